@@ -1,0 +1,94 @@
+// Package redact masks secrets in the few names that reports carry. It is the
+// second line of defence: the first is that reports hold no free text at all.
+package redact
+
+import (
+	"encoding/base64"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// Mask stands where a secret was.
+const Mask = "[masked]"
+
+// minSecretBytes keeps values such as "true" or "1" from being masked everywhere.
+const minSecretBytes = 8
+
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-_])`)
+})
+
+// shapes match a secret, or its carrier. The first group, the part before the secret, is kept.
+var shapes = sync.OnceValue(func() []*regexp.Regexp {
+	return []*regexp.Regexp{
+		regexp.MustCompile(`()-----BEGIN [A-Z ]+-----.*`),
+		regexp.MustCompile(`(://)[^/\s]+@`),
+		regexp.MustCompile(`(://[^\s?#]*[?#])\S+`),
+		regexp.MustCompile(`(?i)(\bbearer |authorization: *\w+ |--(?:password|token|secret|api-key)[ =]|(?:token|secret|password|key)=)\S+`),
+		// No upper bound on length: GitHub's installation tokens run to 520 characters.
+		regexp.MustCompile(`(^|[^A-Za-z0-9])(?:gh[pousr]_|github_pat_|sk-|lin_api_|lin_oauth_|xox[a-z]-|xapp-|dtn_|eyJ)[\w.-]{16,}`),
+		regexp.MustCompile(`(^|[^A-Za-z0-9])A[KS]IA[A-Z0-9]{16,}`),
+		regexp.MustCompile(`()[A-Za-z0-9+]{40,}={0,2}`),
+	}
+})
+
+// known holds the values of secret variables, and their encodings, longest first.
+var known = sync.OnceValue(func() []string { return secretForms(os.Environ()) })
+
+// Text returns s on one line, without control characters or anything that looks
+// like a secret or is the value of a secret variable.
+func Text(s string) string { return mask(s, known()) }
+
+func mask(s string, secrets []string) string {
+	if strings.Contains(s, "\x1b") {
+		s = escapes().ReplaceAllString(s, "")
+	}
+	s = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp) {
+			return -1
+		}
+		return r
+	}, s)
+	// Nothing shorter can be a secret, which spares most runs the cost of the patterns.
+	if len(s) < minSecretBytes {
+		return s
+	}
+	for _, secret := range secrets {
+		s = strings.ReplaceAll(s, secret, Mask)
+	}
+	for _, shape := range shapes() {
+		s = shape.ReplaceAllString(s, "${1}"+Mask)
+	}
+	return s
+}
+
+// SecretName reports whether a variable or a config key of that name likely holds a secret.
+func SecretName(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "key") || strings.HasSuffix(name, "_pass") ||
+		slices.ContainsFunc([]string{"token", "secret", "password", "passwd", "credential", "cookie", "authorization", "auth_state"},
+			func(word string) bool { return strings.Contains(name, word) })
+}
+
+func secretForms(environ []string) []string {
+	var forms []string
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if len(value) < minSecretBytes || !SecretName(name) {
+			continue
+		}
+		forms = append(forms, value, url.QueryEscape(value))
+		// Inside a longer text, a value's base64 depends on where it starts.
+		for offset := range 3 {
+			whole := value[offset:]
+			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	return forms
+}

@@ -1,0 +1,131 @@
+package report
+
+import "slices"
+
+// Class is the kind of a failure. The set is open: a receiver keeps and shows a
+// class that it does not know.
+type Class string
+
+// The classes, each described by its [ClassInfo].
+const (
+	GuestLost Class = "guest_lost"
+
+	OOMKilled     Class = "oom_killed"
+	HeapExhausted Class = "heap_exhausted"
+	Killed        Class = "killed"
+	Crashed       Class = "crashed"
+	Exited        Class = "exited"
+	Vanished      Class = "vanished"
+
+	WorkspaceIncomplete Class = "workspace_incomplete"
+
+	ConfigInvalid   Class = "config_invalid"
+	ToolMissing     Class = "tool_missing"
+	EnvMissing      Class = "env_missing"
+	SandboxTooSmall Class = "sandbox_too_small"
+	PortInUse       Class = "port_in_use"
+	StartFailed     Class = "start_failed"
+	StartTimeout    Class = "start_timeout"
+
+	ModelTimeout Class = "model_timeout"
+
+	DiskFull         Class = "disk_full"
+	PidsExhausted    Class = "pids_exhausted"
+	MemoryPressure   Class = "memory_pressure"
+	Unresponsive     Class = "unresponsive"
+	SidecarStopped   Class = "sidecar_stopped"
+	PolicyDrift      Class = "policy_drift"
+	ModelAuth        Class = "model_auth"
+	ModelRateLimited Class = "model_rate_limited"
+	ModelError       Class = "model_error"
+	ContextOverflow  Class = "context_overflow"
+	TurnStalled      Class = "turn_stalled"
+	ToolPolicyLoop   Class = "tool_policy_loop"
+	ToolErrorLoop    Class = "tool_error_loop"
+	ToolOOMKilled    Class = "tool_oom_killed"
+)
+
+// Clearing is what ends a failure.
+type Clearing string
+
+// The clearing rules. A new run clears every failure, whatever its rule.
+const (
+	ByGuestReturn Clearing = "the guest's return"
+	ByNewStart    Clearing = "the agent being ready again"
+	ByCheck       Clearing = "that check passing"
+	ByRecovery    Clearing = "the measure recovering"
+	ByGoodTurn    Clearing = "a good turn"
+	ByQuiet       Clearing = "five minutes without another"
+)
+
+// ClassInfo is what holds for every failure of a class.
+type ClassInfo struct {
+	Class     Class
+	Status    Status
+	ClearedBy Clearing
+	// Retryable says that trying again unchanged may work.
+	Retryable bool
+	// Summary names nothing from the sandbox, so it is safe to show in public.
+	Summary string
+	Remedy  string
+}
+
+// classes is in order of precedence: of two failures in force, the earlier is shown.
+var classes = []ClassInfo{
+	{GuestLost, StatusOffline, ByGuestReturn, true, "the guest went silent with no failure known", "Check that the sandbox is running and can reach the hub, then start clawguest run again."},
+
+	{OOMKilled, StatusStopped, ByNewStart, true, "the agent was killed for lack of memory", "Use a larger sandbox."},
+	{HeapExhausted, StatusStopped, ByNewStart, true, "the agent ran out of JavaScript heap", "Raise --max-old-space-size in NODE_OPTIONS, or use a larger sandbox."},
+	{Killed, StatusStopped, ByNewStart, true, "the agent was killed by a signal from outside", "Find what sent the signal, then start the agent again."},
+	{Crashed, StatusStopped, ByNewStart, true, "the agent crashed", "Read the end of the agent's log, then start it again."},
+	{Exited, StatusStopped, ByNewStart, true, "the agent exited without being asked to", "Read the end of the agent's log, then start it again."},
+	{Vanished, StatusStopped, ByNewStart, true, "the agent ended, and the cause cannot be known", "Read the end of the agent's log, then start it again."},
+
+	{WorkspaceIncomplete, StatusWorkspaceIncomplete, ByCheck, false, "a required repository or file is unusable", "Put it in the workspace, then run the gate again."},
+
+	{ConfigInvalid, StatusBootstrapFailed, ByCheck, false, "OpenClaw's config cannot be used", "Correct openclaw.json; openclaw config validate names the fault."},
+	{ToolMissing, StatusBootstrapFailed, ByCheck, false, "a required tool is missing or too old", "Install it in the image, on the PATH that the agent gets."},
+	{EnvMissing, StatusBootstrapFailed, ByCheck, false, "a required environment variable is not set", "Set it in the sandbox's environment."},
+	{SandboxTooSmall, StatusBootstrapFailed, ByCheck, false, "the sandbox has too little memory or disk to start", "Use a larger sandbox."},
+	{PortInUse, StatusBootstrapFailed, ByNewStart, false, "another process holds the gateway's port", "Stop that process, or change gateway.port."},
+	{StartFailed, StatusBootstrapFailed, ByNewStart, true, "the agent could not be started", "Read the end of the agent's log."},
+	{StartTimeout, StatusBootstrapFailed, ByNewStart, true, "the agent did not become ready in time", "Read the agent's log, or allow more with --start-timeout."},
+
+	{ModelTimeout, StatusModelTimeout, ByGoodTurn, true, "the model timed out", "Retry the turn. Add a model with --fallback, or raise --model-timeout."},
+
+	{DiskFull, StatusDegraded, ByRecovery, false, "the disk is full", "Delete files in the sandbox, or use one with a larger disk."},
+	{PidsExhausted, StatusDegraded, ByRecovery, false, "the sandbox cannot start more processes", "End stray processes, or raise the sandbox's pids limit."},
+	{MemoryPressure, StatusDegraded, ByRecovery, false, "the sandbox is nearly out of memory", "Run fewer jobs at once, or use a larger sandbox."},
+	{Unresponsive, StatusDegraded, ByRecovery, true, "the agent does not answer its readiness probe", "Wait, since gateways recover from stalls of several minutes, or restart it."},
+	{SidecarStopped, StatusDegraded, ByRecovery, true, "a process that the agent needs has stopped", "Read that process's log, then start it again."},
+	{PolicyDrift, StatusDegraded, ByRecovery, true, "the agent is running without its guard", "Wait for the gateway to reload, or restart the agent."},
+	{ModelAuth, StatusDegraded, ByGoodTurn, false, "the model provider refused the credentials", "Replace the provider's key, then retry the turn."},
+	{ModelRateLimited, StatusDegraded, ByGoodTurn, true, "the model provider is limiting requests", "Wait and retry the turn, or add a model with --fallback."},
+	{ModelError, StatusDegraded, ByGoodTurn, true, "the model provider failed", "Retry the turn, or add a model with --fallback."},
+	{ContextOverflow, StatusDegraded, ByGoodTurn, false, "the session no longer fits the model's context", "Start a new session, or use a model with a larger context."},
+	{TurnStalled, StatusDegraded, ByGoodTurn, true, "a turn has gone silent", "Restart the agent, and set --model-timeout so that OpenClaw gives up by itself."},
+	{ToolPolicyLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps asking for elevated exec", "Tell the agent to run its commands without the elevated flag."},
+	{ToolErrorLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps repeating a tool call that fails", "Look at the session, and tell the agent what to do instead."},
+	{ToolOOMKilled, StatusDegraded, ByQuiet, false, "a process in the sandbox was killed for lack of memory", "Run fewer jobs at once, or use a larger sandbox."},
+}
+
+// Classes lists the classes that this release knows, highest first.
+func Classes() []ClassInfo { return slices.Clone(classes) }
+
+// Info describes c, and reports whether this release knows it.
+func (c Class) Info() (ClassInfo, bool) {
+	if rank := c.rank(); rank < len(classes) {
+		return classes[rank], true
+	}
+	return ClassInfo{Class: c}, false
+}
+
+// rank is c's place in the order of precedence. Unknown classes come last.
+func (c Class) rank() int {
+	for i := range classes {
+		if classes[i].Class == c {
+			return i
+		}
+	}
+	return len(classes)
+}

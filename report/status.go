@@ -1,0 +1,81 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+)
+
+var precedence = []Status{
+	StatusOffline, StatusStopped, StatusWorkspaceIncomplete, StatusBootstrapFailed,
+	StatusStarting, StatusModelTimeout, StatusDegraded,
+}
+
+// runState is what, beside the failures in force, decides the status of a guest
+// that is not offline.
+type runState struct {
+	open bool
+	// agent is empty until the agent has been started.
+	agent ProcessState
+}
+
+// statusOf is the status that a failure brings about in this run.
+func (run runState) statusOf(f *Failure) Status {
+	status := f.status()
+	ofAgent := status == StatusStopped || status == StatusBootstrapFailed && f.Subject == Agent
+	if run.open && ofAgent && f.Class != StartTimeout {
+		// The run goes on, so this is the cause of a restart.
+		return StatusStarting
+	}
+	return status
+}
+
+// inForce sorts failures highest first. The troubles of a living agent end with
+// it, unless it died of something: then they may be why.
+func (run runState) inForce(failures []Failure) []Failure {
+	if run.agent == ProcessStopped && !slices.ContainsFunc(failures, endedAgent) {
+		failures = slices.DeleteFunc(failures, func(f Failure) bool {
+			return f.status() == StatusDegraded || f.status() == StatusModelTimeout
+		})
+	}
+	slices.SortFunc(failures, func(a, b Failure) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(precedence, run.statusOf(&a)), slices.Index(precedence, run.statusOf(&b))),
+			cmp.Compare(a.Class.rank(), b.Class.rank()),
+			cmp.Compare(a.Class, b.Class),
+			cmp.Compare(a.Subject, b.Subject),
+		)
+	})
+	return failures
+}
+
+// status applies the first rule that holds. conditions come from inForce.
+func (run runState) status(conditions []Failure) Status {
+	neverCameUp := slices.ContainsFunc(conditions, func(f Failure) bool {
+		return endedAgent(f) && f.status() == StatusBootstrapFailed
+	})
+	if run.agent == ProcessStopped && !neverCameUp {
+		return StatusStopped
+	}
+	var highest Status
+	if len(conditions) > 0 {
+		highest = run.statusOf(&conditions[0])
+	}
+	switch {
+	case highest == StatusStopped, highest == StatusWorkspaceIncomplete, highest == StatusBootstrapFailed:
+		return highest
+	case !run.open:
+		return StatusIdle
+	case run.agent != ProcessRunning:
+		return StatusStarting
+	case highest == StatusModelTimeout:
+		return highest
+	case highest != "":
+		return StatusDegraded
+	default:
+		return StatusRunning
+	}
+}
+
+func endedAgent(f Failure) bool {
+	return f.Subject == Agent && (f.status() == StatusStopped || f.status() == StatusBootstrapFailed)
+}
