@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 # grpcnotrace leaves the template packages out, which saves over 2 MiB.
-GO_FLAGS := -trimpath -tags grpcnotrace
+GO_FLAGS := -tags grpcnotrace
 
 .PHONY: build test
 build:

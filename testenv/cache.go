@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -67,7 +68,7 @@ func Root(t testing.TB) string {
 
 var builds sync.Map // package path to func() (string, error)
 
-// Binary builds a main package as a release does, such as "cmd/clawguest", and
+// Binary builds a main package, static and stripped, such as "cmd/clawguest", and
 // returns the program's path.
 func Binary(t testing.TB, pkg string) string {
 	t.Helper()
@@ -89,8 +90,8 @@ func build(root, pkg string) (string, error) {
 	}
 	path := filepath.Join(dir, filepath.Base(pkg))
 	return path, WithLock(path+".lock", func() error {
-		command := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace", "-ldflags", "-s -w", "-o", path, "./"+pkg)
-		command.Dir, command.Env = root, append(startEnviron[:len(startEnviron):len(startEnviron)], "CGO_ENABLED=0")
+		command := exec.Command("go", "build", "-tags", "grpcnotrace", "-ldflags", "-s -w", "-o", path, "./"+pkg)
+		command.Dir, command.Env = root, slices.Concat(startEnviron, []string{"CGO_ENABLED=0"})
 		if out, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
 		}
