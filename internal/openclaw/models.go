@@ -1,0 +1,76 @@
+package openclaw
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/openclaw/json5"
+)
+
+// DefaultModelTimeout is how long OpenClaw lets a hosted model be silent unless told otherwise.
+const DefaultModelTimeout = 120 * time.Second
+
+// Fallbacks returns the models that the default agent tries after its primary.
+func (c *Config) Fallbacks() []string {
+	// An agent that names its own model does not inherit the default's fallbacks.
+	return cmp.Or(c.defaultAgent().Get("model"), c.Get("agents", "defaults", "model")).Get("fallbacks").Strings()
+}
+
+// HasFallbacks reports whether the default agent has a model to fall back on.
+func (c *Config) HasFallbacks() bool { return len(c.Fallbacks()) > 0 }
+
+// ModelTimeout returns the longest silence that the config allows any provider in use.
+func (c *Config) ModelTimeout() time.Duration {
+	var longest time.Duration
+	for _, provider := range c.Providers() {
+		seconds := min(c.Get("models", "providers", provider, "timeoutSeconds").Float(), 365*24*60*60)
+		longest = max(longest, cmp.Or(time.Duration(seconds*float64(time.Second)), DefaultModelTimeout))
+	}
+	return cmp.Or(longest, DefaultModelTimeout)
+}
+
+// Providers returns the providers of every agent's primary and fallback models, each once.
+func (c *Config) Providers() []string {
+	var providers []string
+	for _, path := range append([][]string{{"agents", "defaults"}}, c.AgentPaths()...) {
+		agent := c.Get(path...)
+		for _, model := range slices.Concat(chain(agent.Get("model")), chain(agent.Get("subagents", "model"))) {
+			if provider := c.ProviderOf(model); provider != "" && !slices.Contains(providers, provider) {
+				providers = append(providers, provider)
+			}
+		}
+	}
+	return providers
+}
+
+// chain lists the models of a setting, which is a name or has a primary and fallbacks.
+func chain(model *json5.Value) []string {
+	return append([]string{cmp.Or(model.Text(), model.Get("primary").Text())}, model.Get("fallbacks").Strings()...)
+}
+
+// ProviderOf returns the provider of "provider/model" or of an alias, spelled as in
+// models.providers if it is there. It is "" when the name does not tell.
+func (c *Config) ProviderOf(model string) string {
+	if model = strings.TrimSpace(model); model == "" {
+		return ""
+	}
+	known := c.Get("agents", "defaults", "models")
+	for _, name := range known.Keys() {
+		if strings.EqualFold(known.Get(name, "alias").Text(), model) {
+			model = name
+			break
+		}
+	}
+	provider, _, found := strings.Cut(model, "/")
+	if !found {
+		return ""
+	}
+	for _, declared := range c.merged.Get("models", "providers").Keys() {
+		if strings.EqualFold(declared, provider) {
+			return declared
+		}
+	}
+	return strings.ToLower(provider)
+}
