@@ -1,0 +1,26 @@
+// Install puts OpenClaw releases in the test cache: those that its arguments name,
+// or else those that CLAWGUEST_TEST_OPENCLAW does. `make test-real` runs it first,
+// since the tests themselves have no network.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/clawguest/clawguest/testenv/gateway"
+)
+
+func main() {
+	versions := os.Args[1:]
+	if len(versions) == 0 {
+		versions = gateway.Versions()
+	}
+	for _, version := range versions {
+		release, err := gateway.Install(version, os.Stderr)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "install:", err)
+			os.Exit(1)
+		}
+		fmt.Printf("OpenClaw %s: %s, run by %s\n", version, release.Program, release.Node)
+	}
+}

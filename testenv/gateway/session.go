@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/testenv"
+)
+
+// NewSession creates a session of the main agent and returns its key.
+func (c *Client) NewSession(t testing.TB) string {
+	t.Helper()
+	return c.NewSessionOf(t, "main")
+}
+
+// NewSessionOf creates a session of the given agent and returns its key.
+func (c *Client) NewSessionOf(t testing.TB, agent string) string {
+	t.Helper()
+	var created struct{ Key string }
+	testenv.Must(t, c.Call("sessions.create", object{"agentId": agent}, &created))
+	return created.Key
+}
+
+// Send starts a turn and returns its run's id.
+func (c *Client) Send(t testing.TB, session, message string) string {
+	t.Helper()
+	var started struct{ RunID string }
+	testenv.Must(t, c.Call("sessions.send", object{"key": session, "message": message}, &started))
+	return started.RunID
+}
+
+// Abort aborts the session's turn, as an operator would.
+func (c *Client) Abort(t testing.TB, session string) {
+	t.Helper()
+	testenv.Must(t, c.Call("sessions.abort", object{"key": session}, nil))
+}
+
+// Wait returns once the session has no turn running, however the turn ended. It
+// asks, since no event means that on every release.
+func (c *Client) Wait(t testing.TB, session string) {
+	t.Helper()
+	type row struct {
+		Key          string
+		HasActiveRun bool
+	}
+	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); time.Sleep(time.Second) {
+		var list struct{ Sessions []row }
+		testenv.Must(t, c.Call("sessions.list", object{}, &list))
+		if slices.Contains(list.Sessions, row{Key: session}) {
+			return
+		}
+	}
+	t.Fatalf("the turn in %s has not ended after %s", session, startPatience)
+}
+
+// Turn sends a message, waits for the turn's end, and returns the reply, which is
+// empty if there was none.
+func (c *Client) Turn(t testing.TB, session, message string) string {
+	t.Helper()
+	run := c.Send(t, session, message)
+	c.Wait(t, session)
+	return c.Reply(run)
+}
+
+// Reply returns the last text that the assistant has streamed in a run.
+func (c *Client) Reply(run string) string {
+	for _, frame := range slices.Backward(c.Events()) {
+		var event struct {
+			Payload struct {
+				RunID, Stream string
+				Data          struct{ Text string }
+			}
+		}
+		if json.Unmarshal(frame.JSON, &event) == nil && event.Payload.RunID == run && event.Payload.Stream == "assistant" {
+			return event.Payload.Data.Text
+		}
+	}
+	return ""
+}
