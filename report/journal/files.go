@@ -1,0 +1,98 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/clawguest/clawguest/internal/atomicfile"
+)
+
+// isAt reports whether file, which may be nil, is still the one that path names.
+func isAt(file *os.File, path string) bool {
+	if file == nil {
+		return false
+	}
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(opened, named)
+}
+
+// makeFolder also closes an empty folder that was made for it to other users. One
+// with anything in it may be shared, like /tmp, and is left as it is.
+func (j *Journal) makeFolder() error {
+	if err := os.MkdirAll(j.dir, 0o700); err != nil {
+		return err
+	}
+	dir, err := os.Open(j.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if info, err := dir.Stat(); err == nil && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o077 != 0 {
+		if _, err := dir.Readdirnames(1); errors.Is(err, io.EOF) {
+			_ = dir.Chmod(info.Mode() &^ 0o077)
+		}
+	}
+	return nil
+}
+
+// load reads one of the small JSON files. It gives the zero value for one that is
+// missing or damaged, since each can be made again.
+func load[T any, P interface {
+	*T
+	version() int
+}](path string) (stored T, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return stored, nil
+	} else if err != nil {
+		return stored, err
+	}
+	var decoded T
+	switch err := decode(data, P(&decoded)); {
+	case err == nil:
+		return decoded, nil
+	case isNewer(err):
+		return stored, &fs.PathError{Op: "read", Path: path, Err: err}
+	default:
+		return stored, nil
+	}
+}
+
+// save writes one of the small JSON files whose loss in a power cut does no harm.
+func (j *Journal) save(name string, value any) error {
+	return j.saveWith(atomicfile.Write, name, value)
+}
+
+type writeFunc func(path string, data []byte, perm fs.FileMode) error
+
+func (j *Journal) saveWith(write writeFunc, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return j.replace(write, name, append(data, '\n'))
+}
+
+func (j *Journal) replace(write writeFunc, name string, data []byte) error {
+	if err := write(j.path(name), data, 0o600); err != nil {
+		return err
+	}
+	j.giveToOwner(name)
+	return nil
+}
+
+// giveToOwner keeps a command run as root from locking the guest out of its own files.
+func (j *Journal) giveToOwner(name string) {
+	var dir syscall.Stat_t
+	if os.Geteuid() == 0 && syscall.Stat(j.dir, &dir) == nil && dir.Uid != 0 {
+		_ = os.Lchown(j.path(name), int(dir.Uid), int(dir.Gid))
+	}
+}
