@@ -1,0 +1,114 @@
+package receiver
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/wire"
+)
+
+// checkDelivery finds what no correct guest sends, and so is refused whole.
+func checkDelivery(d *wire.Delivery) error {
+	if err := wire.CheckName(d.GetIncarnation()); err != nil {
+		return fmt.Errorf("%w: the incarnation %w", ErrInvalid, err)
+	}
+	if err := wire.CheckName(d.Runner); err != nil && d.Runner != "" {
+		return fmt.Errorf("%w: the runner %w", ErrInvalid, err)
+	}
+	if len(d.Heartbeat.GetTurn().GetWaitingOn()) > wire.MaxNameBytes {
+		return fmt.Errorf("%w: waiting_on is longer than %d bytes", ErrInvalid, wire.MaxNameBytes)
+	}
+	previous := d.After
+	for _, message := range d.Reports {
+		if message.GetSeq() <= previous || message.GetSeq() > math.MaxInt64 {
+			return fmt.Errorf("%w: seq must rise and stay below 2^63, and %d follows %d", ErrInvalid, message.GetSeq(), previous)
+		}
+		previous = message.Seq
+	}
+	return nil
+}
+
+// oversize says which limit on size a report breaks, if any.
+func oversize(message *wire.Report) string {
+	size := proto.Size(message)
+	switch {
+	case size > wire.MaxReportBytes:
+		return fmt.Sprintf("it is %d bytes long, and the limit is %d", size, wire.MaxReportBytes)
+	case size > wire.MaxFieldBytes && hasLongText(message.ProtoReflect()):
+		return fmt.Sprintf("one of its fields is longer than %d bytes", wire.MaxFieldBytes)
+	default:
+		return ""
+	}
+}
+
+// hasLongText looks at every string in a message, list or map, so that a field
+// added later is bounded too.
+func hasLongText(value any) (found bool) {
+	visit := func(v protoreflect.Value) bool {
+		found = found || hasLongText(v.Interface())
+		return !found
+	}
+	switch value := value.(type) {
+	case string:
+		return len(value) > wire.MaxFieldBytes
+	case protoreflect.Message:
+		value.Range(func(_ protoreflect.FieldDescriptor, v protoreflect.Value) bool { return visit(v) })
+	case protoreflect.Map:
+		value.Range(func(key protoreflect.MapKey, v protoreflect.Value) bool { return visit(key.Value()) && visit(v) })
+	case protoreflect.List:
+		for i := range value.Len() {
+			visit(value.Get(i))
+		}
+	}
+	return found
+}
+
+// aboutTheRun picks out the reports that say whether the agent lives, and why not.
+// They can add only a fixed number of facts, so a full status still takes them.
+func aboutTheRun(r report.Report) bool {
+	ofAgent := r.Process == nil || r.Process.Name == report.Agent
+	switch r.Kind {
+	case report.KindRunStarted, report.KindRunEnded:
+		return true
+	case report.KindProcess:
+		return ofAgent
+	case report.KindFailure:
+		if r.Failure == nil {
+			return false
+		}
+		_, known := r.Failure.Class.Info()
+		return ofAgent && known && r.Failure.Subject == report.Agent
+	default:
+		return false
+	}
+}
+
+// refusalNotice stands on the timeline in place of a report that was not kept.
+func refusalNotice(refused report.Report, reason string) report.Report {
+	return report.Report{
+		Seq: refused.Seq, Incarnation: refused.Incarnation, At: refused.At, Kind: report.KindNotice,
+		Notice: &report.Note{Code: "report_refused", Message: "the hub refused this report: " + reason},
+	}
+}
+
+// allowance is a token bucket. Its zero value is full.
+type allowance struct {
+	// refilledAt is when all that has been spent will have come back.
+	refilledAt time.Time
+}
+
+// take spends one report's worth, or says how long to wait for it.
+func (a *allowance) take(now time.Time, rate, burst int) (wait time.Duration) {
+	each := time.Second / time.Duration(rate)
+	owed := max(a.refilledAt.Sub(now), 0) + each
+	if wait = owed - time.Duration(burst)*each; wait > 0 {
+		return wait
+	}
+	a.refilledAt = now.Add(owed)
+	return 0
+}

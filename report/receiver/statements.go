@@ -1,0 +1,93 @@
+package receiver
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// The inserts replace, because a commit that reported an error may still have
+// reached the disk, and the guest then sends the same again.
+
+func addIncarnation(id string, i Incarnation) []statement {
+	seen := i.FirstSeen.UnixMilli()
+	statements := []statement{
+		sqlf(`INSERT OR IGNORE INTO clawguest_guests (id, last_seen) VALUES (?, ?)`, id, seen),
+		sqlf(`INSERT OR REPLACE INTO clawguest_incarnations VALUES (?, ?, ?, ?, 0)`, id, i.Name, i.ordinal, seen),
+	}
+	if i.ordinal == 1 {
+		return statements
+	}
+	return append(statements,
+		sqlf(`UPDATE clawguest_reports SET essential = 0 WHERE guest = ? AND essential = 1`, id),
+		dropEarlyReports(id, i),
+		sqlf(`DELETE FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?`, id, i.ordinal-incarnationsRemembered))
+}
+
+func dropEarlyReports(id string, current Incarnation) statement {
+	return sqlf(`DELETE FROM clawguest_reports WHERE guest = ? AND incarnation IN
+		(SELECT name FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?)`, id, id, current.ordinal-incarnationsWithReports)
+}
+
+func saveCursor(id string, i Incarnation) statement {
+	return sqlf(`UPDATE clawguest_incarnations SET seq = ? WHERE guest = ? AND name = ?`, i.Seq, id, i.Name)
+}
+
+func addReport(id string, r report.Report, essential bool, received time.Time) (statement, error) {
+	body, err := json.Marshal(r)
+	if err != nil {
+		return statement{}, fmt.Errorf("%w: report %d: %w", ErrInvalid, r.Seq, err)
+	}
+	return sqlf(`INSERT OR REPLACE INTO clawguest_reports VALUES (?, ?, ?, ?, ?, ?)`,
+		id, r.Incarnation, r.Seq, received.UnixMilli(), essential, string(body)), nil
+}
+
+// releaseReport lets retention have a report that the status no longer rests on.
+func releaseReport(id string, r report.Report) statement {
+	return sqlf(`UPDATE clawguest_reports SET essential = 0 WHERE guest = ? AND incarnation = ? AND seq = ?`, id, r.Incarnation, r.Seq)
+}
+
+func trimReports(id, incarnation string, keep int) statement {
+	return sqlf(`DELETE FROM clawguest_reports WHERE guest = ? AND incarnation = ? AND essential = 0 AND seq <=
+		(SELECT seq FROM clawguest_reports WHERE guest = ? AND incarnation = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)`,
+		id, incarnation, id, incarnation, keep)
+}
+
+// dropHistory takes a bounded bite, so that it never holds up guests for long.
+func dropHistory(before time.Time) statement {
+	return sqlf(`DELETE FROM clawguest_reports WHERE rowid IN
+		(SELECT rowid FROM clawguest_reports WHERE essential = 0 AND received < ? LIMIT 20000)`, before.UnixMilli())
+}
+
+func dropGuest(id string) []statement {
+	return []statement{
+		sqlf(`DELETE FROM clawguest_reports WHERE guest = ?`, id),
+		sqlf(`DELETE FROM clawguest_commands WHERE guest = ?`, id),
+		sqlf(`DELETE FROM clawguest_incarnations WHERE guest = ?`, id),
+		sqlf(`DELETE FROM clawguest_guests WHERE id = ?`, id),
+	}
+}
+
+func saveSeen(id string, lastSeen time.Time) statement {
+	return sqlf(`UPDATE clawguest_guests SET last_seen = ? WHERE id = ?`, lastSeen.UnixMilli(), id)
+}
+
+func saveAnnounced(id string, h headline, lastSeen time.Time) statement {
+	announced, _ := json.Marshal(h) // It holds only strings and a bool.
+	return sqlf(`UPDATE clawguest_guests SET announced = ?, last_seen = max(last_seen, ?) WHERE id = ?`, string(announced), lastSeen.UnixMilli(), id)
+}
+
+func addCommand(id string, c Command) []statement {
+	return []statement{
+		sqlf(`INSERT INTO clawguest_commands VALUES (NULL, ?, ?, ?, ?, ?, '', ?, ?, ?)`,
+			id, c.ID, c.runner, string(c.Action), string(c.State), c.IssuedAt.UnixMilli(), c.deliverBy.UnixMilli(), c.answerBy.UnixMilli()),
+		sqlf(`DELETE FROM clawguest_commands WHERE guest = ? AND number <=
+			(SELECT number FROM clawguest_commands WHERE guest = ? ORDER BY number DESC LIMIT 1 OFFSET ?)`, id, id, maxCommands),
+	}
+}
+
+func saveCommandState(id string, c Command) statement {
+	return sqlf(`UPDATE clawguest_commands SET state = ?, message = ? WHERE guest = ? AND id = ?`, string(c.State), c.Message, id, c.ID)
+}

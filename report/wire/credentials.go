@@ -1,0 +1,25 @@
+package wire
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Headers gives the HTTP headers, or the gRPC metadata, by which a guest says who it is.
+func Headers(id, token string) map[string]string {
+	headers := map[string]string{IDHeader: url.PathEscape(id)}
+	if token != "" {
+		headers["authorization"] = "Bearer " + token
+	}
+	return headers
+}
+
+// Credentials reads back what [Headers] gives. With no bearer token it takes
+// X-Claw-Token, as ElasticClaw's own routes do. What is missing or garbled is empty.
+func Credentials(header func(name string) string) (id, token string) {
+	id, _ = url.PathUnescape(header(IDHeader))
+	if scheme, token, _ := strings.Cut(header("authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return id, strings.TrimSpace(token)
+	}
+	return id, header("x-claw-token")
+}
