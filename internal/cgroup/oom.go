@@ -50,8 +50,11 @@ func (g *Group) WatchOOM(ctx context.Context, look func()) {
 	}
 	// Whatever ends the watch early, polling takes over.
 	_ = watch(ctx, path, func() {
-		time.Sleep(oomSettle)
-		look()
+		select {
+		case <-ctx.Done():
+		case <-time.After(oomSettle):
+			look()
+		}
 	})
 	for {
 		select {

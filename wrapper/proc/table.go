@@ -1,0 +1,59 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+)
+
+// Table is every living process at one moment.
+type Table []Stat
+
+// Scan reads the table.
+func Scan() Table {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	var table Table
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		if stat, err := Look(pid); err == nil && !stat.Dead {
+			table = append(table, stat)
+		}
+	}
+	return table
+}
+
+// Trees returns the processes that isRoot picks, and all their descendants.
+func (t Table) Trees(isRoot func(Stat) bool) Table {
+	var trees Table
+	children := map[int]Table{}
+	for _, stat := range t {
+		if isRoot(stat) {
+			trees = append(trees, stat)
+		} else {
+			children[stat.Parent] = append(children[stat.Parent], stat)
+		}
+	}
+	for i := 0; i < len(trees); i++ {
+		trees = append(trees, children[trees[i].PID]...)
+	}
+	return trees
+}
+
+// Named returns the oldest process that `pgrep -x name` would find.
+func (t Table) Named(name string) (oldest Stat, found bool) {
+	const kernelNameBytes = 15
+	name = name[:min(len(name), kernelNameBytes)]
+	for _, stat := range t {
+		if stat.Name == name && stat.PID != os.Getpid() && (!found || stat.Started < oldest.Started) {
+			oldest, found = stat, true
+		}
+	}
+	return oldest, found
+}

@@ -1,0 +1,129 @@
+package wrapper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/wrapper/proc"
+)
+
+// Reaper owns every wait in this process, since a second waiter would steal exit
+// statuses from the first. Once one exists, commands go through [Reaper.Run].
+type Reaper struct {
+	// mu is held from a fork until its pid is in waiting, so that no exit is missed.
+	mu      sync.Mutex
+	waiting map[int]chan<- syscall.WaitStatus
+	oom     oomBias
+}
+
+// TheReaper returns this process's reaper, starting it on the first call.
+var TheReaper = sync.OnceValue(func() *Reaper {
+	r := &Reaper{waiting: map[int]chan<- syscall.WaitStatus{}}
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, syscall.SIGCHLD)
+	go func() {
+		for {
+			r.reap()
+			<-exits
+		}
+	}()
+	return r
+})
+
+// reap collects orphans too, as PID 1 or a subreaper must.
+func (r *Reaper) reap() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return
+		}
+		if ended, ok := r.waiting[pid]; ok {
+			delete(r.waiting, pid)
+			ended <- status
+		}
+	}
+}
+
+func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.oom.asChild()()
+	defer unblockSignals()()
+	if err := cmd.Start(); err != nil {
+		return proc.ID{}, nil, err
+	}
+	ended := make(chan syscall.WaitStatus, 1)
+	r.waiting[cmd.Process.Pid] = ended
+	// The child cannot be reaped before mu is released, so this is the child.
+	stat, _ := proc.Look(cmd.Process.Pid)
+	return proc.ID{PID: cmd.Process.Pid, Started: stat.Started}, ended, nil
+}
+
+// started reports whether pid is a child that someone is waiting for.
+func (r *Reaper) started(pid int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.waiting[pid] != nil
+}
+
+// commandGrace bounds each wait for a command that was killed or has ended: one
+// stuck on a dead mount cannot die, and a descendant may hold its pipes.
+const commandGrace = 500 * time.Millisecond
+
+// Run is cmd.Run, with the command's whole process group killed when ctx ends.
+func (r *Reaper) Run(ctx context.Context, cmd *exec.Cmd) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setpgid = !cmd.SysProcAttr.Setsid
+	cmd.WaitDelay = commandGrace
+	id, ended, err := r.start(cmd)
+	if err != nil {
+		return err
+	}
+	select {
+	case status := <-ended:
+		if status != 0 {
+			err = exitError{status}
+		}
+	case <-ctx.Done():
+		_ = syscall.Kill(-id.PID, syscall.SIGKILL)
+		err = ctx.Err()
+		select {
+		case <-ended:
+		case <-time.After(commandGrace):
+			return err
+		}
+	}
+	// The status is taken already, so this only finishes copying the output.
+	_ = cmd.Wait()
+	return err
+}
+
+type exitError struct{ status syscall.WaitStatus }
+
+// ExitCode is -1 after a signal, as in os/exec.
+func (e exitError) ExitCode() int { return e.status.ExitStatus() }
+
+func (e exitError) Error() string {
+	if e.status.Signaled() {
+		return "signal: " + e.status.Signal().String()
+	}
+	return fmt.Sprintf("exit status %d", e.ExitCode())
+}

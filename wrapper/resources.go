@@ -1,0 +1,129 @@
+package wrapper
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// Disk is the room on one file system.
+type Disk struct {
+	FreeBytes int64
+	// FreeInodes is negative where the file system does not count them.
+	FreeInodes int64
+	// Refused says that a real write failed for lack of room, which is all that shows a quota.
+	Refused bool
+}
+
+// Each trouble begins at one level and ends at an easier one, so that a measure
+// near the line does not flood the journal.
+const (
+	// Memory is reported early, because the OOM kill may take the guest too.
+	memoryHigh, memoryEased = 0.85, 0.75
+	pidsHigh, pidsEased     = 0.95, 0.80
+	bytesLow, bytesEased    = 8 << 20, 24 << 20
+	inodesLow, inodesEased  = 32, 128
+
+	memoryEvery = time.Second
+	// Ticks of memoryEvery, so that all share one wake-up.
+	pidsTicks, diskTicks = 2, 5
+)
+
+// gauge turns readings of one measure into a failure and a recovery.
+type gauge struct {
+	class report.Class
+	// read returns the failure, if there is one by the level that raised selects.
+	read   func(raised bool) *report.Failure
+	raised bool
+}
+
+func (g *gauge) look(emit func(report.Report)) {
+	failure := g.read(g.raised)
+	switch {
+	case failure != nil && !g.raised:
+		emit(report.Report{Kind: report.KindFailure, Failure: failure})
+	case failure == nil && g.raised:
+		emit(catalog.Recovered(g.class, ""))
+	}
+	g.raised = failure != nil
+}
+
+func level[T any](raised bool, begins, ends T) T {
+	if raised {
+		return ends
+	}
+	return begins
+}
+
+func (s *Supervisor) watchResources(ctx context.Context) {
+	// Once the agent is gone, a recovery would only hide what it died beside.
+	emit := func(r report.Report) {
+		if ctx.Err() == nil {
+			s.Emit(r)
+		}
+	}
+	memory := gauge{class: report.MemoryPressure, read: s.readMemory}
+	pids := gauge{class: report.PidsExhausted, read: s.readPids}
+	disk := gauge{class: report.DiskFull, read: s.readDisks}
+	var measuringDisk sync.Mutex
+	for tick := 1; sleep(ctx, memoryEvery); tick++ {
+		if agent := s.agent.Load(); agent == nil || closed(agent.done) {
+			continue
+		}
+		memory.look(emit)
+		if tick%pidsTicks == 0 {
+			pids.look(emit)
+		}
+		// A dead mount blocks for ever, and must not take the other measures with it.
+		if tick%diskTicks == 1 && measuringDisk.TryLock() {
+			go func() {
+				defer measuringDisk.Unlock()
+				disk.look(emit)
+			}()
+		}
+	}
+}
+
+func (s *Supervisor) readMemory(raised bool) *report.Failure {
+	memory, _ := s.Cgroup.Memory()
+	if memory.Limit == 0 || float64(memory.Used) < level(raised, memoryHigh, memoryEased)*float64(memory.Limit) {
+		return nil
+	}
+	evidence := report.Evidence{LimitBytes: memory.Limit, UsedBytes: memory.Used, PeakBytes: memory.Peak}
+	if agent := s.agent.Load(); agent != nil && !raised {
+		for _, p := range s.family(agent) {
+			evidence.TreeBytes += p.ResidentBytes
+		}
+	}
+	return new(catalog.HealthMemory.Failure(catalog.Facts{Evidence: evidence}))
+}
+
+func (s *Supervisor) readPids(raised bool) *report.Failure {
+	current, limit := s.Cgroup.Pids()
+	if limit == 0 || float64(current) < level(raised, pidsHigh, pidsEased)*float64(limit) {
+		return nil
+	}
+	return new(catalog.HealthPids.Failure(catalog.Facts{Evidence: report.Evidence{Count: limit}}))
+}
+
+func (s *Supervisor) readDisks(raised bool) *report.Failure {
+	for _, disk := range s.MeasureDisk() {
+		facts := catalog.Facts{Evidence: report.Evidence{FreeBytes: &disk.FreeBytes}}
+		if disk.FreeInodes >= 0 {
+			facts.FreeInodes = &disk.FreeInodes
+		}
+		switch {
+		case disk.FreeBytes < level[int64](raised, bytesLow, bytesEased):
+			return new(catalog.HealthDiskBytes.Failure(facts))
+		case disk.FreeInodes >= 0 && disk.FreeInodes < level[int64](raised, inodesLow, inodesEased):
+			facts.Count = disk.FreeInodes
+			return new(catalog.HealthDiskInodes.Failure(facts))
+		case disk.Refused:
+			return new(catalog.HealthDiskQuota.Failure(facts))
+		}
+	}
+	return nil
+}
