@@ -1,0 +1,99 @@
+// The page's side of the operator API. The token travels in a header and never in
+// a cookie, so another site's request cannot carry it.
+
+export const tokenKey = "clawguest.operator-token";
+
+/** An answer from the hub that is not a success. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @type {string | null} Stands in where the browser is set to store nothing. */
+let unstoredToken = null;
+
+/** @returns {string | null} */
+export function savedToken() {
+  try {
+    return unstoredToken ?? localStorage.getItem(tokenKey);
+  } catch {
+    return null;
+  }
+}
+
+/** @param {string | null} token Null signs out. */
+export function saveToken(token) {
+  try {
+    if (token) localStorage.setItem(tokenKey, token);
+    else localStorage.removeItem(tokenKey);
+    unstoredToken = null;
+  } catch {
+    unstoredToken = token;
+  }
+}
+
+/**
+ * @param {string} path Relative, so that the hub can sit under a proxy's prefix.
+ * @param {{body?: object, token?: string, signal?: AbortSignal, timeout?: number}} [options] A body makes it a POST.
+ * @returns {Promise<any>}
+ */
+export async function request(path, { body, token = savedToken() ?? "", signal, timeout = 12_000 } = {}) {
+  // A header holds bytes, and the hub compares UTF-8.
+  const bearer = String.fromCharCode(...new TextEncoder().encode(token));
+  const response = await fetch(path, {
+    method: body ? "POST" : "GET",
+    headers: { Authorization: `Bearer ${bearer}`, ...(body && { "Content-Type": "application/json" }) },
+    body: body && JSON.stringify(body),
+    signal: AbortSignal.any([AbortSignal.timeout(timeout), ...(signal ? [signal] : [])]),
+    redirect: "error",
+  });
+  // What is not JSON came from something in between, and rejects here.
+  const answer = await response.json();
+  if (!response.ok) throw new Refusal(response.status, answer.error);
+  return answer;
+}
+
+/**
+ * @param {string} id
+ * @returns {string}
+ */
+export function guestPath(id) {
+  return `v1/guests/${encodeURIComponent(id)}`;
+}
+
+const pauses = { visible: 400, failed: 1500, hidden: 10_000 };
+
+/**
+ * Calls show with a view each time it may have changed, and fail each time it cannot
+ * be had, until signal aborts. The hub holds each request until there is news, or
+ * for a few seconds. A hidden tab asks rarely and holds no request open, since a
+ * browser allows a host only six connections.
+ * @param {string} path Ends in a query.
+ * @param {AbortSignal} signal
+ * @param {(view: any) => void} show
+ * @param {(error: unknown) => void} fail
+ */
+export async function follow(path, signal, show, fail) {
+  let revision = "";
+  while (!signal.aborted) {
+    const wait = revision && !document.hidden ? `&after=${revision}` : "";
+    try {
+      const view = await request(path + wait, { signal });
+      if (signal.aborted) return;
+      revision = view.revision;
+      show(view);
+    } catch (error) {
+      if (signal.aborted) return;
+      revision = "";
+      fail(error);
+    }
+    const pause = document.hidden ? pauses.hidden : revision ? pauses.visible : pauses.failed;
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}

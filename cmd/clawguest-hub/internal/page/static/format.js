@@ -1,0 +1,68 @@
+// Numbers and times, as people read them.
+
+/**
+ * @param {number} n
+ * @returns {string} Such as "512 MiB" or "1.5 GiB".
+ */
+export function bytes(n) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  let unit = 0;
+  for (; n >= 1023.5 && unit < units.length - 1; unit++) n /= 1024;
+  return `${Number(n.toFixed(n >= 10 ? 0 : 1))} ${units[unit]}`;
+}
+
+/**
+ * @param {number} ms
+ * @returns {string} Such as "40s", "5m" or "2h 10m".
+ */
+export function duration(ms) {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (minutes === 0) return `${seconds}s`;
+  if (hours === 0) return `${minutes}m`;
+  if (hours >= 48) return `${Math.floor(hours / 24)}d`;
+  return minutes % 60 ? `${hours}h ${minutes % 60}m` : `${hours}h`;
+}
+
+/**
+ * @param {string} at
+ * @param {number} now
+ * @returns {string}
+ */
+export function ago(at, now) {
+  const elapsed = now - Date.parse(at);
+  return elapsed < 10_000 ? "just now" : `${duration(elapsed)} ago`;
+}
+
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dayOfYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+/**
+ * @param {string | number} at
+ * @param {number} now
+ * @returns {string} The local time, with the date unless it is today's.
+ */
+export function clock(at, now) {
+  const date = new Date(at);
+  if (Number.isNaN(date.getTime())) return "";
+  const today = date.toDateString() === new Date(now).toDateString();
+  return today ? timeOfDay.format(date) : `${dayOfYear.format(date)}, ${timeOfDay.format(date)}`;
+}
+
+/**
+ * @param {number} n
+ * @param {string} noun
+ * @returns {string} Such as "1 guest" or "5,000 guests".
+ */
+export function count(n, noun) {
+  return `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {string} name Such as "model_timeout".
+ * @returns {string} Such as "Model timeout".
+ */
+export function label(name) {
+  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+}

@@ -1,0 +1,66 @@
+package webhook
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// The types of event.
+const (
+	failed    = "guest.failed"
+	recovered = "guest.recovered"
+	// stopped closes a failure whose agent was stopped instead of cured.
+	stopped = "guest.stopped"
+)
+
+// event is a request's body. No field holds text that a guest wrote.
+type event struct {
+	Version   int       `json:"version"`
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	// Text is the field that chat tools' incoming hooks show.
+	Text string    `json:"text"`
+	Data eventData `json:"data"`
+}
+
+type eventData struct {
+	Guest    string        `json:"guest"`
+	Status   report.Status `json:"status"`
+	Terminal bool          `json:"terminal"`
+	Class    report.Class  `json:"class,omitempty"`
+	Summary  string        `json:"summary"`
+}
+
+// news says what, if anything, to send about doc, and what will then stand
+// announced. announced is the last call's standing, and is empty for a well guest.
+func news(announced string, doc report.Document) (eventType, standing string) {
+	if doc.Failure != nil {
+		standing = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
+		if standing == announced {
+			return "", announced
+		}
+		return failed, standing
+	}
+	switch {
+	case announced == "", doc.Status == report.StatusStarting:
+		// A new run forgets its failures at once, but has not recovered until it is ready.
+		return "", announced
+	case doc.Status == report.StatusStopped:
+		return stopped, ""
+	default:
+		return recovered, ""
+	}
+}
+
+func newEvent(eventType string, doc report.Document, summary string, now time.Time) event {
+	data := eventData{Guest: doc.ID, Status: doc.Status, Terminal: doc.Terminal, Summary: summary}
+	if doc.Failure != nil {
+		data.Class = "unknown"
+		if _, known := doc.Failure.Class.Info(); known {
+			data.Class = doc.Failure.Class
+		}
+	}
+	return event{Version: 1, Type: eventType, Timestamp: now.UTC(), Text: summary, Data: data}
+}
