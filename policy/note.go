@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// Where the note goes, within the workspace, when the plugin cannot load. OpenClaw's
+// hook takes only files with the names of its own.
+const (
+	noteFolder = ".clawguest"
+	noteFile   = "AGENTS.md"
+)
+
+// maxNoteRepositories keeps the note short, since every model call pays for it.
+const maxNoteRepositories = 20
+
+// pluginSettings is the Settings type of plugin/index.js.
+type pluginSettings struct {
+	Version      int    `json:"version"`
+	Note         string `json:"note"`
+	KeepRefusing bool   `json:"keepRefusing"`
+	OOMCounter   string `json:"oomCounter,omitempty"`
+	MemoryLimit  string `json:"memoryLimit,omitempty"`
+	Middleware   bool   `json:"middleware"`
+}
+
+func (p *Policy) writeNote(s *state) error {
+	settings := pluginSettings{
+		Version:      1,
+		Note:         note(s.Sandbox, s.Browser),
+		KeepRefusing: s.Choices.KeepRefusing,
+		OOMCounter:   s.Sandbox.OOMCounter,
+		Middleware:   openclaw.CompareVersions(p.target.Version, firstWithToolMatcher) >= 0,
+	}
+	if s.Sandbox.MemoryBytes > 0 {
+		settings.MemoryLimit = catalog.Bytes(s.Sandbox.MemoryBytes)
+	}
+	if err := writeJSON(p.file(settingsFile), settings); err != nil || s.NoteDir == "" {
+		return err
+	}
+	if err := ensureDir(s.NoteDir); err != nil {
+		return err
+	}
+	// The pattern covers the ignore file too, so git sees nothing of the folder.
+	if err := ensureFile(filepath.Join(s.NoteDir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
+		return err
+	}
+	return ensureFile(filepath.Join(s.NoteDir, noteFile), []byte(settings.Note), 0o644)
+}
+
+// removeWorkspaceNote leaves the folder if it holds anything else.
+func removeWorkspaceNote(dir string) {
+	if dir == "" {
+		return
+	}
+	for _, name := range []string{noteFile, ".gitignore", ""} {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
+}
+
+// note is the text for the agent's system prompt. It holds nothing that changes
+// from turn to turn, which would defeat the provider's prompt cache.
+func note(sandbox Sandbox, browser bool) string {
+	lines := slices.Concat(
+		[]string{elevatedLine(sandbox), browserLine(browser)},
+		capabilityLines(sandbox), limitLines(sandbox), repositoryLines(sandbox.Repositories),
+	)
+	if failure := sandbox.LastFailure; failure != nil {
+		line := "You were restarted. The last run ended because: " + failure.Message + ". Check what was left half done before you go on."
+		if failure.Class == report.OOMKilled || failure.Class == report.HeapExhausted {
+			line += " Do not repeat the last step unchanged; make it use less memory."
+		}
+		lines = append(lines, line)
+	}
+	return "## This sandbox\n\n- " + strings.Join(lines, "\n- ") + "\n"
+}
+
+const capabilitySudo = "sudo"
+
+func elevatedLine(sandbox Sandbox) string {
+	const line = "elevated exec is unavailable. Never set `elevated` on exec; run every command as an ordinary one. "
+	if sandbox.Capabilities[capabilitySudo].State == report.Available {
+		return line + "Where a command needs root, `sudo -n` works."
+	}
+	return line + "If one fails for lack of privilege, work in the home folder or the workspace instead, or tell the user what is blocked."
+}
+
+func browserLine(browser bool) string {
+	if browser {
+		return "The browser tool is available."
+	}
+	return "The browser tool is unavailable. Fetch pages with web_fetch or curl."
+}
+
+func capabilityLines(sandbox Sandbox) []string {
+	var available, lines []string
+	for _, name := range slices.Sorted(maps.Keys(sandbox.Capabilities)) {
+		capability := sandbox.Capabilities[name]
+		switch name {
+		case report.CapabilityElevated, report.CapabilityBrowser:
+			continue
+		case report.CapabilityFile, report.CapabilityProcess:
+			name += " tools"
+		}
+		switch capability.State {
+		case report.Available:
+			available = append(available, name)
+		case report.Unavailable:
+			lines = append(lines, "Unavailable: "+strings.TrimSuffix(name+" ("+capability.Reason+")", " ()")+".")
+		case report.Unknown:
+		}
+	}
+	if len(available) > 0 {
+		lines = append(lines, "Available: "+strings.Join(available, ", ")+".")
+	}
+	return lines
+}
+
+func limitLines(sandbox Sandbox) []string {
+	var lines []string
+	if sandbox.MemoryBytes > 0 {
+		lines = append(lines, "Memory is limited to "+catalog.Bytes(sandbox.MemoryBytes)+
+			" for you and your commands together; past that, processes are killed. `free` and /proc/meminfo may show the host's.")
+	}
+	if sandbox.CPUs > 0 {
+		cpus, unit := strconv.FormatFloat(sandbox.CPUs, 'g', 3, 64), "CPUs"
+		if cpus == "1" {
+			unit = "CPU"
+		}
+		lines = append(lines, fmt.Sprintf("You have %s %s, whatever `nproc` says. Keep parallel jobs to %d.", cpus, unit, max(1, int(sandbox.CPUs))))
+	}
+	return lines
+}
+
+func repositoryLines(repositories []Repository) []string {
+	var lines []string
+	for _, repository := range repositories[:min(len(repositories), maxNoteRepositories)] {
+		// The name may be a clone URL with a token in it, and the note goes to the model's provider.
+		lines = append(lines, fmt.Sprintf("Repository %s is at %q.", redact.Text(repository.Name), repository.Dir))
+	}
+	if more := len(repositories) - maxNoteRepositories; more > 0 {
+		lines = append(lines, fmt.Sprintf("Repositories not listed here: %d.", more))
+	}
+	return lines
+}

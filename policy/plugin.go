@@ -1,0 +1,51 @@
+package policy
+
+import (
+	"embed"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const pluginID = "clawguest-guard"
+
+//go:embed plugin/index.js plugin/package.json plugin/openclaw.plugin.json
+var pluginFiles embed.FS
+
+func (p *Policy) pluginDir() string { return filepath.Join(p.target.StateDir, "plugin") }
+
+// installPlugin restores modes as well as content: OpenClaw skips a plugin that anyone can write to.
+func (p *Policy) installPlugin() error {
+	return fs.WalkDir(pluginFiles, "plugin", func(name string, entry fs.DirEntry, _ error) error {
+		path := filepath.Join(p.target.StateDir, name)
+		if entry.IsDir() {
+			return ensureDir(path)
+		}
+		data, _ := pluginFiles.ReadFile(name) // The walk has just listed it.
+		return ensureFile(path, data, 0o644)
+	})
+}
+
+func ensureDir(path string) error {
+	const perm = 0o755
+	if info, err := os.Stat(path); err == nil && info.Mode() == fs.ModeDir|perm {
+		return nil
+	}
+	err := os.MkdirAll(path, perm)
+	if err == nil {
+		err = os.Chmod(path, perm)
+	}
+	if err != nil {
+		return unwritable(path, err)
+	}
+	return nil
+}
+
+// marked reports whether a gateway has the plugin loaded.
+func (p *Policy) marked() bool {
+	_, err := os.Stat(p.file(markFile))
+	return err == nil
+}
+
+// forgetMark deletes the mark. A plugin that is still loaded makes a new one.
+func (p *Policy) forgetMark() { _ = os.Remove(p.file(markFile)) }

@@ -1,0 +1,209 @@
+// clawguest's guard. It runs inside the OpenClaw gateway, and talks to the guest
+// through two files: it reads guard.json and writes guard.live.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+
+/**
+ * @typedef {object} Settings The content of guard.json.
+ * @property {number} [version]
+ * @property {string} [note] Text for the system prompt.
+ * @property {boolean} [keepRefusing] Never run an elevated call as an ordinary one.
+ * @property {string} [oomCounter] A file with an `oom_kill N` line.
+ * @property {string} [memoryLimit] Such as "2 GiB".
+ * @property {boolean} [middleware] Whether this release takes middleware for chosen tools.
+ *
+ * @typedef {{ runId?: string, sessionKey?: string, toolCallId?: string }} Context
+ * @typedef {Context & { toolName: string, params?: Record<string, unknown> }} Call
+ * @typedef {{ content?: unknown, details?: { status?: string, sessionId?: string } }} Result
+ * @typedef {{ block: true, blockReason: string } | { params: Record<string, unknown> }} Verdict
+ *
+ * @typedef {object} Api The part of OpenClaw's plugin API in use.
+ * @property {{ stateDir?: string }} [pluginConfig]
+ * @property {{ warn(message: string): void }} [logger]
+ * @property {(hook: string, handler: (event: any, context: any) => unknown) => void} on
+ * @property {(service: { id: string, start(): void, stop(): void }) => void} registerService
+ * @property {(handler: (event: any) => unknown, options: object) => void} registerAgentToolResultMiddleware
+ */
+
+const ID = "clawguest-guard";
+const SETTINGS_VERSION = 1;
+const REFUSALS_PER_TURN = 2;
+const MARK_CHECK_MS = 1000;
+// No event tells on every release that a turn or a call is over, so the oldest entries go.
+const REMEMBERED = 1000;
+
+// The guest recognises a refusal by its first four words.
+const REFUSAL =
+  "elevated exec is unavailable in this sandbox, and asking again will not change that. " +
+  "The command did not run. Run it again without the `elevated` parameter. " +
+  "If it then fails for lack of privilege, find a way that needs none, or tell the user what is blocked.";
+
+/**
+ * OpenClaw may load this module several times in one process, even within a turn.
+ * @type {Record<"elevatedCalls" | "killsBefore", Map<string, number>>}
+ */
+const shared = (/** @type {any} */ (globalThis)[Symbol.for(`${ID}.1`)] ??= {
+  elevatedCalls: new Map(),
+  killsBefore: new Map(),
+});
+
+/** @type {(map: Map<string, number>, key: string, value: number) => void} */
+function remember(map, key, value) {
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > REMEMBERED) map.delete(map.keys().next().value ?? key);
+}
+
+/**
+ * Reads the settings afresh, so that a change needs no reload. The guard works without them.
+ * @type {(dir: string) => Settings}
+ */
+function readSettings(dir) {
+  try {
+    const settings = JSON.parse(fs.readFileSync(path.join(dir, "guard.json"), "utf8"));
+    return settings.version === SETTINGS_VERSION ? settings : {};
+  } catch {
+    return {};
+  }
+}
+
+/**
+ * Returns NaN, which is neither more nor less than any count, if there is no counter to read.
+ * @type {(settings: Settings) => number}
+ */
+function oomKills(settings) {
+  try {
+    return Number(/^oom_kill (\d+)$/m.exec(fs.readFileSync(settings.oomCounter ?? "", "utf8"))?.[1]);
+  } catch {
+    return NaN;
+  }
+}
+
+/** @type {(call: Call, context: Context | undefined, settings: Settings) => Verdict | undefined} */
+function beforeExec(call, context, settings) {
+  remember(shared.killsBefore, `call ${call.toolCallId ?? context?.toolCallId}`, oomKills(settings));
+  if (call.params?.elevated !== true) return undefined;
+
+  const turn = call.runId ?? context?.runId ?? context?.sessionKey ?? "";
+  const count = (shared.elevatedCalls.get(turn) ?? 0) + 1;
+  remember(shared.elevatedCalls, turn, count);
+  if (count <= REFUSALS_PER_TURN || settings.keepRefusing) return { block: true, blockReason: REFUSAL };
+  // OpenClaw merges these over the original parameters, so leaving the flag out would keep it.
+  return { params: { ...call.params, elevated: false } };
+}
+
+/**
+ * Returns the part to add to a command's result if the OOM counter rose while it
+ * ran. It tells of each rise once.
+ * @type {(callId: string, result: Result, dir: string) => { type: "text", text: string } | undefined}
+ */
+function memoryNotice(callId, result, dir) {
+  // A slow command goes to the background, and the process tool gives the rest of its result.
+  const job = `job ${result.details?.sessionId}`;
+  const key = [`call ${callId}`, job].find((candidate) => shared.killsBefore.has(candidate));
+  if (!key || !Array.isArray(result.content)) return undefined;
+
+  const settings = readSettings(dir);
+  const now = oomKills(settings);
+  const rose = now > Number(shared.killsBefore.get(key));
+  shared.killsBefore.delete(key);
+  if (result.details?.sessionId && result.details.status === "running") remember(shared.killsBefore, job, now);
+  if (!rose) return undefined;
+
+  const limit = settings.memoryLimit ? `The sandbox's memory limit is ${settings.memoryLimit}, for all processes together. ` : "";
+  const text =
+    `\n[clawguest] A process was killed for lack of memory while this command ran, so its output may be incomplete. ${limit}` +
+    "Do not repeat the command unchanged: use fewer parallel jobs, or work on less at a time.";
+  return { type: "text", text };
+}
+
+/**
+ * Keeps the mark in place for as long as the gateway has this plugin loaded. Only a
+ * gateway starts services, so an `openclaw` command leaves no mark. The guest
+ * deletes the mark to ask for fresh proof.
+ * @type {(dir: string) => { id: string, start(): void, stop(): void }}
+ */
+function markService(dir) {
+  const file = path.join(dir, "guard.live");
+  const mark = JSON.stringify({ version: 1, pid: process.pid, load: randomUUID() });
+  /** @type {ReturnType<typeof setInterval> | undefined} */
+  let timer;
+  /** @type {(step: () => void) => void} */
+  const quietly = (step) => {
+    try {
+      step();
+    } catch {
+      // The guest reports a missing mark.
+    }
+  };
+  return {
+    id: ID,
+    start() {
+      const write = () => quietly(() => fs.writeFileSync(file, mark));
+      write();
+      clearInterval(timer);
+      timer = setInterval(() => fs.existsSync(file) || write(), MARK_CHECK_MS);
+      quietly(() => timer?.unref());
+    },
+    stop() {
+      clearInterval(timer);
+      // On a reload, the next copy may have started already.
+      quietly(() => fs.readFileSync(file, "utf8") === mark && fs.unlinkSync(file));
+    },
+  };
+}
+
+/** @type {(api: Api) => void} */
+function register(api) {
+  const dir = path.join(String(api.pluginConfig?.stateDir), "policy");
+
+  /**
+   * OpenClaw fails a tool call whose hook throws, so nothing here may.
+   * @type {(step: (...args: any[]) => unknown) => (...args: any[]) => unknown}
+   */
+  const safely = (step) => (...args) => {
+    try {
+      return step(...args);
+    } catch (error) {
+      try {
+        api.logger?.warn(`${ID}: ${error}`);
+      } catch {
+        // There is nowhere left to say it.
+      }
+      return undefined;
+    }
+  };
+  const on = safely((hook, handler) => api.on(hook, safely(handler)));
+
+  on("before_tool_call", (/** @type {Call} */ call, /** @type {Context} */ context) =>
+    call.toolName === "exec" ? beforeExec(call, context, readSettings(dir)) : undefined,
+  );
+
+  on("before_prompt_build", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => {
+    // Calls that carry no run id are counted by session, from the start of the turn.
+    shared.elevatedCalls.delete(context?.sessionKey ?? "");
+    const { note } = readSettings(dir);
+    return typeof note === "string" && note ? { appendSystemContext: note } : undefined;
+  });
+
+  on("tool_result_persist", (/** @type {{ toolCallId: string, message: Result & { content: unknown[] } }} */ event) => {
+    const notice = memoryNotice(event.toolCallId, event.message, dir);
+    // A returned message would reach the model only in its next turn.
+    if (notice) event.message.content.push(notice);
+  });
+
+  // Middleware is the documented way to change a result. It is used only where it
+  // can be limited to commands, since OpenClaw reshapes every result that passes it.
+  if (readSettings(dir).middleware) {
+    const addNotice = safely(({ toolCallId, result }) => {
+      const notice = memoryNotice(toolCallId, result, dir);
+      return notice && { result: { ...result, content: [...result.content, notice] } };
+    });
+    safely(() => api.registerAgentToolResultMiddleware(addNotice, { matcher: ["exec", "process"] }))();
+  }
+
+  safely(() => api.registerService(markService(dir)))();
+}
+
+export default { id: ID, name: "clawguest guard", register };
