@@ -1,0 +1,239 @@
+// Package probes looks at a sandbox and judges it: its repositories, files, tools,
+// variables, size and capabilities. What it finds is in the catalog's words.
+//
+// This package is not Go API, and may change in any release.
+package probes
+
+import (
+	"cmp"
+	"context"
+	"os/exec"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// What a [Gate] uses where its field is zero.
+const (
+	// DefaultTimeout leaves half of ElasticClaw's 20 s for delivering the reports.
+	DefaultTimeout      = 10 * time.Second
+	DefaultCloneTimeout = 10 * time.Minute
+	DefaultLockWait     = 2 * time.Second
+	DefaultCloneBase    = "https://github.com"
+)
+
+// Gate is what a sandbox must have before an agent starts in it. Only Run is required.
+type Gate struct {
+	// Workspace holds the relative paths in Repos and Files. It need not exist.
+	Workspace string
+	Repos     []Repo
+	// Files must be readable. A name that ends in a slash requires a folder.
+	Files []string
+	Tools []Tool
+	// Env names the variables that Environ must set.
+	Env []string
+	// Environ is the agent's environment, which every probe runs in.
+	Environ []string
+
+	RequireSubmodules bool
+	// Clone fetches the repositories whose folders are missing or empty.
+	Clone bool
+	// CloneBase is the URL beneath which an owner/name lives.
+	CloneBase string
+
+	// Wait is how long to keep trying a repository or file that may yet arrive.
+	Wait time.Duration
+	// Timeout bounds one try of one check. Checks run side by side, so without
+	// Wait and Clone it bounds the gate.
+	Timeout      time.Duration
+	CloneTimeout time.Duration
+	// LockWait is how long an index.lock must last to count.
+	LockWait time.Duration
+
+	// OpenClaw is nil when the agent is something else.
+	OpenClaw *OpenClawFacts
+	// Cgroup defaults to that of this process.
+	Cgroup Limits
+
+	// Run runs a command to its end, and kills its process group when ctx ends. For
+	// a command that failed, its error has the method ExitCode() int.
+	Run func(context.Context, *exec.Cmd) error
+	// Progress, if set, hears what a check is doing during Clone and Wait, and ""
+	// once it is done. It is called from several goroutines.
+	Progress func(check, doing string)
+
+	waitUntil time.Time
+}
+
+// Limits is the part of a [cgroup.Group] that the gate reads.
+type Limits interface {
+	Memory() (cgroup.Memory, bool)
+	CPUs() float64
+}
+
+// OpenClawFacts is what the gate needs to know of an OpenClaw agent.
+type OpenClawFacts struct {
+	// Version is such as "2026.9.6", or empty when unknown.
+	Version string
+	// Starting says that OpenClaw is about to be started here, so that a missing
+	// Node or too small a sandbox is a failure.
+	Starting bool
+	// Tools is nil when OpenClaw's config could not be read.
+	Tools *ToolPolicy
+}
+
+// ToolPolicy says which tools OpenClaw's config lets the agent use.
+type ToolPolicy struct {
+	Elevated bool
+
+	Browser, Read, Write, Edit, Exec, Process bool
+
+	// RemoteBrowser says that OpenClaw attaches to a browser that it does not start.
+	RemoteBrowser bool
+	// BrowserPath is the browser that the config names, if it names one.
+	BrowserPath string
+}
+
+// Result is the checklist, in a fixed order, and what the sandbox can do.
+type Result struct {
+	Findings     []catalog.Finding
+	Capabilities map[string]report.Capability
+}
+
+// Failure is the highest failure, or nil if the gate passed.
+func (r Result) Failure() *report.Failure {
+	if failures := catalog.RankedFailures(r.Findings); len(failures) > 0 {
+		return failures[0].Failure
+	}
+	return nil
+}
+
+// Checks is the checklist alone.
+func (r Result) Checks() []report.Check {
+	checks := make([]report.Check, len(r.Findings))
+	for i, finding := range r.Findings {
+		checks[i] = finding.Check
+	}
+	return checks
+}
+
+type check func(context.Context) catalog.Finding
+
+// Check runs every check. If ctx ends first, the unfinished ones read as timed
+// out, so a caller that was cancelled should not record the result.
+func (g Gate) Check(ctx context.Context) Result {
+	g.fillDefaults()
+	var result Result
+	var probing sync.WaitGroup
+	probing.Go(func() { result.Capabilities = g.Capabilities(ctx) })
+
+	stages := [][]check{g.repoChecks(), slices.Concat(g.fileChecks(), g.toolChecks(), g.envChecks(), g.sandboxChecks())}
+	if !g.Clone && g.Wait == 0 {
+		stages = [][]check{slices.Concat(stages...)}
+	}
+	// Repositories that are still arriving go first: they may bring a required file
+	// or tool, and the disk that matters is what they leave.
+	for _, stage := range stages {
+		result.Findings = append(result.Findings, runAll(ctx, stage)...)
+	}
+	probing.Wait()
+	return result
+}
+
+func (g *Gate) fillDefaults() {
+	g.Workspace = absolute(g.Workspace)
+	g.waitUntil = time.Now().Add(g.Wait)
+	g.Timeout = cmp.Or(g.Timeout, DefaultTimeout)
+	g.CloneTimeout = cmp.Or(g.CloneTimeout, DefaultCloneTimeout)
+	g.LockWait = cmp.Or(g.LockWait, DefaultLockWait)
+	g.CloneBase = cmp.Or(g.CloneBase, DefaultCloneBase)
+	if g.Progress == nil {
+		g.Progress = func(string, string) {}
+	}
+}
+
+func (g *Gate) environ() checkout.Environ { return g.Environ }
+
+func (g *Gate) startsOpenClaw() bool { return g.OpenClaw != nil && g.OpenClaw.Starting }
+
+func runAll(ctx context.Context, checks []check) []catalog.Finding {
+	findings := make([]catalog.Finding, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { findings[i] = timed(ctx, check) })
+	}
+	running.Wait()
+	return findings
+}
+
+func timed(ctx context.Context, check check) catalog.Finding {
+	start := time.Now()
+	finding := check(ctx)
+	finding.DurationMS = time.Since(start).Milliseconds()
+	return finding
+}
+
+// unwindGrace is how long a probe has, past its deadline, to kill what it started.
+const unwindGrace = time.Second
+
+// within gives probe's answer, or late after limit. A probe stuck in a system call,
+// as on a dead network mount, is left behind.
+func within[T any](ctx context.Context, limit time.Duration, late T, probe func(context.Context) T) T {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	answer := make(chan T, 1)
+	go func() { answer <- probe(ctx) }()
+	select {
+	case value := <-answer:
+		if ctx.Err() == nil {
+			return value
+		}
+	case <-ctx.Done():
+		select {
+		case <-answer:
+		case <-time.After(unwindGrace):
+		}
+	}
+	return late
+}
+
+// retry repeats try until its finding is final or Wait has passed.
+func (g *Gate) retry(ctx context.Context, try func() (finding catalog.Finding, final bool)) catalog.Finding {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		finding, final := try()
+		left := time.Until(g.waitUntil)
+		if !final && finding.Failure != nil && left > 0 {
+			g.Progress(finding.Name, "waiting: "+finding.Reason)
+			if sleep(ctx, min(pause, left)) {
+				continue
+			}
+		}
+		g.Progress(finding.Name, "")
+		return finding
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func distinct(names []string) []string {
+	var kept []string
+	for _, name := range names {
+		if !slices.Contains(kept, name) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,191 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/probes/internal/output"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// Tool is a program that the agent needs.
+type Tool struct {
+	name    string
+	minimum version
+}
+
+// ParseTool reads a program's name or path, with an optional minimum: "node>=22.19".
+func ParseTool(spec string) (Tool, error) {
+	name, minimum, hasMinimum := strings.Cut(spec, ">=")
+	tool := Tool{name: strings.TrimSpace(name)}
+	odd := func(c rune) bool {
+		return !unicode.IsGraphic(c) || unicode.IsSpace(c) || strings.ContainsRune("<>=,", c)
+	}
+	if tool.name == "" || strings.ContainsFunc(tool.name, odd) {
+		return Tool{}, fmt.Errorf("cannot use tool %q: write one name with an optional minimum, such as git or 'node>=22.19'", redact.Text(spec))
+	}
+	if hasMinimum {
+		var ok bool
+		if tool.minimum, ok = parseVersion(strings.TrimPrefix(strings.TrimSpace(minimum), "v")); !ok {
+			return Tool{}, fmt.Errorf("cannot use tool %q: write the minimum as numbers and dots, such as 'node>=22.19'", redact.Text(spec))
+		}
+	}
+	return tool, nil
+}
+
+// String is the spec that [ParseTool] accepts.
+func (t Tool) String() string {
+	if t.minimum == nil {
+		return t.name
+	}
+	return t.name + ">=" + t.minimum.String()
+}
+
+// MarshalText gives [Tool.String].
+func (t Tool) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText is [ParseTool].
+func (t *Tool) UnmarshalText(text []byte) (err error) {
+	*t, err = ParseTool(string(text))
+	return err
+}
+
+func (g *Gate) toolChecks() (checks []check) {
+	wanted := slices.Clone(g.Tools)
+	if g.startsOpenClaw() {
+		wanted = append(wanted, Tool{"node", g.OpenClaw.needs().node})
+	}
+	var tools []Tool
+	for _, tool := range wanted {
+		if i := slices.IndexFunc(tools, func(t Tool) bool { return t.name == tool.name }); i < 0 {
+			tools = append(tools, tool)
+		} else if tools[i].minimum.less(tool.minimum) {
+			tools[i] = tool
+		}
+	}
+	for _, tool := range tools {
+		facts := catalog.Facts{Subject: "tool " + tool.name, Name: tool.name, Other: tool.minimum.String()}
+		late := catalog.GateToolMissing.Finding(facts)
+		if tool.minimum != nil {
+			late = catalog.GateToolVersionUnknown.Finding(facts)
+		}
+		checks = append(checks, func(ctx context.Context) catalog.Finding {
+			return within(ctx, g.Timeout, late, func(ctx context.Context) catalog.Finding { return g.checkTool(ctx, tool, facts) })
+		})
+	}
+	return checks
+}
+
+func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) catalog.Finding {
+	path, found := g.lookPath(tool.name)
+	switch {
+	case !found:
+		return catalog.GateToolMissing.Finding(facts)
+	case tool.minimum == nil:
+		return catalog.GateToolFound.Pass(facts)
+	}
+	cmd := g.command(path, versionArguments(filepath.Base(path))...)
+	var stdout, stderr output.Head
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var exit interface{ ExitCode() int }
+	if err := g.Run(ctx, cmd); errors.As(err, &exit) && !output.CannotExecute(exit.ExitCode()) {
+		return catalog.GateToolVersionUnknown.Finding(facts)
+	} else if err != nil {
+		return catalog.GateToolBroken.Finding(facts)
+	}
+	installed := findVersion(stdout.String())
+	if installed == nil {
+		installed = findVersion(stderr.String())
+	}
+	switch {
+	case installed == nil:
+		return catalog.GateToolVersionUnknown.Finding(facts)
+	case installed.less(tool.minimum):
+		facts.Name += " " + installed.String()
+		return catalog.GateToolTooOld.Finding(facts)
+	default:
+		facts.Other = installed.String()
+		return catalog.GateToolVersion.Pass(facts)
+	}
+}
+
+// versionArguments guesses nothing, since to make or just a word is a job to run.
+func versionArguments(program string) []string {
+	switch program {
+	case "go", "openssl", "helm", "zig":
+		return []string{"version"}
+	case "kubectl":
+		return []string{"version", "--client"}
+	case "java", "javac", "ffmpeg":
+		return []string{"-version"}
+	case "ssh", "tmux":
+		return []string{"-V"}
+	case "unzip", "lua":
+		return []string{"-v"}
+	default:
+		return []string{"--version"}
+	}
+}
+
+// command runs outside any checkout, whose files could steer a version manager.
+func (g *Gate) command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	cmd.Dir, cmd.Env = "/", append([]string{}, g.Environ...)
+	return cmd
+}
+
+// lookPath searches the agent's PATH. It passes over relative entries, through
+// which a checkout could supply the program.
+func (g *Gate) lookPath(name string) (string, bool) {
+	if strings.Contains(name, "/") {
+		path := resolve(g.Workspace, name)
+		return path, executable(path)
+	}
+	search, set := g.environ().Lookup("PATH")
+	if !set {
+		search = "/usr/local/bin:/usr/bin:/bin"
+	}
+	for _, dir := range filepath.SplitList(search) {
+		if path := filepath.Join(dir, name); filepath.IsAbs(path) && executable(path) {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func executable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil
+}
+
+func (g *Gate) envChecks() (checks []check) {
+	// A name given as NAME=value by mistake must not put the value in a report.
+	names := make([]string, len(g.Env))
+	for i, name := range g.Env {
+		names[i], _, _ = strings.Cut(name, "=")
+	}
+	for _, name := range distinct(names) {
+		checks = append(checks, func(context.Context) catalog.Finding {
+			facts := catalog.Facts{Subject: "env " + name, Name: name}
+			switch value, set := g.environ().Lookup(name); {
+			case !set:
+				return catalog.GateEnvUnset.Finding(facts)
+			case strings.TrimSpace(value) == "":
+				return catalog.GateEnvEmpty.Finding(facts)
+			default:
+				return catalog.GateEnvSet.Pass(facts)
+			}
+		})
+	}
+	return checks
+}
