@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -56,8 +58,13 @@ func (j *Journal) flush() {
 		return
 	}
 	j.writeErr = fmt.Errorf("cannot write the journal in %s, so reports are kept in memory: %w", j.dir, err)
-	j.retryLater()
-
+	if !isNewer(err) {
+		j.retryLater()
+	}
+	if j.holding && j.joined && !j.private && j.counter != nil {
+		// The open counter may still work when no file can be opened.
+		_ = j.numberWaiting()
+	}
 	// A seq that the folder has no record of could be used again, so these reports
 	// need an incarnation of their own. Beside another writer that would make the
 	// receiver drop the other's, so then they wait.
@@ -127,8 +134,11 @@ func (j *Journal) lockPatience() time.Duration {
 // openFolder makes sure that the run lock and the counter are those of the folder
 // now at j.dir, which may have been deleted since the last write.
 func (j *Journal) openFolder() error {
-	if j.counter != nil && isAt(j.counter.file, j.path(counterName)) && (!j.holding || j.runLock != nil) {
-		return nil
+	if j.counter != nil && isAt(j.counter.file, j.path(counterName)) {
+		return j.keepRunLock()
+	}
+	if _, err := os.Stat(j.path(counterName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	if j.holding && j.joined && !j.private {
 		j.detach()
@@ -136,10 +146,8 @@ func (j *Journal) openFolder() error {
 	if err := j.makeFolder(); err != nil {
 		return err
 	}
-	if j.holding {
-		if err := j.lockRun(); errors.Is(err, ErrHeld) {
-			return err
-		}
+	if err := j.keepRunLock(); err != nil {
+		return err
 	}
 	counter, err := openCounter(j.path(counterName))
 	if err != nil {
@@ -162,6 +170,9 @@ func (j *Journal) numberWaiting() error {
 	first, err := j.counter.claim(own, j.used(), len(j.waiting), j.bootID())
 	if err != nil {
 		return err
+	}
+	if j.afterClaim != nil {
+		j.afterClaim()
 	}
 	j.number(j.waiting, first)
 	j.waiting = nil

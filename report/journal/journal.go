@@ -54,6 +54,8 @@ type Journal struct {
 	// pollEvery paces the look for changes that raise no event.
 	pollEvery time.Duration
 	bootID    func() string
+	// afterClaim lets a test stop a writer between taking a seq and using it.
+	afterClaim func()
 
 	mu       sync.Mutex
 	identity identity

@@ -68,6 +68,14 @@ func (j *Journal) lockRun() error {
 	return nil
 }
 
+// keepRunLock has a guest lock a folder that is new since Hold.
+func (j *Journal) keepRunLock() error {
+	if j.holding && errors.Is(j.lockRun(), ErrHeld) {
+		return ErrHeld
+	}
+	return nil
+}
+
 // unlockRun does not rely on closing, since a child between fork and exec shares the descriptor.
 func (j *Journal) unlockRun() {
 	if j.runLock == nil {

@@ -17,7 +17,7 @@ func (j *Journal) refresh() {
 	if err := j.catchUp(); err != nil {
 		j.readErr = fmt.Errorf("cannot read the journal: %w", err)
 	}
-	if j.holding && j.joined && j.unsaved() {
+	if j.holding && j.joined && j.readErr == nil && j.unsaved() {
 		// Not at once, which would make an rm -r in progress fail.
 		j.retryLater()
 	}
@@ -53,7 +53,8 @@ func (j *Journal) catchUp() error {
 func (j *Journal) After(seq uint64, limit int) ([]report.Report, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.refresh(); j.readErr != nil {
+	// The guest's own reports go out whatever has become of the folder.
+	if j.refresh(); j.readErr != nil && !j.holding {
 		return nil, j.readErr
 	}
 	first, found := j.log.search(seq)
