@@ -1,0 +1,260 @@
+// Package uplink sends a guest's journal to its hub, over gRPC or HTTP, and brings
+// the hub's commands back. docs/protocol.md gives the rules.
+//
+// This package is not Go API, and may change in any release.
+package uplink
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	mathrand "math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// Source is the journal.
+type Source interface {
+	// Incarnation is empty while there is nothing to send.
+	Incarnation() string
+	After(seq uint64, limit int) ([]report.Report, error)
+	// Acked and SetAcked keep a hub's cursor. The destination is [Options].Hub.
+	Acked(destination string) uint64
+	SetAcked(destination string, seq uint64)
+}
+
+// Options configure an [Uplink]. Hub, ID and Source are required.
+type Options struct {
+	// Hub starts with grpc://, grpcs://, http:// or https://.
+	Hub       string
+	ID, Token string
+	// CAFile holds, as PEM, the only authorities to trust. Empty means the system's.
+	CAFile string
+	// AllowCleartext lets the token go to another machine without TLS.
+	AllowCleartext bool
+
+	Source Source
+	// Emit takes commands' outcomes, and warnings about the hub.
+	Emit func(report.Report)
+	// Warnings gives those now in force, whichever process raised them, so that each
+	// is raised and cleared once. Without it the uplink knows only of its own.
+	Warnings func() []report.Note
+	// Heartbeat and OnCommand are used only while [Uplink.Run] runs.
+	Heartbeat func() report.Heartbeat
+	// OnCommand is called once for each command, on a goroutine of its own, with
+	// Run's context. It must not wait for [Uplink.Flush], which waits for it.
+	OnCommand func(ctx context.Context, action report.Action) (done bool, message string)
+
+	Delays Delays
+}
+
+// Delays are the uplink's timings. Zero means the default.
+type Delays struct {
+	// Heartbeat is the time between heartbeats: 5 s. An early one waits a fifth of it.
+	Heartbeat time.Duration
+	// Answer is how long the hub has to acknowledge a delivery: 10 s.
+	Answer time.Duration
+	// MinBackoff and MaxBackoff bound the pause after a failure: 250 ms and 8 s.
+	MinBackoff, MaxBackoff time.Duration
+	// Blip is how long the hub may be out of reach without a warning: 10 s.
+	Blip time.Duration
+}
+
+// Uplink is one process's way to the hub. It is safe for concurrent use.
+type Uplink struct {
+	options Options
+	hub     endpoint
+	// runner names this process, so that no other is given its commands.
+	runner string
+
+	grown, earlyBeat, summoned chan struct{}
+
+	// turn is a lock that a context can give up on. Its holder owns sender.
+	turn   chan struct{}
+	sender sender
+
+	mu sync.Mutex
+	// run is the context of Run, or nil before it.
+	run      context.Context
+	commands []*command
+}
+
+// New checks the options, and does nothing on the network.
+func New(options Options) (*Uplink, error) {
+	if options.Source == nil {
+		return nil, errors.New("an uplink needs a source of reports")
+	}
+	hub, err := newEndpoint(options)
+	if err != nil {
+		return nil, err
+	}
+	delays := &options.Delays
+	delays.Heartbeat = cmp.Or(delays.Heartbeat, 5*time.Second)
+	delays.Answer = cmp.Or(delays.Answer, 10*time.Second)
+	delays.MinBackoff = cmp.Or(delays.MinBackoff, 250*time.Millisecond)
+	delays.MaxBackoff = cmp.Or(delays.MaxBackoff, 8*time.Second)
+	delays.Blip = cmp.Or(delays.Blip, 10*time.Second)
+	return &Uplink{
+		options: options, hub: hub, runner: rand.Text(),
+		grown: make(chan struct{}, 1), earlyBeat: make(chan struct{}, 1), summoned: make(chan struct{}, 1),
+		turn: make(chan struct{}, 1), sender: sender{batchBytes: maxBatchBytes},
+	}, nil
+}
+
+// Wake tells Run that the source has grown. It never blocks.
+func (u *Uplink) Wake() { poke(u.grown) }
+
+// Beat asks Run for a heartbeat soon, since what it carries has changed. It never blocks.
+func (u *Uplink) Beat() { poke(u.earlyBeat) }
+
+func poke(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Run sends reports and heartbeats and takes commands until ctx ends, whatever the
+// hub does. Call it once, after the run's start is in the source, and call
+// [Uplink.Flush] last.
+func (u *Uplink) Run(ctx context.Context) {
+	u.mu.Lock()
+	u.run = ctx
+	u.mu.Unlock()
+	defer func() {
+		u.turn <- struct{}{}
+		u.sender.hangUp()
+		<-u.turn
+	}()
+
+	interval, retry := u.options.Delays.Heartbeat, backoff{Delays: u.options.Delays}
+	timer := time.NewTimer(interval)
+	defer timer.Stop()
+	var lastBeat, nextBeat time.Time
+	for ctx.Err() == nil {
+		now := time.Now()
+		beat := !now.Before(nextBeat)
+		result, err := u.step(ctx, beat)
+		if err != nil {
+			nextBeat = time.Time{}
+			sleep(ctx, retry.next())
+			continue
+		}
+		if result.sent {
+			// Only a hub that stays up earns a quick retry, not one that hangs up after each answer.
+			retry.relax()
+			lastBeat = now
+		}
+		if result.sent || beat {
+			nextBeat = now.Add(interval)
+		}
+		pause := time.Until(nextBeat)
+		if result.pending {
+			pause = min(pause, result.hold)
+		}
+		timer.Reset(pause)
+		select {
+		case <-timer.C:
+		case <-u.grown:
+		case <-u.earlyBeat:
+			if soon := lastBeat.Add(interval / 5); soon.Before(nextBeat) {
+				nextBeat = soon
+			}
+		case <-u.summoned:
+			nextBeat = time.Time{}
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Flush returns nil once the hub has acknowledged everything in the source, and
+// the outcome of a stop that is under way. It tries until ctx ends, but gives up at
+// once where trying is no use: on a refused token or certificate, a wrong address,
+// or a refused connection to a hub that this process has never reached.
+func (u *Uplink) Flush(ctx context.Context) error {
+	defer u.hangUpUnlessRunning()
+	if err := u.drain(ctx); err != nil {
+		return err
+	}
+	if err := u.awaitCommands(ctx); err != nil {
+		return err
+	}
+	return u.drain(ctx)
+}
+
+func (u *Uplink) drain(ctx context.Context) error {
+	retry := backoff{Delays: u.options.Delays}
+	var last error
+	for {
+		result, err := u.step(ctx, false)
+		var t *trouble
+		switch {
+		case err == nil && !result.sent && !result.pending:
+			return result.unreadable
+		case ctx.Err() != nil:
+			return u.hub.explain(cmp.Or(last, err, ctx.Err()))
+		case errors.As(err, &t) && t.lasting:
+			return u.hub.explain(err)
+		case err != nil:
+			last = err
+			sleep(ctx, retry.next())
+		default:
+			last = nil
+			sleep(ctx, result.hold)
+		}
+	}
+}
+
+// running gives Run's context while Run is at work, and otherwise nil.
+func (u *Uplink) running() context.Context {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.run == nil || u.run.Err() != nil {
+		return nil
+	}
+	return u.run
+}
+
+func (u *Uplink) hangUpUnlessRunning() {
+	select {
+	case u.turn <- struct{}{}:
+		if u.running() == nil {
+			u.sender.hangUp()
+		}
+		<-u.turn
+	default:
+		// Whoever has the turn hangs up when done.
+	}
+}
+
+func (u *Uplink) emit(r report.Report) {
+	if u.options.Emit != nil {
+		u.options.Emit(r)
+		u.Wake()
+	}
+}
+
+// backoff doubles a pause, and spreads it so that a fleet does not return in step.
+type backoff struct {
+	Delays
+	ceiling time.Duration
+}
+
+func (b *backoff) next() time.Duration {
+	b.ceiling = min(max(2*b.ceiling, b.MinBackoff), b.MaxBackoff)
+	return b.ceiling/2 + mathrand.N(b.ceiling/2+1)
+}
+
+func (b *backoff) relax() { b.ceiling /= 2 }
+
+func sleep(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}
