@@ -1,0 +1,158 @@
+package turns
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclaw/gateway"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// No event means "finally failed" on every release: 2026.5.20 follows "end", "error"
+// and "chain_exhausted" with a new attempt, within seconds when idle and much later
+// when busy. So the judge waits for quiet, and then has the gateway asked whether
+// the session still has a run.
+const (
+	// settle is the quiet after which a turn that is ending is asked about. It is long
+	// because the gateway's list leaves out runs that no client started.
+	settle = 6 * time.Second
+	// recheck is the pause before asking again about one that the gateway says goes on.
+	recheck = 2 * time.Second
+	// patience is the quiet after which it is judged whatever the gateway says or fails to say.
+	patience = time.Minute
+	// confirm is how often a silent turn whose start was not seen is asked about.
+	confirm = 30 * time.Second
+	// leastStall is the shortest silence that is a stall.
+	leastStall = 2 * time.Minute
+)
+
+// poll is the state of asking the gateway for its list of sessions.
+type poll struct {
+	// first is when the first question of a connection is due. It is zero once asked.
+	first time.Time
+	// asked is the time of the question that is still open, if any.
+	asked time.Time
+	// answered says that this gateway has answered one, and so is worth waiting for.
+	answered bool
+}
+
+// connected has the judge learn which turns are under way.
+func (j *judge) connected(now time.Time) { j.poll = poll{first: now} }
+
+// disconnected judges what has ended and forgets what runs, since its end may be missed.
+func (j *judge) disconnected() {
+	for _, t := range j.turns {
+		j.conclude(t)
+	}
+	j.turns = slices.DeleteFunc(j.turns, func(t *turn) bool { return t.state == running })
+	j.poll = poll{}
+}
+
+// advance does what is due by now, and reports whether to ask for the list of sessions.
+func (j *judge) advance(now time.Time) (ask bool) {
+	due := func(at time.Time) bool { return !at.IsZero() && !now.Before(at) }
+	ask = due(j.poll.first)
+	for _, t := range j.turns {
+		if due(j.verdictAt(t)) {
+			j.conclude(t)
+		}
+		if due(j.stallAt(t)) {
+			t.stalled = true
+			silence := report.Evidence{DurationMS: now.Sub(t.heard).Milliseconds()}
+			j.raise(t, catalog.TurnStalled, catalog.Facts{Evidence: silence}, now)
+		}
+		ask = ask || due(j.questionAt(t))
+	}
+	if ask {
+		j.poll.first, j.poll.asked = time.Time{}, now
+	}
+	return ask
+}
+
+// nextWake is when advance next has something to do, or the zero time for never.
+func (j *judge) nextWake() time.Time {
+	next := j.poll.first
+	for _, t := range j.turns {
+		for _, at := range [...]time.Time{j.verdictAt(t), j.stallAt(t), j.questionAt(t)} {
+			if !at.IsZero() && (next.IsZero() || at.Before(next)) {
+				next = at
+			}
+		}
+	}
+	return next
+}
+
+// verdictAt is when a turn is judged without the gateway's word.
+func (j *judge) verdictAt(t *turn) time.Time {
+	switch {
+	case t.state != ending:
+		return time.Time{}
+	case j.poll.answered:
+		return t.heard.Add(patience)
+	default:
+		return t.heard.Add(settle)
+	}
+}
+
+func (j *judge) stallAt(t *turn) time.Time {
+	if t.state != running || t.stalled || len(t.tools.running) > 0 {
+		return time.Time{}
+	}
+	return t.heard.Add(max(2*cmp.Or(j.models.Timeout, openclaw.DefaultModelTimeout), leastStall))
+}
+
+// questionAt is when the gateway is next asked about a turn.
+func (j *judge) questionAt(t *turn) time.Time {
+	switch {
+	case !j.poll.answered || !j.poll.asked.IsZero():
+		return time.Time{}
+	case t.state == ending:
+		return later(t.heard.Add(settle), t.checked.Add(recheck))
+	case t.state == running && !t.started:
+		return later(t.heard, t.checked).Add(confirm)
+	default:
+		return time.Time{}
+	}
+}
+
+// listed takes in the gateway's answer.
+func (j *judge) listed(sessions []gateway.Session, now time.Time) {
+	asked, first := j.poll.asked, !j.poll.answered
+	j.poll = poll{answered: true}
+	var active []string
+	for _, session := range sessions {
+		if !session.Active {
+			continue
+		}
+		subject := j.subjectOf(session.Key)
+		active = append(active, subject)
+		// This turn began before the connection did, and may never send another event.
+		if first && j.latest(func(t *turn) bool { return t.subject == subject && !t.heard.Before(asked) }) == nil {
+			j.open(session.Key, now)
+		}
+	}
+	for _, t := range j.turns {
+		// The answer says nothing of a turn that was not yet in question when it was asked for.
+		if at := j.questionAt(t); at.IsZero() || at.After(asked) {
+			continue
+		}
+		switch {
+		case slices.Contains(active, t.subject):
+			t.checked = now
+		case t.state == ending:
+			j.conclude(t)
+		default:
+			t.state = judged
+		}
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,225 @@
+package turns
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/openclaw/gateway"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// maxTurns bounds the turns remembered, running or over.
+const maxTurns = 128
+
+// judge turns events and the passing of time into reports. It reads no clock and
+// does no I/O: the same calls give the same reports.
+type judge struct {
+	ledger
+	// subjectOf gives a session's name in reports.
+	subjectOf func(key string) string
+	models    Models
+	// turns is oldest first. One that is over stays, so that its late events open no new one.
+	turns []*turn
+	poll  poll
+}
+
+func newJudge(emit func(report.Report), subjectOf func(string) string) *judge {
+	return &judge{ledger: ledger{emit: emit}, subjectOf: subjectOf}
+}
+
+// observe takes in one event.
+func (j *judge) observe(e *gateway.Event, now time.Time) {
+	switch e.Name {
+	case gateway.SessionList:
+		j.listed(e.Sessions, now)
+	case gateway.SessionChanged:
+		if e.Session != "" && (e.Reason == "create" || e.Reason == "new" || e.Reason == "reset") {
+			j.created(j.subjectOf(e.Session), now)
+		}
+	case gateway.Transcript:
+		// A session that a message creates is announced by nothing else.
+		if subject := j.subjectOf(e.Session); e.Message.First && j.born(subject).IsZero() {
+			j.created(subject, now)
+		}
+		fallthrough
+	case gateway.Agent, gateway.Chat, gateway.ToolUse:
+		if t := j.turnOf(e, now); t != nil {
+			j.step(t, e, now)
+		}
+	}
+}
+
+// turnOf returns the turn that an event belongs to, opening one if the event shows that it runs.
+func (j *judge) turnOf(e *gateway.Event, now time.Time) *turn {
+	// 2026.5.20 leaves the session out of a run's events after its first "end".
+	if t := j.latest(func(t *turn) bool { return e.Run != "" && t.run == e.Run }); t != nil || e.Session == "" {
+		return t
+	}
+	subject := j.subjectOf(e.Session)
+	if e.Run == "" {
+		// Before 2026.9.6 a message does not name its run.
+		return j.latest(func(t *turn) bool { return t.subject == subject })
+	}
+	if !opensTurn(e) {
+		return nil
+	}
+	t := j.latest(func(t *turn) bool { return t.subject == subject && t.run == "" && t.state == running })
+	if t == nil {
+		t = j.open(e.Session, now)
+	}
+	t.run = e.Run
+	return t
+}
+
+func (j *judge) latest(match func(*turn) bool) *turn {
+	for _, t := range slices.Backward(j.turns) {
+		if match(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (j *judge) open(key string, now time.Time) *turn {
+	if len(j.turns) == maxTurns {
+		oldest := max(0, slices.IndexFunc(j.turns, func(t *turn) bool { return t.state >= judged }))
+		j.conclude(j.turns[oldest])
+		j.turns = slices.Delete(j.turns, oldest, oldest+1)
+	}
+	t := &turn{subject: j.subjectOf(key), agent: agentOf(key), heard: now, since: now}
+	j.turns = append(j.turns, t)
+	return t
+}
+
+// step moves a turn on by one of its events, and reports what that shows.
+func (j *judge) step(t *turn, e *gateway.Event, now time.Time) {
+	// A heartbeat is no work of the agent's: it must neither raise a failure nor clear one.
+	if e.Heartbeat || isAbort(e) && t.state != judged {
+		t.state = dismissed
+	}
+	if t.state == dismissed {
+		return
+	}
+	if isStart(e) {
+		j.supersede(t)
+	}
+	t.hear(e, now)
+	if e.Name == gateway.ToolUse {
+		j.useTool(t, e, now)
+	}
+	if t.state == ending && t.attempt.answered() {
+		j.conclude(t)
+	}
+	j.noteFallback(t)
+}
+
+// supersede settles the earlier turns of t's session, which runs one at a time.
+func (j *judge) supersede(t *turn) {
+	for _, earlier := range j.turns {
+		if earlier != t && earlier.subject == t.subject {
+			j.conclude(earlier)
+			// Its end was missed. It runs again if it is heard from.
+			if earlier.state == running && earlier.started {
+				earlier.state = judged
+			}
+		}
+	}
+}
+
+func (j *judge) useTool(t *turn, e *gateway.Event, now time.Time) {
+	var elevatedLoop, errorLoop bool
+	switch e.Phase {
+	case "start":
+		elevatedLoop = t.tools.start(e.Tool, now)
+	case "result":
+		elevatedLoop, errorLoop = t.tools.finish(e.Tool)
+		t.since = now
+	}
+	facts := catalog.Facts{Evidence: report.Evidence{Count: loopLength}}
+	if elevatedLoop {
+		j.raise(t, catalog.TurnElevatedLoop, facts, now)
+	}
+	if errorLoop && !t.errorLoop {
+		t.errorLoop, facts.Name = true, e.Tool.Name
+		j.raise(t, catalog.TurnErrorLoop, facts, now)
+	}
+}
+
+// conclude gives the verdict on a turn that is ending, and leaves any other alone.
+func (j *judge) conclude(t *turn) {
+	if t.state != ending {
+		return
+	}
+	t.state = judged
+	cause, failed := t.attempt.cause()
+	switch {
+	case failed:
+		j.fail(t, cause)
+	case t.attempt.clean():
+		// What ended before this session began is cleared by it, so it must be raised first.
+		born := j.born(t.subject)
+		for _, other := range j.turns {
+			if other.ended.Before(born) && !other.attempt.clean() {
+				j.conclude(other)
+			}
+		}
+		t.good = true
+		j.goodTurn(t)
+		j.noteFallback(t)
+	}
+}
+
+func (j *judge) fail(t *turn, cause catalog.Cause) {
+	if cause.Class == report.ModelTimeout {
+		switch {
+		case t.fellBack:
+			cause = catalog.TurnFallbacksTimedOut
+		case j.models.hasFallback(t.agent):
+			cause = catalog.TurnFallbackUntried
+		}
+	}
+	// A run that comes back to life and fails the same way has failed once.
+	if cause != t.verdict {
+		t.verdict = cause
+		j.raise(t, cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: t.attempt.status}}, t.ended)
+	}
+}
+
+// noteFallback waits for both a good end and word of the fallback, which come in either order.
+func (j *judge) noteFallback(t *turn) {
+	rescue := t.rescue
+	if !t.good || rescue == nil {
+		return
+	}
+	t.rescue = nil
+	caution := catalog.TurnFellBackUnnamed
+	facts := catalog.Facts{Subject: t.subject}
+	if j.models.configured(rescue.To) && j.models.configured(rescue.From) {
+		caution, facts.Name, facts.Other = catalog.TurnFellBack, rescue.To, rescue.From
+	}
+	j.emit(caution.Notice(facts))
+}
+
+// busy reports whether a turn runs, or may yet go on.
+func (j *judge) busy() bool {
+	return slices.ContainsFunc(j.turns, func(t *turn) bool { return t.state < judged })
+}
+
+// waiting describes the running turn that has waited longest.
+func (j *judge) waiting() report.Turn {
+	var longest report.Turn
+	for _, t := range j.turns {
+		if t.state != running {
+			continue
+		}
+		on, since := report.WaitingOnModel, t.since
+		if len(t.tools.running) > 0 {
+			on, since = report.WaitingOnTool, t.tools.running[0].since
+		}
+		if longest.Running++; longest.Running == 1 || since.Before(longest.Since) {
+			longest.WaitingOn, longest.Since = on, since.UTC()
+		}
+	}
+	return longest
+}

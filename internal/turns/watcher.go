@@ -1,0 +1,177 @@
+// Package turns judges an OpenClaw agent's turns from its gateway's events. The
+// judge is a pure function of events and times; [Watcher] gives it both.
+//
+// This package is not Go API, and may change in any release.
+package turns
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclaw/gateway"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// Options configure a [Watcher]. Emit and OnTurn must not call back into it.
+type Options struct {
+	// Endpoint is read at every connect and as each turn starts. See [FromConfig].
+	Endpoint func() (Endpoint, error)
+	// StateDir is an existing folder, where the watcher keeps one small file.
+	StateDir string
+	Emit     func(report.Report)
+	// InForce and Warnings are what an earlier guest left in the status. The watcher
+	// clears those that are its own, and ignores the rest.
+	InForce  []report.Failure
+	Warnings []report.Note
+	// OnTurn, if set, is called when what is waited on changes; with nil, no turn runs.
+	OnTurn func(*report.Turn)
+}
+
+// pace holds a watcher's delays.
+type pace struct {
+	// grace is how long the watcher may be blind without a warning, and restartGrace
+	// the same after the gateway has announced a restart.
+	grace, restartGrace time.Duration
+	// The pause between attempts to connect doubles from firstPause to longestPause.
+	firstPause, longestPause time.Duration
+	// request bounds a handshake or a retry.
+	request time.Duration
+}
+
+// Watcher follows the turns of one agent, across restarts of its gateway.
+type Watcher struct {
+	options Options
+	pace    pace
+
+	// retrying lets one retry run at a time, and guards memory's list of them.
+	retrying sync.Mutex
+	memory   *memory
+
+	// mu guards the rest.
+	mu    sync.Mutex
+	judge *judge
+	shown report.Turn
+	// accepted is the last endpoint that let the watcher in.
+	accepted openclaw.Endpoint
+	// warning is the message of the one in force, if any.
+	warning string
+}
+
+// NewWatcher connects to nothing yet.
+func NewWatcher(options Options) *Watcher {
+	w := &Watcher{options: options, memory: loadMemory(options.StateDir), pace: pace{
+		grace: 15 * time.Second, restartGrace: time.Minute,
+		firstPause: 100 * time.Millisecond, longestPause: 2 * time.Second, request: 30 * time.Second,
+	}}
+	w.judge = newJudge(options.Emit, w.memory.subject)
+	w.judge.inherit(options.InForce)
+	if i := slices.IndexFunc(options.Warnings, func(n report.Note) bool { return n.Code == catalog.TurnsUnseen.Code }); i >= 0 {
+		w.warning = options.Warnings[i].Message
+	}
+	return w
+}
+
+// Run watches until ctx ends, reconnecting by itself. Call it when the gateway is
+// ready, and again after it has returned when a new one is.
+func (w *Watcher) Run(ctx context.Context) {
+	// With no gateway there is nothing to miss.
+	defer w.clearWarning()
+	warnAt, pause := time.Now().Add(w.pace.grace), w.pace.firstPause
+	for {
+		attempt, cancel := context.WithTimeout(ctx, w.pace.request)
+		observer, err := connect(attempt, w, gateway.Observe)
+		cancel()
+		if err == nil {
+			w.clearWarning()
+			connected, grace := time.Now(), w.pace.grace
+			if restarting := w.follow(ctx, observer); restarting {
+				grace = w.pace.restartGrace
+			}
+			warnAt = time.Now().Add(grace)
+			if time.Since(connected) > w.pace.longestPause {
+				pause = w.pace.firstPause
+			}
+		} else if ctx.Err() == nil && time.Now().After(warnAt) {
+			w.warn(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+			pause = min(2*pause, w.pace.longestPause)
+		}
+	}
+}
+
+var errNoConfig = errors.New("cannot read OpenClaw's config")
+
+// unreachableError is a failure to connect to a port.
+type unreachableError struct {
+	error
+	port int
+}
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+// connect tries the config's endpoint and then the last one that worked, since a
+// gateway keeps its port and password until it restarts, whatever the file says.
+func connect[C any](ctx context.Context, w *Watcher, open func(context.Context, openclaw.Endpoint) (*C, error)) (*C, error) {
+	var candidates []openclaw.Endpoint
+	var failure error
+	if current, err := w.options.Endpoint(); err == nil {
+		candidates = append(candidates, current.Endpoint)
+	} else {
+		failure = errNoConfig
+	}
+	w.mu.Lock()
+	if w.accepted.Port != 0 && !slices.Contains(candidates, w.accepted) {
+		candidates = append(candidates, w.accepted)
+	}
+	w.mu.Unlock()
+
+	for _, endpoint := range candidates {
+		conn, err := open(ctx, endpoint)
+		if err == nil {
+			w.mu.Lock()
+			w.accepted = endpoint
+			w.mu.Unlock()
+			return conn, nil
+		}
+		if failure == nil {
+			failure = unreachableError{err, endpoint.Port}
+		}
+	}
+	return nil, failure
+}
+
+func (w *Watcher) warn(err error) {
+	caution, facts := catalog.TurnsUnseenConfig, catalog.Facts{}
+	if unreachable, ok := errors.AsType[unreachableError](err); ok {
+		caution, facts.Port = catalog.TurnsUnseen, unreachable.port
+	}
+	if refusal, ok := errors.AsType[*gateway.RefusedError](err); ok {
+		if caution = catalog.TurnsUnseenRefused; refusal.Credentials() {
+			caution = catalog.TurnsUnseenCredentials
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if warning := caution.Warn(facts); warning.Warning.Message != w.warning {
+		w.warning = warning.Warning.Message
+		w.options.Emit(warning)
+	}
+}
+
+func (w *Watcher) clearWarning() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.warning != "" {
+		w.warning = ""
+		w.options.Emit(catalog.TurnsUnseen.Clear(""))
+	}
+}
