@@ -129,13 +129,10 @@ func (d Dir) ServingSecret() (Secret, error) {
 	return secret, os.RemoveAll(d.file(elsewhereMark))
 }
 
-// IssuingSecret is the hub secret for `token`. It fails rather than give one that
-// the hub is known not to use, whose tokens would be refused much later and far away.
+// IssuingSecret is the hub secret for a `token` whose environment has none. It fails
+// rather than give one that the hub is known not to use, whose tokens would be
+// refused much later and far away.
 func (d Dir) IssuingSecret() (Secret, error) {
-	secret, err := HubSecret.FromEnvironment()
-	if err != nil || secret.Value != "" {
-		return secret, err
-	}
 	if _, err := os.Stat(d.file(elsewhereMark)); err == nil {
 		return Secret{}, fmt.Errorf("the hub on %s takes its secret from %s; set that variable here too", d, HubSecret.Variable)
 	}

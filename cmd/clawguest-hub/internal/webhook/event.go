@@ -15,7 +15,8 @@ const (
 	stopped = "guest.stopped"
 )
 
-// event is a request's body. No field holds text that a guest wrote.
+// event is a request's body. Its only text that is not the hub's own is the guest's
+// id, which the operator chose when making its token.
 type event struct {
 	Version   int       `json:"version"`
 	Type      string    `json:"type"`
@@ -62,5 +63,5 @@ func newEvent(eventType string, doc report.Document, summary string, now time.Ti
 			data.Class = doc.Failure.Class
 		}
 	}
-	return event{Version: 1, Type: eventType, Timestamp: now.UTC(), Text: summary, Data: data}
+	return event{Version: 1, Type: eventType, Timestamp: now.UTC(), Text: doc.ID + ": " + summary, Data: data}
 }

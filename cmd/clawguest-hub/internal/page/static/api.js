@@ -76,7 +76,7 @@ const pauses = { visible: 400, failed: 1500, hidden: 10_000 };
  * browser allows a host only six connections.
  * @param {string} path Ends in a query.
  * @param {AbortSignal} signal
- * @param {(view: any) => void} show
+ * @param {(view: any, now: number) => void} show
  * @param {(error: unknown) => void} fail
  */
 export async function follow(path, signal, show, fail) {
@@ -84,10 +84,10 @@ export async function follow(path, signal, show, fail) {
   while (!signal.aborted) {
     const wait = revision && !document.hidden ? `&after=${revision}` : "";
     try {
-      const view = await request(path + wait, { signal });
+      const answer = await request(path + wait, { signal });
       if (signal.aborted) return;
-      revision = view.revision;
-      show(view);
+      revision = answer.revision;
+      show(answer.view, Date.parse(answer.now));
     } catch (error) {
       if (signal.aborted) return;
       revision = "";

@@ -101,8 +101,8 @@ function refresh() {
   const query = new URLSearchParams(guest ? {} : { q: place().get("q") ?? "", show: place().get("show") ?? "" });
   if (!guest) byId("back").setAttribute("href", location.hash || "#");
   query.set("limit", String(state.limit));
-  follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, following.signal, (view) => {
-    Object.assign(state, { view, lost: "", heard: { hub: Date.parse(view.now), local: Date.now() } });
+  follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, following.signal, (view, now) => {
+    Object.assign(state, { view, lost: "", heard: { hub: now, local: Date.now() } });
     render();
   }, onFailure);
 }
@@ -132,7 +132,7 @@ function render() {
   const canGrow = state.limit < page.most;
   if (view === "unknown") renderUnknownGuest(place().get("guest") ?? "");
   else if (view && "guest" in view) {
-    const blocked = lost ? "The hub cannot be reached." : state.sending ? "Sending…" : "";
+    const blocked = lost ? "the hub cannot be reached" : state.sending ? "a command is being sent" : "";
     renderGuest(view, { now, blocked, refusal: state.refusal, canGrow });
   } else if (view) renderFleet(view, place().get("show") ?? "", now, canGrow);
   if (lost) document.title = "Not live · clawguest";

@@ -42,6 +42,6 @@ export async function send(action, { id, incarnation }) {
     await request(`${guestPath(id)}/commands`, { body: { action, incarnation }, timeout: 30_000 });
     return "";
   } catch (error) {
-    return error instanceof Refusal ? error.message : "The hub did not answer. If it got the command, that shows here when it is back.";
+    return error instanceof Refusal ? error.message : "the hub did not answer; if it got the command, that shows here once it is back";
   }
 }

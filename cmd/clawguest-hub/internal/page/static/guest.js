@@ -60,7 +60,7 @@ function heading({ id, run, last_seen: lastSeen }, { restart, stop }, now) {
       run?.guest_version && html("span", {}, `clawguest ${run.guest_version}`))),
     html("div.controls", {},
       html("div.buttons", {}, button("restart", restart, "control-note"), button("stop", stop, "control-note")),
-      reasons.size > 0 && html("p.note", { id: "control-note" }, [...reasons].join(" "))));
+      reasons.size > 0 && html("p.note", { id: "control-note" }, `Unavailable: ${[...reasons].join("; ")}.`)));
 }
 
 /**
@@ -82,7 +82,7 @@ function button(action, offer, note) {
  */
 function verdict({ guest, actions, commands }, retry, { now, refusal }) {
   const { failure, last_failure: last } = guest;
-  const retryNote = retry.enabled ? retry.via && `Goes through ${retry.via}.` : retry.reason;
+  const retryNote = retry.enabled ? retry.via && `Goes through ${retry.via}.` : `Unavailable: ${retry.reason}.`;
   return html("section.card.verdict", { "data-tone": toneOf(guest), "aria-label": "Status" },
     html("div.lead", {},
       html("div", {},
@@ -94,7 +94,7 @@ function verdict({ guest, actions, commands }, retry, { now, refusal }) {
       (actions.retry.enabled || failure) && html("div.controls", {},
         button("retry", retry, "retry-note"), retryNote && html("p.note", { id: "retry-note" }, retryNote))),
     html("ul.remarks", { id: "commands", "data-key": "commands", "aria-live": "polite", "aria-label": "Commands", tabindex: -1 },
-      refusal && remark("bad", "Not sent", refusal),
+      refusal && remark("bad", "Not taken", refusal),
       commands.map((command) => outcome(command, now))),
     html("ul.remarks", { id: "also", "aria-label": "Also known" },
       guest.conditions.slice(1).map((other) => remark("warn", "Also", other.message, other.remedy)),
@@ -136,8 +136,8 @@ const outcomes = {
   delivered: ["busy", "under way"],
   done: ["good", "done"],
   failed: ["bad", "failed"],
-  expired: ["warn", "expired"],
-  unknown: ["warn", "unanswered"],
+  expired: ["warn", "expired before the guest got it"],
+  unanswered: ["warn", "unanswered"],
 };
 
 /**
@@ -145,7 +145,7 @@ const outcomes = {
  * @param {number} now
  * @returns {Element}
  */
-function outcome({ action, state, message, at }, now) {
+function outcome({ action, state, message, issued_at: at }, now) {
   const [tone, words] = outcomes[state] ?? ["plain", state];
   // The age ticks, and a screen reader would read out every tick.
   return remark(tone, `${label(action)} ${words}`, message ?? "", html("span", { "aria-hidden": "true" }, timeAgo(at, now)));

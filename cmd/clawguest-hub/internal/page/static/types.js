@@ -59,7 +59,7 @@
 
 /** @typedef {"retry" | "restart" | "stop"} Action */
 /** @typedef {{enabled: boolean, reason?: string, via?: string}} Offer */
-/** @typedef {{id: string, action: string, state: string, message?: string, at: string}} Command */
+/** @typedef {{id: string, action: string, state: string, message?: string, issued_at: string}} Command */
 
 /**
  * @typedef {object} GuestView

@@ -1,0 +1,82 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver"
+)
+
+func (a *API) listGuests(w http.ResponseWriter, r *http.Request) error {
+	limit, err := limitOf(r)
+	if err != nil {
+		return err
+	}
+	docs, next := a.Guests.Guests(r.URL.Query().Get("cursor"), limit)
+	return writeJSON(w, http.StatusOK, map[string]any{"guests": docs, "next": next})
+}
+
+func (a *API) getGuest(w http.ResponseWriter, r *http.Request) error {
+	doc, err := a.guest(r)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, doc)
+}
+
+func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
+	doc, err := a.guest(r)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"incarnations": a.Guests.Incarnations(doc.ID)})
+}
+
+// listReports gives one incarnation's reports whole, so that a reader never takes
+// a page for all there is. Retention bounds their number.
+func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
+	doc, err := a.guest(r)
+	if err != nil {
+		return err
+	}
+	query := r.URL.Query()
+	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
+	if err != nil {
+		return refuse(http.StatusBadRequest, "after must be a report's seq, and is %q", query.Get("after"))
+	}
+	name := cmp.Or(query.Get("incarnation"), doc.Incarnation)
+	if !slices.ContainsFunc(a.Guests.Incarnations(doc.ID), func(i receiver.Incarnation) bool { return i.Name == name }) {
+		return refuse(http.StatusNotFound, "%q has had no incarnation called %q", doc.ID, name)
+	}
+	reports, err := a.reportsAfter(r.Context(), doc.ID, name, after)
+	if err != nil {
+		return err
+	}
+	var lines bytes.Buffer
+	for _, entry := range reports {
+		if err := json.NewEncoder(&lines).Encode(entry); err != nil {
+			return err
+		}
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	_, _ = lines.WriteTo(w) // Nobody is left to tell.
+	return nil
+}
+
+func (a *API) reportsAfter(ctx context.Context, id, incarnation string, after uint64) ([]report.Report, error) {
+	var all []report.Report
+	for {
+		page, err := a.Guests.Reports(ctx, id, incarnation, after, maxLimit)
+		all = append(all, page...)
+		if err != nil || len(page) < maxLimit {
+			return all, err
+		}
+		after = page[len(page)-1].Seq
+	}
+}

@@ -1,0 +1,122 @@
+// Clawguest-hub receives the reports of clawguest's guests, and shows them to an
+// operator on a web page.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
+	"github.com/clawguest/clawguest/internal/version"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// failure marks an error met while working. All others are of usage or settings.
+type failure struct{ error }
+
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+func main() {
+	command, err := newRoot().ExecuteC()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "clawguest-hub:", err)
+	if errors.As(err, new(failure)) {
+		os.Exit(exitFailed)
+	}
+	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+	os.Exit(exitUsage)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "clawguest-hub",
+		Short: "Receive the reports of clawguest's guests, and show them on a web page",
+		Example: `  clawguest-hub serve &
+  CLAWGUEST_HUB=grpc://127.0.0.1:7070 CLAWGUEST_ID=c1 CLAWGUEST_HUB_TOKEN=$(clawguest-hub token c1) \
+    clawguest run -- openclaw gateway run`,
+		Version:       version.String(),
+		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command, such as serve or token") },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("clawguest-hub {{.Version}}\n")
+	root.AddCommand(newServe(), newToken(), newVersion(), newCompletion())
+	return root
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  clawguest-hub version",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(command.OutOrStdout(), "clawguest-hub", version.String())
+			return failed(err)
+		},
+	}
+}
+
+// newCompletion replaces cobra's own, which has no example and takes an unknown shell for success.
+func newCompletion() *cobra.Command {
+	return &cobra.Command{
+		Use:       "completion bash|zsh|fish",
+		Short:     "Print a shell's completion script",
+		Example:   "  source <(clawguest-hub completion bash)",
+		ValidArgs: []string{"bash", "zsh", "fish"},
+		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(command *cobra.Command, args []string) error {
+			root, out := command.Root(), command.OutOrStdout()
+			switch args[0] {
+			case "zsh":
+				return failed(root.GenZshCompletion(out))
+			case "fish":
+				return failed(root.GenFishCompletion(out, true))
+			default:
+				return failed(root.GenBashCompletionV2(out, true))
+			}
+		},
+	}
+}
+
+const dataVariable = "CLAWGUEST_HUB_DATA"
+
+func addDataFlag(command *cobra.Command) {
+	command.Flags().String("data", "", "keep the databases and generated secrets in `DIR` (default $"+dataVariable+", else ~/.clawguest-hub)")
+	cobra.CheckErr(command.MarkFlagDirname("data"))
+}
+
+func openData(command *cobra.Command) (datadir.Dir, error) {
+	flag := command.Flag("data")
+	path := flag.Value.String()
+	if flag.Changed && path == "" {
+		return "", errors.New("--data is empty; name a folder, or leave the flag out")
+	}
+	if path == "" {
+		path = os.Getenv(dataVariable)
+	}
+	if path == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("there is no default data folder, since %w; name one with --data", err)
+		}
+		path = filepath.Join(home, ".clawguest-hub")
+	}
+	dir, err := datadir.Open(path)
+	return dir, failed(err)
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
+	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/hub"
+	"github.com/clawguest/clawguest/internal/version"
+)
+
+func newServe() *cobra.Command {
+	var flags serveFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve guests, the operator's API and the page on one port",
+		Long: `Serve guests (gRPC or HTTP), the operator's API and the page on one port.
+
+Secrets come from the environment. The first three are generated into the data
+folder when they are unset.
+
+  CLAWGUEST_HUB_SECRET          guests' tokens are made from it
+  CLAWGUEST_OPERATOR_TOKEN      opens the page and the API
+  CLAWGUEST_WEBHOOK_SECRET      signs the webhook's requests
+  CLAWGUEST_WEBHOOK_URL         gets a POST when a guest fails or recovers
+  CLAWGUEST_ELASTICCLAW_URL     the ElasticClaw hub that Retry goes through
+  CLAWGUEST_ELASTICCLAW_TOKEN   a user's token for that hub`,
+		Example: `  clawguest-hub serve
+  clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --data /var/lib/clawguest-hub`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return serve(command, flags) },
+	}
+	addDataFlag(command)
+	set := command.Flags()
+	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one")
+	set.StringVar(&flags.certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
+	set.StringVar(&flags.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
+	set.DurationVar(&flags.offlineAfter, "offline-after", 15*time.Second, "the silence that makes a guest offline")
+	set.DurationVar(&flags.keepFor, "keep-for", 30*24*time.Hour, "how long history, and a silent guest, is kept")
+	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "let ElasticClaw's token go to another machine over http://")
+	return command
+}
+
+func serve(command *cobra.Command, flags serveFlags) error {
+	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal then ends the process at once.
+	context.AfterFunc(ctx, stop)
+	// The hub outlives whatever reads its output.
+	signal.Ignore(syscall.SIGPIPE)
+
+	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	config, err := flags.config(log)
+	if err != nil {
+		return err
+	}
+	if config.Data, err = openData(command); err != nil {
+		return err
+	}
+	return failed(run(ctx, command.OutOrStdout(), flags.listen, config))
+}
+
+func run(ctx context.Context, out io.Writer, address string, config hub.Config) error {
+	lock, err := config.Data.Lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("cannot %w; name another address with --listen", err)
+	}
+	defer listener.Close()
+	operator, err := loadSecrets(&config)
+	if err != nil {
+		return err
+	}
+	h, err := hub.Open(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return err
+	}
+	greet(out, listener.Addr().(*net.TCPAddr), config, operator)
+	return errors.Join(h.Serve(ctx, listener.(*net.TCPListener)), h.Close())
+}
+
+// greet says where the hub is and how to sign in. The token itself is shown only
+// when it is new and a person is reading, to keep it out of logs.
+func greet(out io.Writer, address *net.TCPAddr, config hub.Config, operator datadir.Secret) {
+	page, guests := url.URL{Scheme: "https", Host: address.String()}, "grpcs"
+	if config.TLS == nil {
+		page.Scheme, guests = "http", "grpc"
+		if !address.IP.IsLoopback() {
+			config.Log.Warn("tokens cross the network in clear; use --tls-cert and --tls-key, or a proxy that adds TLS")
+		}
+	}
+	fmt.Fprintf(out, "clawguest-hub %s is listening on %s\n", version.Version(), &page)
+	if address.IP.IsUnspecified() {
+		page.Host = fmt.Sprint("localhost:", address.Port)
+	}
+	fmt.Fprintf(out, "  data     %s\n", config.Data)
+	fmt.Fprintf(out, "  guests   CLAWGUEST_HUB=%s://%s, and a token from: clawguest-hub token ID\n", guests, page.Host)
+	fmt.Fprintf(out, "  sign in  at %s/ with the operator token in %s\n", &page, operator.Source)
+	if file, ok := out.(*os.File); ok && operator.Generated && term.IsTerminal(int(file.Fd())) {
+		fmt.Fprintf(out, "           or open %s/#token=%s\n", &page, operator.Value)
+	}
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
+	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/wire"
+)
+
+func newToken() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "token [--data DIR] ID",
+		Short: "Print the token of the guest called ID",
+		Long: `Print the token that speaks for the guest called ID, and for no other.
+
+The token is made from the hub's secret: CLAWGUEST_HUB_SECRET, or else the one in
+the data folder, which is generated if need be. The hub need not be running.`,
+		Example:               "  CLAWGUEST_ID=c1 CLAWGUEST_HUB_TOKEN=$(clawguest-hub token c1) clawguest run -- openclaw gateway run",
+		DisableFlagsInUseLine: true,
+		Args:                  oneGuestID,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			secret, err := issuingSecret(command)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(command.OutOrStdout(), receiver.Token(secret.Value, args[0]))
+			return failed(err)
+		},
+	}
+	addDataFlag(command)
+	return command
+}
+
+func oneGuestID(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("token takes one guest's id, and was given %d", len(args))
+	}
+	if args[0] == "." || args[0] == ".." {
+		return fmt.Errorf("the guest's id cannot be %q, which no URL can name", args[0])
+	}
+	if err := wire.CheckName(args[0]); err != nil {
+		return fmt.Errorf("the guest's id %w", err)
+	}
+	return nil
+}
+
+// issuingSecret needs no data folder when the secret is in the environment, so
+// that whatever makes sandboxes can make their tokens.
+func issuingSecret(command *cobra.Command) (datadir.Secret, error) {
+	if secret, err := datadir.HubSecret.FromEnvironment(); err != nil || secret.Value != "" {
+		return secret, err
+	}
+	dir, err := openData(command)
+	if err != nil {
+		return datadir.Secret{}, err
+	}
+	secret, err := dir.IssuingSecret()
+	return secret, failed(err)
+}
