@@ -2,9 +2,7 @@ package wrapper
 
 import (
 	"context"
-	"errors"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -81,6 +79,9 @@ func budgetSpent(name string, restarts int) report.Report {
 func (s *Supervisor) live(ctx context.Context, restarts int, last *report.Failure) ending {
 	agent := s.adopt(report.Agent)
 	if agent == nil {
+		if ctx.Err() != nil {
+			return ending{exitCode: 128 + int(stopSignal(ctx)), tidy: func() {}}
+		}
 		if s.Agent.BeforeStart != nil {
 			if refusal := s.Agent.BeforeStart(last); refusal != nil {
 				return ending{failure: refusal, exitCode: ExitGuest, permanent: !refusal.Retryable, tidy: func() {}}
@@ -113,12 +114,10 @@ func (s *Supervisor) live(ctx context.Context, restarts int, last *report.Failur
 	if closed(agent.done) && !end.restartAsked {
 		end.failure = s.judge(ctx, agent, health)
 	} else {
-		signal := StopSignal(syscall.SIGTERM)
-		errors.As(context.Cause(ctx), &signal)
 		if end.restartAsked {
 			s.announce(agent.process(report.ProcessRestarting, restarts), nil)
 		}
-		agent.terminate(syscall.Signal(signal), s.StopTimeout)
+		agent.terminate(stopSignal(ctx), s.StopTimeout)
 	}
 	end.exitCode = agent.exitCode()
 	if end.failure != nil {

@@ -58,6 +58,11 @@ func (r *Records) AgentLives() bool {
 	return ok && agent.Alive()
 }
 
+// AnyLives reports whether there is an agent or a sidecar to adopt.
+func (r *Records) AnyLives() bool {
+	return slices.ContainsFunc(r.all(), func(p record) bool { return p.Alive() })
+}
+
 func (r *Records) get(name string) (record, bool) {
 	for _, p := range r.all() {
 		if p.Name == name {

@@ -6,6 +6,7 @@ package wrapper
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -105,6 +106,13 @@ func New(options Options) *Supervisor {
 type StopSignal syscall.Signal
 
 func (s StopSignal) Error() string { return syscall.Signal(s).String() }
+
+func stopSignal(ctx context.Context) syscall.Signal {
+	if signal, ok := errors.AsType[StopSignal](context.Cause(ctx)); ok {
+		return syscall.Signal(signal)
+	}
+	return syscall.SIGTERM
+}
 
 // Run supervises until the agent has ended for good and the sidecars after it, and
 // returns the exit code. The end of ctx is a request to stop, which is no failure.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/settings"
+)
+
+func newStop() *cobra.Command {
+	return newAction((*guest.Guest).Stop, settings.Hub, &cobra.Command{
+		Use:   "stop",
+		Short: "Stop the agent and its sidecars, as no failure",
+		Long: `Stop the agent and its sidecars, and return when the guest has gone. What a dead
+guest left running is stopped too. It is no error if nothing is running.`,
+		Example: "  clawguest stop",
+	})
+}
+
+func newRestart() *cobra.Command {
+	return newAction((*guest.Guest).Restart, 0, &cobra.Command{
+		Use:     "restart",
+		Short:   "Stop the agent and start it again",
+		Long:    "Stop the agent, start it again, and return when it is ready or has failed. Sidecars keep running.",
+		Example: "  clawguest restart",
+	})
+}
+
+func newRetry() *cobra.Command {
+	return newAction((*guest.Guest).Retry, 0, &cobra.Command{
+		Use:     "retry",
+		Short:   "Ask the session whose turn failed to continue",
+		Long:    "Ask the session whose turn failed to continue: once for each failure, and never while a turn is running.",
+		Example: "  clawguest retry",
+	})
+}
+
+// newAction completes a command that asks something of the running guest.
+func newAction(act func(*guest.Guest, context.Context) (string, error), groups settings.Group, command *cobra.Command) *cobra.Command {
+	flags := addSettings(command, groups)
+	command.Args = noArguments
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		g, err := flags.openGuest()
+		if err != nil {
+			return err
+		}
+		outcome, err := act(g, command.Context())
+		if err == nil {
+			fmt.Println(outcome)
+		}
+		return failed(err)
+	}
+	return command
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/settings"
+)
+
+// settingFlags are a command's share of the settings table. They only collect
+// text, so that one parser serves flags, variables and the file.
+type settingFlags struct {
+	groups  settings.Group
+	sources settings.Sources
+}
+
+func addSettings(command *cobra.Command, groups settings.Group) *settingFlags {
+	f := &settingFlags{groups | settings.State, settings.Sources{Flags: map[string][]string{}, Getenv: os.Getenv}}
+	flags := command.Flags()
+	flags.SortFlags = false
+	// The command's own settings lead its help.
+	for _, group := range []settings.Group{settings.Gate, settings.Policy, settings.Run, settings.Hub, settings.State} {
+		for _, setting := range settings.All() {
+			if setting.Group != group || f.groups&group == 0 || setting.Secret {
+				continue
+			}
+			help := setting.Help
+			if setting.Plural != "" {
+				help += " (repeatable)"
+			}
+			flag := flags.VarPF(collector{setting, f.sources.Flags}, setting.Flag, "", help)
+			if setting.Argument == "" {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+	flags.StringVar(&f.sources.File, "config", "", "YAML `FILE` of settings")
+	return f
+}
+
+func (f *settingFlags) load() (settings.Settings, error) { return settings.Load(f.groups, f.sources) }
+
+func (f *settingFlags) openGuest() (*guest.Guest, error) {
+	s, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	return guest.Open(s)
+}
+
+// collector is a pflag.Value that keeps what it is given.
+type collector struct {
+	settings.Setting
+	values map[string][]string
+}
+
+func (c collector) Set(value string) error {
+	c.values[c.Flag] = append(c.values[c.Flag], value)
+	return nil
+}
+
+func (c collector) String() string { return c.Default }
+
+func (c collector) Type() string {
+	if c.Argument == "" {
+		return "bool"
+	}
+	return c.Argument
+}
+
+// noArguments differs from cobra's in naming the cure.
+func noArguments(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument %q; see %s --help", strings.TrimPrefix(command.CommandPath(), "clawguest "), args[0], command.CommandPath())
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/checklist"
+	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/probes"
+	"github.com/clawguest/clawguest/report"
+)
+
+func newGate() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "gate",
+		Short: "Check that the workspace and the sandbox are fit for an agent",
+		Long: `Check repositories, files, tools, variables and the sandbox's size, and record
+the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
+		Example: `  clawguest gate --repo acme/api --repo acme/web=site --tool 'node>=22.19'
+  clawguest gate --clone --repo acme/api --agent --json`,
+		Args: noArguments,
+	}
+	flags := addSettings(command, settings.Gate|settings.Hub)
+	needAgent := command.Flags().Bool("agent", false, "also require a ready agent")
+	asJSON := command.Flags().Bool("json", false, "print one line of JSON")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		g, err := flags.openGuest()
+		if err != nil {
+			return err
+		}
+		defer g.Journal.Close()
+		// A clone that is cut short must get to remove its half-made folder.
+		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+		defer stop()
+		progress := checklist.New(os.Stderr)
+		result, err := g.Gate(ctx, *needAgent, progress.Progress)
+		progress.EndProgress()
+		if err != nil {
+			return failed(errors.New("the gate was interrupted"))
+		}
+		// Delivery comes first, since printing to a closed pipe ends the process.
+		g.Deliver()
+		if *asJSON {
+			err = printGateJSON(result)
+		} else {
+			err = checklist.New(os.Stdout).Print(result.Findings, result.Capabilities)
+		}
+		if err == nil && result.Failure() != nil {
+			return exit{code: exitFailed}
+		}
+		return failed(err)
+	}
+	return command
+}
+
+func printGateJSON(result probes.Result) error {
+	line := struct {
+		Status       string                       `json:"status"`
+		Failure      *report.Failure              `json:"failure"`
+		Checks       []report.Check               `json:"checks"`
+		Capabilities map[string]report.Capability `json:"capabilities"`
+	}{"ok", result.Failure(), result.Checks(), result.Capabilities}
+	if line.Failure != nil {
+		line.Status = "fail"
+	}
+	return jsonOut().Encode(line)
+}
+
+func jsonOut() *json.Encoder {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}

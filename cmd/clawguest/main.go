@@ -1,0 +1,81 @@
+// Clawguest gates, configures and supervises a coding agent inside its sandbox,
+// and reports the true cause of every failure.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/version"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// exit ends the program with a code, after printing err if there is one. Any other
+// error comes from the command line or the settings.
+type exit struct {
+	code int
+	err  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.err) }
+
+// failed marks an error as the work's, rather than the usage's.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{exitFailed, err}
+}
+
+func main() {
+	// Go sizes itself to the host, which in a sandbox may have 64 cores.
+	runtime.GOMAXPROCS(min(2, runtime.NumCPU()))
+	debug.SetGCPercent(40)
+
+	command, err := newRoot().ExecuteC()
+	if err == nil {
+		return
+	}
+	result := exit{exitUsage, err}
+	// Every other code of `run` belongs to the agent.
+	if !errors.As(err, &result) && command.Name() == "run" {
+		result.code = wrapper.ExitGuest
+	}
+	if result.err != nil {
+		fmt.Fprintln(os.Stderr, "clawguest:", result.err)
+	}
+	os.Exit(result.code)
+}
+
+func newRoot() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "clawguest",
+		Short: "Gate, configure and supervise a coding agent, and report why it fails",
+		Long: `clawguest refuses to start an agent that cannot work, tells the agent what the
+sandbox allows, and names the cause of every failure.
+
+Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
+		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
+  clawguest status`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+	})
+	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newWait(),
+		newStop(), newRestart(), newRetry(), newVersion())
+	return root
+}

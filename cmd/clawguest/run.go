@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/settings"
+)
+
+func newRun() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Gate, apply the policy, then supervise an agent",
+		Long: `Run the gate, apply the policy if COMMAND is OpenClaw, then start COMMAND and
+report how it fares. The exit code is the agent's own, or 128 plus its signal;
+126 and 127 as in a shell; and 125 for a failed gate, bad usage or an unknown fate.`,
+		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
+  clawguest run --detach --restart on-failure --watch claw-bridge -- openclaw gateway run`,
+		DisableFlagsInUseLine: true,
+		Args: func(_ *cobra.Command, argv []string) error {
+			if len(argv) == 0 {
+				return errors.New("run needs a command; write it after --, as in clawguest run -- openclaw gateway run")
+			}
+			return nil
+		},
+	}
+	flags := addSettings(command, settings.Gate|settings.Policy|settings.Run|settings.Hub)
+	command.Flags().SetInterspersed(false)
+	command.RunE = func(_ *cobra.Command, argv []string) error {
+		s, err := flags.load()
+		if err != nil {
+			return err
+		}
+		s.ID = cmp.Or(s.ID, guest.DefaultID())
+		g, err := guest.Open(s)
+		if err != nil {
+			return err
+		}
+		if s.Detach && !guest.Detached() {
+			said, code, err := guest.Detach(s.Log)
+			_, _ = os.Stderr.Write(said)
+			return cmp.Or(err, error(exit{code: code}))
+		}
+		console := guest.NewConsole()
+		code := g.Run(argv, console)
+		console.Flush()
+		console.Release(code)
+		return exit{code: code}
+	}
+	return command
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/report"
+)
+
+func newWait() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "wait",
+		Short: "Wait until the status is terminal",
+		Long: `Wait until the status is terminal, and print it. Exit 0 if the agent ended with
+no failure, and 1 otherwise. Before the first run there is no terminal status,
+so wait may be started beside run.`,
+		Example: "  clawguest run --detach -- openclaw gateway run && clawguest wait",
+		Args:    noArguments,
+	}
+	flags := addSettings(command, 0)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		g, err := flags.openGuest()
+		if err != nil {
+			return err
+		}
+		doc, _ := g.Await(command.Context(), func(doc report.Document) bool { return doc.Terminal || g.Journal.Err() != nil })
+		if err := g.Journal.Err(); err != nil {
+			return failed(err)
+		}
+		fmt.Print(headline(doc))
+		if doc.Status != report.StatusStopped || guest.AgentFailure(doc) != nil {
+			return exit{code: exitFailed}
+		}
+		return nil
+	}
+	return command
+}

@@ -1,0 +1,120 @@
+// Package control carries stop, restart and retry from a command to the running
+// guest, over a socket in the state folder that only its user can open.
+//
+// This package is not Go API.
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+const socketName = "control.sock"
+
+// requestTimeout and maxRequestBytes bound what a stuck caller can cost the guest.
+const (
+	requestTimeout  = 10 * time.Second
+	maxRequestBytes = 4096
+)
+
+// The guest may be an older release than the command, so requests carry a version.
+type request struct {
+	Version int           `json:"v"`
+	Action  report.Action `json:"action"`
+}
+
+// ErrNoGuest means that nothing listens in the state folder.
+var ErrNoGuest = errors.New("no guest is running")
+
+// inFolder calls use with a name for the socket that fits the kernel's 107 bytes,
+// however deep the folder is.
+func inFolder(stateDir string, use func(socket string) error) error {
+	dir, err := os.Open(stateDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
+}
+
+// Serve answers requests until stop is called. The caller holds the run lock, so
+// any socket already there is stale.
+func Serve(stateDir string, handle func(report.Action) report.CommandOutcome) (stop func(), err error) {
+	var listener *net.UnixListener
+	err = inFolder(stateDir, func(socket string) error {
+		_ = os.Remove(socket)
+		config := net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {
+			// The file takes the socket's mode, so it is never open to others.
+			var chmodErr error
+			return errors.Join(conn.Control(func(fd uintptr) { chmodErr = syscall.Fchmod(int(fd), 0o600) }), chmodErr)
+		}}
+		opened, err := config.Listen(context.Background(), "unix", socket)
+		listener, _ = opened.(*net.UnixListener)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false) // that name was only good inside inFolder
+	go accept(listener, handle)
+	return func() {
+		listener.Close()
+		_ = inFolder(stateDir, os.Remove)
+	}, nil
+}
+
+func accept(listener net.Listener, handle func(report.Action) report.CommandOutcome) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors, for now
+			continue
+		}
+		go func() {
+			defer conn.Close()
+			_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
+			var r request
+			if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&r) == nil {
+				_ = json.NewEncoder(conn).Encode(handle(r.Action))
+			}
+		}()
+	}
+}
+
+// Ask sends an action to the running guest, and returns its answer.
+func Ask(ctx context.Context, stateDir string, action report.Action) (outcome report.CommandOutcome, err error) {
+	var conn net.Conn
+	err = inFolder(stateDir, func(socket string) error {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
+		return err
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return outcome, ErrNoGuest
+	case errors.Is(err, fs.ErrPermission):
+		return outcome, fmt.Errorf("cannot open the guest's socket in %s; run this as the user that runs the guest", stateDir)
+	case err != nil:
+		return outcome, fmt.Errorf("cannot reach the guest: %w", err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if err = json.NewEncoder(conn).Encode(request{Version: 1, Action: action}); err == nil {
+		err = json.NewDecoder(conn).Decode(&outcome)
+	}
+	if err != nil {
+		return outcome, errors.New("the guest did not answer; clawguest status shows how it stands")
+	}
+	return outcome, nil
+}

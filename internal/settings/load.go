@@ -1,0 +1,161 @@
+package settings
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Sources are where settings come from.
+type Sources struct {
+	// Flags holds each flag's values in the order given.
+	Flags  map[string][]string
+	Getenv func(string) string
+	// File is --config. CLAWGUEST_CONFIG stands in for it.
+	File string
+}
+
+// given is a value, and where it stands for the sake of an error.
+type given struct {
+	value, place string
+	// from is the folder that a relative path counts from, if not the working one.
+	from string
+}
+
+// Load reads the settings of the groups. For each, the first source that has it
+// decides: lists are not merged. The file is checked whole, whatever is used of it.
+func Load(groups Group, sources Sources) (Settings, error) {
+	var fromFile map[string][]given
+	if path := cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG")); path != "" {
+		path, err := absolute(given{value: path}, sources.Getenv)
+		if err == nil {
+			fromFile, err = readFile(path)
+		}
+		if err != nil {
+			return Settings{}, err
+		}
+	}
+	var s, unused Settings
+	for _, setting := range All() {
+		if err := setting.apply(&unused, fromFile[setting.Flag], sources.Getenv); err != nil {
+			return Settings{}, err
+		}
+		if setting.Group&groups == 0 {
+			continue
+		}
+		values, err := setting.pick(sources, fromFile[setting.Flag])
+		if err == nil {
+			err = setting.apply(&s, values, sources.Getenv)
+		}
+		if err != nil {
+			return Settings{}, err
+		}
+	}
+	if err := s.addElasticClaw(groups, sources.Getenv); err != nil {
+		return Settings{}, err
+	}
+	return s, s.reconcile()
+}
+
+func (s Setting) pick(sources Sources, fromFile []given) (values []given, err error) {
+	texts, place := sources.Flags[s.Flag], "--"+s.Flag
+	if variable := strings.TrimSpace(sources.Getenv(s.Variable())); texts == nil && variable != "" {
+		texts, place = []string{variable}, s.Variable()
+		if s.Plural != "" {
+			if texts, err = s.splitList(variable); err != nil {
+				return nil, fmt.Errorf("%s: %w", place, err)
+			}
+		}
+	}
+	switch {
+	case texts != nil:
+	case fromFile != nil || s.Default == "":
+		return fromFile, nil
+	default:
+		texts = []string{s.Default}
+	}
+	for _, text := range texts {
+		values = append(values, given{value: text, place: place})
+	}
+	return values, nil
+}
+
+// splitList reads a variable that holds a JSON array, or items between commas or
+// on lines of their own. A command may hold commas, so they do not part sidecars.
+func (s Setting) splitList(variable string) ([]string, error) {
+	items := []string{}
+	if strings.HasPrefix(variable, "[") {
+		if json.Unmarshal([]byte(variable), &items) != nil {
+			return nil, errors.New(`not a JSON array of strings; write one such as ["a", "b"]`)
+		}
+		return items, nil
+	}
+	for item := range strings.FieldsFuncSeq(variable, func(r rune) bool { return r == '\n' || r == ',' && s.Flag != "sidecar" }) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
+func (s Setting) apply(to *Settings, values []given, getenv func(string) string) error {
+	for _, v := range values {
+		var err error
+		if s.Path && strings.TrimSpace(v.value) != "" {
+			v.value, err = absolute(v, getenv)
+		}
+		if err == nil {
+			err = s.set(to, v.value)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", v.place, err)
+		}
+	}
+	return nil
+}
+
+// absolute also expands a ~ that no shell saw, which would otherwise name a folder "~".
+func absolute(path given, getenv func(string) string) (string, error) {
+	if path.value == "~" || strings.HasPrefix(path.value, "~/") {
+		home := getenv("HOME")
+		if home == "" {
+			account, err := user.Current()
+			if err != nil || account.HomeDir == "" {
+				return "", fmt.Errorf("cannot find %s, because HOME is not set; set it, or give a full path", path.value)
+			}
+			home = account.HomeDir
+		}
+		return filepath.Abs(filepath.Join(home, path.value[1:]))
+	}
+	if filepath.IsAbs(path.value) {
+		return filepath.Clean(path.value), nil
+	}
+	return filepath.Abs(filepath.Join(path.from, path.value))
+}
+
+// reconcile fills in what one setting implies, and refuses those that contradict.
+func (s *Settings) reconcile() error {
+	switch {
+	case s.Detach && (s.Stdin || s.PTY):
+		return errors.New("--detach leaves the agent no input, so it cannot go with --stdin or --pty; drop one")
+	case s.PTY && s.Log != "":
+		return errors.New("--log and --pty both take the agent's output; drop one")
+	case s.Detach && s.Log == "":
+		s.Log = filepath.Join(s.StateDir, "agent.log")
+	}
+	names := slices.Clone(s.Watch)
+	for _, sidecar := range s.Sidecars {
+		names = append(names, sidecar.Name)
+	}
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return fmt.Errorf("two of --sidecar and --watch are called %s; give each process one name of its own", name)
+		}
+	}
+	return nil
+}

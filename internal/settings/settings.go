@@ -1,0 +1,104 @@
+// Package settings reads the guest's settings from flags, then the environment,
+// then a YAML file, then defaults. One table describes all four, and the manual.
+//
+// This package is not Go API.
+package settings
+
+import (
+	"strings"
+	"time"
+
+	"github.com/clawguest/clawguest/probes"
+)
+
+// Settings are everything that an operator can choose.
+type Settings struct {
+	StateDir string
+	// ID is empty when nothing names the guest.
+	ID string
+
+	Hub, HubToken, HubCA string
+	HubAllowCleartext    bool
+
+	Workspace                       string
+	Repos                           []probes.Repo
+	Files, Env                      []string
+	Tools                           []probes.Tool
+	RequireSubmodules, Clone        bool
+	CloneBase                       string
+	Wait, GateTimeout, CloneTimeout time.Duration
+	OpenClaw                        bool
+
+	Fallbacks    []string
+	ModelTimeout time.Duration
+	// Elevated is one of the Elevated constants, or empty for the remembered choice.
+	Elevated string
+
+	Restart                     string
+	RestartLimit                int
+	RestartDelay, RestartRefill time.Duration
+	Sidecars                    []Sidecar
+	Watch                       []string
+
+	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
+	Linger, StopTimeout, OOMQuiet                     time.Duration
+
+	Log, TerminationLog string
+	LogLimit            int64
+	Stdin, PTY, Detach  bool
+}
+
+// The values of Restart and Elevated.
+const (
+	RestartNever     = "never"
+	RestartOnFailure = "on-failure"
+
+	ElevatedDrop   = "drop"
+	ElevatedRefuse = "refuse"
+)
+
+// Sidecar is a process to run beside the agent.
+type Sidecar struct {
+	Name string
+	Argv []string
+}
+
+// Group is a set of settings that commands take together.
+type Group uint8
+
+// The groups. Every command takes [State].
+const (
+	State Group = 1 << iota
+	Hub
+	Gate
+	Policy
+	Run
+)
+
+// Setting describes one setting in all its spellings.
+type Setting struct {
+	Group Group
+	// Flag is the flag's name. Plural names a list in the environment and the file.
+	Flag, Plural string
+	// Argument stands for the value in help, and is empty for a switch.
+	Argument      string
+	Default, Help string
+	// Secret keeps it off the command line, which every process can read.
+	Secret bool
+	// Path makes a relative value in the file count from the file's folder.
+	Path bool
+
+	// set takes one value, or one item of a list.
+	set func(*Settings, string) error
+}
+
+// Key is its name in the settings file.
+func (s Setting) Key() string {
+	if s.Plural != "" {
+		return strings.ReplaceAll(s.Plural, "-", "_")
+	}
+	return strings.ReplaceAll(s.Flag, "-", "_")
+}
+
+// Variable is its name in the environment.
+func (s Setting) Variable() string { return "CLAWGUEST_" + strings.ToUpper(s.Key()) }

@@ -1,0 +1,112 @@
+package settings
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/probes"
+)
+
+// All lists the settings in the order of the manual.
+func All() []Setting {
+	return []Setting{
+		{Group: State, Flag: "state-dir", Argument: "DIR", Path: true, Default: "~/.clawguest", Help: "folder of the journal, the lock and the plugin",
+			set: one(text, func(s *Settings) *string { return &s.StateDir })},
+		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else the host name)",
+			set: one(guestID, func(s *Settings) *string { return &s.ID })},
+
+		{Group: Hub, Flag: "hub", Argument: "URL", Help: "receiver of the reports: grpc://, grpcs://, http:// or https://",
+			set: one(text, func(s *Settings) *string { return &s.Hub })},
+		{Group: Hub, Flag: "hub-token", Argument: "TOKEN", Secret: true, Help: "the guest's token at the receiver",
+			set: one(text, func(s *Settings) *string { return &s.HubToken })},
+		{Group: Hub, Flag: "hub-ca", Argument: "FILE", Path: true, Help: "PEM file of a private CA to trust",
+			set: one(text, func(s *Settings) *string { return &s.HubCA })},
+		{Group: Hub, Flag: "hub-allow-cleartext", Help: "let the token go to another machine without TLS",
+			set: one(boolean, func(s *Settings) *bool { return &s.HubAllowCleartext })},
+
+		{Group: Gate, Flag: "workspace", Argument: "DIR", Path: true, Help: "folder of the repositories (default OpenClaw's workspace)",
+			set: one(text, func(s *Settings) *string { return &s.Workspace })},
+		{Group: Gate, Flag: "repo", Plural: "repos", Argument: "SPEC", Help: "required repository: owner/name or a clone URL, with an optional =PATH",
+			set: many(probes.ParseRepo, func(s *Settings) *[]probes.Repo { return &s.Repos })},
+		{Group: Gate, Flag: "file", Plural: "files", Argument: "PATH", Help: "required file; a relative path counts from the workspace",
+			set: many(text, func(s *Settings) *[]string { return &s.Files })},
+		{Group: Gate, Flag: "tool", Plural: "tools", Argument: "NAME", Help: "required program, with an optional least version: node>=22.19",
+			set: many(probes.ParseTool, func(s *Settings) *[]probes.Tool { return &s.Tools })},
+		{Group: Gate, Flag: "env", Plural: "env", Argument: "NAME", Help: "required environment variable",
+			set: many(variableName, func(s *Settings) *[]string { return &s.Env })},
+		{Group: Gate, Flag: "require-submodules", Help: "fail, rather than warn, when a submodule is not checked out",
+			set: one(boolean, func(s *Settings) *bool { return &s.RequireSubmodules })},
+		{Group: Gate, Flag: "clone", Help: "clone the repositories that are missing",
+			set: one(boolean, func(s *Settings) *bool { return &s.Clone })},
+		{Group: Gate, Flag: "clone-base", Argument: "URL", Default: "https://github.com", Help: "where owner/name is cloned from",
+			set: one(text, func(s *Settings) *string { return &s.CloneBase })},
+		{Group: Gate, Flag: "clone-timeout", Argument: "D", Default: "10m", Help: "time allowed for cloning",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.CloneTimeout })},
+		{Group: Gate, Flag: "wait", Argument: "D", Help: "keep checking for this long while something is missing",
+			set: one(duration, func(s *Settings) *time.Duration { return &s.Wait })},
+		{Group: Gate, Flag: "gate-timeout", Argument: "D", Default: "10s", Help: "time allowed for one round of checks",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.GateTimeout })},
+		{Group: Gate, Flag: "openclaw", Help: "treat the agent as OpenClaw, whatever its command is called",
+			set: one(boolean, func(s *Settings) *bool { return &s.OpenClaw })},
+
+		{Group: Policy, Flag: "fallback", Plural: "fallbacks", Argument: "MODEL", Help: "provider/model to try after the primary",
+			set: many(modelName, func(s *Settings) *[]string { return &s.Fallbacks })},
+		{Group: Policy, Flag: "model-timeout", Argument: "D", Help: "silence after which OpenClaw gives up on a model",
+			set: one(wholeSeconds, func(s *Settings) *time.Duration { return &s.ModelTimeout })},
+		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "from a turn's third elevated call on: drop the flag (the default), or refuse",
+			set: one(choice(ElevatedDrop, ElevatedRefuse), func(s *Settings) *string { return &s.Elevated })},
+
+		{Group: Run, Flag: "restart", Argument: "WHEN", Default: RestartNever, Help: "restart the agent: never or on-failure",
+			set: one(choice(RestartNever, RestartOnFailure), func(s *Settings) *string { return &s.Restart })},
+		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "restarts in a row, for the agent and for each sidecar",
+			set: one(count, func(s *Settings) *int { return &s.RestartLimit })},
+		{Group: Run, Flag: "restart-delay", Argument: "D", Default: "500ms", Help: "pause before the first restart; it doubles, up to 30s",
+			set: one(duration, func(s *Settings) *time.Duration { return &s.RestartDelay })},
+		{Group: Run, Flag: "restart-refill", Argument: "D", Default: "5m", Help: "healthy stretch that earns the restarts back",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.RestartRefill })},
+		{Group: Run, Flag: "sidecar", Plural: "sidecars", Argument: "NAME=COMMAND", Help: "process to start once the agent is ready",
+			set: many(sidecar, func(s *Settings) *[]Sidecar { return &s.Sidecars })},
+		{Group: Run, Flag: "watch", Plural: "watch", Argument: "NAME", Help: "process that someone else starts; once seen, its absence is a failure",
+			set: many(processName, func(s *Settings) *[]string { return &s.Watch })},
+		{Group: Run, Flag: "linger", Argument: "D", Help: "how long sidecars outlive the agent",
+			set: one(duration, func(s *Settings) *time.Duration { return &s.Linger })},
+		{Group: Run, Flag: "start-timeout", Argument: "D", Default: "100s", Help: "report a gateway that is not ready by then",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.StartTimeout })},
+		{Group: Run, Flag: "unresponsive-after", Argument: "D", Default: "30s", Help: "report a ready gateway that is silent for this long",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.UnresponsiveAfter })},
+		{Group: Run, Flag: "kill-unresponsive", Argument: "D", Help: "kill a gateway that stays silent for this much longer (default never)",
+			set: one(duration, func(s *Settings) *time.Duration { return &s.KillUnresponsive })},
+		{Group: Run, Flag: "stop-timeout", Argument: "D", Default: "3s", Help: "time from SIGTERM to SIGKILL",
+			set: one(duration, func(s *Settings) *time.Duration { return &s.StopTimeout })},
+		{Group: Run, Flag: "oom-quiet", Argument: "D", Default: "5m", Help: "how long tool_oom_killed stays in force",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.OOMQuiet })},
+		{Group: Run, Flag: "log", Argument: "FILE", Path: true, Help: "file that the agent appends its output to, so that it outlives the guest",
+			set: one(text, func(s *Settings) *string { return &s.Log })},
+		{Group: Run, Flag: "log-limit", Argument: "SIZE", Default: "64MiB", Help: "disk space for the log; older bytes are dropped",
+			set: one(size, func(s *Settings) *int64 { return &s.LogLimit })},
+		{Group: Run, Flag: "termination-log", Argument: "FILE", Path: true, Help: "file that gets the cause of the end, for Kubernetes",
+			set: one(text, func(s *Settings) *string { return &s.TerminationLog })},
+		{Group: Run, Flag: "stdin", Help: "give the agent our standard input instead of /dev/null",
+			set: one(boolean, func(s *Settings) *bool { return &s.Stdin })},
+		{Group: Run, Flag: "pty", Help: "run the agent on a terminal",
+			set: one(boolean, func(s *Settings) *bool { return &s.PTY })},
+		{Group: Run, Flag: "detach", Help: "return once the agent is ready or has failed; implies --log",
+			set: one(boolean, func(s *Settings) *bool { return &s.Detach })},
+	}
+}
+
+// one sets a field from text.
+func one[T any](parse func(string) (T, error), field func(*Settings) *T) func(*Settings, string) error {
+	return func(s *Settings, text string) (err error) {
+		*field(s), err = parse(text)
+		return err
+	}
+}
+
+// many adds to a list from text.
+func many[T any](parse func(string) (T, error), field func(*Settings) *[]T) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		item, err := parse(text)
+		*field(s) = append(*field(s), item)
+		return err
+	}
+}
