@@ -73,9 +73,10 @@ const joiner = "\u2060"
 var hubTriggers = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(?:sk-|gh[pousr]_|github_pat_|lin_api_|xox[a-z]-)[\w-]{12}` +
 		`|(?:token|bearer|password|secret|api[ _-]?key)[\s:=]+\S{12}` +
-		`|(?:key|token|secret|password|pass|auth|credential|cookie)\w*=` +
-		`|provider lost|vm not found|template ["']|is not configured|provider "|unknown provider|secret_ref` +
-		`|provision(?:ing)? failed|bootstrap failed|start claw-bridge|^declare -x`)
+		`|(?:key|token|secret|password|pass|auth|credential|cookie)\w* ?=` +
+		`|provider (?:lost|"|configured)|(?:unknown|unsupported) provider|vm not found|template ["']|is not configured|secret_ref` +
+		`|cannot read issue|no tenant|db insert|artifact storage|hub identity|workspace secrets|(?:workflow|factory) trigger|task run analytics` +
+		`|(?:provision|provisioning|bootstrap|openclaw) failed|start claw-bridge|connector download|^declare -x`)
 })
 
 // longRun is one short of the run for which ElasticClaw drops a whole line.

@@ -56,7 +56,7 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 	settings := r.readConfig(ctx)
 	facts.origins = settings.origins()
 	if !facts.head.resolved {
-		facts.head = r.readUnborn(ctx, settings)
+		facts.head, facts.hasPacks = r.readUnborn(ctx, settings), r.hasPacks()
 	} else if !settings.partial() {
 		code, _ := r.git(ctx, nil, "rev-list", "--objects", "--no-walk", "--quiet", "HEAD", "--")
 		facts.objectsMissing = code != 0

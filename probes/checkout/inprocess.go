@@ -48,7 +48,7 @@ func (p InProcess) Read(ctx context.Context, dir string) (Facts, error) {
 	case errors.Is(err, errBadHead):
 		return Facts{refusal: NotACheckout}, nil
 	case errors.Is(err, fs.ErrNotExist):
-		facts.head = settings.unbornHead(ref, l.anyRef())
+		facts.head, facts.hasPacks = settings.unbornHead(ref, l.anyRef()), l.hasPacks()
 	case err == nil:
 		l.readObjects(ctx, commit, settings.partial(), &facts)
 	}

@@ -55,6 +55,8 @@ type Facts struct {
 	head           head
 	index          index
 	objectsMissing bool
+	// hasPacks says that something was once fetched.
+	hasPacks bool
 }
 
 type head struct {
@@ -113,7 +115,7 @@ func (f *Facts) Judge(want Remote) Verdict {
 // fetch and a lost ref. Only a finished clone gives a branch an upstream, and only
 // a checkout writes an index.
 func (f *Facts) startsAfresh() bool {
-	emptyRemote := f.head.anyTracked && !f.head.anyRef
+	emptyRemote := f.head.anyTracked && !f.head.anyRef && !f.hasPacks
 	orphan := f.head.anyRef && !f.head.tracked && f.index.exists
 	return f.head.unborn && (emptyRemote || orphan)
 }

@@ -80,6 +80,10 @@ func (l layout) lock() string {
 	return ""
 }
 
+func (l layout) hasPacks() bool {
+	return exists(l.common("objects/pack")) && !holdsOnly(l.common("objects/pack"), "")
+}
+
 func refusalFor(err error, otherwise Verdict) Verdict {
 	if errors.Is(err, fs.ErrPermission) {
 		return Unreadable

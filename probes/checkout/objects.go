@@ -20,7 +20,7 @@ const maxObjectBytes = 16 << 20
 
 var (
 	errBadObject = errors.New("missing or corrupt object")
-	errTooLarge  = errors.New("object too large to verify")
+	errOpaque    = errors.New("too large, or of a format that only git reads")
 )
 
 // readObjects notes whether commit has a tree and, unless objects may rightly be
@@ -41,15 +41,17 @@ func (l layout) readObjects(ctx context.Context, commit plumbing.Hash, partial b
 	facts.head = head{resolved: err == nil, emptyTree: tree.String() == emptyTreeSHA1}
 	if err == nil && !partial && !facts.head.emptyTree {
 		err = s.walk(ctx, tree)
-		facts.objectsMissing = err != nil && !errors.Is(err, errTooLarge)
 	}
-	facts.opaqueStore = errors.Is(err, errTooLarge)
+	facts.opaqueStore = err != nil && (s.partlyOpaque || errors.Is(err, errOpaque))
+	facts.objectsMissing = err != nil && !facts.opaqueStore
 }
 
 // store is a repository's object folder, with those that it borrows from.
 type store struct {
 	dirs  []string
 	packs []*pack
+	// partlyOpaque says that an object may be in a pack that could not be searched.
+	partlyOpaque bool
 }
 
 const maxAlternates = 32
@@ -65,6 +67,8 @@ func (s *store) add(dir string) {
 			// Like git, pass over a broken pack: what it held then counts as missing.
 			if p, err := openPack(filepath.Join(dir, "pack", stem)); err == nil {
 				s.packs = append(s.packs, p)
+			} else if errors.Is(err, errOpaque) {
+				s.partlyOpaque = true
 			}
 		}
 	}
@@ -125,7 +129,7 @@ func readLoose(file io.Reader) ([]byte, error) {
 	case err != nil || size < 0:
 		return nil, errBadObject
 	case size > maxObjectBytes:
-		return nil, errTooLarge
+		return nil, errOpaque
 	}
 	content := make([]byte, size)
 	_, err = io.ReadFull(object, content)

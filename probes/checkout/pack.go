@@ -32,6 +32,10 @@ func openPack(stem string) (*pack, error) {
 	if p.index, err = syscall.Mmap(int(indexFile.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_PRIVATE); err != nil {
 		return nil, err
 	}
+	if p.index.otherVersion() {
+		p.close()
+		return nil, errOpaque
+	}
 	if p.file, size, err = openPlain(stem + ".pack"); err == nil {
 		// The index quotes the pack's last bytes, which shows a truncated pack at once.
 		var trailer [idBytes]byte
@@ -63,7 +67,7 @@ func (p *pack) read(offset int64, depth int) ([]byte, error) {
 		return nil, errBadPack
 	}
 	if header.Length > maxObjectBytes {
-		return nil, errTooLarge
+		return nil, errOpaque
 	}
 	var content bytes.Buffer
 	if _, _, err := p.scanner.NextObject(&content); err != nil {
@@ -73,7 +77,7 @@ func (p *pack) read(offset int64, depth int) ([]byte, error) {
 		return content.Bytes(), nil
 	}
 	if deltaResultSize(content.Bytes()) > maxObjectBytes {
-		return nil, errTooLarge
+		return nil, errOpaque
 	}
 	baseOffset, found := header.OffsetReference, true
 	if header.Type == plumbing.REFDeltaObject {
@@ -113,6 +117,11 @@ func (x packIndex) upTo(first int) int {
 		return 0
 	}
 	return int(binary.BigEndian.Uint32(x[fanoutStart+4*first:]))
+}
+
+// otherVersion reports whether x is long enough to be an index, and is not of version 2.
+func (x packIndex) otherVersion() bool {
+	return len(x) >= idsStart && string(x[:fanoutStart]) != packIndexMagic
 }
 
 func (x packIndex) valid() bool {
