@@ -53,7 +53,7 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 	for {
 		files.follow(append(w.inputs(), p.file(markFile)))
 		pause := p.pace.idle
-		if steady := w.look(ctx); !steady || files.blind {
+		if steady := w.look(time.Now()); !steady || files.blind {
 			pause = p.pace.poll
 		}
 		if !w.sleep(ctx, files, pause) {
@@ -118,8 +118,8 @@ func (w *watcher) sleep(ctx context.Context, files *fileWatch, pause time.Durati
 }
 
 // look reports whether all is well, so that only an event calls for another.
-func (w *watcher) look(ctx context.Context) (steady bool) {
-	now, known := time.Now(), len(w.included)
+func (w *watcher) look(now time.Time) (steady bool) {
+	known := w.included
 	// A write that failed may work now, with no change to show for it.
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
 	if current := fingerprint(w.inputs()); current != w.seen || retry {
@@ -130,10 +130,8 @@ func (w *watcher) look(ctx context.Context) (steady bool) {
 			w.brokenSince = now
 		}
 	}
-	if ctx.Err() != nil {
-		return true
-	}
-	return w.judge(now) && len(w.included) == known
+	// A newly included file is not watched yet.
+	return w.judge(now) && slices.Equal(w.included, known)
 }
 
 // reconcile puts the policy back if it is gone, unless that would be a fight.
