@@ -72,6 +72,11 @@ func KeepAlives() Reply {
 	}
 }
 
+// HangUp drops the connection without an answer.
+func HangUp() Reply {
+	return func(*Response) { panic(http.ErrAbortHandler) }
+}
+
 // HTTPError refuses the request as OpenAI does for that status.
 func HTTPError(status int) Reply {
 	switch status {

@@ -1,0 +1,154 @@
+// Package vm runs a package's tests in a QEMU machine with Debian's kernel, which
+// has cgroup v2 whatever the host has. It needs no root, KVM or network, only the
+// kernel that `go run ./testenv/vm/install` fetches. It is not Go API.
+//
+// A test usually starts itself again inside:
+//
+//	if !vm.Inside() {
+//		vm.Run(t, "wrapper", "^"+t.Name()+"$", vm.Binary(t, "cmd/clawguest"))
+//		return
+//	}
+//
+// There it is root, with /proc, /sys, /dev, /tmp and loopback, and with no shell,
+// C library or testdata.
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/testenv"
+)
+
+const (
+	insideVariable = "CLAWGUEST_TEST_VM"
+	// testTimeout guards against a hang. The tests inside get it, so that they print
+	// their stacks, and the machine gets a little more.
+	testTimeout = 8 * time.Minute
+)
+
+// Inside reports whether this process is in the VM.
+func Inside() bool { return os.Getenv(insideVariable) != "" }
+
+// Binary is [testenv.Binary] on the host. Inside, it is the copy that was given to [Run].
+func Binary(t testing.TB, pkg string) string {
+	t.Helper()
+	if !Inside() {
+		return testenv.Binary(t, pkg)
+	}
+	path := "/bin/" + filepath.Base(pkg)
+	if !exists(path) {
+		t.Fatalf("%s is not in the VM; give it to vm.Run", pkg)
+	}
+	return path
+}
+
+// Run boots a machine for the tests of pkg, a folder such as "wrapper", that match
+// pattern. It fails the test unless at least one ran and all passed; a skip is a
+// failure. Files, such as static programs, are copied to /bin, which is the PATH.
+// Variables named CLAWGUEST_TEST_* are passed on.
+func Run(t testing.TB, pkg, pattern string, files ...string) {
+	t.Helper()
+	console := boot(t, pkg, pattern, files)
+	if err := judge(console); err != nil {
+		t.Fatalf("%v; the console said:\n%s", err, console)
+	}
+	t.Logf("the VM's console:\n%s", console)
+}
+
+// judge reads the console, since QEMU exits 0 whatever happened inside.
+func judge(console string) error {
+	switch {
+	case !strings.Contains(console, "\nvm result: "):
+		return errors.New("the VM ended with no result")
+	case !strings.Contains(console, "\nvm result: pass\n"):
+		return errors.New("the tests failed in the VM")
+	case strings.Contains(console, "--- SKIP: "):
+		return errors.New("a test was skipped in the VM")
+	case !strings.Contains(console, "--- PASS: "):
+		return errors.New("no test ran in the VM")
+	default:
+		return nil
+	}
+}
+
+func boot(t testing.TB, pkg, pattern string, files []string) (console string) {
+	t.Helper()
+	if Inside() {
+		t.Fatal("vm.Run was called inside the VM; check vm.Inside first")
+	}
+	testenv.Need(t, runtime.GOARCH == "amd64", "needs an amd64 host")
+	qemu := testenv.Program(t, "qemu-system-x86_64")
+	kernel, err := kernelPath()
+	testenv.Must(t, err)
+	testenv.Need(t, exists(kernel), "needs a kernel at %s; go run ./testenv/vm/install fetches one", kernel)
+	initrd := buildInitrd(t, pkg, pattern, files)
+
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout+time.Minute)
+	defer cancel()
+	// no_timer_check and the lockup settings keep a busy host from failing the boot.
+	command := exec.CommandContext(ctx, qemu,
+		"-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "768", "-nodefaults", "-no-reboot",
+		"-display", "none", "-nic", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", initrd,
+		"-append", "console=ttyS0 loglevel=1 panic=-1 no_timer_check nowatchdog mitigations=off")
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// The death signal follows the thread that forked.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	out, err := command.CombinedOutput()
+	console = strings.ReplaceAll(string(out), "\r", "")
+	if err != nil {
+		t.Fatalf("QEMU failed: %v\n%s", errors.Join(err, ctx.Err()), console)
+	}
+	return console
+}
+
+func buildInitrd(t testing.TB, pkg, pattern string, files []string) string {
+	t.Helper()
+	cpio := testenv.Program(t, "cpio")
+	stage := t.TempDir()
+	testenv.Must(t, os.Mkdir(stage+"/bin", 0o755))
+	testenv.Must(t, os.Chmod(stage+"/bin", 0o755))
+	_, err := output(testenv.Root(t), exec.Command("go", "test", "-c", "-vet=off", "-tags", "real,grpcnotrace",
+		"-ldflags", "-s -w", "-o", stage+"/tests", "./"+strings.TrimPrefix(pkg, "./")))
+	testenv.Must(t, err)
+	testenv.Must(t, os.Chmod(stage+"/tests", 0o755))
+
+	job := struct{ Args, Env []string }{
+		Args: []string{"/tests", "-test.v", "-test.run=" + pattern, "-test.timeout=" + testTimeout.String()},
+		Env:  []string{insideVariable + "=1", "PATH=/bin", "HOME=/root"},
+	}
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "CLAWGUEST_TEST_") {
+			job.Env = append(job.Env, variable)
+		}
+	}
+	encoded, err := json.Marshal(job)
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(stage+"/job.json", encoded, 0o644))
+
+	names := []string{"bin", "init", "tests", "job.json"}
+	testenv.Must(t, os.Symlink(testenv.Binary(t, "testenv/vm/init"), stage+"/init"))
+	for _, file := range files {
+		source, err := filepath.Abs(file)
+		testenv.Must(t, err)
+		name := "bin/" + filepath.Base(file)
+		testenv.Must(t, os.Symlink(source, filepath.Join(stage, name)))
+		names = append(names, name)
+	}
+	initrd := filepath.Join(stage, "initrd.cpio")
+	pack := exec.Command(cpio, "--create", "--format=newc", "--dereference", "--owner=0:0", "--file="+initrd)
+	pack.Stdin = strings.NewReader(strings.Join(names, "\n") + "\n")
+	_, err = output(stage, pack)
+	testenv.Must(t, err)
+	return initrd
+}
