@@ -72,9 +72,12 @@ func (p *Policy) plan(s *state) (*plan, error) {
 
 func (pl *plan) result(warned []report.Note) Result {
 	reformatted := !json.Valid(pl.before.Text)
+	changed := changes(pl.before.Source, pl.after.Source)
+	// A ledger that is there still undoes our edits, and a write would make the gateway reload.
+	unrecorded := ledgerPath().in(pl.before.Source) == nil && ledgerPath().in(pl.after.Source) != nil
 	return Result{
-		Changed:     !pl.keepText && (reformatted || !pl.before.Source.Equal(pl.after.Source)),
-		Changes:     changes(pl.before.Source, pl.after.Source),
+		Changed:     !pl.keepText && (reformatted || unrecorded || len(changed) > 0),
+		Changes:     changed,
 		Reformatted: reformatted,
 		Finding:     catalog.PolicyApplied.Pass(catalog.Facts{Subject: CheckName}),
 		Warnings:    pl.warnings,

@@ -58,12 +58,22 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 	if !facts.head.resolved {
 		facts.head, facts.hasPacks = r.readUnborn(ctx, settings), r.hasPacks()
 	} else if !settings.partial() {
-		code, _ := r.git(ctx, nil, "rev-list", "--objects", "--no-walk", "--quiet", "HEAD", "--")
-		facts.objectsMissing = code != 0
+		facts.objectsMissing = r.lacksObjects(ctx)
 	}
 	indexing.Wait()
+	facts.index.corrupt = facts.index.corrupt || facts.head.sha1 && cutShort(r.own("index"))
 	facts.Lock = r.lock()
 	return facts
+}
+
+// lacksObjects opens every blob only where there is cause, since that is slow.
+func (r *gitReader) lacksObjects(ctx context.Context) bool {
+	walk := "--objects"
+	if r.hasEmptyObject() {
+		walk = "--verify-objects"
+	}
+	code, _ := r.git(ctx, nil, "rev-list", walk, "--no-walk", "--quiet", "HEAD", "--")
+	return code != 0
 }
 
 // The ids of the tree with no entries.
@@ -81,7 +91,8 @@ func (r *gitReader) open(ctx context.Context) (head, Verdict) {
 	tree = strings.TrimSpace(tree)
 	switch {
 	case atTop:
-		return head{resolved: code == 0, emptyTree: tree == emptyTreeSHA1 || tree == emptyTreeSHA256}, Healthy
+		empty := tree == emptyTreeSHA1 || tree == emptyTreeSHA256
+		return head{resolved: code == 0, emptyTree: empty, sha1: len(tree) == len(emptyTreeSHA1)}, Healthy
 	case says("safe.directory"):
 		return head{}, WrongOwner
 	case says("unknown repository extension"), says("Expected git repo version"):

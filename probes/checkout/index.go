@@ -39,6 +39,13 @@ func readIndex(path string, visit visitEntry) error {
 	return err
 }
 
+// cutShort reports whether a SHA-1 index ends before its entries do. Git reads on
+// into the zeros past the end, and may notice nothing.
+func cutShort(path string) bool {
+	_, err := readIndexFile(path, func([]byte, bool, bool) {})
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 func readIndexFile(path string, visit visitEntry) (shared string, err error) {
 	file, size, err := openPlain(path)
 	if err != nil {
@@ -96,6 +103,9 @@ func (d *entryDecoder) next(visit visitEntry) error {
 		keep = len(d.name) - int(drop)
 	}
 	suffix, err := d.in.ReadSlice(0)
+	if errors.Is(err, io.EOF) {
+		return err
+	}
 	if err != nil || keep+len(suffix) > maxNameBytes {
 		return errBadIndex
 	}

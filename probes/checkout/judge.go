@@ -61,7 +61,7 @@ type Facts struct {
 
 type head struct {
 	// resolved says that HEAD leads to a tree that can be read.
-	resolved, emptyTree bool
+	resolved, emptyTree, sha1 bool
 	// unborn says that HEAD names a branch that does not exist.
 	unborn bool
 	// tracked and anyTracked say that HEAD's branch, and any branch, has an upstream.

@@ -84,6 +84,23 @@ func (l layout) hasPacks() bool {
 	return exists(l.common("objects/pack")) && !holdsOnly(l.common("objects/pack"), "")
 }
 
+// hasEmptyObject finds what a power cut leaves of a loose object that was not synced.
+func (l layout) hasEmptyObject() bool {
+	folders, _ := os.ReadDir(l.common("objects"))
+	for _, folder := range folders {
+		if len(folder.Name()) != len("ff") || !folder.IsDir() {
+			continue
+		}
+		objects, _ := os.ReadDir(l.common("objects/" + folder.Name()))
+		for _, object := range objects {
+			if info, err := object.Info(); err == nil && info.Size() == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func refusalFor(err error, otherwise Verdict) Verdict {
 	if errors.Is(err, fs.ErrPermission) {
 		return Unreadable
