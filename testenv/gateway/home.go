@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,18 +33,12 @@ type Home struct {
 // test ends, every process that inherited [Home.Environ] is killed.
 func NewHome(t testing.TB, release Release, modelURL string) *Home {
 	t.Helper()
-	// Unlike t.TempDir, this folder has a parent that another user can enter.
-	dir, err := os.MkdirTemp("", "clawguest-home-")
-	testenv.Must(t, err)
+	dir := testenv.ScratchHome(t)
 	state := filepath.Join(dir, ".openclaw")
 	h := &Home{
 		Release: release, Dir: dir, StateDir: state, Port: testenv.FreePort(t),
 		ConfigPath: filepath.Join(state, "openclaw.json"), Workspace: filepath.Join(state, "workspace"),
 	}
-	t.Cleanup(func() {
-		testenv.Eventually(t, h.killStrays)
-		testenv.Must(t, os.RemoveAll(dir))
-	})
 	testenv.Must(t, os.MkdirAll(h.Workspace, 0o700))
 	testenv.Must(t, os.Mkdir(h.tempDir(), 0o700))
 	h.write(t, h.config(modelURL))
@@ -82,7 +75,7 @@ func (h *Home) Argv() []string { return []string{h.Release.Program, "gateway", "
 // Environ is a whole environment for the gateway, or for what starts it. Of the
 // test's own it keeps only PATH, behind the release's folders.
 func (h *Home) Environ() []string {
-	return []string{"HOME=" + h.Dir, "PATH=" + h.Release.Path(), "TMPDIR=" + h.tempDir(), "LANG=C.UTF-8", "NO_COLOR=1", h.tag()}
+	return []string{"HOME=" + h.Dir, "PATH=" + h.Release.Path(), "TMPDIR=" + h.tempDir(), "LANG=C.UTF-8", "NO_COLOR=1", testenv.Tag(h.Dir)}
 }
 
 // Set puts value at a dotted path in the config, such as "tools.elevated.enabled",
@@ -125,16 +118,4 @@ func (h *Home) write(t testing.TB, config object) {
 	uid, gid := h.owner(t)
 	testenv.Must(t, os.Chown(staging, uid, gid))
 	testenv.Must(t, os.Rename(staging, h.ConfigPath))
-}
-
-// Chown gives the home and all in it to another user. [Home.Set] keeps to that
-// owner, and [Home.Start] runs the gateway as that user.
-func (h *Home) Chown(t testing.TB, uid, gid int) {
-	t.Helper()
-	testenv.Must(t, filepath.WalkDir(h.Dir, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return os.Lchown(path, uid, gid)
-	}))
 }

@@ -1,14 +1,11 @@
 package gateway
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -107,22 +104,4 @@ func (h *Home) owner(t testing.TB) (uid, gid int) {
 	testenv.Must(t, err)
 	stat := info.Sys().(*syscall.Stat_t)
 	return int(stat.Uid), int(stat.Gid)
-}
-
-// tag marks the processes of this home and no other. It finds even those that have
-// left the gateway's session and outlived it.
-func (h *Home) tag() string { return "TESTENV_HOME=" + h.Dir }
-
-// killStrays returns nil once no tagged process is left.
-func (h *Home) killStrays() error {
-	paths, err := filepath.Glob("/proc/[0-9]*/environ")
-	for _, path := range paths {
-		environ, _ := os.ReadFile(path)
-		if bytes.Contains(environ, []byte(h.tag()+"\x00")) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-			err = fmt.Errorf("process %d of %s is still alive", pid, h.Dir)
-		}
-	}
-	return err
 }

@@ -1,0 +1,59 @@
+package testenv
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+// ScratchHome makes a folder to be a HOME. When the test ends, every process that
+// inherited its [Tag] is killed, and the folder is removed.
+func ScratchHome(t testing.TB) string {
+	t.Helper()
+	// Unlike t.TempDir, this folder has a parent that another user can enter.
+	dir, err := os.MkdirTemp("", "clawguest-home-")
+	Must(t, err)
+	t.Cleanup(func() {
+		Eventually(t, func() (err error) {
+			for _, pid := range Tagged(dir) {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+				err = fmt.Errorf("process %d of %s is still alive", pid, dir)
+			}
+			return err
+		})
+		Must(t, os.RemoveAll(dir))
+	})
+	return dir
+}
+
+// Tag is a variable that marks the processes of one home and no other, even those
+// that have left their session and outlived their parent.
+func Tag(home string) string { return "TESTENV_HOME=" + home }
+
+// Tagged lists the living processes that inherited the home's [Tag].
+func Tagged(home string) (pids []int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/environ")
+	for _, path := range paths {
+		if environ, _ := os.ReadFile(path); bytes.Contains(environ, []byte(Tag(home)+"\x00")) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Chown gives a folder and all in it to another user.
+func Chown(t testing.TB, dir string, uid, gid int) {
+	t.Helper()
+	Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, uid, gid)
+	}))
+}
