@@ -7,6 +7,7 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 // Disk is the room on one file system.
@@ -40,15 +41,23 @@ type gauge struct {
 	raised bool
 }
 
-func (g *gauge) look(emit func(report.Report)) {
+// look drops a reading that outlasted the agent. A failure would follow the verdict
+// and pass for the cause, and a recovery would hide what the agent died beside.
+func (s *Supervisor) look(g *gauge, agent *child) {
 	failure := g.read(g.raised)
-	switch {
-	case failure != nil && !g.raised:
-		emit(report.Report{Kind: report.KindFailure, Failure: failure})
-	case failure == nil && g.raised:
-		emit(catalog.Recovered(g.class, ""))
+	if g.raised == (failure != nil) {
+		return
 	}
-	g.raised = failure != nil
+	s.announcing.Lock()
+	defer s.announcing.Unlock()
+	if stat, _ := proc.Look(agent.PID); stat.Dying || !agent.Alive() {
+		return
+	}
+	if g.raised = failure != nil; g.raised {
+		s.Emit(report.Report{Kind: report.KindFailure, Failure: failure})
+	} else {
+		s.Emit(catalog.Recovered(g.class, ""))
+	}
 }
 
 func level[T any](raised bool, begins, ends T) T {
@@ -59,29 +68,24 @@ func level[T any](raised bool, begins, ends T) T {
 }
 
 func (s *Supervisor) watchResources(ctx context.Context) {
-	// Once the agent is gone, a recovery would only hide what it died beside.
-	emit := func(r report.Report) {
-		if ctx.Err() == nil {
-			s.Emit(r)
-		}
-	}
 	memory := gauge{class: report.MemoryPressure, read: s.readMemory}
 	pids := gauge{class: report.PidsExhausted, read: s.readPids}
 	disk := gauge{class: report.DiskFull, read: s.readDisks}
 	var measuringDisk sync.Mutex
 	for tick := 1; sleep(ctx, memoryEvery); tick++ {
-		if agent := s.agent.Load(); agent == nil || closed(agent.done) {
+		agent := s.agent.Load()
+		if agent == nil {
 			continue
 		}
-		memory.look(emit)
+		s.look(&memory, agent)
 		if tick%pidsTicks == 0 {
-			pids.look(emit)
+			s.look(&pids, agent)
 		}
 		// A dead mount blocks for ever, and must not take the other measures with it.
 		if tick%diskTicks == 1 && measuringDisk.TryLock() {
 			go func() {
 				defer measuringDisk.Unlock()
-				disk.look(emit)
+				s.look(&disk, agent)
 			}()
 		}
 	}

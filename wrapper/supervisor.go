@@ -82,6 +82,8 @@ type Supervisor struct {
 	reaper *Reaper
 	kills  *oomLedger
 
+	// announcing keeps a measure of a living agent from following the report of its death.
+	announcing sync.Mutex
 	// agent is the living agent, or nil.
 	agent    atomic.Pointer[child]
 	restarts chan struct{}
@@ -168,6 +170,8 @@ func (s *Supervisor) announce(process *report.Process, failure *report.Failure) 
 		kind = report.KindFailure
 	}
 	process.Name = catalog.Subject(process.Name)
+	s.announcing.Lock()
+	defer s.announcing.Unlock()
 	s.Emit(report.Report{Kind: kind, Process: process, Failure: failure})
 }
 

@@ -107,10 +107,6 @@ func (r *run) standAside(ctx context.Context) int {
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.settings.StartTimeout+r.settings.Wait+r.settings.GateTimeout)
 	defer cancel()
-	// The other run may hold the lock and not have written its first report yet.
-	opening, opened := context.WithTimeout(ctx, time.Second)
-	defer opened()
-	_, _ = r.Await(opening, func(doc report.Document) bool { return doc.Run != nil && doc.Run.ExitCode == nil })
 	doc, _ := r.Await(ctx, startSettled)
 	if finding := agentFinding(doc); finding.Failure != nil {
 		r.console.Say(already + ": " + finding.Message)

@@ -77,6 +77,9 @@ func wholeSeconds(value string) (time.Duration, error) {
 	if err == nil && d%time.Second != 0 {
 		err = fmt.Errorf("OpenClaw counts this in whole seconds, which %s is not; write a value such as 90s", quoted(value))
 	}
+	if err == nil && d > 24*time.Hour {
+		err = fmt.Errorf("%s is more than a day; write a value such as 90s", quoted(value))
+	}
 	return d, err
 }
 
@@ -117,7 +120,7 @@ func variableName(value string) (string, error) {
 }
 
 func modelName(value string) (string, error) {
-	if !madeOf(value, "._-/:@+~") {
+	if !madeOf(value, "._-/:@+~") || strings.Trim(value, "/") != value {
 		return "", fmt.Errorf("%s is not a model; write one provider/model, such as anthropic/claude-sonnet-4-5", quoted(value))
 	}
 	return value, nil

@@ -41,6 +41,7 @@ func (j *Journal) Append(reports ...report.Report) {
 		j.waiting = append(j.waiting, r)
 	}
 	j.flush()
+	j.finishOpening()
 	file := j.log.file
 	j.mu.Unlock()
 	if failed {

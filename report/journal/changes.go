@@ -61,7 +61,7 @@ func (j *Journal) look() outline {
 		return found
 	}
 	file := stat(j.path(logName))
-	return outline{stat(j.dir).Ino, stat(j.path(identityName)).Ino, file.Ino, file.Size, file.Mtim.Nano(), isLocked(j.dir)}
+	return outline{stat(j.dir).Ino, stat(j.path(identityName)).Ino, file.Ino, file.Size, file.Mtim.Nano(), isLocked(j.dir, aliveByte)}
 }
 
 // watch looks at the folder after each event. It also polls, unless events tell it

@@ -71,6 +71,7 @@ type Journal struct {
 	waiting []report.Report
 	// holding is true from Hold to Close, even if runLock could not be opened.
 	holding bool
+	opening bool
 	runLock *os.File
 	// overtaking means that the supervisor's last wait for the writers' lock was in vain.
 	overtaking        bool

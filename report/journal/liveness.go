@@ -13,9 +13,19 @@ import (
 // ErrHeld means that another `clawguest run` is using the state folder.
 var ErrHeld = errors.New("another clawguest run is using the state folder")
 
+// The bytes of the folder that a guest locks. It has openingByte from Hold until its
+// first Append, while the journal still tells of the last run, whose agent may be dead.
+const (
+	aliveByte   = 0
+	openingByte = 1
+)
+
+// openingPatience bounds a reader's wait for a guest that was stopped while opening.
+const openingPatience = time.Second
+
 // Hold takes the run lock until Close or the end of the process, and settles the
 // incarnation. Its only error is [ErrHeld]: in a folder that cannot be used the
-// guest carries on from memory, and Err says why.
+// guest carries on from memory, and Err says why. Readers wait for the next Append.
 func (j *Journal) Hold() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -57,7 +67,11 @@ func (j *Journal) lockRun() error {
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = ErrHeld
 	} else if err == nil {
-		err = unix.FcntlFlock(dir.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK})
+		bytes := unix.Flock_t{Type: unix.F_RDLCK, Start: aliveByte, Len: 1}
+		if j.opening = !j.holding; j.opening {
+			bytes.Len++
+		}
+		err = unix.FcntlFlock(dir.Fd(), unix.F_OFD_SETLK, &bytes)
 	}
 	j.unlockRun()
 	if err != nil {
@@ -87,15 +101,28 @@ func (j *Journal) unlockRun() {
 	j.runLock = nil
 }
 
-func (j *Journal) heldByAnother() bool { return !isAt(j.runLock, j.dir) && isLocked(j.dir) }
+func (j *Journal) finishOpening() {
+	if j.opening && j.runLock != nil {
+		_ = unix.FcntlFlock(j.runLock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK, Start: openingByte, Len: 1})
+	}
+	j.opening = false
+}
 
-func isLocked(path string) bool {
+func (j *Journal) awaitOpening() {
+	for began := time.Now(); !j.holding && isLocked(j.dir, openingByte) && time.Since(began) < openingPatience; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (j *Journal) heldByAnother() bool { return !isAt(j.runLock, j.dir) && isLocked(j.dir, aliveByte) }
+
+func isLocked(path string, offset int64) bool {
 	dir, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer dir.Close()
-	probe := unix.Flock_t{Type: unix.F_WRLCK}
+	probe := unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
 	return unix.FcntlFlock(dir.Fd(), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
 }
 

@@ -118,6 +118,7 @@ func (j *Journal) settle() (alive bool) {
 	for range tries {
 		before := j.position()
 		if j.holding || j.heldByAnother() {
+			j.awaitOpening()
 			j.refresh()
 			return true
 		}

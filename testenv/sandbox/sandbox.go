@@ -69,6 +69,14 @@ func (s *Sandbox) DropRoot() {
 // Limit puts what the sandbox starts in a new cgroup.
 func (s *Sandbox) Limit(limits cgroups.Limits) { s.Group = cgroups.New(s.T, limits) }
 
+// MountWorkspace puts a tmpfs with those options, such as "size=1m", on the workspace.
+func (s *Sandbox) MountWorkspace(options string) {
+	s.T.Helper()
+	testenv.NeedRoot(s.T, "to mount a small disk")
+	testenv.Must(s.T, syscall.Mount("tmpfs", s.Workspace, "tmpfs", 0, options))
+	s.T.Cleanup(func() { testenv.Must(s.T, syscall.Unmount(s.Workspace, syscall.MNT_DETACH)) })
+}
+
 // Setenv adds variables, each NAME=VALUE.
 func (s *Sandbox) Setenv(variables ...string) { s.Env = append(s.Env, variables...) }
 

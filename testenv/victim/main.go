@@ -2,7 +2,7 @@
 // its arguments as steps, and then waits for ever. It needs no shell or C library,
 // so it also runs in the test VM.
 //
-//	await=FILE   wait for the file to exist
+//	await=FILE   wait for the file to exist, and remove it
 //	touch=FILE   create the file
 //	hold=MIB     take that much memory, and keep it
 //	hog          take memory until killed
@@ -40,7 +40,7 @@ func take(step, argument string) {
 	number, _ := strconv.Atoi(argument)
 	switch step {
 	case "await":
-		for _, err := os.Stat(argument); err != nil; _, err = os.Stat(argument) {
+		for os.Remove(argument) != nil {
 			time.Sleep(2 * time.Millisecond)
 		}
 	case "touch":

@@ -1,0 +1,113 @@
+//go:build real
+
+package guest_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"syscall"
+	"testing"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/journal"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/cgroups"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+	"github.com/clawguest/clawguest/testenv/vm"
+)
+
+const memoryLimit = 64 << 20
+
+// eachLayout runs test in this machine's cgroups or, inside the VM, in plain v2 and Sysbox's.
+func eachLayout(t *testing.T, test func(*testing.T, *sandbox.Sandbox)) {
+	layouts := map[string]func(testing.TB, cgroups.Limits) *cgroups.Group{"plain": cgroups.New}
+	if vm.Inside() {
+		layouts["sysbox"] = cgroups.NewSysbox
+	}
+	for name, newGroup := range layouts {
+		t.Run(name, func(t *testing.T) {
+			s := sandbox.New(t)
+			s.DropRoot()
+			s.Group = newGroup(t, cgroups.Limits{Memory: memoryLimit})
+			test(t, s)
+		})
+	}
+}
+
+func TestRealCgroupV2(t *testing.T) {
+	vm.Run(t, "test/guest", "^TestRealOOM", vm.Binary(t, "cmd/clawguest"), sandbox.Victim(t))
+}
+
+// One guest sees both kinds in a random order, so no kill may explain the next.
+func TestRealOOMKillsAndPlainKills(t *testing.T) {
+	const each = 200
+	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+		s.Start("run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog")
+		reader := journal.Open(s.StateDir, journal.Options{Sandbox: journal.Sandbox(func(string) string { return "" })})
+		defer reader.Close()
+		life := func(n int) (doc report.Document) {
+			testenv.Eventually(t, func() error {
+				if doc = reader.Document(); !sandbox.Runs(report.Agent, n)(doc) {
+					return fmt.Errorf("life %d has not begun: %+v", n, doc.Processes)
+				}
+				return nil
+			})
+			return doc
+		}
+		wrong := 0
+		for n, draw := range rand.New(rand.NewPCG(1, 2)).Perm(2 * each) {
+			want, agent := report.Killed, sandbox.AgentPID(life(n))
+			if draw < each {
+				want = report.OOMKilled
+				s.Write("go", "")
+			} else {
+				s.Kill(agent, syscall.SIGKILL)
+			}
+			if got := life(n + 1).LastFailure; got.Class != want {
+				wrong++
+				t.Errorf("kill %d is %+v, want %s", n, got, want)
+			}
+		}
+		equal(t, "the kernel's count", s.Group.OOMKills(), each)
+		t.Logf("%d wrong verdicts in %d OOM kills and %d plain ones", wrong, each, each)
+	})
+}
+
+func TestRealOOMBehindAShell(t *testing.T) {
+	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+		s.Start("run", "--", sandbox.Victim(t), "shell=hog").Wait().Want(137)
+		failure := s.Expect(sandbox.Is(report.StatusStopped, report.OOMKilled)).Failure
+		equal(t, "the message", failure.Message, "agent was killed at the sandbox's 64 MiB memory limit")
+		if e := failure.Evidence; e.ExitCode == nil || e.Signal != "" || *e.OOMKills != 1 || e.LimitBytes != memoryLimit || e.PeakBytes < memoryLimit/2 {
+			t.Errorf("the evidence is %+v", e)
+		}
+		s.Start("run", "--", sandbox.Victim(t), "exit=137").Wait().Want(137)
+		s.Expect(sandbox.Is(report.StatusStopped, report.Exited))
+	})
+}
+
+func TestRealOOMOfATool(t *testing.T) {
+	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+		run := s.Start("run", "--", sandbox.Victim(t), "tool=hog")
+		s.Kill(sandbox.AgentPID(s.Await(sandbox.Has(report.ToolOOMKilled))), syscall.SIGKILL)
+		run.Wait().Want(137)
+		s.Expect(sandbox.Is(report.StatusStopped, report.Killed))
+
+		s.Start("run", "--oom-quiet", "1s", "--", sandbox.Victim(t), "tool=hog")
+		s.Await(func(doc report.Document) bool {
+			return sandbox.Running(doc) && doc.LastFailure.Class == report.ToolOOMKilled
+		})
+	})
+}
+
+func TestRealOOMIsForetold(t *testing.T) {
+	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+		s.Start("run", "--", sandbox.Victim(t), "hold=52", "await=release", "release")
+		failure := s.Await(sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure
+		if failure.Evidence.TreeBytes < 48<<20 {
+			t.Errorf("the agent's size is missing from %+v", failure)
+		}
+		s.Write("release", "")
+		s.Await(sandbox.Running)
+	})
+}
