@@ -104,7 +104,9 @@ func TestSilenceKeepsTheKnownFailure(t *testing.T) {
 			}
 		})
 		stop := g.run()
-		h.await(func(doc report.Document) bool { return doc.Memory != nil && doc.Memory.UsedBytes == 9 && doc.Turn != nil })
+		h.await(func(doc report.Document) bool {
+			return doc.Memory != nil && doc.Memory.UsedBytes == 9 && doc.Turn != nil
+		})
 		g.emit(catalog.HealthMemory.Raise(catalog.Facts{}))
 		h.awaitCopy(g)
 		stop()

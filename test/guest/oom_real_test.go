@@ -5,6 +5,7 @@ package guest_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"syscall"
 	"testing"
 
@@ -42,34 +43,48 @@ func TestRealCgroupV2(t *testing.T) {
 func TestRealOOMKillsAndPlainKills(t *testing.T) {
 	const each = 200
 	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
-		s.Start("run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog")
-		reader := journal.Open(s.StateDir, journal.Options{Sandbox: journal.Sandbox(func(string) string { return "" })})
+		args := []string{"run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog"}
+		run, guestsTaken := s.Start(args...), 0
+		reader := journal.Open(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
 		defer reader.Close()
-		life := func(n int) (doc report.Document) {
+		// successor also ends if the guest does.
+		successor := func(agent int) (doc report.Document) {
 			testenv.Eventually(t, func() error {
-				if doc = reader.Document(); !sandbox.Runs(report.Agent, n)(doc) {
-					return fmt.Errorf("life %d has not begun: %+v", n, doc.Processes)
+				if doc = reader.Document(); run.Alive() && (!doc.Ready() || sandbox.AgentPID(doc) == agent) {
+					return fmt.Errorf("agent %d has no successor: %+v", agent, doc.Processes)
 				}
 				return nil
 			})
 			return doc
 		}
+		kill := func(oom bool) *report.Failure {
+			for {
+				agent, before := sandbox.AgentPID(successor(0)), s.Group.OOMKills()
+				if oom {
+					s.Write("go", "")
+				} else {
+					s.Kill(agent, syscall.SIGKILL)
+				}
+				if doc := successor(agent); run.Alive() {
+					return doc.LastFailure
+				}
+				// The kernel now and then picks a second victim while the first is dying.
+				run.Wait().Want(137)
+				if guestsTaken++; s.Group.OOMKills() < before+2 || guestsTaken > each/20 {
+					t.Fatalf("the guest has died %d times, and the kernel counts %d kills", guestsTaken, s.Group.OOMKills()-before)
+				}
+				run = s.Start(args...)
+			}
+		}
 		wrong := 0
 		for n, draw := range rand.New(rand.NewPCG(1, 2)).Perm(2 * each) {
-			want, agent := report.Killed, sandbox.AgentPID(life(n))
-			if draw < each {
-				want = report.OOMKilled
-				s.Write("go", "")
-			} else {
-				s.Kill(agent, syscall.SIGKILL)
-			}
-			if got := life(n + 1).LastFailure; got.Class != want {
+			want := map[bool]report.Class{true: report.OOMKilled, false: report.Killed}[draw < each]
+			if got := kill(draw < each); got.Class != want {
 				wrong++
 				t.Errorf("kill %d is %+v, want %s", n, got, want)
 			}
 		}
-		equal(t, "the kernel's count", s.Group.OOMKills(), each)
-		t.Logf("%d wrong verdicts in %d OOM kills and %d plain ones", wrong, each, each)
+		t.Logf("%d wrong verdicts in %d OOM kills and %d plain ones; %d more took the guest too", wrong, each, each, guestsTaken)
 	})
 }
 

@@ -73,15 +73,22 @@ func (s *Stage) Save(t testing.TB, path string, take *Take, frames []gateway.Fra
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	var first time.Time
+	runs := map[string]bool{}
 	for _, frame := range frames {
 		var event struct {
 			Type    string `json:"type"`
 			Event   string `json:"event"`
 			Payload object `json:"payload"`
 		}
-		if json.Unmarshal(frame.JSON, &event) != nil || event.Payload["sessionKey"] != take.Session || redundant(event.Event, event.Payload) {
+		if json.Unmarshal(frame.JSON, &event) != nil || redundant(event.Event, event.Payload) {
 			continue
 		}
+		// 2026.5.20 names only the run in some events.
+		run, _ := event.Payload["runId"].(string)
+		if event.Payload["sessionKey"] != take.Session && !runs[run] {
+			continue
+		}
+		runs[run] = run != ""
 		if first.IsZero() {
 			first = frame.At
 			testenv.Must(t, encoder.Encode(header{formatVersion, s.Release.Version, take.Idle.Sub(first).Milliseconds()}))

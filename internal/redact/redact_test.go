@@ -1,0 +1,45 @@
+package redact
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+	"unicode"
+)
+
+func TestSecretsAreMasked(t *testing.T) {
+	const value = "plain/hunter2-value"
+	known := secretForms([]string{"MY_API_KEY=" + value})
+	for _, text := range []string{
+		"file " + value, "file plain/hun\x1b[31mter2-value", "file plain/hun\u200bter2-value", "plain%2Fhunter2-value",
+		"https://user:hunter2@host/a", "https://host/a?sig=hunter2", "Bearer hunter2", "--password hunter2", "x_token=hunter2",
+		"ghp_" + strings.Repeat("hunter2", 80), "sk-ant-hunter2hunter2hunter2",
+	} {
+		if got := mask(text, known); strings.Contains(got, "ter2") || !strings.Contains(got, Mask) {
+			t.Errorf("%q is left as %q", text, got)
+		}
+	}
+	for _, lead := range []string{"", "a", "ab"} {
+		if got := mask(base64.StdEncoding.EncodeToString([]byte(lead+value)), known); !strings.Contains(got, Mask) {
+			t.Errorf("base64 after %q is left as %q", lead, got)
+		}
+	}
+}
+
+func TestOrdinaryNamesAreLeft(t *testing.T) {
+	for _, name := range []string{"repo acme/task-runner-service-alpha", "anthropic/claude-sonnet-4-5", "env GITHUB_TOKEN", "file docs/日本語.md"} {
+		if got := mask(name, nil); got != name {
+			t.Errorf("%q becomes %q", name, got)
+		}
+	}
+}
+
+func FuzzMask(f *testing.F) {
+	f.Add("a\x1b]0;title\x07", "\r\nb")
+	known := secretForms([]string{"TOKEN=hunter2-value"})
+	f.Fuzz(func(t *testing.T, before, after string) {
+		if got := mask(before+"hunter2-value"+after, known); strings.Contains(got, "hunter2-value") || strings.ContainsFunc(got, unicode.IsControl) {
+			t.Errorf("left as %q", got)
+		}
+	})
+}
