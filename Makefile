@@ -1,10 +1,48 @@
 export CGO_ENABLED := 0
-# grpcnotrace leaves the template packages out, which saves over 2 MiB.
-GO_FLAGS := -tags grpcnotrace
+# Tests run programs that they build themselves, which Go's test cache cannot see.
+TEST := go test -count=1 -timeout 40m
+ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
 
-.PHONY: build test
+.PHONY: build demo test test-real drill soak bench fuzz lint docs dist real-things
+
 build:
-	go build $(GO_FLAGS) -ldflags '-s -w' -o bin/ ./cmd/...
+	scripts/build.sh cmd/clawguest bin/clawguest
+	scripts/build.sh cmd/clawguest-hub bin/clawguest-hub
+
+demo: build
+	@scripts/demo.sh
 
 test:
-	go test $(GO_FLAGS) ./...
+	$(TEST) -tags grpcnotrace ./...
+
+# What cannot be installed makes its tests skip, with the reason. In CI that fails them.
+real-things:
+	-go run ./testenv/gateway/install
+	-go run ./testenv/vm/install
+
+test-real: real-things
+	$(ISOLATED) -p 2 -run '^TestReal' ./...
+
+drill: real-things
+	$(ISOLATED) -v -run '^TestRealDrill$$' ./test/drill
+
+soak: real-things
+	$(ISOLATED) -v -run '^TestRealSoak$$' ./test/drill -rounds 40
+
+bench: real-things
+	$(ISOLATED) -run '^$$' -bench . -benchtime 1x ./test/bench
+
+fuzz:
+	scripts/fuzz.sh
+
+lint:
+	golangci-lint run ./...
+	go vet -tags grpcnotrace,real ./...
+	shellcheck .ci/run $$(git ls-files '*.sh')
+
+docs:
+	$(TEST) -tags grpcnotrace ./test/docs -update
+
+dist:
+	rm -rf dist
+	scripts/dist.sh dist

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -90,11 +89,12 @@ func build(root, pkg string) (string, error) {
 	}
 	path := filepath.Join(dir, filepath.Base(pkg))
 	return path, WithLock(path+".lock", func() error {
-		command := exec.Command("go", "build", "-tags", "grpcnotrace", "-ldflags", "-s -w", "-o", path, "./"+pkg)
-		command.Dir, command.Env = root, slices.Concat(startEnviron, []string{"CGO_ENABLED=0"})
+		command := exec.Command("sh", "scripts/build.sh", pkg, path+".new")
+		command.Dir, command.Env = root, startEnviron
 		if out, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
 		}
-		return nil
+		// Another package's tests may be starting the program just now.
+		return os.Rename(path+".new", path)
 	})
 }

@@ -31,7 +31,7 @@ type browser struct {
 func openBrowser(t *testing.T, hub *sandbox.Hub) *browser {
 	home := testenv.ScratchHome(t)
 	ctx, closeProgram := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.NoSandbox, chromedp.WSURLReadTimeout(testenv.Patience),
+		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(testenv.Patience),
 		chromedp.UserDataDir(home), chromedp.Env("HOME="+home, testenv.Tag(home)))...)
 	t.Cleanup(closeProgram)
 	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
