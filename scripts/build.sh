@@ -1,7 +1,7 @@
 #!/bin/sh
 # Builds one program of this checkout, static, stripped and reproducible.
 # Usage: scripts/build.sh PACKAGE OUTPUT, as in scripts/build.sh cmd/clawguest bin/clawguest
-# VERSION and COMMIT, if set, replace what Go reads from git.
+# VERSION, if set, names the release.
 set -eu
 
 package=$1
@@ -15,7 +15,8 @@ cd "$(dirname "$0")/.."
 tags=grpcnotrace
 compile=
 version=github.com/clawguest/clawguest/internal/version
-link="-s -w -buildid= -X $version.version=${VERSION:-} -X $version.commit=${COMMIT:-}"
+commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
+link="-s -w -buildid= -X $version.version=${VERSION:-} -X $version.commit=$commit"
 if [ "$package" = cmd/clawguest ]; then
 	# The guest mostly waits, so size comes before speed. Only gRPC, which has its own, needs HTTP/2.
 	tags=$tags,nethttpomithttp2

@@ -9,10 +9,9 @@ shift
 [ $# -gt 0 ] || set -- clawguest/amd64 clawguest/arm64 clawguest-hub/amd64 clawguest-hub/arm64
 cd "$(dirname "$0")/.."
 
-COMMIT=$(git describe --always --dirty --abbrev=12 --exclude='*')
 VERSION=${VERSION:-$(git describe --tags --match='v*' 2>/dev/null || echo 0.1.0-dev)}
 VERSION=${VERSION#v}
-export VERSION COMMIT
+export VERSION
 committed=$(git log -1 --format=%ct)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT

@@ -23,7 +23,7 @@ const (
 	recheck = 2 * time.Second
 	// patience is the quiet after which it is judged whatever the gateway says or fails to say.
 	patience = time.Minute
-	// confirm is how often a silent turn whose start was not seen is asked about.
+	// confirm is how often a silent turn is asked about, in case its end was missed.
 	confirm = 30 * time.Second
 	// leastStall is the shortest silence that is a stall.
 	leastStall = 2 * time.Minute
@@ -109,9 +109,9 @@ func (j *judge) questionAt(t *turn) time.Time {
 	switch {
 	case !j.poll.answered || !j.poll.asked.IsZero():
 		return time.Time{}
-	case t.state == ending:
+	case t.state == ending, t.state == running && t.overflow != nil:
 		return later(t.heard.Add(settle), t.checked.Add(recheck))
-	case t.state == running && !t.started:
+	case t.state == running:
 		return later(t.heard, t.checked).Add(confirm)
 	default:
 		return time.Time{}
@@ -141,13 +141,27 @@ func (j *judge) listed(sessions []gateway.Session, now time.Time) {
 		}
 		switch {
 		case slices.Contains(active, t.subject):
-			t.checked = now
-		case t.state == ending:
-			j.conclude(t)
+			t.checked, t.wasListed = now, true
+		case t.state == running && t.started && !t.wasListed:
+			t.checked = now // it may be a run that the list leaves out
 		default:
-			t.state = judged
+			j.over(t, now)
 		}
 	}
+}
+
+// over judges a turn that the gateway no longer runs, whether or not its end was seen.
+func (j *judge) over(t *turn, now time.Time) {
+	if t.state == running {
+		if t.overflow != nil && t.attempt.clean() {
+			t.attempt = *t.overflow
+		}
+		if t.attempt.clean() && !t.attempt.spoke {
+			t.state = judged // nothing shows how it went
+		}
+		t.end(now)
+	}
+	j.conclude(t)
 }
 
 func later(a, b time.Time) time.Time {

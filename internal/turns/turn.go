@@ -25,18 +25,22 @@ type turn struct {
 	// run is empty while the turn is known only from the list of sessions.
 	run, subject, agent string
 	state               state
-	// started says that its start was seen, and so that its end will be.
+	// started says that its start was seen, and that its end can be counted on.
 	started bool
 
 	// heard is the time of its last event, later by any pause that OpenClaw announced.
 	heard time.Time
 	// since is when it began to wait on the model, and ended when it last began ending.
 	since, ended time.Time
-	// checked is when the gateway last listed its session as active.
-	checked time.Time
+	// checked is when the gateway was last asked about it, and wasListed says that it
+	// has been listed as active.
+	checked   time.Time
+	wasListed bool
 
 	attempt attempt
-	tools    toolLog
+	// overflow is the attempt that compaction is to cure, until the next shows life.
+	overflow *attempt
+	tools   toolLog
 	// fellBack says that a fallback was tried. rescue is one that answered and is not reported yet.
 	fellBack bool
 	rescue   *gateway.Fallback
@@ -81,6 +85,9 @@ func (t *turn) hear(e *gateway.Event, now time.Time) {
 	if isWork(e) {
 		t.state = running
 	}
+	if e.Stream == "assistant" || e.Name == gateway.ToolUse {
+		t.overflow = nil
+	}
 	switch {
 	case t.state == judged && e.Fallback.Outcome == "":
 		// Late events repeat what is known, and 2026.7.1 sends a chat error after a good turn.
@@ -90,6 +97,7 @@ func (t *turn) hear(e *gateway.Event, now time.Time) {
 		t.attempt.spoke = true
 	case e.Stream == "compaction" && !t.attempt.clean():
 		// OpenClaw tries to cure an overflow, which takes a model call of its own.
+		t.overflow = new(t.attempt)
 		if t.state = running; e.Phase == "end" {
 			t.end(now)
 		}
@@ -104,7 +112,8 @@ func (t *turn) hear(e *gateway.Event, now time.Time) {
 func (t *turn) hearLifecycle(e *gateway.Event, now time.Time) {
 	switch e.Phase {
 	case "start":
-		t.started = true
+		// 2026.5.20 announces no end of an attempt that follows compaction.
+		t.started = t.overflow == nil
 		t.newAttempt()
 	case "fallback_step":
 		t.hearFallback(e.Fallback, now)

@@ -118,10 +118,16 @@ func TestRealElasticClawBootstrap(t *testing.T) {
 		d.AwaitFile(".openclaw/gateway.log", "gateway")
 
 		// The guest has followed the gateway to its last password, and the gate to its repositories.
-		d.Model.On("[job]", model.ContextOverflow())
-		client := d.Home.Connect(t)
+		d.Model.On("[job]", model.HTTPError(http.StatusUnauthorized))
+		var client *gateway.Client
+		testenv.Eventually(t, func() error {
+			// Each new password makes the gateway restart within its process, some seconds later.
+			client = d.Home.Connect(t)
+			time.Sleep(10 * time.Second)
+			return client.Call("health", map[string]any{}, nil)
+		})
 		client.Turn(t, client.NewSession(t), "[job]")
-		news.await(t, "notify degraded (context_overflow)")
+		news.await(t, "notify degraded (model_auth)")
 		if !strings.Contains(d.Model.Requests("[job]")[0].System(), "Repository acme/web is at") {
 			t.Error("the agent's note lacks the gate's repositories")
 		}

@@ -19,7 +19,12 @@ type Claw struct {
 func WithOpenClaw(t testing.TB, release gateway.Release) *Claw {
 	t.Helper()
 	server := model.Start(t)
-	home := gateway.NewHome(t, release, server.URL())
+	return Around(t, gateway.NewHome(t, release, server.URL()), server)
+}
+
+// Around makes a sandbox of a home that is set up already.
+func Around(t testing.TB, home *gateway.Home, server *model.Server) *Claw {
+	t.Helper()
 	return &Claw{Sandbox: at(t, home.Dir, home.Environ()), Home: home, Model: server}
 }
 

@@ -1,0 +1,202 @@
+package drill_test
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/cgroups"
+	"github.com/clawguest/clawguest/testenv/checkouts"
+	"github.com/clawguest/clawguest/testenv/gateway/scenario"
+	"github.com/clawguest/clawguest/testenv/model"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+)
+
+// lanes run side by side, since much of the drill is waiting.
+func lanes() [][]series {
+	return [][]series{{stall()}, {turns()}, append(apart(), deaths())}
+}
+
+func alone(name string, want report.Class, inject func(*drill)) series {
+	return series{faults: []fault{{name, want, inject}}}
+}
+
+func (d *drill) startGateway(flags ...string) {
+	d.run = d.RunGateway(flags...)
+	d.awaitAgent()
+	d.client = d.Home.Connect(d.t)
+}
+
+// startVictim has the victim take its steps once it is running.
+func (d *drill) startVictim(limits cgroups.Limits, steps ...string) {
+	d.Limit(limits)
+	d.Start(append([]string{"run", "--", sandbox.Victim(d.t), "await=go"}, steps...)...)
+	d.awaitAgent()
+	d.now()
+	d.Write("go", "")
+}
+
+func (d *drill) turn(marker string, first model.Reply, rest ...model.Reply) {
+	d.Model.On(marker, first, rest...)
+	d.client.Turn(d.t, d.client.NewSession(d.t), marker)
+}
+
+// apart lists the faults that need a sandbox each.
+func apart() []series {
+	return []series{
+		alone("a clone cut short", report.WorkspaceIncomplete, func(d *drill) {
+			checkouts.Shell(d.t, d.Checkout("acme/api"), "rm README.md .git/index")
+			d.now()
+			d.RunGateway("--repo", "acme/api")
+		}),
+		alone("a key that OpenClaw does not know", report.ConfigInvalid, func(d *drill) {
+			d.Home.Set(d.t, "noSuchKey", true)
+			d.RunGateway()
+		}),
+		alone("Node too old", report.ToolMissing, func(d *drill) { d.RunGateway("--tool", "node>=99") }),
+		alone("an API key not set", report.EnvMissing, func(d *drill) { d.RunGateway("--env", "ANTHROPIC_API_KEY") }),
+		alone("a 128 MiB sandbox", report.SandboxTooSmall, func(d *drill) {
+			d.Limit(cgroups.Limits{Memory: 128 << 20})
+			d.RunGateway()
+		}),
+		alone("a stranger on the port", report.PortInUse, func(d *drill) {
+			stranger, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", d.Home.Port))
+			testenv.Must(d.t, err)
+			d.t.Cleanup(func() { stranger.Close() })
+			d.RunGateway()
+		}),
+		alone("a flag that OpenClaw does not know", report.StartFailed, func(d *drill) {
+			d.Start("run", "--", "openclaw", "gateway", "run", "--no-such-flag")
+		}),
+		alone("a gateway frozen as it starts (5 s allowed)", report.StartTimeout, func(d *drill) {
+			d.RunGateway("--start-timeout", "5s")
+			d.Kill(sandbox.AgentPID(d.Await(func(doc report.Document) bool { return sandbox.AgentPID(doc) != 0 })), syscall.SIGSTOP)
+		}),
+		alone("a 64 MiB JavaScript heap", report.HeapExhausted, func(d *drill) {
+			d.Setenv("NODE_OPTIONS=--max-old-space-size=64")
+			d.RunGateway()
+		}),
+		alone("the disk filled", report.DiskFull, func(d *drill) {
+			d.MountWorkspace("size=64m")
+			d.Start("run", "--", "sh", "-c", "cat /dev/zero >.openclaw/workspace/fill; exec sleep 1000")
+		}),
+		alone("forks up to the limit", report.PidsExhausted, func(d *drill) { d.startVictim(cgroups.Limits{Pids: 100}, "fork") }),
+		alone("memory 90% used", report.MemoryPressure, func(d *drill) { d.startVictim(cgroups.Limits{Memory: 256 << 20}, "hold=224") }),
+		alone("a full page cache", "", func(d *drill) {
+			d.startVictim(cgroups.Limits{Memory: 128 << 20}, "cache=256", "touch=full")
+			d.AwaitFile("full", "")
+		}),
+	}
+}
+
+// leak makes a Node process take memory, outside its heap, once a file appears.
+const leak = `const kept = [];
+setInterval(() => { while (require("fs").existsSync(process.env.HOME + "/leak")) kept.push(Buffer.alloc(1 << 26, 1)); }, 50).unref();`
+
+func deaths() series {
+	flags := []string{"--restart", "on-failure", "--restart-limit", "9", "--log", "log", "--sidecar", "bridge=sleep 1000"}
+	signal := func(signal syscall.Signal) func(*drill) {
+		return func(d *drill) {
+			agent := d.awaitAgent()
+			d.now()
+			d.Kill(agent, signal)
+		}
+	}
+	return series{
+		prepare: func(d *drill) {
+			d.Limit(cgroups.Limits{Memory: 3 << 30})
+			d.Setenv("NODE_OPTIONS=--require " + d.Write("leak.cjs", leak))
+			d.startGateway(flags...)
+		},
+		faults: []fault{
+			{"the bridge killed", report.SidecarStopped, func(d *drill) {
+				d.Kill(sandbox.ProcessOf(d.Await(sandbox.Runs("bridge", 0)), "bridge").PID, syscall.SIGKILL)
+			}},
+			{"kill -9 of the gateway", report.Killed, signal(syscall.SIGKILL)},
+			{"an abort of the gateway", report.Crashed, signal(syscall.SIGABRT)},
+			{"SIGTERM to the gateway alone", report.Exited, signal(syscall.SIGTERM)},
+			{"a leak in the gateway", report.OOMKilled, func(d *drill) {
+				d.awaitAgent()
+				d.now()
+				d.Write("leak", "")
+			}},
+			{"kill -9 of the guest", report.GuestLost, func(d *drill) {
+				testenv.Must(d.t, os.Remove(d.Path("leak")))
+				d.hub.Await(d.t, d.id, sandbox.Running)
+				d.now()
+				d.run.Signal(syscall.SIGKILL)
+			}},
+			{"the death of an adopted gateway", report.Vanished, func(d *drill) {
+				d.RunGateway(flags...)
+				d.hub.Await(d.t, d.id, sandbox.Running)
+				signal(syscall.SIGKILL)(d)
+			}},
+			{"a frozen gateway", report.Unresponsive, signal(syscall.SIGSTOP)},
+		},
+	}
+}
+
+func stall() series {
+	return series{
+		prepare: func(d *drill) { d.startGateway() },
+		faults: []fault{{"a silent model, and no timeout", report.TurnStalled, func(d *drill) {
+			d.Model.On("[silent]", model.Silence())
+			d.client.Send(d.t, d.client.NewSession(d.t), "[silent]")
+		}}},
+	}
+}
+
+func turns() series {
+	var unguarded string
+	play := func(name string) func(*drill) {
+		return func(d *drill) {
+			(&scenario.Stage{Home: d.Home, Model: d.Model}).Play(d.t, d.client, scenario.Cast(d.t, d.client, name)[0])
+		}
+	}
+	return series{
+		prepare: func(d *drill) {
+			unguarded = d.Read(".openclaw/openclaw.json")
+			d.Checkout("acme/api")
+			d.Limit(cgroups.Limits{Memory: 3 << 30})
+		},
+		faults: []fault{
+			{"a slow start", "", func(d *drill) {
+				d.Start("run", "--repo", "acme/api", "--openclaw", "--", "sh", "-c", "sleep 20; exec openclaw gateway run")
+				d.awaitAgent()
+				d.client = d.Home.Connect(d.t)
+			}},
+			{"a slow stream", "", func(d *drill) { d.turn("[slow]", model.Slow(3*time.Second, "One, ", "two, ", "three, ", "four.")) }},
+			{"a long tool call", "", func(d *drill) {
+				d.turn("[long]", model.Call("exec", map[string]any{"command": "sleep 20", "yieldMs": 60000}), model.Text("Done."))
+			}},
+			{"quoted errors", "", play("quoted")},
+			{"a dirty tree", "", func(d *drill) {
+				d.turn("[dirty]", model.Exec("cd api && echo more >>README.md && echo new >new && git add new"), model.Text("Done."))
+				d.Do("gate", "--agent", "--repo", "acme/api").Want(0)
+			}},
+			{"a silent model (3 s allowed)", report.ModelTimeout, play("timeout-silence")},
+			{"HTTP 401", report.ModelAuth, play("http-401")},
+			{"HTTP 429", report.ModelRateLimited, play("http-429")},
+			{"HTTP 500", report.ModelError, play("http-500")},
+			{"a session too long", report.ContextOverflow, play("context-overflow")},
+			{"elevated exec, again and again", report.ToolPolicyLoop, play("elevated-loop")},
+			{"one missing file read thrice", report.ToolErrorLoop, play("read-loop")},
+			{"hog | tail -1", report.ToolOOMKilled, func(d *drill) {
+				d.turn("[hog]", model.Call("exec", map[string]any{"command": sandbox.Victim(d.t) + " hog | tail -1", "yieldMs": 60000}), model.Text("Done."))
+				if requests := d.Model.Requests("[hog]"); !strings.Contains(fmt.Sprint(requests[len(requests)-1].ToolResults), "3 GiB") {
+					d.t.Errorf("the agent was not told of the limit: %q", requests[len(requests)-1].ToolResults)
+				}
+			}},
+			{"a checkpoint restored over the config", report.PolicyDrift, func(d *drill) { d.Write(".openclaw/openclaw.json", unguarded) }},
+			{"a clean stop", "", func(d *drill) {
+				d.Await(func(doc report.Document) bool { return !sandbox.Has(report.PolicyDrift)(doc) })
+				d.Do("stop").Want(0)
+			}},
+		},
+	}
+}
