@@ -91,13 +91,12 @@ func TestRealGateway(t *testing.T) {
 		testenv.Must(t, os.RemoveAll(l.pluginDir()))
 		_, err := l.BeforeStart(l.sandbox)
 		testenv.Must(t, err)
-		process := l.home.Start(t)
+		l.home.Start(t)
 		testenv.Must(t, openclaw.Ready(t.Context(), l.home.Port))
 		line := watch(t, l.Policy, false)
 
 		t.Run("note and loop", l.testNoteAndLoop)
 		t.Run("keep refusing, after a restart", l.testKeepRefusing)
-		t.Run("memory kill", l.testMemoryKill)
 		t.Run("fallback after the timeout", l.testFallback)
 		if got := line.String(); got != "" || !l.marked() {
 			t.Errorf("on a healthy gateway, the watcher emitted %q; marked = %t", got, l.marked())
@@ -112,9 +111,6 @@ func TestRealGateway(t *testing.T) {
 			line.stop()
 			l.testLoadedOverwrite(t, original)
 		})
-		if os.Getenv("POLICY_LOG") != "" {
-			t.Log(process.Output())
-		}
 	})
 }
 
@@ -152,10 +148,6 @@ func (l *live) testKeepRefusing(t *testing.T) {
 	contains(t, request.System(), l.sandbox.LastFailure.Message)
 }
 
-func (l *live) testMemoryKill(t *testing.T) {
-	//OOM
-}
-
 func (l *live) testFallback(t *testing.T) {
 	if request := l.turn(t, model.ByModel(model.HTTPError(401), model.Text("Here."))); request.Model != model.Fallback {
 		t.Errorf("the last request went to %s", request.Model)
@@ -182,7 +174,7 @@ func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
 		l.home.Set(t, "plugins.entries.canvas.enabled", false)
 		original := read(t, l.home.ConfigPath)
 		l.apply(t)
-		process := l.home.Start(t)
+		l.home.Start(t)
 		testenv.Must(t, atomicfile.Write(l.home.ConfigPath, []byte(original), 0o600))
 		testenv.Eventually(t, func() error {
 			if l.marked() {
@@ -193,10 +185,6 @@ func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
 		line := watch(t, l.Policy, false)
 		line.await(t, "recovered")
 		l.expectGuarded(t)
-		t.Log(line)
-		if os.Getenv("POLICY_LOG") != "" {
-			t.Log(process.Output())
-		}
 	})
 }
 

@@ -1,0 +1,110 @@
+//go:build real
+
+package bench_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/checkouts"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+)
+
+// holder is an agent with a descendant that keeps its stdout open.
+const holder = "sleep 1000 & echo $$ >pid; exec sleep 1000\n"
+
+// timeKill kills the holder, and returns how long it is until noticed says so.
+func timeKill(s *sandbox.Sandbox, noticed func() bool) time.Duration {
+	agent, err := strconv.Atoi(strings.TrimSpace(s.AwaitFile("pid", "\n")))
+	testenv.Must(s.T, err)
+	testenv.Must(s.T, os.Remove(s.Path("pid")))
+	// runit holds back the restart of a service that lasted less than a second.
+	time.Sleep(1100 * time.Millisecond)
+	began := time.Now()
+	s.Kill(agent, syscall.SIGKILL)
+	for !noticed() && time.Since(began) < testenv.Patience {
+		time.Sleep(50 * time.Microsecond)
+	}
+	return time.Since(began)
+}
+
+func BenchmarkKillNoticed(b *testing.B) {
+	const kills = 21
+	times := map[string][]time.Duration{}
+	for range kills {
+		s := sandbox.New(b)
+		s.Start("run", "--", "sh", "-c", holder)
+		times["journal"] = append(times["journal"], timeKill(s, func() bool { return strings.Contains(s.Read(".clawguest/journal.jsonl"), `"killed"`) }))
+		for name, start := range peers {
+			s := sandbox.New(b)
+			peer := start(s, holder)
+			times[name] = append(times[name], timeKill(s, func() bool { return s.Read("pid") != "" || !peer.Alive() }))
+			if peer.Alive() {
+				peer.Signal(syscall.SIGKILL)
+			}
+		}
+	}
+	figures := map[string]float64{}
+	for name := range times {
+		figures[name+"-ms"] = quantile(times[name], 0.5)
+	}
+	show(b, figures)
+}
+
+func BenchmarkDeathToReceiver(b *testing.B) {
+	hub, figures := sandbox.StartHub(b), map[string]float64{}
+	for _, scheme := range []string{"grpc", "http"} {
+		var times []time.Duration
+		for i := range 21 {
+			s, id := sandbox.New(b), fmt.Sprint(scheme, i)
+			hub.Enrol(s, scheme, id)
+			s.Start("run", "--", "sh", "-c", holder)
+			times = append(times, timeKill(s, func() bool { return sandbox.Has(report.Killed)(hub.Guest(b, id)) }))
+		}
+		figures[scheme+"-ms"], figures[scheme+"-worst-ms"] = quantile(times, 0.5), quantile(times, 1)
+	}
+	show(b, figures)
+}
+
+func BenchmarkGate(b *testing.B) {
+	s := sandbox.New(b)
+	build := func(name string, files int) []string {
+		checkouts.Large(b, filepath.Join(s.Workspace, name), "acme/"+name, files)
+		return []string{"--repo", "acme/" + name}
+	}
+	large := build("large", 50_000)
+	var ten []string
+	for i := range 10 {
+		ten = append(ten, build(fmt.Sprint("small", i), 5_000)...)
+	}
+	gate := func(repos []string) func() {
+		return func() { s.Do(append([]string{"gate"}, repos...)...).Want(0) }
+	}
+	// Git reads again every file that is as new as the index.
+	time.Sleep(2 * time.Second)
+	race(b, 21, map[string]func(){
+		"50k": gate(large), "5k": gate(ten[:2]), "10x5k": gate(ten), "none": gate(nil),
+		"git-status-50k": func() { s.Launch(s.Exec("git", "-C", filepath.Join(s.Workspace, "large"), "status")).Wait().Want(0) },
+	})
+}
+
+func BenchmarkLog(b *testing.B) {
+	s := sandbox.New(b)
+	const burst = "seq 40000000" // 333 MiB
+	run := func(script string) func() {
+		return func() { s.Shell(script + " && rm log").Wait().Want(0) }
+	}
+	race(b, 7, map[string]func(){
+		"plain-file": run(burst + " >log"),
+		"log":        run(`"$CLAWGUEST" run --log log -- ` + burst),
+		"pipe":       run(`"$CLAWGUEST" run -- ` + burst + " >log"),
+	})
+}
