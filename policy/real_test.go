@@ -62,7 +62,7 @@ func (l *live) turn(t *testing.T, replies ...model.Reply) model.Request {
 func (l *live) turnIn(t *testing.T, client *gateway.Client, session string, replies ...model.Reply) model.Request {
 	t.Helper()
 	l.turns++
-	marker, script := fmt.Sprintf("[turn %d]", l.turns), append(replies, model.Text("Done."))
+	marker, script := fmt.Sprintf("[turn %d]", l.turns), slices.Concat(replies, []model.Reply{model.Text("Done.")})
 	l.server.On(marker, script[0], script[1:]...)
 	client.Turn(t, session, marker+" Go.")
 	requests := l.server.Requests(marker)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
 )
@@ -75,7 +74,7 @@ func checkRepos(t testing.TB, g Gate) Result {
 	return Result{Findings: runAll(t.Context(), g.repoChecks())}
 }
 
-func expect(t testing.TB, result Result, name string, want report.Result, reason string) catalog.Finding {
+func expect(t testing.TB, result Result, name string, want report.Result, reason string) {
 	t.Helper()
 	for _, finding := range result.Findings {
 		if finding.Name != name {
@@ -84,10 +83,9 @@ func expect(t testing.TB, result Result, name string, want report.Result, reason
 		if finding.Result != want || finding.Reason != reason {
 			t.Errorf("%s is %s %q (%s), want %s %q", name, finding.Result, finding.Reason, finding.Message, want, reason)
 		}
-		return finding
+		return
 	}
 	t.Fatalf("no check %q in %+v", name, result.Checks())
-	return catalog.Finding{}
 }
 
 func script(t testing.TB, path, body string) string {

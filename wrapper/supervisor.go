@@ -103,7 +103,7 @@ func New(options Options) *Supervisor {
 	return s
 }
 
-// StopSignal, as the cause of Run's context, picks the signal that the agent gets
+// StopSignal is a cause for Run's context that picks the signal that the agent gets
 // in place of SIGTERM.
 type StopSignal syscall.Signal
 

@@ -18,9 +18,6 @@ func (c *Config) Fallbacks() []string {
 	return cmp.Or(c.defaultAgent().Get("model"), c.Get("agents", "defaults", "model")).Get("fallbacks").Strings()
 }
 
-// HasFallbacks reports whether the default agent has a model to fall back on.
-func (c *Config) HasFallbacks() bool { return len(c.Fallbacks()) > 0 }
-
 // ModelTimeout returns the longest silence that the config allows any provider in use.
 func (c *Config) ModelTimeout() time.Duration {
 	var longest time.Duration

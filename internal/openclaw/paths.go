@@ -25,12 +25,6 @@ func ConfigPath(getenv func(string) string) string {
 	return cmp.Or(userPath(getenv("OPENCLAW_CONFIG_PATH"), getenv), filepath.Join(StateDir(getenv), "openclaw.json"))
 }
 
-// Workspace returns the default agent's workspace. A config that cannot be read counts as an empty one.
-func Workspace(getenv func(string) string) string {
-	config, _ := Load(ConfigPath(getenv), getenv)
-	return config.Workspace(InstalledVersion("openclaw", getenv))
-}
-
 // Workspace returns the default agent's workspace on the given release.
 func (c *Config) Workspace(version string) string {
 	for _, configured := range []string{c.defaultAgent().Get("workspace").Text(), c.Get("agents", "defaults", "workspace").Text()} {

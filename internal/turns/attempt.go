@@ -17,6 +17,8 @@ type attempt struct {
 	// spoke says that the model streamed text, and stopped that it came to its end.
 	spoke, stopped  bool
 	failed, aborted bool
+	// exhausted says that no fallback is left to follow it.
+	exhausted bool
 
 	// status is the HTTP status that the provider's error starts with.
 	status int

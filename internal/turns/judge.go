@@ -95,7 +95,8 @@ func (j *judge) open(key string, now time.Time) *turn {
 // step moves a turn on by one of its events, and reports what that shows.
 func (j *judge) step(t *turn, e *gateway.Event, now time.Time) {
 	// A heartbeat is no work of the agent's: it must neither raise a failure nor clear one.
-	if e.Heartbeat || isAbort(e) && t.state != judged {
+	// 2026.7.1 calls a turn aborted after it has run out of models.
+	if e.Heartbeat || isAbort(e) && t.state != judged && !t.attempt.exhausted {
 		t.state = dismissed
 	}
 	if t.state == dismissed {

@@ -20,7 +20,10 @@ import (
 	"github.com/clawguest/clawguest/testenv/model"
 )
 
-var record = flag.Bool("record", false, "replace the recordings in testdata")
+var (
+	record = flag.Bool("record", false, "replace the recordings in testdata")
+	only   = flag.String("scenarios", "", "the names of the scenarios to play, with spaces between (default all)")
+)
 
 // watched is a running watcher, and all that it has reported.
 type watched struct {
@@ -70,7 +73,7 @@ func TestRealScenarios(t *testing.T) {
 		stage := scenario.NewStage(t, release)
 		stage.Start(t)
 		w, client := watch(t, stage.Home), stage.Connect(t)
-		takes := scenario.Cast(t, client)
+		takes := scenario.Cast(t, client, strings.Fields(*only)...)
 
 		// Side by side, which also shows that turns do not mix.
 		var playing sync.WaitGroup

@@ -24,7 +24,7 @@ var wanted = map[string]string{
 	"fallback-after-silence": "model_fallback", "fallback-after-keep-alives": "model_fallback",
 
 	"http-401": "model_auth", "http-402": "model_auth", "http-429": "model_rate_limited", "context-overflow": "context_overflow",
-	"http-500": "model_error", "http-500-quoting": "model_error", "hang-up": "model_error", "empty-reply": "model_error", "unknown-model": "model_error",
+	"http-400-after-tool": "model_error", "http-500": "model_error", "http-500-quoting": "model_error", "hang-up": "model_error", "empty-reply": "model_error", "unknown-model": "model_error",
 
 	"elevated-loop": "tool_policy_loop",
 	"read-loop":     "tool_error_loop", "edit-loop": "tool_error_loop", "write-loop": "tool_error_loop", "exec-loop": "tool_error_loop",

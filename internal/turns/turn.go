@@ -40,7 +40,7 @@ type turn struct {
 	attempt attempt
 	// overflow is the attempt that compaction is to cure, until the next shows life.
 	overflow *attempt
-	tools   toolLog
+	tools    toolLog
 	// fellBack says that a fallback was tried. rescue is one that answered and is not reported yet.
 	fellBack bool
 	rescue   *gateway.Fallback
@@ -134,6 +134,7 @@ func (t *turn) hearFallback(step gateway.Fallback, now time.Time) {
 		t.state, t.fellBack = running, true
 		t.newAttempt()
 	case "chain_exhausted":
+		t.attempt.exhausted = true
 		t.attempt.failRaw(step.Reason, step.Detail)
 		if t.good {
 			t.state, t.good = running, false

@@ -3,6 +3,7 @@ package checkout
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func FuzzInProcess(f *testing.F) {
 		whole, err := os.ReadFile(path)
 		testenv.Must(t, err)
 		offset := int(at) % len(whole)
-		damaged := append(whole[:offset:offset], patch...)
+		damaged := slices.Concat(whole[:offset], patch)
 		if !cut {
 			damaged = append(damaged, whole[min(len(damaged), len(whole)):]...)
 		}

@@ -36,9 +36,6 @@ const (
 	ObjectsMissing
 )
 
-// Usable reports whether an agent can work in the checkout.
-func (v Verdict) Usable() bool { return v <= SubmodulesAbsent }
-
 // Facts are what a reader saw. A reader stops once the rest cannot matter.
 type Facts struct {
 	// Lock is the path of the index.lock that was there, if one was.

@@ -217,7 +217,7 @@ func TestUnusableFolderGivesAnIncarnationInMemory(t *testing.T) {
 
 	testenv.Must(t, os.Remove(blocker))
 	reader := open(t, dir)
-	awaitStatus(t, reader, report.StatusRunning)
+	awaitRunning(t, reader)
 	reader.Append(notice("gate"))
 	wantSeqs(t, guest, 1, 2, 3)
 	testenv.Must(t, guest.Err())

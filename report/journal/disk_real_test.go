@@ -97,7 +97,7 @@ func TestRealDiskFullFromTheStart(t *testing.T) {
 		}
 		free()
 		reader := open(t, dir)
-		awaitStatus(t, reader, report.StatusRunning)
+		awaitRunning(t, reader)
 		if reader.Incarnation() != incarnation {
 			t.Error("the incarnation changed when it was written down")
 		}
@@ -123,7 +123,7 @@ func TestRealReadOnlyDisk(t *testing.T) {
 		}
 
 		testenv.Must(t, unix.Mount("", disk, "", unix.MS_REMOUNT, ""))
-		awaitStatus(t, reader, report.StatusRunning)
+		awaitRunning(t, reader)
 	})
 }
 

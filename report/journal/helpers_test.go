@@ -88,11 +88,11 @@ func wantStatus(t testing.TB, j *Journal, want report.Status) report.Document {
 	return doc
 }
 
-func awaitStatus(t testing.TB, j *Journal, want report.Status) {
+func awaitRunning(t testing.TB, j *Journal) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		if got := j.Document().Status; got != want {
-			return fmt.Errorf("status is %s, want %s", got, want)
+		if got := j.Document().Status; got != report.StatusRunning {
+			return fmt.Errorf("status is %s", got)
 		}
 		return nil
 	})

@@ -32,7 +32,7 @@ func (j *Journal) join(locked bool) error {
 	intact := !j.private && j.identity.Incarnation != "" && stored == j.identity && stored.Counter == j.counter.id
 	ours := j.joined || stored.Sandbox == j.options.Sandbox && stored.ID == cmp.Or(j.options.ID, stored.ID)
 	// A running guest owns the incarnation, whatever this process's settings say.
-	guestRuns := !(intact && ours) && j.heldByAnother()
+	guestRuns := (!intact || !ours) && j.heldByAnother()
 	switch {
 	case intact && (ours || guestRuns):
 		j.joined = true

@@ -91,7 +91,7 @@ func TestGuestPutsBackWhatIsDeleted(t *testing.T) {
 			}
 			remove()
 			guest.SetHeartbeat(report.Heartbeat{})
-			awaitStatus(t, open(t, dir), report.StatusRunning)
+			awaitRunning(t, open(t, dir))
 
 			remove()
 			guest.Append(killed)

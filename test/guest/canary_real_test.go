@@ -70,7 +70,7 @@ func TestRealNoCanaryLeavesTheSandbox(t *testing.T) {
 		run := s.RunGateway("--sidecar", "bridge=sh -c 'echo "+canary+"; exit 1'", "--restart-limit", "0")
 		agent := sandbox.AgentPID(s.Await(report.Document.Ready))
 		echo, read := model.Elevated("echo "+forms), model.Call("read", map[string]any{"path": canary})
-		s.Model.On("[task]", echo, echo, echo, read, read, read, model.Call(canary, nil), model.Refusal(http.StatusBadRequest, canary, forms))
+		s.Model.On("[task]", echo, echo, echo, read, read, read, model.Refusal(http.StatusBadRequest, canary, forms))
 		client := s.Home.Connect(t)
 		client.Turn(t, client.NewSession(t), "[task] "+forms)
 		s.Await(sandbox.Has(report.ModelError))

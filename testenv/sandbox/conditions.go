@@ -26,9 +26,6 @@ func Is(status report.Status, class report.Class) Condition {
 // Running wants an agent that is ready, with nothing wrong.
 var Running = Is(report.StatusRunning, "")
 
-// Ended wants a terminal status.
-func Ended(doc report.Document) bool { return doc.Terminal }
-
 // Has wants a failure of that class in force.
 func Has(class report.Class) Condition {
 	return func(doc report.Document) bool {

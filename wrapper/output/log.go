@@ -61,8 +61,7 @@ func Log(stdin, file *os.File, limit int64, uncapped func()) Streams {
 func (l *logFile) keepCapped(ctx context.Context) error {
 	const block = 4096
 	var size, dropped int64
-	for {
-		last := ctx.Err() != nil
+	for last := false; ; {
 		previous := size
 		size = l.size()
 		if size < previous {
@@ -85,6 +84,7 @@ func (l *logFile) keepCapped(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
+			last = true
 		case <-time.After(pause):
 		}
 	}

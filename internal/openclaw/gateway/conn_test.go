@@ -37,7 +37,7 @@ func serve(t *testing.T, frames ...[]byte) (openclaw.Endpoint, <-chan request) {
 		if err != nil {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		ctx := t.Context()
 		_ = wsjson.Write(ctx, socket, object{"type": "event", "event": "connect.challenge"})
 		for range cap(requests) {
@@ -47,7 +47,7 @@ func serve(t *testing.T, frames ...[]byte) (openclaw.Endpoint, <-chan request) {
 			}
 			requests <- req
 			answer := object{"type": "res", "id": req.ID, "ok": true}
-			if req.Method == "connect" && req.Params.Auth["token"] != "right" {
+			if req.Method == "connect" && req.Params.Auth["token"] != "right" { //nolint:usestdlibvars // the gateway's method, not HTTP's
 				answer["ok"], answer["error"] = false, object{"code": "INVALID_REQUEST", "details": object{"code": "AUTH_TOKEN_MISMATCH"}}
 			}
 			_ = wsjson.Write(ctx, socket, answer)

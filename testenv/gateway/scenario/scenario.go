@@ -64,6 +64,7 @@ func All() []Scenario {
 		on(unpaid, "http-402", model.HTTPError(http.StatusPaymentRequired)),
 		on(patient, "http-500", model.HTTPError(http.StatusInternalServerError)),
 		on(patient, "http-500-quoting", model.Refusal(http.StatusInternalServerError, "server_error", "upstream request timed out")),
+		on(patient, "http-400-after-tool", model.Exec("true"), model.Refusal(http.StatusBadRequest, "bad_request", "bad request")),
 		on(patient, "hang-up", model.HangUp()),
 		on(patient, "empty-reply", model.Text("")),
 		on(patient, "context-overflow", model.ContextOverflow()),

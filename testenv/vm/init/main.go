@@ -92,7 +92,7 @@ func reapUntil(pid int) error {
 	for {
 		var status unix.WaitStatus
 		switch reaped, err := unix.Wait4(-1, &status, 0, nil); {
-		case err != nil && err != unix.EINTR: //nolint:errorlint // a bare errno
+		case err != nil && err != unix.EINTR:
 			return err
 		case reaped != pid:
 		case status.Signaled():

@@ -5,7 +5,7 @@
 /** @import {FleetView, Memory, Row} from "./types.js" */
 import { byId, html, patch, svg } from "./dom.js";
 import { bytes, count, label } from "./format.js";
-import { describeTurn, memoryTone, statusBadge, timeAgo } from "./parts.js";
+import { describeTurn, memoryTone, statusBadge, timeAgo, withFlags } from "./parts.js";
 
 /**
  * @param {FleetView} fleet
@@ -67,7 +67,7 @@ function table(rows, now) {
  * @returns {Child}
  */
 function cause({ failure, turn, warnings }, now) {
-  if (failure) return [html("p", {}, failure.message), html("p.muted", {}, failure.remedy)];
+  if (failure) return [html("p", {}, failure.message), html("p.muted", {}, withFlags(failure.remedy))];
   const remarks = [turn && describeTurn(turn, now), warnings > 0 && count(warnings, "warning")].filter(Boolean);
   return remarks.length > 0 && html("p.muted", {}, remarks.join(" · "));
 }

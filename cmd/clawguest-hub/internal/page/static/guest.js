@@ -7,7 +7,7 @@ import { byId, html, patch } from "./dom.js";
 import { bytes, duration, label } from "./format.js";
 import { memoryPanel } from "./memory.js";
 import { capabilitiesPanel, processesPanel, readinessPanel } from "./panels.js";
-import { describeTurn, mark, statusBadge, timeAgo, toneOf } from "./parts.js";
+import { describeTurn, mark, statusBadge, timeAgo, toneOf, withFlags } from "./parts.js";
 import { timelinePanel } from "./timeline.js";
 
 /**
@@ -88,7 +88,7 @@ function verdict({ guest, actions, commands }, retry, { now, refusal }) {
       html("div", {},
         html("p.state", {}, statusBadge(guest), failure && html("span.muted", {}, timeAgo(failure.at, now))),
         html("h2", { id: "cause", "aria-live": "polite" }, failure ? failure.message : calm(guest)),
-        failure && html("p", { id: "remedy" }, failure.remedy),
+        failure && html("p", { id: "remedy" }, withFlags(failure.remedy)),
         guest.turn && html("p.muted", { id: "turn" }, label(describeTurn(guest.turn, now)), "."),
         failure && evidence(failure)),
       (actions.retry.enabled || failure) && html("div.controls", {},

@@ -16,6 +16,13 @@ export function toneOf({ status, failure }) {
   return ["degraded", "model_timeout", "starting"].includes(status) ? "warn" : "bad";
 }
 
+/**
+ * Sets the flags in a remedy as code, which also keeps each on one line.
+ * @param {string} text
+ * @returns {Child}
+ */
+export const withFlags = (text) => text.split(/(?<= )(--[a-z][a-z-]*)/).map((part, i) => (i % 2 ? html("code.flag", {}, part) : part));
+
 /** Each tone has a shape of its own, so that nothing is told by colour alone. */
 const marks = {
   good: "M4.5 8.3l2.4 2.4 4.6-5",
