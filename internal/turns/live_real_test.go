@@ -74,6 +74,10 @@ func TestRealScenarios(t *testing.T) {
 		stage.Start(t)
 		w, client := watch(t, stage.Home), stage.Connect(t)
 		takes := scenario.Cast(t, client, strings.Fields(*only)...)
+		if release.Version == gateway.Supported()[0] && !*record {
+			// These block that gateway for minutes. Both are recorded, and the drill plays the first.
+			takes = slices.DeleteFunc(takes, func(take *scenario.Take) bool { return take.Name == "context-overflow" || take.Name == "unknown-model" })
+		}
 
 		// Side by side, which also shows that turns do not mix.
 		var playing sync.WaitGroup

@@ -65,6 +65,11 @@ func (d *drill) raised(skip int) (classes []report.Class, stored int) {
 	return classes, len(reports)
 }
 
+// forerunners may rightly come before a class. 2026.5.20 blocks for a minute as it compacts a session.
+var forerunners = map[report.Class]report.Class{
+	report.OOMKilled: report.MemoryPressure, report.ToolOOMKilled: report.MemoryPressure, report.ContextOverflow: report.Unresponsive,
+}
+
 // play injects a fault, and returns its row of the table.
 func (d *drill) play(f fault) string {
 	const patience, afterLookAlike = 6 * time.Minute, 8 * time.Second
@@ -75,9 +80,7 @@ func (d *drill) play(f fault) string {
 	var got []report.Class
 	for ; len(got) == 0 && time.Now().Before(deadline); time.Sleep(max(2*time.Millisecond, time.Since(d.injected)/50)) {
 		got, _ = d.raised(before)
-		if f.want == report.OOMKilled || f.want == report.ToolOOMKilled {
-			got = slices.DeleteFunc(got, func(class report.Class) bool { return class == report.MemoryPressure })
-		}
+		got = slices.DeleteFunc(got, func(class report.Class) bool { return class == forerunners[f.want] })
 	}
 	arrived, took := report.Class(""), "-"
 	if len(got) > 0 {
