@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper/proc"
@@ -28,9 +29,11 @@ const (
 	bytesLow, bytesEased    = 8 << 20, 24 << 20
 	inodesLow, inodesEased  = 32, 128
 
-	memoryEvery = time.Second
-	// Ticks of memoryEvery, so that all share one wake-up.
-	pidsTicks, diskTicks = 2, 5
+	// Waking is most of an idle guest's cost, so all share one wake-up, which comes
+	// often only once this share of the memory is in use.
+	memoryTight           = 0.6
+	tightEvery, easyEvery = time.Second, 3 * time.Second
+	diskEvery             = 10 * time.Second
 )
 
 // gauge turns readings of one measure into a failure and a recovery.
@@ -68,21 +71,26 @@ func level[T any](raised bool, begins, ends T) T {
 }
 
 func (s *Supervisor) watchResources(ctx context.Context) {
-	memory := gauge{class: report.MemoryPressure, read: s.readMemory}
+	pause := tightEvery
+	memory := gauge{class: report.MemoryPressure, read: func(raised bool) *report.Failure {
+		memory, _ := s.Cgroup.Memory()
+		pause = level(memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit), easyEvery, tightEvery)
+		return s.judgeMemory(memory, raised)
+	}}
 	pids := gauge{class: report.PidsExhausted, read: s.readPids}
 	disk := gauge{class: report.DiskFull, read: s.readDisks}
 	var measuringDisk sync.Mutex
-	for tick := 1; sleep(ctx, memoryEvery); tick++ {
+	var diskDue time.Time
+	for sleep(ctx, pause) {
 		agent := s.agent.Load()
 		if agent == nil {
 			continue
 		}
 		s.look(&memory, agent)
-		if tick%pidsTicks == 0 {
-			s.look(&pids, agent)
-		}
+		s.look(&pids, agent)
 		// A dead mount blocks for ever, and must not take the other measures with it.
-		if tick%diskTicks == 1 && measuringDisk.TryLock() {
+		if time.Now().After(diskDue) && measuringDisk.TryLock() {
+			diskDue = time.Now().Add(diskEvery)
 			go func() {
 				defer measuringDisk.Unlock()
 				s.look(&disk, agent)
@@ -91,8 +99,7 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 	}
 }
 
-func (s *Supervisor) readMemory(raised bool) *report.Failure {
-	memory, _ := s.Cgroup.Memory()
+func (s *Supervisor) judgeMemory(memory cgroup.Memory, raised bool) *report.Failure {
 	if memory.Limit == 0 || float64(memory.Used) < level(raised, memoryHigh, memoryEased)*float64(memory.Limit) {
 		return nil
 	}

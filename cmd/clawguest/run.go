@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -45,6 +46,8 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))
 		}
+		// A second thread would spin at every wake-up, looking for work that is not there.
+		runtime.GOMAXPROCS(1)
 		console := guest.NewConsole()
 		code := g.Run(argv, console)
 		console.Flush()

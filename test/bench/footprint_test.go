@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/model"
 	"github.com/clawguest/clawguest/testenv/sandbox"
@@ -61,6 +62,7 @@ func BenchmarkMemoryAndIdleCPU(b *testing.B) {
 	hub, s := sandbox.StartHub(b), sandbox.WithOpenClaw(b, gateway.Find(b, gateway.Versions()[0]))
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	s.Checkout("acme/api")
+	s.Limit(cgroups.Limits{Memory: 4 << 30, Pids: 1000})
 	running := map[string]*sandbox.Process{"guest": s.RunGateway("--repo", "acme/api", "--log", "log", "--sidecar", "bridge=sleep 1000")}
 	for name, start := range peers {
 		running[name] = start(sandbox.New(b), "exec sleep 1000")

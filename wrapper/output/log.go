@@ -15,7 +15,7 @@ import (
 
 // The log's size is polled, because an inotify watch would slow every write.
 const (
-	quietPoll   = 2 * time.Second
+	quietPoll   = 5 * time.Second
 	growingPoll = 50 * time.Millisecond
 )
 
