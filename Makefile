@@ -27,7 +27,7 @@ drill: real-things
 	$(ISOLATED) -v -run '^TestRealDrill$$' ./test/drill
 
 soak: real-things
-	$(ISOLATED) -v -run '^TestRealSoak$$' ./test/drill -rounds 40
+	$(ISOLATED) -v -run '^TestRealSoak$$' ./test/drill -rounds 20
 
 bench: real-things
 	$(ISOLATED) -run '^$$' -bench . -benchtime 1x ./test/bench

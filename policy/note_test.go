@@ -71,7 +71,7 @@ func TestBeforeStartPutsEverythingBack(t *testing.T) {
 }
 
 func TestNoteInTheWorkspaceStaysOutOfCommits(t *testing.T) {
-	s := newScratch(t, `{"plugins": {"allow": ["other"]}}`)
+	s := newScratch(t, `{"plugins": {"deny": ["clawguest-guard"]}}`)
 	s.write("workspace/AGENTS.md", "mine")
 	workspace := filepath.Join(s.home, ".openclaw/workspace")
 	s.apply(Choices{}, Sandbox{})
@@ -83,7 +83,8 @@ func TestNoteInTheWorkspaceStaysOutOfCommits(t *testing.T) {
 		t.Errorf("git tracks %q (%v)", out, err)
 	}
 
-	s.change("plugins.allow", `["other", "clawguest-guard"]`)
+	s.change("plugins.deny", "")
+	s.change("plugins.allow", `["other"]`)
 	if got := described(s.apply(Choices{}, Sandbox{})); got != "-guard_disabled" {
 		t.Errorf("reports = %s", got)
 	}

@@ -173,6 +173,9 @@ func (pl *planner) addPlugin(dir string) (noteDir string) {
 	paths := at("plugins.load.paths")
 	pl.add(paths, dir)
 	blocker := pl.base.PluginBlocker(pluginID)
+	if blocker == "plugins.allow" {
+		blocker = "" // OpenClaw admits a plugin that has a config of its own
+	}
 	if slices.ContainsFunc(pl.included, func(place path) bool { return slices.Equal(place, paths) }) {
 		blocker = paths.String()
 	}

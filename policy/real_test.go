@@ -84,8 +84,10 @@ func TestRealGateway(t *testing.T) {
 		l := newLive(t, release)
 		// A list of models does not keep OpenClaw from a fallback that is not on it.
 		l.home.Set(t, "agents.defaults.models", map[string]any{gateway.PrimaryModel: map[string]any{}})
+		// 2026.9.6 tries no other model of a provider that has refused its key.
+		l.home.Set(t, "models.providers.spare", gateway.ProviderConfig(l.server.URL()))
 		original := read(t, l.home.ConfigPath)
-		l.choices = Choices{Fallbacks: []string{gateway.FallbackModel}, ModelTimeout: 10 * time.Second}
+		l.choices = Choices{Fallbacks: []string{"spare/" + model.Fallback}, ModelTimeout: 10 * time.Second}
 		l.sandbox = Sandbox{MemoryBytes: 2 << 30, CPUs: 2, Repositories: []Repository{{"acme/api", "/w/api"}}}
 		l.apply(t)
 		testenv.Must(t, os.RemoveAll(l.pluginDir()))
@@ -97,7 +99,6 @@ func TestRealGateway(t *testing.T) {
 
 		t.Run("note and loop", l.testNoteAndLoop)
 		t.Run("keep refusing, after a restart", l.testKeepRefusing)
-		t.Run("fallback after the timeout", l.testFallback)
 		if got := line.String(); got != "" || !l.marked() {
 			t.Errorf("on a healthy gateway, the watcher emitted %q; marked = %t", got, l.marked())
 		}
@@ -111,6 +112,7 @@ func TestRealGateway(t *testing.T) {
 			line.stop()
 			l.testLoadedOverwrite(t, original)
 		})
+		t.Run("fallback", l.testFallback)
 	})
 }
 
@@ -172,9 +174,12 @@ func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		l := newLive(t, release)
 		l.home.Set(t, "plugins.entries.canvas.enabled", false)
+		l.home.Set(t, "plugins.allow", []string{"memory-core"})
 		original := read(t, l.home.ConfigPath)
 		l.apply(t)
 		l.home.Start(t)
+		// A gateway misses a write in the moment after it is ready, and a turn outlasts that.
+		l.expectGuarded(t)
 		testenv.Must(t, atomicfile.Write(l.home.ConfigPath, []byte(original), 0o600))
 		testenv.Eventually(t, func() error {
 			if l.marked() {
@@ -191,7 +196,7 @@ func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
 func TestRealNoteWithoutThePlugin(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		l := newLive(t, release)
-		l.home.Set(t, "plugins.allow", []string{"memory-core"})
+		l.home.Set(t, "plugins.deny", []string{pluginID})
 		l.apply(t)
 		l.home.Start(t)
 		request := l.turn(t, model.Elevated("true"))

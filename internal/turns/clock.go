@@ -109,7 +109,7 @@ func (j *judge) questionAt(t *turn) time.Time {
 	switch {
 	case !j.poll.answered || !j.poll.asked.IsZero():
 		return time.Time{}
-	case t.state == ending, t.state == running && t.overflow != nil:
+	case t.state == ending, t.state == running && t.compacted && t.earlier != nil:
 		return later(t.heard.Add(settle), t.checked.Add(recheck))
 	case t.state == running:
 		return later(t.heard, t.checked).Add(confirm)
@@ -142,7 +142,7 @@ func (j *judge) listed(sessions []gateway.Session, now time.Time) {
 		switch {
 		case slices.Contains(active, t.subject):
 			t.checked, t.wasListed = now, true
-		case t.state == running && t.started && !t.wasListed:
+		case t.state == running && t.started && !t.wasListed && !t.attempt.stopped:
 			t.checked = now // it may be a run that the list leaves out
 		default:
 			j.over(t, now)
@@ -153,8 +153,8 @@ func (j *judge) listed(sessions []gateway.Session, now time.Time) {
 // over judges a turn that the gateway no longer runs, whether or not its end was seen.
 func (j *judge) over(t *turn, now time.Time) {
 	if t.state == running {
-		if t.overflow != nil && t.attempt.clean() {
-			t.attempt = *t.overflow
+		if t.earlier != nil && t.attempt.clean() {
+			t.attempt = *t.earlier
 		}
 		if t.attempt.clean() && !t.attempt.spoke {
 			t.state = judged // nothing shows how it went

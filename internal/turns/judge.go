@@ -21,7 +21,9 @@ type judge struct {
 	models    Models
 	// turns is oldest first. One that is over stays, so that its late events open no new one.
 	turns []*turn
-	poll  poll
+	// sent lists the latest sessions that have had a client's message, and no turn for it yet.
+	sent []string
+	poll poll
 }
 
 func newJudge(emit func(report.Report), subjectOf func(string) string) *judge {
@@ -36,6 +38,9 @@ func (j *judge) observe(e *gateway.Event, now time.Time) {
 	case gateway.SessionChanged:
 		if e.Session != "" && (e.Reason == "create" || e.Reason == "new" || e.Reason == "reset") {
 			j.created(j.subjectOf(e.Session), now)
+		}
+		if e.Reason == "send" {
+			j.sent = append(j.sent[max(0, len(j.sent)+1-maxTurns):], j.subjectOf(e.Session))
 		}
 	case gateway.Transcript:
 		// A session that a message creates is announced by nothing else.
@@ -88,6 +93,8 @@ func (j *judge) open(key string, now time.Time) *turn {
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
 	t := &turn{subject: j.subjectOf(key), agent: agentOf(key), heard: now, since: now}
+	t.wasListed = slices.Contains(j.sent, t.subject)
+	j.sent = slices.DeleteFunc(j.sent, func(subject string) bool { return subject == t.subject })
 	j.turns = append(j.turns, t)
 	return t
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -101,7 +103,13 @@ func TestRealScenarios(t *testing.T) {
 			w.await("the verdict on "+take.Name, func(j *judge) bool {
 				return j.latest(func(t *turn) bool { return t.subject == subject && t.state < judged }) == nil
 			})
-			expectScenario(t, take.Name, said(w.all(), subject))
+			failedBefore := t.Failed()
+			if expectScenario(t, take.Name, said(w.all(), subject)); t.Failed() && !failedBefore {
+				path := filepath.Join(t.TempDir(), "events")
+				stage.Save(t, path, take, client.Events())
+				events, _ := os.ReadFile(path)
+				t.Logf("its events were:\n%s", events)
+			}
 		}
 	})
 }

@@ -176,6 +176,18 @@ func TestWhichTurnsClearAFailure(t *testing.T) {
 	})
 }
 
+func TestALostEndStillGetsItsVerdict(t *testing.T) {
+	eachRecordedRelease(t, func(t *testing.T, release string) {
+		for _, name := range []string{"healthy", "timeout-keep-alives", "http-401"} {
+			tp := load(t, release, name).from(0, time.Second)
+			tp.cues = slices.DeleteFunc(tp.cues, func(c cue) bool {
+				return c.event.Name == gateway.Chat || c.event.Phase == "end" || c.event.Phase == "error" || c.event.Phase == "fallback_step"
+			})
+			expectScenario(t, name, tp.said(replay(0, tp)))
+		}
+	})
+}
+
 func TestSilenceIsAStallUnlessAToolRuns(t *testing.T) {
 	eachRecordedRelease(t, func(t *testing.T, release string) {
 		cutAfter := func(last func(*gateway.Event) bool) tape {

@@ -32,15 +32,17 @@ type turn struct {
 	heard time.Time
 	// since is when it began to wait on the model, and ended when it last began ending.
 	since, ended time.Time
-	// checked is when the gateway was last asked about it, and wasListed says that it
-	// has been listed as active.
+	// checked is when the gateway was last asked about it, and wasListed says that the
+	// gateway's list covers it: a client sent it, or it has been listed as active.
 	checked   time.Time
 	wasListed bool
 
 	attempt attempt
-	// overflow is the attempt that compaction is to cure, until the next shows life.
-	overflow *attempt
-	tools    toolLog
+	// earlier is the attempt that failed before this one, until this one shows life.
+	earlier *attempt
+	// compacted says that OpenClaw has tried to cure an overflow.
+	compacted bool
+	tools     toolLog
 	// fellBack says that a fallback was tried. rescue is one that answered and is not reported yet.
 	fellBack bool
 	rescue   *gateway.Fallback
@@ -86,7 +88,7 @@ func (t *turn) hear(e *gateway.Event, now time.Time) {
 		t.state = running
 	}
 	if e.Stream == "assistant" || e.Name == gateway.ToolUse {
-		t.overflow = nil
+		t.earlier = nil
 	}
 	switch {
 	case t.state == judged && e.Fallback.Outcome == "":
@@ -97,7 +99,7 @@ func (t *turn) hear(e *gateway.Event, now time.Time) {
 		t.attempt.spoke = true
 	case e.Stream == "compaction" && !t.attempt.clean():
 		// OpenClaw tries to cure an overflow, which takes a model call of its own.
-		t.overflow = new(t.attempt)
+		t.compacted = true
 		if t.state = running; e.Phase == "end" {
 			t.end(now)
 		}
@@ -113,7 +115,7 @@ func (t *turn) hearLifecycle(e *gateway.Event, now time.Time) {
 	switch e.Phase {
 	case "start":
 		// 2026.5.20 announces no end of an attempt that follows compaction.
-		t.started = t.overflow == nil
+		t.started = !t.compacted
 		t.newAttempt()
 	case "fallback_step":
 		t.hearFallback(e.Fallback, now)
@@ -161,6 +163,9 @@ func (t *turn) hearMessage(m gateway.Message) {
 }
 
 func (t *turn) newAttempt() {
+	if !t.attempt.clean() {
+		t.earlier = new(t.attempt)
+	}
 	t.attempt, t.tools.running = attempt{}, nil
 }
 
