@@ -186,7 +186,8 @@ func (a *openClawAgent) watch(ctx context.Context) {
 // showTurn puts what a turn waits on in the status, here and at the hub.
 func (r *run) showTurn(turn *report.Turn) {
 	r.turn.Store(turn)
-	r.Journal.SetHeartbeat(r.heartbeat())
+	// Memory is left out, since it would be stale until the next turn.
+	r.Journal.SetHeartbeat(report.Heartbeat{Turn: turn})
 	if r.uplink != nil {
 		r.uplink.Beat()
 	}

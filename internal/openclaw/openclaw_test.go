@@ -77,3 +77,14 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func FuzzDotenv(f *testing.F) {
+	f.Add("export A='b' # c\r\nD=\"")
+	f.Fuzz(func(t *testing.T, text string) {
+		path := filepath.Join(t.TempDir(), ".env")
+		testenv.Must(t, os.WriteFile(path, []byte(text+"\nLAST=kept\n"), 0o600))
+		if got := readDotenv(path)["LAST"]; got != "kept" {
+			t.Errorf("after %q the last variable is %q", text, got)
+		}
+	})
+}

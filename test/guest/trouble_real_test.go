@@ -53,10 +53,13 @@ func TestRealGatewayThatNeverComesUp(t *testing.T) {
 		equal(t, "the port's owner", s.Expect(sandbox.Is(report.StatusBootstrapFailed, report.PortInUse)).Failure.Evidence.PID, os.Getpid())
 		squatter.Close()
 
+		s.Do("run", "--openclaw", "--", "true").Want(0)
+		s.Expect(sandbox.Is(report.StatusBootstrapFailed, report.StartFailed))
+
 		s.Home.Set(t, "noSuchKey", true)
 		s.RunGateway("--restart", "on-failure").Wait()
 		s.Expect(sandbox.Is(report.StatusBootstrapFailed, report.ConfigInvalid))
-		s.ExpectRaised(report.PortInUse, report.ConfigInvalid)
+		s.ExpectRaised(report.PortInUse, report.StartFailed, report.ConfigInvalid)
 	})
 }
 
