@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -28,6 +29,9 @@ func (r *Reaper) becomeParent(group *cgroup.Group) {
 	r.oom = newOOMBias(memory.Limit)
 }
 
+// Go will not catch these two, which C libraries keep for themselves and posix_spawn leaves ignored.
+const libcCancel, libcSyncCall = 32, 34
+
 // catchIgnoredSignals exists because a child inherits an ignored signal, but gets
 // the default for a caught one.
 func catchIgnoredSignals() {
@@ -37,7 +41,12 @@ func catchIgnoredSignals() {
 	ignored, _ := strconv.ParseUint(hex, 16, 64)
 	unread := make(chan os.Signal, 1)
 	for number := 1; ignored != 0; number, ignored = number+1, ignored>>1 {
-		if ignored&1 != 0 {
+		switch {
+		case ignored&1 == 0:
+		case number == libcCancel || number == libcSyncCall:
+			var byDefault [4]uint64
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0)
+		default:
 			signal.Notify(unread, syscall.Signal(number))
 		}
 	}

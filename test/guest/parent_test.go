@@ -3,6 +3,7 @@ package guest_test
 import (
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,11 +63,13 @@ func TestChildrenStartClean(t *testing.T) {
 
 func TestSignalsAreForwarded(t *testing.T) {
 	s := parallel(t)
+	// If the tests run under nohup, so would the guest, which then rightly ignores SIGHUP.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	run := s.Start("run", "--", "sh", "-c", "for s in HUP USR1 USR2; do trap \"echo $s >>got\" $s; done; trap 'exit 9' INT; : >got; while :; do sleep 0.02; done")
 	s.Await(sandbox.Running)
 	s.AwaitFile("got", "")
-	for name, signal := range map[string]syscall.Signal{"HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2} {
-		run.Signal(signal)
+	for name, number := range map[string]syscall.Signal{"HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2} {
+		run.Signal(number)
 		s.AwaitFile("got", name)
 	}
 	run.Signal(syscall.SIGINT).Wait().Want(9)
