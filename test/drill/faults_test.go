@@ -3,7 +3,6 @@ package drill_test
 import (
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -94,9 +93,9 @@ func apart() []series {
 	}
 }
 
-// leak makes a Node process take memory, outside its heap, once a file appears.
-const leak = `const kept = [];
-setInterval(() => { while (require("fs").existsSync(process.env.HOME + "/leak")) kept.push(Buffer.alloc(1 << 26, 1)); }, 50).unref();`
+// leak makes a Node process take memory, outside its heap, once a file with its pid appears.
+const leak = `const kept = [], sign = process.env.HOME + "/leak-" + process.pid;
+setInterval(() => { while (require("fs").existsSync(sign)) kept.push(Buffer.alloc(1 << 26, 1)); }, 50).unref();`
 
 func deaths() series {
 	flags := []string{"--restart", "on-failure", "--restart-limit", "9", "--log", "log", "--sidecar", "bridge=sleep 1000"}
@@ -121,12 +120,11 @@ func deaths() series {
 			{"an abort of the gateway", report.Crashed, signal(syscall.SIGABRT)},
 			{"SIGTERM to the gateway alone", report.Exited, signal(syscall.SIGTERM)},
 			{"a leak in the gateway", report.OOMKilled, func(d *drill) {
-				d.awaitAgent()
+				agent := d.awaitAgent()
 				d.now()
-				d.Write("leak", "")
+				d.Write(fmt.Sprint("leak-", agent), "")
 			}},
 			{"kill -9 of the guest", report.GuestLost, func(d *drill) {
-				testenv.Must(d.t, os.Remove(d.Path("leak")))
 				d.hub.Await(d.t, d.id, sandbox.Running)
 				d.now()
 				d.run.Signal(syscall.SIGKILL)

@@ -50,7 +50,8 @@ func TestRealSoak(t *testing.T) {
 		client.Turn(t, session, "[good]")
 		s.Do("gate", "--agent", "--repo", "acme/api").Want(0)
 		hub.Await(t, "c1", func(doc report.Document) bool {
-			return sandbox.Running(doc) && sandbox.Runs(report.Agent, round+1)(doc)
+			// Only a heartbeat brings the memory, so the guest has connected again.
+			return doc.Memory != nil && sandbox.Running(doc) && sandbox.Runs(report.Agent, round+1)(doc)
 		})
 
 		// The least of a few looks leaves out a probe that is under way.
