@@ -54,6 +54,8 @@ func TestRealSoak(t *testing.T) {
 			return doc.Memory != nil && sandbox.Running(doc) && sandbox.Runs(report.Agent, round+1)(doc)
 		})
 
+		// The last whole trace is up to two seconds old, and may be from before that.
+		time.Sleep(3 * time.Second)
 		// The least of a few looks leaves out a probe that is under way.
 		held := [2]int{math.MaxInt, math.MaxInt}
 		for range 3 {
