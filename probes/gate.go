@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/probes/checkout"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -209,22 +210,12 @@ func (g *Gate) retry(ctx context.Context, try func() (finding catalog.Finding, f
 		left := time.Until(g.waitUntil)
 		if !final && finding.Failure != nil && left > 0 {
 			g.Progress(finding.Name, "waiting: "+finding.Reason)
-			if sleep(ctx, min(pause, left)) {
+			if nap.For(ctx, min(pause, left)) {
 				continue
 			}
 		}
 		g.Progress(finding.Name, "")
 		return finding
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/probes/checkout"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -134,7 +135,7 @@ func (c *repoChecker) read(ctx context.Context, dir string) checkout.Facts {
 func released(ctx context.Context, lock string, wait time.Duration) bool {
 	first, err := os.Lstat(lock)
 	for deadline := time.Now().Add(wait); err == nil; {
-		if time.Now().After(deadline) || !sleep(ctx, 20*time.Millisecond) {
+		if time.Now().After(deadline) || !nap.For(ctx, 20*time.Millisecond) {
 			return false
 		}
 		var now os.FileInfo

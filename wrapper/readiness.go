@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -82,7 +83,7 @@ func (r *readiness) answers(ctx context.Context) bool {
 func (r *readiness) awaitReady(ctx context.Context) bool {
 	began, reported, pause := time.Now(), false, startingProbeEvery
 	for !r.answers(ctx) {
-		if !sleep(ctx, pause) {
+		if !nap.For(ctx, pause) {
 			return false
 		}
 		silence := time.Since(began)
@@ -106,7 +107,7 @@ func (r *readiness) keepProbing(ctx context.Context) {
 		if answers < answersToRecover {
 			pause = usual / 5
 		}
-		if !sleep(ctx, pause) {
+		if !nap.For(ctx, pause) {
 			return
 		}
 		asked := time.Now()

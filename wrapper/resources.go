@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper/proc"
@@ -81,7 +82,7 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 	disk := gauge{class: report.DiskFull, read: s.readDisks}
 	var measuringDisk sync.Mutex
 	var diskDue time.Time
-	for sleep(ctx, pause) {
+	for nap.For(ctx, pause) {
 		agent := s.agent.Load()
 		if agent == nil {
 			continue

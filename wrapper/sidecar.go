@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -58,7 +59,7 @@ func (s *Supervisor) keepSidecar(ctx context.Context, sidecar Sidecar) {
 			return
 		}
 		announce(report.ProcessRestarting, failure)
-		if !sleep(ctx, delay) || closed(s.agentEnded) {
+		if !nap.For(ctx, delay) || closed(s.agentEnded) {
 			announce(report.ProcessStopped, nil)
 			return
 		}
@@ -112,7 +113,7 @@ func (s *Supervisor) judgeSidecar(ctx context.Context, c *child) *report.Failure
 	facts := catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: c.evidence()}
 	kills := s.kills.unexplained()
 	mayBeAStop := c.adopted || c.endedBy(syscall.SIGTERM) || c.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !sleep(ctx, verdictHold) {
+	if ctx.Err() != nil || mayBeAStop && !nap.For(ctx, verdictHold) {
 		return nil
 	}
 	cause := catalog.SidecarExited

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper/proc"
@@ -27,7 +28,7 @@ func (s *Supervisor) watchStranger(ctx context.Context, name string) {
 			s.Emit(catalog.Recovered(report.SidecarStopped, name))
 		}
 		found.Await(ctx)
-		if !sleep(ctx, verdictHold) {
+		if !nap.For(ctx, verdictHold) {
 			return
 		}
 		_, replaced := proc.Scan().Named(name)
@@ -43,7 +44,7 @@ func search(ctx context.Context, name string) (proc.Stat, bool) {
 		if found, ok := proc.Scan().Named(name); ok {
 			return found, true
 		}
-		if !sleep(ctx, pause) {
+		if !nap.For(ctx, pause) {
 			return proc.Stat{}, false
 		}
 	}

@@ -188,15 +188,6 @@ func (s *Supervisor) noteAdoption(c *child) (ended func()) {
 // own SIGTERM. Daytona signals every process, and may reach the guest last.
 const verdictHold = 300 * time.Millisecond
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
 func closed(c <-chan struct{}) bool {
 	select {
 	case <-c:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -46,7 +47,7 @@ func (s *Supervisor) judge(ctx context.Context, agent *child, health *readiness)
 
 	server := s.Agent.Probe != nil
 	mayBeAStop := agent.adopted || agent.endedBy(syscall.SIGTERM) || server && agent.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !sleep(ctx, verdictHold) {
+	if ctx.Err() != nil || mayBeAStop && !nap.For(ctx, verdictHold) {
 		return nil
 	}
 	switch {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -73,7 +74,7 @@ func (l *httpLink) listen(ctx context.Context, runner string) {
 			l.summon()
 			pace = l.delays.MinBackoff
 		}
-		sleep(ctx, pace-time.Since(started))
+		nap.For(ctx, pace-time.Since(started))
 	}
 }
 

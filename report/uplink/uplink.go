@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/nap"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -140,7 +141,7 @@ func (u *Uplink) Run(ctx context.Context) {
 		result, err := u.step(ctx, beat)
 		if err != nil {
 			nextBeat = time.Time{}
-			sleep(ctx, retry.next())
+			nap.For(ctx, retry.next())
 			continue
 		}
 		if result.sent {
@@ -200,10 +201,10 @@ func (u *Uplink) drain(ctx context.Context) error {
 			return u.hub.explain(err)
 		case err != nil:
 			last = err
-			sleep(ctx, retry.next())
+			nap.For(ctx, retry.next())
 		default:
 			last = nil
-			sleep(ctx, result.hold)
+			nap.For(ctx, result.hold)
 		}
 	}
 }
@@ -249,12 +250,3 @@ func (b *backoff) next() time.Duration {
 }
 
 func (b *backoff) relax() { b.ceiling /= 2 }
-
-func sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
