@@ -58,10 +58,7 @@ func (a *openClawAgent) applyPolicy(ctx context.Context, gate probes.Result) pro
 	}
 	r.emit(result.Reports...)
 	gate.Findings = append(gate.Findings, result.Finding)
-	if tools := probes.ToolPolicy(result.Tools); r.gate.OpenClaw.Tools == nil || *r.gate.OpenClaw.Tools != tools {
-		r.gate.OpenClaw.Tools = &tools
-		gate.Capabilities = r.gate.Capabilities(ctx)
-	}
+	gate.Capabilities = capabilitiesAfter(ctx, result, r.gate, gate.Capabilities)
 	return gate
 }
 
@@ -118,14 +115,15 @@ func (a *openClawAgent) probe(ctx context.Context) error {
 }
 
 func (a *openClawAgent) beforeStart(last *report.Failure) *report.Failure {
+	port := a.configuredPort()
 	a.mu.Lock()
-	a.port = a.configuredPort()
+	a.port = port
 	if last != nil && last.Status == report.StatusStopped {
 		a.lastFailure = last
 	}
 	a.mu.Unlock()
 
-	if failure := a.portFailure(); failure != nil {
+	if failure := portFailure(port); failure != nil {
 		return failure
 	}
 	result, err := a.policy.BeforeStart(a.sandbox(a.run.Journal.Document().Capabilities))
@@ -139,9 +137,8 @@ func (a *openClawAgent) beforeStart(last *report.Failure) *report.Failure {
 }
 
 // portFailure matters before a start, when a stranger's answer would pass for readiness.
-func (a *openClawAgent) portFailure() *report.Failure {
-	facts := catalog.Facts{Subject: report.Agent}
-	facts.Port = a.configuredPort()
+func portFailure(port int) *report.Failure {
+	facts := catalog.Facts{Subject: report.Agent, Evidence: report.Evidence{Port: port}}
 	var taken bool
 	switch facts.PID, taken = proc.PortOwner(facts.Port); {
 	case !taken:
@@ -159,12 +156,13 @@ const exitBadConfig = 78
 // explainStart may trust the output: a gateway that was never ready has run no turn.
 func (a *openClawAgent) explainStart(evidence report.Evidence, tail []byte) *report.Failure {
 	facts := catalog.Facts{Subject: report.Agent, Evidence: evidence}
-	if failure := a.portFailure(); failure != nil {
+	port := a.configuredPort()
+	if failure := portFailure(port); failure != nil {
 		return failure
 	}
 	switch {
 	case bytes.Contains(tail, []byte("another gateway instance is already listening")):
-		facts.Port = a.configuredPort()
+		facts.Port = port
 		return new(catalog.StartPortTaken.Failure(facts))
 	case bytes.Contains(tail, []byte("Invalid config at ")), evidence.ExitCode != nil && *evidence.ExitCode == exitBadConfig:
 		return new(catalog.StartConfigRefused.Failure(facts))

@@ -22,7 +22,8 @@ func (g *Guest) ApplyPolicy(ctx context.Context, dryRun bool) (policy.Result, er
 	}
 	gate := g.gate(claw, nil)
 	gate.OpenClaw = claw.facts(false)
-	result, err := p.Apply(g.choices(p), claw.measureSandbox(gate.Capabilities(ctx)))
+	capabilities := gate.Capabilities(ctx)
+	result, err := p.Apply(g.choices(p), claw.measureSandbox(capabilities))
 	if refusal, ok := errors.AsType[*policy.Error](err); ok {
 		g.record([]catalog.Finding{refusal.Finding}, nil)
 	}
@@ -30,9 +31,18 @@ func (g *Guest) ApplyPolicy(ctx context.Context, dryRun bool) (policy.Result, er
 		return result, err
 	}
 	g.emit(result.Reports...)
-	gate.OpenClaw.Tools = new(probes.ToolPolicy(result.Tools))
-	g.record([]catalog.Finding{result.Finding}, gate.Capabilities(ctx))
+	g.record([]catalog.Finding{result.Finding}, capabilitiesAfter(ctx, result, gate, capabilities))
 	return result, nil
+}
+
+// capabilitiesAfter probes again only if the policy has changed which tools are allowed.
+func capabilitiesAfter(ctx context.Context, applied policy.Result, gate probes.Gate, before map[string]report.Capability) map[string]report.Capability {
+	tools := probes.ToolPolicy(applied.Tools)
+	if gate.OpenClaw.Tools != nil && *gate.OpenClaw.Tools == tools {
+		return before
+	}
+	gate.OpenClaw.Tools = &tools
+	return gate.Capabilities(ctx)
 }
 
 // RemovePolicy is `clawguest policy remove`.
