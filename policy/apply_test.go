@@ -51,7 +51,7 @@ func TestApplyAndRemove(t *testing.T) {
 		"the hub's config": {config: plain, want: []string{
 			"tools", `{"elevated":{"enabled":false},"deny":["browser"]}`,
 			"agents.defaults.model", `{"primary":"anthropic/opus","fallbacks":["openai/gpt"]}`,
-			"models.providers", `{"anthropic":{"timeoutSeconds":90},"openai":{"timeoutSeconds":90}}`,
+			"models.providers", `{"openai":{"agentRuntime":{"id":"openclaw"},"timeoutSeconds":90},"anthropic":{"timeoutSeconds":90}}`,
 			"plugins.allow", "", "hooks", "",
 		}},
 		"empty": {config: `{}`, want: []string{"agents.defaults.model.fallbacks", `["openai/gpt"]`}},
@@ -347,4 +347,19 @@ func described(result Result) string {
 	}
 	slices.Sort(entries)
 	return strings.Join(entries, " ")
+}
+
+func TestAnOpenAIFallbackIsPinnedToTheBuiltInRuntime(t *testing.T) {
+	for config, want := range map[string]string{
+		`{"agents":{"defaults":{"model":"anthropic/a"}}}`: `"openclaw"`,
+		// Here the owner has chosen Codex, or has left the choice to OpenClaw.
+		`{"agents":{"defaults":{"model":"openai/a"}}}`:                                                     ``,
+		`{"agents":{"defaults":{"model":"anthropic/a"}},"plugins":{"entries":{"codex":{"enabled":true}}}}`: ``,
+		`{"models":{"providers":{"openai":{"agentRuntime":{"id":"codex"}}}}}`:                              `"codex"`,
+	} {
+		s := newScratch(t, config)
+		s.target.Version = "2026.7.1-2"
+		s.apply(Choices{Fallbacks: []string{"openai/gpt-5"}}, Sandbox{})
+		s.expect("models.providers.openai.agentRuntime.id", want, "agents.defaults.models", ``)
+	}
 }

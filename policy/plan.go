@@ -55,8 +55,13 @@ func (p *Policy) plan(s *state) (*plan, error) {
 	if tools := base.Tools(); !s.Sandbox.LocalBrowser && !tools.RemoteBrowser {
 		pl.add(at("tools.deny"), "browser")
 	}
-	pl.addFallbacks(s.Choices.Fallbacks)
-	pl.setTimeout(s.Choices)
+	choices := s.Withheld.from(s.Choices)
+	pl.addFallbacks(choices.Fallbacks)
+	pl.pinRuntime(choices.Fallbacks)
+	pl.setTimeout(choices)
+	if s.Withheld != nothing {
+		pl.warn(catalog.PolicyChoicesWithheld, catalog.Facts{Name: s.Withheld.flags(s.Choices)})
+	}
 	noteDir := pl.addPlugin(p.pluginDir())
 	if pl.err != nil {
 		return nil, pl.err
@@ -66,7 +71,7 @@ func (p *Policy) plan(s *state) (*plan, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	pl.checkChoices(after, s.Choices)
+	pl.checkChoices(after, choices)
 	return &plan{before: before, after: after, edits: pl.edits, warnings: pl.warnings, guarded: noteDir == "", noteDir: noteDir}, nil
 }
 
@@ -140,6 +145,21 @@ func (pl *planner) addFallbacks(fallbacks []string) {
 		for _, name := range wanted {
 			pl.add(place.then("fallbacks"), name)
 		}
+	}
+}
+
+// pinRuntime has OpenAI fallbacks run on OpenClaw's own runtime. The default is Codex,
+// whose plugin a gateway downloads as it starts, or else exits. The pin is on the
+// provider, since an entry in agents.defaults.models would make that an allowlist.
+func (pl *planner) pinRuntime(fallbacks []string) {
+	const provider = "openai"
+	place := path{"models", "providers", provider}
+	chosen := slices.ContainsFunc(fallbacks, func(model string) bool { return pl.base.ProviderOf(model) == provider })
+	if !chosen || pl.base.MayUseCodex() || place.then("agentRuntime").in(pl.merged) != nil {
+		return
+	}
+	if place.in(pl.merged) != nil || takesTimeoutAlone(provider, pl.target.Version) {
+		pl.set(place.then("agentRuntime", "id"), json5.NewString(ownRuntime(pl.target.Version)))
 	}
 }
 

@@ -13,11 +13,20 @@ const (
 	oldestSupported        = "2026.5.20"
 	firstToDeliverFallback = "2026.7.1"
 	firstWithMoreProviders = "2026.7.1-2"
+	firstToRenameRuntime   = "2026.7.1"
 	firstWithToolMatcher   = "2026.9.6"
 )
 
 func tooOld(version string) bool {
 	return version != "" && openclaw.CompareVersions(version, oldestSupported) < 0
+}
+
+// ownRuntime is the id of OpenClaw's built-in runtime. Later releases still take the old one.
+func ownRuntime(version string) string {
+	if version != "" && openclaw.CompareVersions(version, firstToRenameRuntime) >= 0 {
+		return "openclaw"
+	}
+	return "pi"
 }
 
 // The providers that OpenClaw bundles, less those that a later release dropped.

@@ -31,7 +31,9 @@ type state struct {
 	// Removed tells a running guest that the policy is gone on purpose.
 	Removed bool    `json:"removed,omitempty"`
 	Choices Choices `json:"choices"`
-	Sandbox Sandbox `json:"sandbox"`
+	// Withheld is the part of the choices that is kept out of the config.
+	Withheld withheld `json:"withheld,omitempty"`
+	Sandbox  Sandbox  `json:"sandbox"`
 	// Browser says that the agent has a browser tool that can work.
 	Browser bool `json:"browser,omitempty"`
 	// NoteDir is the folder that holds the note while the plugin cannot deliver it.
@@ -49,7 +51,7 @@ func (s *state) choose(choices Choices, sandbox Sandbox) {
 	sandbox.LastFailure = cmp.Or(sandbox.LastFailure, s.Sandbox.LastFailure)
 	s.changedChoices = !slices.Equal(choices.Fallbacks, s.Choices.Fallbacks) ||
 		choices.ModelTimeout != s.Choices.ModelTimeout || choices.KeepRefusing != s.Choices.KeepRefusing
-	s.Removed, s.Choices, s.Sandbox = false, choices, sandbox
+	s.Removed, s.Choices, s.Withheld, s.Sandbox = false, choices, nothing, sandbox
 }
 
 func (p *Policy) file(name string) string { return filepath.Join(p.target.StateDir, "policy", name) }

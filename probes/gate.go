@@ -36,6 +36,8 @@ type Gate struct {
 	// Files must be readable. A name that ends in a slash requires a folder.
 	Files []string
 	Tools []Tool
+	// Sidecars maps each sidecar's name to its program, which must be executable.
+	Sidecars map[string]string
 	// Env names the variables that Environ must set.
 	Env []string
 	// Environ is the agent's environment, which every probe runs in.
@@ -133,7 +135,7 @@ func (g Gate) Check(ctx context.Context) Result {
 	var probing sync.WaitGroup
 	probing.Go(func() { result.Capabilities = g.Capabilities(ctx) })
 
-	stages := [][]check{g.repoChecks(), slices.Concat(g.fileChecks(), g.toolChecks(), g.envChecks(), g.sandboxChecks())}
+	stages := [][]check{g.repoChecks(), slices.Concat(g.fileChecks(), g.toolChecks(), g.sidecarChecks(), g.envChecks(), g.sandboxChecks())}
 	if !g.Clone && g.Wait == 0 {
 		stages = [][]check{slices.Concat(stages...)}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,6 +82,23 @@ func (g *Gate) toolChecks() (checks []check) {
 		}
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
 			return within(ctx, g.Timeout, late, func(ctx context.Context) catalog.Finding { return g.checkTool(ctx, tool, facts) })
+		})
+	}
+	return checks
+}
+
+// sidecarChecks look for each program where the supervisor will: a path counts from the working folder.
+func (g *Gate) sidecarChecks() (checks []check) {
+	for _, name := range slices.Sorted(maps.Keys(g.Sidecars)) {
+		facts := catalog.Facts{Subject: "sidecar " + name, Name: name}
+		missing := catalog.GateSidecarMissing.Finding(facts)
+		checks = append(checks, func(ctx context.Context) catalog.Finding {
+			return within(ctx, g.Timeout, missing, func(context.Context) catalog.Finding {
+				if _, err := exec.LookPath(g.Sidecars[name]); err != nil && !errors.Is(err, exec.ErrDot) {
+					return missing
+				}
+				return catalog.GateToolFound.Pass(facts)
+			})
 		})
 	}
 	return checks

@@ -40,6 +40,7 @@ const (
 	ModelError       Class = "model_error"
 	ContextOverflow  Class = "context_overflow"
 	TurnStalled      Class = "turn_stalled"
+	TurnInterrupted  Class = "turn_interrupted"
 	ToolPolicyLoop   Class = "tool_policy_loop"
 	ToolErrorLoop    Class = "tool_error_loop"
 	ToolOOMKilled    Class = "tool_oom_killed"
@@ -104,6 +105,7 @@ var classes = []ClassInfo{
 	{ModelError, StatusDegraded, ByGoodTurn, true, "the model provider failed", "Retry the turn, or add a model with --fallback."},
 	{ContextOverflow, StatusDegraded, ByGoodTurn, false, "the session no longer fits the model's context", "Start a new session, or use a model with a larger context."},
 	{TurnStalled, StatusDegraded, ByGoodTurn, true, "a turn has gone silent", "Restart the agent, and set --model-timeout so that OpenClaw gives up by itself."},
+	{TurnInterrupted, StatusDegraded, ByGoodTurn, true, "a turn was cut short when the agent ended", "Retry the turn, which asks the agent to continue."},
 	{ToolPolicyLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps asking for elevated exec", "Tell the agent to run its commands without the elevated flag."},
 	{ToolErrorLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps repeating a tool call that fails", "Look at the session, and tell the agent what to do instead."},
 	{ToolOOMKilled, StatusDegraded, ByQuiet, false, "a process in the sandbox was killed for lack of memory", "Run fewer jobs at once, or use a larger sandbox."},

@@ -42,6 +42,8 @@ func (s *Supervisor) keepAgent(ctx context.Context) int {
 		delay, again := time.Duration(0), end.restartAsked && ctx.Err() == nil
 		if again {
 			budget.refill()
+		} else if end.failure != nil && end.child != nil && end.healthy == 0 && s.Agent.RetryStart != nil && s.Agent.RetryStart(end.failure) {
+			again = true
 		} else if end.failure != nil && s.RestartAgent && !end.permanent {
 			if delay, again = budget.spend(end.failure, end.healthy); !again && budget.spent > 0 {
 				announce(report.ProcessRestarting, end.failure)
@@ -123,9 +125,13 @@ func (s *Supervisor) live(ctx context.Context, restarts int, last *report.Failur
 	if end.failure != nil {
 		end.permanent = !end.failure.Retryable
 	}
+	death := end.failure
 	end.tidy = func() {
 		s.sweep(agent)
 		beside.Wait()
+		if s.Agent.AfterEnd != nil && (death != nil || end.restartAsked) {
+			s.Agent.AfterEnd(death)
+		}
 		health.retract()
 		adoptionEnded()
 	}

@@ -44,11 +44,16 @@ func (s *Supervisor) watchReadiness(ctx context.Context, beside *sync.WaitGroup,
 			}
 		}
 		r.readyAt = time.Now()
-		s.announce(agent.process(report.ProcessRunning, restarts), nil)
-		s.markReady()
 		if s.Agent.WhileReady != nil {
 			beside.Go(func() { s.Agent.WhileReady(ctx) })
 		}
+		if s.Agent.AwaitWatch != nil {
+			waiting, cancel := context.WithTimeout(ctx, probeTimeout)
+			s.Agent.AwaitWatch(waiting)
+			cancel()
+		}
+		s.announce(agent.process(report.ProcessRunning, restarts), nil)
+		s.markReady()
 		if s.Agent.Probe != nil {
 			r.keepProbing(ctx)
 		}

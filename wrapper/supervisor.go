@@ -37,6 +37,15 @@ type Agent struct {
 	ExplainStart func(evidence report.Evidence, tail []byte) *report.Failure
 	// WhileReady, if set, runs from readiness until the agent ends.
 	WhileReady func(context.Context)
+	// AwaitWatch, if set, holds back the report of readiness until WhileReady has looked
+	// at what the last agent left, so that the status is never better than the truth.
+	AwaitWatch func(context.Context)
+	// AfterEnd, if set, is told that the agent died, or with nil that it was restarted.
+	// WhileReady has returned by then.
+	AfterEnd func(death *report.Failure)
+	// RetryStart, if set, is told of a start that failed. It reports whether it has
+	// changed something, so that one more start is worth trying at once.
+	RetryStart func(failure *report.Failure) bool
 }
 
 // Sidecar is a process that starts once the agent is ready.

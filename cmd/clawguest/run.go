@@ -42,7 +42,11 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 			return err
 		}
 		if s.Detach && !guest.Detached() {
-			said, code, err := guest.Detach(s.Log)
+			said, code, err := guest.Detach(s.Log, s.DetachTimeout)
+			if errors.Is(err, guest.ErrNotReady) {
+				// A hub shows only the first lines, so the present cause replaces the earlier ones.
+				return errors.New(g.NotReady())
+			}
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))
 		}

@@ -24,13 +24,27 @@ const socketName = "control.sock"
 // requestTimeout and maxRequestBytes bound what a stuck caller can cost the guest.
 const (
 	requestTimeout  = 10 * time.Second
-	maxRequestBytes = 4096
+	maxRequestBytes = 64 << 10
 )
 
-// The guest may be an older release than the command, so requests carry a version.
-type request struct {
+// Request asks something of the running guest.
+type Request struct {
+	// Version is set by [Ask], since the guest may be of another release than the command.
 	Version int           `json:"v"`
 	Action  report.Action `json:"action"`
+	Hub     *Hub          `json:"hub,omitempty"`
+}
+
+// UseHub is the action of a request that carries a [Hub]. No hub can ask for it.
+const UseHub report.Action = "use_hub"
+
+// Hub is where the guest called ID should report from now on.
+type Hub struct {
+	ID             string `json:"id"`
+	Address        string `json:"address"`
+	Token          string `json:"token"`
+	CAFile         string `json:"ca_file,omitempty"`
+	AllowCleartext bool   `json:"allow_cleartext,omitempty"`
 }
 
 // ErrNoGuest means that nothing listens in the state folder.
@@ -49,7 +63,7 @@ func inFolder(stateDir string, use func(socket string) error) error {
 
 // Serve answers requests until stop is called. The caller holds the run lock, so
 // any socket already there is stale.
-func Serve(stateDir string, handle func(report.Action) report.CommandOutcome) (stop func(), err error) {
+func Serve(stateDir string, handle func(Request) report.CommandOutcome) (stop func(), err error) {
 	var listener *net.UnixListener
 	err = inFolder(stateDir, func(socket string) error {
 		_ = os.Remove(socket)
@@ -73,7 +87,7 @@ func Serve(stateDir string, handle func(report.Action) report.CommandOutcome) (s
 	}, nil
 }
 
-func accept(listener net.Listener, handle func(report.Action) report.CommandOutcome) {
+func accept(listener net.Listener, handle func(Request) report.CommandOutcome) {
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -85,16 +99,16 @@ func accept(listener net.Listener, handle func(report.Action) report.CommandOutc
 		go func() {
 			defer conn.Close()
 			_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
-			var r request
+			var r Request
 			if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&r) == nil {
-				_ = json.NewEncoder(conn).Encode(handle(r.Action))
+				_ = json.NewEncoder(conn).Encode(handle(r))
 			}
 		}()
 	}
 }
 
-// Ask sends an action to the running guest, and returns its answer.
-func Ask(ctx context.Context, stateDir string, action report.Action) (outcome report.CommandOutcome, err error) {
+// Ask sends a request to the running guest, and returns its answer.
+func Ask(ctx context.Context, stateDir string, request Request) (outcome report.CommandOutcome, err error) {
 	var conn net.Conn
 	err = inFolder(stateDir, func(socket string) error {
 		conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
@@ -110,7 +124,8 @@ func Ask(ctx context.Context, stateDir string, action report.Action) (outcome re
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err = json.NewEncoder(conn).Encode(request{Version: 1, Action: action}); err == nil {
+	request.Version = 1
+	if err = json.NewEncoder(conn).Encode(request); err == nil {
 		err = json.NewDecoder(conn).Decode(&outcome)
 	}
 	if err != nil {

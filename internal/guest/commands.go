@@ -23,16 +23,16 @@ const (
 )
 
 // ask returns the guest's message, or an error if it refused.
-func (g *Guest) ask(ctx context.Context, action report.Action) (string, error) {
+func (g *Guest) ask(ctx context.Context, request control.Request) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	outcome, err := control.Ask(ctx, g.settings.StateDir, action)
+	outcome, err := control.Ask(ctx, g.settings.StateDir, request)
 	for began := time.Now(); errors.Is(err, control.ErrNoGuest) && g.Journal.Held(); {
 		if time.Since(began) > socketDelay {
 			return "", errors.New("a guest is running but has no socket; send it SIGTERM to stop it")
 		}
 		time.Sleep(20 * time.Millisecond)
-		outcome, err = control.Ask(ctx, g.settings.StateDir, action)
+		outcome, err = control.Ask(ctx, g.settings.StateDir, request)
 	}
 	switch {
 	case errors.Is(err, control.ErrNoGuest):
@@ -44,12 +44,14 @@ func (g *Guest) ask(ctx context.Context, action report.Action) (string, error) {
 }
 
 // Retry asks the failed session to continue.
-func (g *Guest) Retry(ctx context.Context) (string, error) { return g.ask(ctx, report.ActionRetry) }
+func (g *Guest) Retry(ctx context.Context) (string, error) {
+	return g.ask(ctx, control.Request{Action: report.ActionRetry})
+}
 
 // Restart returns once the new agent is ready, or has failed.
 func (g *Guest) Restart(ctx context.Context) (string, error) {
 	before := g.Journal.Document().Processes
-	if _, err := g.ask(ctx, report.ActionRestart); err != nil {
+	if _, err := g.ask(ctx, control.Request{Action: report.ActionRestart}); err != nil {
 		return "", err
 	}
 	doc, err := g.Await(ctx, func(doc report.Document) bool {
@@ -65,7 +67,7 @@ func (g *Guest) Restart(ctx context.Context) (string, error) {
 // Stop returns once the guest has gone. Finding nothing to stop is no error, so
 // that a teardown can be repeated.
 func (g *Guest) Stop(ctx context.Context) (string, error) {
-	_, err := g.ask(ctx, report.ActionStop)
+	_, err := g.ask(ctx, control.Request{Action: report.ActionStop})
 	if errors.Is(err, control.ErrNoGuest) {
 		return g.stopOrphans()
 	}

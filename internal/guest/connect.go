@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/internal/control"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/uplink"
 	"github.com/clawguest/clawguest/wrapper"
 )
 
@@ -17,13 +18,18 @@ import (
 // other processes append to the journal.
 func (r *run) connect() (disconnect func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	if r.uplink != nil {
-		r.background.Go(func() { r.uplink.Run(ctx) })
+	if link := r.uplink.Load(); link != nil {
+		r.background.Go(func() { link.Run(ctx) })
 	}
 	changes, seen := r.Journal.Changes(ctx), r.Journal.Document().Checks
 	r.background.Go(func() { r.followJournal(ctx, changes, seen) })
-	closeSocket, err := control.Serve(r.settings.StateDir, func(action report.Action) report.CommandOutcome {
+	closeSocket, err := control.Serve(r.settings.StateDir, func(request control.Request) report.CommandOutcome {
+		action := request.Action
 		outcome := report.CommandOutcome{Action: action}
+		if action == control.UseHub && request.Hub != nil {
+			outcome.Done, outcome.Message = r.useHub(ctx, *request.Hub)
+			return outcome
+		}
 		outcome.Done, outcome.Message = r.obey(ctx, action)
 		if slices.Contains([]report.Action{report.ActionRetry, report.ActionRestart, report.ActionStop}, action) {
 			r.emit(report.Report{Kind: report.KindCommand, Command: &outcome})
@@ -41,6 +47,31 @@ func (r *run) connect() (disconnect func()) {
 	}
 }
 
+// useHub takes the address and token of a repeated `run --detach`. The message is empty if they are those in use.
+func (r *run) useHub(ctx context.Context, hub control.Hub) (done bool, message string) {
+	if id := r.Journal.ID(); hub.ID != id {
+		return false, "its id is " + id + ", and not " + hub.ID + "; to change that, use clawguest stop first"
+	}
+	link, err := uplink.New(r.uplinkOptions(hub))
+	changed := true
+	switch {
+	case err != nil:
+	case r.uplink.CompareAndSwap(nil, link):
+		go link.Run(ctx)
+	default:
+		changed, err = r.uplink.Load().Retarget(r.uplinkOptions(hub))
+	}
+	if err != nil {
+		return false, err.Error()
+	}
+	if !changed {
+		return true, ""
+	}
+	r.Journal.SetDestination(hub.Address)
+	r.emit(catalog.HubChanged.Notice(catalog.Facts{}))
+	return true, "the running guest has taken the new hub address or token"
+}
+
 func (r *run) followJournal(ctx context.Context, changes <-chan struct{}, seen []report.Check) {
 	for {
 		select {
@@ -48,8 +79,8 @@ func (r *run) followJournal(ctx context.Context, changes <-chan struct{}, seen [
 			return
 		case <-changes:
 		}
-		if r.uplink != nil {
-			r.uplink.Wake()
+		if link := r.uplink.Load(); link != nil {
+			link.Wake()
 		}
 		if checks := r.Journal.Document().Checks; !slices.Equal(checks, seen) {
 			seen = checks

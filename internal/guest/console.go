@@ -104,9 +104,12 @@ func (c *Console) Flush() {
 	}
 }
 
+// ErrNotReady says that a detached guest's agent had neither become ready nor failed for good by the deadline.
+var ErrNotReady = errors.New("the agent is not ready")
+
 // Detach runs this same command line in the background, and returns what that
-// guest says once its agent is ready or has failed.
-func Detach(logPath string) (said []byte, exitCode int, err error) {
+// guest says once its agent is ready or has failed, or timeout has passed.
+func Detach(logPath string, timeout time.Duration) (said []byte, exitCode int, err error) {
 	log, err := output.OpenLog(logPath)
 	if err != nil {
 		return nil, 0, err
@@ -121,6 +124,9 @@ func Detach(logPath string) (said []byte, exitCode int, err error) {
 		return nil, 0, err
 	}
 	defer answers.Close()
+	if err := answers.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return nil, 0, err
+	}
 	withholdDescriptors()
 	guest := &exec.Cmd{
 		Path: program, Args: os.Args, Env: append(os.Environ(), detachedVariable+"="+strconv.Itoa(os.Getpid())),
@@ -131,8 +137,11 @@ func Detach(logPath string) (said []byte, exitCode int, err error) {
 	if err != nil {
 		return nil, 0, fmt.Errorf("cannot start the guest in the background: %w", err)
 	}
-	answer, _ := io.ReadAll(answers)
+	answer, err := io.ReadAll(answers)
 	said, code, _ := bytes.Cut(answer, []byte{0})
+	if len(code) != 1 && errors.Is(err, os.ErrDeadlineExceeded) {
+		return said, 0, ErrNotReady
+	}
 	if len(code) != 1 {
 		return said, 0, errors.New("the guest died before its agent was ready; see clawguest status and " + logPath)
 	}

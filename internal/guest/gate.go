@@ -40,6 +40,9 @@ func (g *Guest) Gate(ctx context.Context, needAgent bool, progress func(check, d
 		defer cancel()
 		doc, _ := g.Await(waiting, func(doc report.Document) bool { return doc.Ready() || doc.Run != nil && doc.Terminal })
 		finding := agentFinding(doc)
+		if finding.Failure != nil && finding.Failure.At.IsZero() {
+			finding.Failure.At = time.Now().UTC()
+		}
 		result.Findings = append(result.Findings, finding)
 		// Once there has been a run, its own reports say how the agent stands.
 		if doc.Run == nil {
@@ -72,9 +75,13 @@ func agentFinding(doc report.Document) catalog.Finding {
 func (g *Guest) gate(claw installation, progress func(check, doing string)) probes.Gate {
 	s := g.settings
 	config, _ := claw.config()
+	sidecars := map[string]string{}
+	for _, sidecar := range s.Sidecars {
+		sidecars[sidecar.Name] = sidecar.Argv[0]
+	}
 	return probes.Gate{
 		Workspace: cmp.Or(s.Workspace, config.Workspace(claw.version)),
-		Repos:     s.Repos, Files: s.Files, Tools: s.Tools, Env: s.Env, Environ: agentEnviron(),
+		Repos:     s.Repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: agentEnviron(),
 		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
 		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
 		Run: wrapper.TheReaper().Run, Progress: progress,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/control"
 	"github.com/clawguest/clawguest/internal/settings"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -22,8 +23,8 @@ import (
 type Guest struct {
 	settings settings.Settings
 	Journal  *journal.Journal
-	// uplink is nil when there is no hub.
-	uplink *uplink.Uplink
+	// uplink is nil while there is no hub.
+	uplink atomic.Pointer[uplink.Uplink]
 	// run is set while this process is `clawguest run`.
 	run atomic.Pointer[run]
 }
@@ -42,16 +43,25 @@ func Open(s settings.Settings) (*Guest, error) {
 	if s.Hub == "" {
 		return g, nil
 	}
-	var err error
-	g.uplink, err = uplink.New(uplink.Options{
-		Hub: s.Hub, ID: g.Journal.ID(), Token: s.HubToken, CAFile: s.HubCA, AllowCleartext: s.HubAllowCleartext,
+	link, err := uplink.New(g.uplinkOptions(g.hub()))
+	g.uplink.Store(link)
+	return g, err
+}
+
+func (g *Guest) hub() control.Hub {
+	s := g.settings
+	return control.Hub{ID: s.ID, Address: s.Hub, Token: s.HubToken, CAFile: s.HubCA, AllowCleartext: s.HubAllowCleartext}
+}
+
+func (g *Guest) uplinkOptions(hub control.Hub) uplink.Options {
+	return uplink.Options{
+		Hub: hub.Address, ID: g.Journal.ID(), Token: hub.Token, CAFile: hub.CAFile, AllowCleartext: hub.AllowCleartext,
 		Source: g.Journal, Emit: func(r report.Report) { g.emit(r) }, Heartbeat: g.heartbeat,
 		Warnings: func() []report.Note { return g.Journal.Document().Warnings },
 		OnCommand: func(ctx context.Context, action report.Action) (bool, string) {
 			return g.run.Load().obey(ctx, action)
 		},
-	})
-	return g, err
+	}
 }
 
 // DefaultID is the id of a guest that nothing names.
@@ -64,12 +74,19 @@ func DefaultID() string {
 
 func (g *Guest) emit(reports ...report.Report) {
 	g.Journal.Append(reports...)
-	if g.uplink != nil {
-		g.uplink.Wake()
+	if link := g.uplink.Load(); link != nil {
+		link.Wake()
 	}
 }
 
 func (g *Guest) record(findings []catalog.Finding, capabilities map[string]report.Capability) {
+	// The caller may print these failures too, and must show the journal's time.
+	now := time.Now().UTC()
+	for _, finding := range findings {
+		if finding.Failure != nil && finding.Failure.At.IsZero() {
+			finding.Failure.At = now
+		}
+	}
 	g.emit(catalog.Checklist(findings, capabilities)...)
 }
 
@@ -93,10 +110,10 @@ const deliveryTimeout = 2 * time.Second
 func (g *Guest) Deliver() { g.deliverWithin(deliveryTimeout) }
 
 func (g *Guest) deliverWithin(timeout time.Duration) {
-	if g.uplink != nil {
+	if link := g.uplink.Load(); link != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
-		_ = g.uplink.Flush(ctx)
+		_ = link.Flush(ctx)
 	}
 }
 

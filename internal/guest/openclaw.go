@@ -36,15 +36,12 @@ type openClawAgent struct {
 // newOpenClawAgent takes the status that the last guest left as before.
 func newOpenClawAgent(r *run, claw installation, before report.Document) *openClawAgent {
 	a := &openClawAgent{installation: claw, run: r, policy: r.policyFor(claw), port: claw.configuredPort()}
-	options := turns.Options{
+	a.turns = turns.NewWatcher(turns.Options{
 		Endpoint: turns.FromConfig(claw.getenv, claw.argv), StateDir: r.settings.StateDir, Emit: r.report, OnTurn: r.showTurn,
-	}
-	if r.records.AgentLives() {
-		options.InForce = before.Conditions
-	} else if failure := AgentFailure(before); failure != nil && failure.Status == report.StatusStopped {
+	})
+	if failure := AgentFailure(before); !r.records.AgentLives() && failure != nil && failure.Status == report.StatusStopped {
 		a.lastFailure = failure
 	}
-	a.turns = turns.NewWatcher(options)
 	return a
 }
 
@@ -92,8 +89,19 @@ func (a *openClawAgent) rewriteNote() {
 
 func (a *openClawAgent) agent() wrapper.Agent {
 	return wrapper.Agent{
-		Argv: a.argv, Probe: a.probe, BeforeStart: a.beforeStart, ExplainStart: a.explainStart, WhileReady: a.watch,
+		Argv: a.argv, Probe: a.probe, BeforeStart: a.beforeStart, ExplainStart: a.explainStart, RetryStart: a.retryStart,
+		WhileReady: a.watch, AwaitWatch: a.turns.AwaitCatchUp, AfterEnd: a.turns.AgentEnded,
 	}
+}
+
+// retryStart takes our own choices out of the config of a gateway that gave up by itself.
+func (a *openClawAgent) retryStart(failure *report.Failure) bool {
+	if failure.Evidence.ExitCode == nil || failure.Class != report.StartFailed && failure.Class != report.ConfigInvalid {
+		return false
+	}
+	// If the state cannot be saved, the failure stands as it is.
+	withholding, _ := a.policy.WithholdMore()
+	return withholding
 }
 
 // probe falls back on the config, since a gateway moves to a new port without ending.
@@ -186,7 +194,7 @@ func (r *run) showTurn(turn *report.Turn) {
 	r.turn.Store(turn)
 	// Memory is left out, since it would be stale until the next turn.
 	r.Journal.SetHeartbeat(report.Heartbeat{Turn: turn})
-	if r.uplink != nil {
-		r.uplink.Beat()
+	if link := r.uplink.Load(); link != nil {
+		link.Beat()
 	}
 }

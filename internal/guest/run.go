@@ -18,7 +18,6 @@ import (
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/journal"
 	"github.com/clawguest/clawguest/wrapper"
 	"github.com/clawguest/clawguest/wrapper/output"
 )
@@ -53,9 +52,9 @@ func (g *Guest) Run(argv []string, console *Console) int {
 	r := &run{Guest: g, console: console, argv: argv, stop: stop, gated: make(chan struct{}, 1)}
 	defer r.handleSignals()()
 
-	before := g.Journal.Document()
-	if errors.Is(g.Journal.Hold(), journal.ErrHeld) {
-		return r.standAside(ctx)
+	before, exitCode, held := r.takeRunLock(ctx)
+	if !held {
+		return exitCode
 	}
 	defer g.Journal.Close()
 	var err error
@@ -97,25 +96,6 @@ func (g *Guest) Run(argv []string, console *Console) int {
 	return exitCode
 }
 
-// standAside is a second run on one state folder. ElasticClaw repeats its whole
-// bootstrap, so with --detach an agent that is well counts as started.
-func (r *run) standAside(ctx context.Context) int {
-	const already = "another clawguest run is using this state folder, so nothing was started"
-	if !r.settings.Detach {
-		r.console.Say(already + "; use clawguest stop first, or another CLAWGUEST_STATE_DIR")
-		return wrapper.ExitGuest
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.settings.StartTimeout+r.settings.Wait+r.settings.GateTimeout)
-	defer cancel()
-	doc, _ := r.Await(ctx, startSettled)
-	if finding := agentFinding(doc); finding.Failure != nil {
-		r.console.Say(already + ": " + finding.Message)
-		return wrapper.ExitGuest
-	}
-	r.console.Say(already + "; its agent is ready")
-	return 0
-}
-
 // begin opens the run. before is the status that the last guest left.
 func (r *run) begin(before report.Document) {
 	started := &report.Run{GuestVersion: version.Version()}
@@ -123,22 +103,17 @@ func (r *run) begin(before report.Document) {
 		started.OpenClawVersion = catalog.Subject(r.openClaw.version)
 	}
 	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
-	abandoned := before.Status == report.StatusOffline
-	switch {
-	case r.records.AgentLives():
-		// The agent is the same, so its turns still stand as they did.
-		for _, failure := range slices.Backward(before.Conditions) {
-			if info, _ := failure.Class.Info(); info.ClearedBy == report.ByGoodTurn {
-				reports = append(reports, report.Report{Kind: report.KindFailure, Failure: &failure})
-			}
-		}
-	case abandoned && before.Processes != nil && AgentFailure(before) == nil && slices.ContainsFunc(before.Processes, isAgent):
+	abandoned, adopting := before.Status == report.StatusOffline, r.records.AgentLives()
+	if abandoned && !adopting && AgentFailure(before) == nil && slices.ContainsFunc(before.Processes, isAgent) {
 		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
-		fallthrough
-	default:
+	}
+	if !abandoned && !adopting {
 		forgetHandOver(r.settings.StateDir)
 	}
 	r.emit(reports...)
+	if r.openClaw != nil {
+		r.openClaw.turns.Inherit(adopting, before.Conditions)
+	}
 	if err := r.Journal.Err(); err != nil {
 		r.console.Say(err.Error())
 		r.emit(catalog.GuestNoJournal.Warn(catalog.Facts{}))
@@ -235,9 +210,6 @@ func (r *run) report(noticed report.Report) {
 	r.emit(noticed)
 	if failure := noticed.Failure; failure != nil {
 		r.console.Say(Describe(failure))
-		if failure.Class == report.StartTimeout {
-			r.console.Release(wrapper.ExitGuest)
-		}
 	}
 	if p := noticed.Process; p != nil && isAgent(*p) && p.State == report.ProcessRunning {
 		r.console.Release(0)

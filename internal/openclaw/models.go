@@ -31,15 +31,28 @@ func (c *Config) ModelTimeout() time.Duration {
 // Providers returns the providers of every agent's primary and fallback models, each once.
 func (c *Config) Providers() []string {
 	var providers []string
-	for _, path := range append([][]string{{"agents", "defaults"}}, c.AgentPaths()...) {
-		agent := c.Get(path...)
-		for _, model := range slices.Concat(chain(agent.Get("model")), chain(agent.Get("subagents", "model"))) {
-			if provider := c.ProviderOf(model); provider != "" && !slices.Contains(providers, provider) {
-				providers = append(providers, provider)
-			}
+	for _, model := range c.modelsInUse() {
+		if provider := c.ProviderOf(model); provider != "" && !slices.Contains(providers, provider) {
+			providers = append(providers, provider)
 		}
 	}
 	return providers
+}
+
+// MayUseCodex reports whether the config switches the Codex plugin on, or leaves the
+// runtime of one of its OpenAI models to OpenClaw, which then picks Codex.
+func (c *Config) MayUseCodex() bool {
+	return c.Get("plugins", "entries", "codex", "enabled").Is(true) || slices.ContainsFunc(c.modelsInUse(), func(model string) bool {
+		return c.ProviderOf(model) == "openai" && c.Get("agents", "defaults", "models", model, "agentRuntime") == nil
+	})
+}
+
+func (c *Config) modelsInUse() (models []string) {
+	for _, path := range append([][]string{{"agents", "defaults"}}, c.AgentPaths()...) {
+		agent := c.Get(path...)
+		models = slices.Concat(models, chain(agent.Get("model")), chain(agent.Get("subagents", "model")))
+	}
+	return models
 }
 
 // chain lists the models of a setting, which is a name or has a primary and fallbacks.

@@ -71,7 +71,7 @@ func parseFile(path string, content []byte) (map[string][]given, error) {
 			return nil, fmt.Errorf("%s: %s: %w", place(key), key.Value, err)
 		}
 		for _, item := range items {
-			values[setting.Flag] = append(values[setting.Flag], given{strings.TrimSpace(item.Value), place(item) + ": " + key.Value, filepath.Dir(path)})
+			values[setting.Flag] = append(values[setting.Flag], given{value: strings.TrimSpace(item.Value), place: place(item) + ": " + key.Value, from: filepath.Dir(path)})
 		}
 	}
 	return values, nil

@@ -24,7 +24,8 @@ type Sources struct {
 type given struct {
 	value, place string
 	// from is the folder that a relative path counts from, if not the working one.
-	from string
+	from      string
+	byDefault bool
 }
 
 // Load reads the settings of the groups. For each, the first source that has it
@@ -41,6 +42,7 @@ func Load(groups Group, sources Sources) (Settings, error) {
 		}
 	}
 	var s, unused Settings
+	chosen := map[string]bool{}
 	for _, setting := range All() {
 		if err := setting.apply(&unused, fromFile[setting.Flag], sources.Getenv); err != nil {
 			return Settings{}, err
@@ -55,7 +57,9 @@ func Load(groups Group, sources Sources) (Settings, error) {
 		if err != nil {
 			return Settings{}, err
 		}
+		chosen[setting.Flag] = len(values) > 0 && !values[0].byDefault
 	}
+	s.deriveDetachTimeout(chosen)
 	if err := s.addElasticClaw(groups, sources.Getenv); err != nil {
 		return Settings{}, err
 	}
@@ -77,7 +81,7 @@ func (s Setting) pick(sources Sources, fromFile []given) (values []given, err er
 	case fromFile != nil || s.Default == "":
 		return fromFile, nil
 	default:
-		texts = []string{s.Default}
+		return []given{{value: s.Default, place: place, byDefault: true}}, nil
 	}
 	for _, text := range texts {
 		values = append(values, given{value: text, place: place})
@@ -136,6 +140,16 @@ func absolute(path given, getenv func(string) string) (string, error) {
 		return filepath.Clean(path.value), nil
 	}
 	return filepath.Abs(filepath.Join(path.from, path.value))
+}
+
+// deriveDetachTimeout lets no default take the call past --start-timeout, and no default cut short a wait that was asked for.
+func (s *Settings) deriveDetachTimeout(chosen map[string]bool) {
+	if s.DetachTimeout = s.StartTimeout; chosen["start-timeout"] {
+		return
+	}
+	if s.DetachTimeout += s.Wait; s.Clone && chosen["clone-timeout"] {
+		s.DetachTimeout += s.CloneTimeout
+	}
 }
 
 // reconcile fills in what one setting implies, and refuses those that contradict.

@@ -42,6 +42,8 @@ type Settings struct {
 
 	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
 	Linger, StopTimeout, OOMQuiet                     time.Duration
+	// DetachTimeout bounds the whole of `run --detach`. It follows from the others.
+	DetachTimeout time.Duration
 
 	Log, TerminationLog string
 	LogLimit            int64

@@ -69,7 +69,7 @@ func All() []Setting {
 			set: many(processName, func(s *Settings) *[]string { return &s.Watch })},
 		{Group: Run, Flag: "linger", Argument: "D", Help: "how long sidecars outlive the agent",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.Linger })},
-		{Group: Run, Flag: "start-timeout", Argument: "D", Default: "100s", Help: "report a gateway that is not ready by then",
+		{Group: Run, Flag: "start-timeout", Argument: "D", Default: "100s", Help: "report a gateway that is not ready by then; also the deadline of --detach",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.StartTimeout })},
 		{Group: Run, Flag: "unresponsive-after", Argument: "D", Default: "30s", Help: "report a ready gateway that is silent for this long",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.UnresponsiveAfter })},

@@ -31,30 +31,21 @@ const (
 
 // poll is the state of asking the gateway for its list of sessions.
 type poll struct {
-	// first is when the first question of a connection is due. It is zero once asked.
-	first time.Time
+	// due is when a question is due whatever the turns do, or zero.
+	due time.Time
 	// asked is the time of the question that is still open, if any.
 	asked time.Time
 	// answered says that this gateway has answered one, and so is worth waiting for.
 	answered bool
-}
-
-// connected has the judge learn which turns are under way.
-func (j *judge) connected(now time.Time) { j.poll = poll{first: now} }
-
-// disconnected judges what has ended and forgets what runs, since its end may be missed.
-func (j *judge) disconnected() {
-	for _, t := range j.turns {
-		j.conclude(t)
-	}
-	j.turns = slices.DeleteFunc(j.turns, func(t *turn) bool { return t.state == running })
-	j.poll = poll{}
+	// refusals counts those in a row.
+	refusals int
 }
 
 // advance does what is due by now, and reports whether to ask for the list of sessions.
 func (j *judge) advance(now time.Time) (ask bool) {
 	due := func(at time.Time) bool { return !at.IsZero() && !now.Before(at) }
-	ask = due(j.poll.first)
+	ask = due(j.poll.due)
+	j.expireReview(now)
 	for _, t := range j.turns {
 		if due(j.verdictAt(t)) {
 			j.conclude(t)
@@ -67,20 +58,16 @@ func (j *judge) advance(now time.Time) (ask bool) {
 		ask = ask || due(j.questionAt(t))
 	}
 	if ask {
-		j.poll.first, j.poll.asked = time.Time{}, now
+		j.poll.due, j.poll.asked = time.Time{}, now
 	}
 	return ask
 }
 
 // nextWake is when advance next has something to do, or the zero time for never.
 func (j *judge) nextWake() time.Time {
-	next := j.poll.first
+	next := earlier(j.poll.due, j.gap.answerBy)
 	for _, t := range j.turns {
-		for _, at := range [...]time.Time{j.verdictAt(t), j.stallAt(t), j.questionAt(t)} {
-			if !at.IsZero() && (next.IsZero() || at.Before(next)) {
-				next = at
-			}
-		}
+		next = earlier(earlier(next, j.verdictAt(t)), earlier(j.stallAt(t), j.questionAt(t)))
 	}
 	return next
 }
@@ -90,7 +77,7 @@ func (j *judge) verdictAt(t *turn) time.Time {
 	switch {
 	case t.state != ending:
 		return time.Time{}
-	case j.poll.answered:
+	case j.poll.answered && j.poll.refusals == 0:
 		return t.heard.Add(patience)
 	default:
 		return t.heard.Add(settle)
@@ -107,9 +94,9 @@ func (j *judge) stallAt(t *turn) time.Time {
 // questionAt is when the gateway is next asked about a turn.
 func (j *judge) questionAt(t *turn) time.Time {
 	switch {
-	case !j.poll.answered || !j.poll.asked.IsZero():
+	case !j.poll.answered || !j.poll.asked.IsZero() || j.poll.refusals > 0:
 		return time.Time{}
-	case t.state == ending, t.state == running && t.compacted && t.earlier != nil:
+	case t.state == ending, t.state == accepted, t.state == running && t.compacted && t.earlier != nil:
 		return later(t.heard.Add(settle), t.checked.Add(recheck))
 	case t.state == running:
 		return later(t.heard, t.checked).Add(confirm)
@@ -118,20 +105,25 @@ func (j *judge) questionAt(t *turn) time.Time {
 	}
 }
 
+// listRefused has the question asked again, less often each time.
+func (j *judge) listRefused(now time.Time) {
+	j.poll.asked, j.poll.due = time.Time{}, now.Add(min(recheck<<min(j.poll.refusals, 4), confirm))
+	j.poll.refusals++
+	j.settleResumes(nil, now)
+}
+
 // listed takes in the gateway's answer.
 func (j *judge) listed(sessions []gateway.Session, now time.Time) {
 	asked, first := j.poll.asked, !j.poll.answered
 	j.poll = poll{answered: true}
+	if first {
+		j.catchUp(sessions, asked, now)
+	}
+	j.settleResumes(sessions, now)
 	var active []string
 	for _, session := range sessions {
-		if !session.Active {
-			continue
-		}
-		subject := j.subjectOf(session.Key)
-		active = append(active, subject)
-		// This turn began before the connection did, and may never send another event.
-		if first && j.latest(func(t *turn) bool { return t.subject == subject && !t.heard.Before(asked) }) == nil {
-			j.open(session.Key, now)
+		if session.Active {
+			active = append(active, j.subjectOf(session.Key))
 		}
 	}
 	for _, t := range j.turns {
@@ -152,7 +144,7 @@ func (j *judge) listed(sessions []gateway.Session, now time.Time) {
 
 // over judges a turn that the gateway no longer runs, whether or not its end was seen.
 func (j *judge) over(t *turn, now time.Time) {
-	if t.state == running {
+	if t.open() {
 		if t.earlier != nil && t.attempt.clean() {
 			t.attempt = *t.earlier
 		}
@@ -169,4 +161,12 @@ func later(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// earlier takes the zero time for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -72,3 +72,8 @@ func agentOf(key string) string {
 	id, _, _ := strings.Cut(rest, ":")
 	return id
 }
+
+// isBackground reports whether a session's key is that of a sub-agent or a cron job.
+func isBackground(key string) bool {
+	return strings.Contains(key, ":subagent:") || strings.Contains(key, ":cron:") || strings.Contains(key, ":acp:")
+}

@@ -25,12 +25,13 @@ func (w *Watcher) follow(ctx context.Context, observer *gateway.Observer) (annou
 	}()
 
 	w.readModels()
-	w.consult(func(j *judge, now time.Time) { j.connected(now) })
-	defer w.consult(func(j *judge, _ time.Time) { j.disconnected() })
+	w.consult((*judge).connected)
+	defer w.consult((*judge).disconnected)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		var wake time.Time
+		var step func(*judge, time.Time)
+		var askSessions bool
 		select {
 		case event, open := <-events:
 			if !open {
@@ -41,12 +42,17 @@ func (w *Watcher) follow(ctx context.Context, observer *gateway.Observer) (annou
 			if isStart(&event) {
 				w.readModels()
 			}
-			wake = w.consult(func(j *judge, now time.Time) { j.observe(&event, now) })
+			step = func(j *judge, now time.Time) { j.observe(&event, now) }
 		case <-alarm.C:
-			var ask bool
-			if wake = w.consult(func(j *judge, now time.Time) { ask = j.advance(now) }); ask && observer.AskSessions(ctx) != nil {
-				observer.Close()
-			}
+			step = func(j *judge, now time.Time) { askSessions = j.advance(now) }
+		}
+		var review string
+		wake := w.consult(func(j *judge, now time.Time) {
+			step(j, now)
+			review = j.nextReview(now)
+		})
+		if askSessions && observer.AskSessions(ctx) != nil || review != "" && observer.AskHistory(ctx, review) != nil {
+			observer.Close()
 		}
 		if alarm.Stop(); !wake.IsZero() {
 			alarm.Reset(time.Until(wake))
@@ -61,12 +67,15 @@ func (w *Watcher) readModels() {
 	}
 }
 
-// consult runs step on the judge, passes on a change in what is waited on, and
+// consult runs step on the judge, passes on and saves what has changed, and
 // returns when the judge next has something to do.
 func (w *Watcher) consult(step func(*judge, time.Time)) (wake time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	step(w.judge, time.Now())
+	now := time.Now()
+	step(w.judge, now)
+	w.judge.showResumes()
+	w.memory.update(w.judge, now)
 	if waiting := w.judge.waiting(); waiting != w.shown && w.options.OnTurn != nil {
 		var turn *report.Turn
 		if w.shown = waiting; waiting.Running > 0 {
@@ -74,5 +83,24 @@ func (w *Watcher) consult(step func(*judge, time.Time)) (wake time.Time) {
 		}
 		w.options.OnTurn(turn)
 	}
+	close(w.changed)
+	w.changed = make(chan struct{})
 	return w.judge.nextWake()
+}
+
+// await reports whether the judge came to satisfy done before ctx ended.
+func (w *Watcher) await(ctx context.Context, done func(*judge) bool) bool {
+	for {
+		w.mu.Lock()
+		satisfied, changed := done(w.judge), w.changed
+		w.mu.Unlock()
+		if satisfied {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
 }

@@ -21,9 +21,10 @@ type judge struct {
 	models    Models
 	// turns is oldest first. One that is over stays, so that its late events open no new one.
 	turns []*turn
-	// sent lists the latest sessions that have had a client's message, and no turn for it yet.
-	sent []string
-	poll poll
+	poll  poll
+	gap   gap
+	// resumeWarning is the warning in force about resuming, if any.
+	resumeWarning catalog.Caution
 }
 
 func newJudge(emit func(report.Report), subjectOf func(string) string) *judge {
@@ -34,18 +35,30 @@ func newJudge(emit func(report.Report), subjectOf func(string) string) *judge {
 func (j *judge) observe(e *gateway.Event, now time.Time) {
 	switch e.Name {
 	case gateway.SessionList:
-		j.listed(e.Sessions, now)
+		if e.Refused {
+			j.listRefused(now)
+		} else {
+			j.listed(e.Sessions, now)
+		}
+	case gateway.History:
+		j.reviewed(e, now)
+	case gateway.Shutdown:
+		j.gap.shutdownAt = now
 	case gateway.SessionChanged:
 		if e.Session != "" && (e.Reason == "create" || e.Reason == "new" || e.Reason == "reset") {
 			j.created(j.subjectOf(e.Session), now)
 		}
-		if e.Reason == "send" {
-			j.sent = append(j.sent[max(0, len(j.sent)+1-maxTurns):], j.subjectOf(e.Session))
+		if e.Session != "" && e.Reason == "send" {
+			j.accept(e.Session, true, now)
 		}
 	case gateway.Transcript:
 		// A session that a message creates is announced by nothing else.
 		if subject := j.subjectOf(e.Session); e.Message.First && j.born(subject).IsZero() {
 			j.created(subject, now)
+		}
+		// On 2026.9.6 a stored prompt is the first sign of a turn.
+		if e.Session != "" && e.Run == "" && e.Message.Role == "user" && !j.busyIn(j.subjectOf(e.Session)) {
+			j.accept(e.Session, false, now)
 		}
 		fallthrough
 	case gateway.Agent, gateway.Chat, gateway.ToolUse:
@@ -53,6 +66,18 @@ func (j *judge) observe(e *gateway.Event, now time.Time) {
 			j.step(t, e, now)
 		}
 	}
+}
+
+// accept opens a turn for a message that the gateway has taken, unless it joins one that runs.
+// sent says that a client sent it, so that the gateway's list covers it.
+func (j *judge) accept(key string, sent bool, now time.Time) {
+	subject := j.subjectOf(key)
+	t := j.latest(func(t *turn) bool { return t.subject == subject && t.open() })
+	if t == nil {
+		t = j.open(key, now)
+		t.state = accepted
+	}
+	t.wasListed = t.wasListed || sent
 }
 
 // turnOf returns the turn that an event belongs to, opening one if the event shows that it runs.
@@ -66,10 +91,13 @@ func (j *judge) turnOf(e *gateway.Event, now time.Time) *turn {
 		// Before 2026.9.6 a message does not name its run.
 		return j.latest(func(t *turn) bool { return t.subject == subject })
 	}
+	t := j.latest(func(t *turn) bool { return t.subject == subject && t.run == "" && t.open() })
 	if !opensTurn(e) {
+		if t != nil && t.state == accepted && e.Name == gateway.Chat && e.State == "final" {
+			t.state = dismissed // the message was a slash command
+		}
 		return nil
 	}
-	t := j.latest(func(t *turn) bool { return t.subject == subject && t.run == "" && t.state == running })
 	if t == nil {
 		t = j.open(e.Session, now)
 	}
@@ -92,9 +120,7 @@ func (j *judge) open(key string, now time.Time) *turn {
 		j.conclude(j.turns[oldest])
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
-	t := &turn{subject: j.subjectOf(key), agent: agentOf(key), heard: now, since: now}
-	t.wasListed = slices.Contains(j.sent, t.subject)
-	j.sent = slices.DeleteFunc(j.sent, func(subject string) bool { return subject == t.subject })
+	t := &turn{subject: j.subjectOf(key), agent: agentOf(key), background: isBackground(key), state: running, heard: now, since: now}
 	j.turns = append(j.turns, t)
 	return t
 }
@@ -103,8 +129,10 @@ func (j *judge) open(key string, now time.Time) *turn {
 func (j *judge) step(t *turn, e *gateway.Event, now time.Time) {
 	// A heartbeat is no work of the agent's: it must neither raise a failure nor clear one.
 	// 2026.7.1 calls a turn aborted after it has run out of models.
-	if e.Heartbeat || isAbort(e) && t.state != judged && !t.attempt.exhausted {
+	if e.Heartbeat {
 		t.state = dismissed
+	} else if isAbort(e) && t.state < judged && !t.attempt.exhausted {
+		t.state, t.abortedAt = dismissed, now
 	}
 	if t.state == dismissed {
 		return
@@ -113,6 +141,9 @@ func (j *judge) step(t *turn, e *gateway.Event, now time.Time) {
 		j.supersede(t)
 	}
 	t.hear(e, now)
+	if e.Name == gateway.Transcript && e.Message.Origin == gateway.FromRecovery {
+		j.noteResumed(t, now)
+	}
 	if e.Name == gateway.ToolUse {
 		j.useTool(t, e, now)
 	}
@@ -214,11 +245,15 @@ func (j *judge) busy() bool {
 	return slices.ContainsFunc(j.turns, func(t *turn) bool { return t.state < judged })
 }
 
+func (j *judge) busyIn(subject string) bool {
+	return j.latest(func(t *turn) bool { return t.subject == subject && t.state < judged }) != nil
+}
+
 // waiting describes the running turn that has waited longest.
 func (j *judge) waiting() report.Turn {
 	var longest report.Turn
 	for _, t := range j.turns {
-		if t.state != running {
+		if !t.open() {
 			continue
 		}
 		on, since := report.WaitingOnModel, t.since

@@ -16,16 +16,12 @@ const (
 
 // condition is a failure in force.
 type condition struct {
-	class   report.Class
-	subject string
-	// at is the failure's time, which also tells it from others of its session.
-	at time.Time
+	report.Failure
 	// run raised it. It is empty for one that an earlier guest raised.
 	run string
-}
-
-func (c condition) isLoop() bool {
-	return c.class == report.ToolPolicyLoop || c.class == report.ToolErrorLoop
+	// For an interrupted turn, mayResume says that the gateway has yet to decide
+	// whether to resume it, and resumed that it has done so.
+	mayResume, resumed bool
 }
 
 // birth is when a session was created.
@@ -42,36 +38,46 @@ type ledger struct {
 	births     []birth
 }
 
-// inherit takes on the failures of turns among those that an earlier guest raised.
-func (l *ledger) inherit(failures []report.Failure) {
-	for _, f := range failures {
-		if info, _ := f.Class.Info(); info.ClearedBy == report.ByGoodTurn {
-			l.conditions = append(l.conditions, condition{class: f.Class, subject: f.Subject, at: f.At})
+// inherit takes on the failures of turns among those that an earlier guest raised,
+// and raises them again, since a new run starts without any.
+func (l *ledger) inherit(conditions []condition) {
+	slices.SortStableFunc(conditions, func(a, b condition) int { return a.At.Compare(b.At) })
+	for _, c := range conditions {
+		if info, _ := c.Class.Info(); info.ClearedBy == report.ByGoodTurn && l.find(c.Class, c.Subject) == nil {
+			l.put(c)
 		}
 	}
-	slices.SortStableFunc(l.conditions, func(a, b condition) int { return a.at.Compare(b.at) })
 }
 
 func (l *ledger) raise(t *turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
 	facts.Subject = t.subject
-	raised := cause.Raise(facts)
-	raised.Failure.At = at.UTC()
-	l.emit(raised)
+	failure := cause.Failure(facts)
+	failure.At = at.UTC()
+	l.put(condition{Failure: failure, run: t.run})
+}
 
-	l.conditions = slices.DeleteFunc(l.conditions, func(c condition) bool {
-		return c.class == cause.Class && c.subject == t.subject
-	})
-	l.conditions = append(l.conditions, condition{cause.Class, t.subject, at, t.run})
-	if len(l.conditions) > maxConditions {
+// put raises a failure, in place of its session's last one of that class.
+func (l *ledger) put(c condition) {
+	l.emit(report.Report{Kind: report.KindFailure, Failure: new(c.Failure)})
+	l.conditions = slices.DeleteFunc(l.conditions, func(old condition) bool { return old.Class == c.Class && old.Subject == c.Subject })
+	if l.conditions = append(l.conditions, c); len(l.conditions) > maxConditions {
 		l.dropOne()
 	}
+}
+
+// find returns the failure in force of that class and session, or nil.
+func (l *ledger) find(class report.Class, subject string) *condition {
+	if i := slices.IndexFunc(l.conditions, func(c condition) bool { return c.Class == class && c.Subject == subject }); i >= 0 {
+		return &l.conditions[i]
+	}
+	return nil
 }
 
 // dropOne ends the oldest failure whose class has a newer one, so the status stays the same.
 func (l *ledger) dropOne() {
 	for i, c := range l.conditions {
-		if slices.ContainsFunc(l.conditions[i+1:], func(newer condition) bool { return newer.class == c.class }) {
-			l.emit(catalog.Recovered(c.class, c.subject))
+		if slices.ContainsFunc(l.conditions[i+1:], func(newer condition) bool { return newer.Class == c.Class }) {
+			l.emit(catalog.Recovered(c.Class, c.Subject))
 			l.conditions = slices.Delete(l.conditions, i, i+1)
 			return
 		}
@@ -79,14 +85,20 @@ func (l *ledger) dropOne() {
 }
 
 // goodTurn clears the failures of t's session and those from before it was created.
-// A loop stays until the next turn, or nobody would see it.
 func (l *ledger) goodTurn(t *turn) {
 	born := l.born(t.subject)
 	l.conditions = slices.DeleteFunc(l.conditions, func(c condition) bool {
-		own := c.subject == t.subject
-		cleared := own && (!c.isLoop() || c.run != t.run) || !own && born.After(c.at)
+		cleared := c.Subject == t.subject || born.After(c.At)
+		switch {
+		case c.Class == report.TurnInterrupted:
+			// Nobody receives the reply to a turn that nobody asked for.
+			cleared = cleared && t.asked()
+		case catalog.IsLoop(c.Class) && c.Subject == t.subject && c.run == t.run:
+			// The agent gave up, so its loop stays on show until the next turn, unless the guard ended it.
+			cleared = c.Class == report.ToolPolicyLoop && t.tools.unblocked
+		}
 		if cleared {
-			l.emit(catalog.Recovered(c.class, c.subject))
+			l.emit(catalog.Recovered(c.Class, c.Subject))
 		}
 		return cleared
 	})
@@ -107,12 +119,11 @@ func (l *ledger) created(subject string, at time.Time) {
 	}
 }
 
-// failedTurns returns the latest failure of each session that a turn did not
-// survive, newest first. A loop is not one: its turn goes on, and ends by itself.
+// failedTurns returns the latest failure of each session that a retry may mend, newest first.
 func (l *ledger) failedTurns() []condition {
 	var latest []condition
 	for _, c := range slices.Backward(l.conditions) {
-		if !c.isLoop() && !slices.ContainsFunc(latest, func(newer condition) bool { return newer.subject == c.subject }) {
+		if catalog.IsFailedTurn(c.Class) && !slices.ContainsFunc(latest, func(newer condition) bool { return newer.Subject == c.Subject }) {
 			latest = append(latest, c)
 		}
 	}

@@ -48,7 +48,7 @@ func watch(t *testing.T, home *gateway.Home) *watched {
 	var running sync.WaitGroup
 	running.Go(func() { w.Run(ctx) })
 	t.Cleanup(func() { cancel(); running.Wait() })
-	w.await("the watcher to connect", func(j *judge) bool { return j.poll.answered })
+	w.until("the watcher to connect", func(j *judge) bool { return j.poll.answered })
 	return w
 }
 
@@ -58,7 +58,7 @@ func (w *watched) all() []report.Report {
 	return slices.Clone(w.reports)
 }
 
-func (w *watched) await(what string, done func(*judge) bool) {
+func (w *watched) until(what string, done func(*judge) bool) {
 	w.t.Helper()
 	testenv.Eventually(w.t, func() error {
 		w.Watcher.mu.Lock()
@@ -100,7 +100,7 @@ func TestRealScenarios(t *testing.T) {
 		}
 		for _, take := range takes {
 			subject := w.memory.subject(take.Session)
-			w.await("the verdict on "+take.Name, func(j *judge) bool {
+			w.until("the verdict on "+take.Name, func(j *judge) bool {
 				return j.latest(func(t *turn) bool { return t.subject == subject && t.state < judged }) == nil
 			})
 			failedBefore := t.Failed()
@@ -129,23 +129,23 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		retry(catalog.TurnRetryNeedless)
 
 		process.Kill()
-		w.await("a warning", func(*judge) bool { return w.warning != "" })
+		w.until("a warning", func(*judge) bool { return w.warning != "" })
 		home.Set(t, "gateway.auth.password", "another-password-0000")
 		home.Start(t)
-		w.await("a new connection", func(j *judge) bool { return j.poll.answered && w.warning == "" })
+		w.until("a new connection", func(j *judge) bool { return j.poll.answered && w.warning == "" })
 
 		client := home.Connect(t)
 		server.On("[job]", model.Text(""))
 		client.Turn(t, client.NewSession(t), "[job]")
-		w.await("the failure", func(j *judge) bool { return len(j.conditions) == 1 && !j.busy() })
+		w.until("the failure", func(j *judge) bool { return len(j.conditions) == 1 && !j.busy() })
 
 		answer := make(chan struct{})
 		server.On("[job]", model.After(answer, model.Text("Back.")))
 		retry(catalog.TurnRetried)
-		w.await("the new turn", func(j *judge) bool { return j.waiting().WaitingOn == report.WaitingOnModel })
+		w.until("the new turn", func(j *judge) bool { return j.waiting().WaitingOn == report.WaitingOnModel })
 		retry(catalog.TurnRetryBusy)
 		close(answer)
-		w.await("the recovery", func(j *judge) bool { return len(j.conditions) == 0 })
+		w.until("the recovery", func(j *judge) bool { return len(j.conditions) == 0 })
 
 		requests := server.Requests("[job]")
 		if count := strings.Count(string(requests[len(requests)-1].Body), string(catalog.TurnRetryPrompt)); count != 1 {

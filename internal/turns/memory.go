@@ -1,6 +1,7 @@
 package turns
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -9,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/report"
 )
 
 const (
@@ -26,8 +29,62 @@ type memory struct {
 	Salt string `json:"salt"`
 	// Retried has the idempotency keys of the latest retries.
 	Retried []string `json:"retried"`
+	unfinished
+	// WatchedUntil is when that last changed. A turn that started later was not seen.
+	WatchedUntil time.Time `json:"watched_until,omitzero"`
 
 	dir string
+}
+
+// unfinished is the turns that a guest's successor must still see to.
+type unfinished struct {
+	Open        []openTurn     `json:"open,omitempty"`
+	Interrupted []interruption `json:"interrupted,omitempty"`
+}
+
+type interruption struct {
+	Failure report.Failure `json:"failure"`
+	Resumed bool           `json:"resumed,omitempty"`
+}
+
+func (j *judge) unfinished() unfinished {
+	u := unfinished{Open: slices.Clone(j.gap.turns)}
+	for _, t := range j.turns {
+		if t.state < judged && !t.background && !j.gap.has(t.subject) {
+			u.Open = append(u.Open, t.asOpen())
+		}
+	}
+	for _, c := range j.conditions {
+		if c.Class == report.TurnInterrupted {
+			u.Interrupted = append(u.Interrupted, interruption{c.Failure, c.resumed})
+		}
+	}
+	return u
+}
+
+// update saves what the judge has left unfinished, if that has changed.
+func (m *memory) update(j *judge, now time.Time) {
+	u := j.unfinished()
+	if slices.Equal(u.Open, m.Open) && slices.Equal(u.Interrupted, m.Interrupted) && !(j.caughtUp() && m.WatchedUntil.Before(j.gap.connectedAt)) {
+		return
+	}
+	if m.unfinished, m.WatchedUntil = u, j.gap.since.UTC(); j.caughtUp() {
+		m.WatchedUntil = now.UTC()
+	}
+	m.save()
+}
+
+// restore hands a new judge what the last guest left. Without a record, no turn from before now is judged.
+func (m *memory) restore(j *judge, inForce []report.Failure, now time.Time) {
+	j.gap.turns, j.gap.since = slices.Clone(m.Open), cmp.Or(m.WatchedUntil, now)
+	var conditions []condition
+	for _, i := range m.Interrupted {
+		conditions = append(conditions, condition{Failure: i.Failure, resumed: i.Resumed})
+	}
+	for _, failure := range inForce {
+		conditions = append(conditions, condition{Failure: failure})
+	}
+	j.inherit(conditions)
 }
 
 func loadMemory(dir string) *memory {

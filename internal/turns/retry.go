@@ -20,11 +20,16 @@ func (w *Watcher) Retry(ctx context.Context) (done bool, message string) {
 	ctx, cancel := context.WithTimeout(ctx, w.pace.request)
 	defer cancel()
 
+	// Waiting spares the caller a refusal that would last only seconds.
+	deciding, decided := context.WithTimeout(ctx, w.pace.request/2)
+	defer decided()
+	w.await(deciding, func(j *judge) bool { return !j.gap.watching || !j.mayResume() })
+
 	failure, outcome := w.toRetry()
 	if outcome == "" {
 		outcome = w.resume(ctx, failure)
 	}
-	return outcome == catalog.TurnRetried, outcome.Fill(catalog.Facts{Name: string(failure.class)})
+	return outcome == catalog.TurnRetried, outcome.Fill(catalog.Facts{Name: string(failure.Class)})
 }
 
 // toRetry returns the failure to retry, or else why there is none.
@@ -36,6 +41,10 @@ func (w *Watcher) toRetry() (condition, catalog.Phrase) {
 	switch {
 	case w.judge.busy():
 		return condition{}, catalog.TurnRetryBusy
+	case w.judge.mayResume() && !w.judge.gap.watching:
+		return condition{}, catalog.TurnRetryNoGateway
+	case w.judge.mayResume():
+		return condition{}, catalog.TurnRetryResuming
 	case len(failures) == 0:
 		return condition{}, catalog.TurnRetryNeedless
 	case next < 0:
@@ -60,13 +69,15 @@ func (w *Watcher) resume(ctx context.Context, failure condition) catalog.Phrase 
 		return catalog.TurnRetryBusy
 	}
 	outcome := catalog.TurnRetryGone
-	if i := slices.IndexFunc(sessions, func(s gateway.Session) bool { return w.memory.subject(s.Key) == failure.subject }); i >= 0 {
+	if i := slices.IndexFunc(sessions, func(s gateway.Session) bool { return w.memory.subject(s.Key) == failure.Subject }); i >= 0 {
 		if err := sender.Send(ctx, sessions[i].Key, string(catalog.TurnRetryPrompt), failure.idempotencyKey()); err != nil {
 			return refusedOr(err, catalog.TurnRetryUnanswered)
 		}
 		outcome = catalog.TurnRetried
 	}
 	// A session that is gone uses up its retry too, or it would hide every older failure.
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.memory.markRetried(failure.idempotencyKey())
 	return outcome
 }
@@ -80,5 +91,5 @@ func refusedOr(err error, otherwise catalog.Phrase) catalog.Phrase {
 
 // idempotencyKey is the same for one failure in any guest that reads it from the journal.
 func (c condition) idempotencyKey() string {
-	return fmt.Sprintf("clawguest-retry-%s-%d", strings.ReplaceAll(c.subject, " ", "-"), c.at.UnixMilli())
+	return fmt.Sprintf("clawguest-retry-%s-%d", strings.ReplaceAll(c.Subject, " ", "-"), c.At.UnixMilli())
 }

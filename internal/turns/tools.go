@@ -36,13 +36,17 @@ type streak struct {
 
 // toolLog follows the tool calls of one turn.
 type toolLog struct {
-	running  []call
-	elevated int
-	streaks  []streak
+	running []call
+	// begun counts every call, and elevated those with the flag.
+	begun, elevated int64
+	// unblocked says that the last elevated call ran, as it does once the guard drops the flag.
+	unblocked bool
+	streaks   []streak
 }
 
 // start reports whether the call completes a loop of elevated ones.
 func (l *toolLog) start(tool gateway.Tool, now time.Time) (elevatedLoop bool) {
+	l.begun++
 	elevated := tool.Name == "exec" && tool.Elevated
 	if l.running = append(l.running, call{tool.Call, now, elevated}); len(l.running) > maxCalls {
 		l.running = slices.Delete(l.running, 0, 1)
@@ -56,6 +60,9 @@ func (l *toolLog) finish(tool gateway.Tool) (elevatedLoop, errorLoop bool) {
 	if i := slices.IndexFunc(l.running, func(c call) bool { return c.id == tool.Call }); i >= 0 {
 		counted = l.running[i].elevated
 		l.running = slices.Delete(l.running, i, i+1)
+	}
+	if refused := refusedAsElevated(tool); counted || refused {
+		l.unblocked = !refused
 	}
 	switch {
 	case refusedAsElevated(tool):

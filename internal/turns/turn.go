@@ -1,6 +1,7 @@
 package turns
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/openclaw/gateway"
@@ -11,7 +12,9 @@ import (
 type state uint8
 
 const (
-	running state = iota
+	// accepted has been sent, and has yet to start. That can take a new gateway ten seconds.
+	accepted state = iota
+	running
 	// ending follows an event that may be the turn's last. Another attempt may still come.
 	ending
 	// judged has had its verdict. It runs again if another attempt comes after all.
@@ -27,6 +30,12 @@ type turn struct {
 	state               state
 	// started says that its start was seen, and that its end can be counted on.
 	started bool
+	// origin is who wrote its prompt, if that was seen. background marks the
+	// session of a sub-agent or a cron job, which nobody can ask to continue.
+	origin     gateway.Origin
+	background bool
+	// abortedAt is when it was aborted, if it was.
+	abortedAt time.Time
 
 	// heard is the time of its last event, later by any pause that OpenClaw announced.
 	heard time.Time
@@ -50,6 +59,14 @@ type turn struct {
 	// What has been reported.
 	stalled, errorLoop, good bool
 	verdict                  catalog.Cause
+}
+
+// open reports whether the turn has yet to show any sign of ending.
+func (t *turn) open() bool { return t.state <= running }
+
+// asked reports whether a person or a hub asked for the turn, as far as is known.
+func (t *turn) asked() bool {
+	return !t.background && t.origin != gateway.FromRecovery && t.origin != gateway.FromGateway
 }
 
 func isLifecycle(e *gateway.Event) bool { return e.Name == gateway.Agent && e.Stream == "lifecycle" }
@@ -80,11 +97,12 @@ func isAbort(e *gateway.Event) bool {
 func (t *turn) hear(e *gateway.Event, now time.Time) {
 	if e.Name == gateway.Transcript && e.Message.Role != "assistant" {
 		// A user who asks whether anyone is there does not end the silence.
+		t.origin = cmp.Or(t.origin, e.Message.Origin)
 		return
 	}
 	const longestPause = time.Hour
 	t.heard = now.Add(time.Duration(min(max(e.RetryDelayMS, 0), float64(longestPause.Milliseconds()))) * time.Millisecond)
-	if isWork(e) {
+	if isWork(e) || t.state == accepted {
 		t.state = running
 	}
 	if e.Stream == "assistant" || e.Name == gateway.ToolUse {
@@ -170,7 +188,7 @@ func (t *turn) newAttempt() {
 }
 
 func (t *turn) end(now time.Time) {
-	if t.state == running {
+	if t.open() {
 		t.state, t.ended = ending, now
 	}
 }

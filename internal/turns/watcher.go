@@ -24,10 +24,6 @@ type Options struct {
 	// StateDir is an existing folder, where the watcher keeps one small file.
 	StateDir string
 	Emit     func(report.Report)
-	// InForce and Warnings are what an earlier guest left in the status. The watcher
-	// clears those that are its own, and ignores the rest.
-	InForce  []report.Failure
-	Warnings []report.Note
 	// OnTurn, if set, is called when what is waited on changes; with nil, no turn runs.
 	OnTurn func(*report.Turn)
 }
@@ -48,14 +44,16 @@ type Watcher struct {
 	options Options
 	pace    pace
 
-	// retrying lets one retry run at a time, and guards memory's list of them.
+	// retrying lets one retry run at a time.
 	retrying sync.Mutex
-	memory   *memory
 
-	// mu guards the rest.
-	mu    sync.Mutex
-	judge *judge
-	shown report.Turn
+	// mu guards the rest, apart from memory's salt, which never changes.
+	mu     sync.Mutex
+	memory *memory
+	judge  *judge
+	// changed is closed and replaced after each step of the judge.
+	changed chan struct{}
+	shown   report.Turn
 	// accepted is the last endpoint that let the watcher in.
 	accepted openclaw.Endpoint
 	// warning is the message of the one in force, if any.
@@ -64,16 +62,43 @@ type Watcher struct {
 
 // NewWatcher connects to nothing yet.
 func NewWatcher(options Options) *Watcher {
-	w := &Watcher{options: options, memory: loadMemory(options.StateDir), pace: pace{
+	w := &Watcher{options: options, memory: loadMemory(options.StateDir), changed: make(chan struct{}), pace: pace{
 		grace: 15 * time.Second, restartGrace: time.Minute,
 		firstPause: 100 * time.Millisecond, longestPause: 2 * time.Second, request: 30 * time.Second,
 	}}
 	w.judge = newJudge(options.Emit, w.memory.subject)
-	w.judge.inherit(options.InForce)
-	if i := slices.IndexFunc(options.Warnings, func(n report.Note) bool { return n.Code == catalog.TurnsUnseen.Code }); i >= 0 {
-		w.warning = options.Warnings[i].Message
-	}
+	w.judge.gap.since = time.Now()
 	return w
+}
+
+// Inherit takes over from the last guest, and raises again the failures of turns that
+// still hold. With its agent adopted, those are all that it had in force. Call it before Run.
+func (w *Watcher) Inherit(adopted bool, inForce []report.Failure) {
+	if !adopted {
+		inForce = nil
+	}
+	w.consult(func(j *judge, now time.Time) {
+		j.gap.sameGateway = adopted
+		w.memory.restore(j, inForce, now)
+	})
+}
+
+// AwaitCatchUp returns once Run has accounted for the turns that were left unfinished, or ctx ends.
+func (w *Watcher) AwaitCatchUp(ctx context.Context) {
+	w.await(ctx, func(j *judge) bool {
+		left := j.unfinished()
+		return j.caughtUp() || len(left.Open)+len(left.Interrupted) == 0
+	})
+}
+
+// AgentEnded raises turn_interrupted for the turns that were open. death is nil for a
+// restart that was asked for. Call it after Run has returned.
+func (w *Watcher) AgentEnded(death *report.Failure) {
+	cause, evidence := catalog.TurnRestarted, report.Evidence{}
+	if death != nil {
+		cause, evidence = catalog.TurnInterruptedBy(death.Class), death.Evidence
+	}
+	w.consult(func(j *judge, now time.Time) { j.agentEnded(cause, evidence, now) })
 }
 
 // Run watches until ctx ends, reconnecting by itself. Call it when the gateway is
@@ -81,6 +106,11 @@ func NewWatcher(options Options) *Watcher {
 func (w *Watcher) Run(ctx context.Context) {
 	// With no gateway there is nothing to miss.
 	defer w.clearWarning()
+	w.consult(func(j *judge, _ time.Time) {
+		j.gap.watching = true
+		j.expectResumes()
+	})
+	defer w.consult(func(j *judge, _ time.Time) { j.gap.watching = false })
 	warnAt, pause := time.Now().Add(w.pace.grace), w.pace.firstPause
 	for {
 		attempt, cancel := context.WithTimeout(ctx, w.pace.request)

@@ -74,6 +74,11 @@ var (
 		Sentence: "fallback {name} will not answer: no key or auth profile was found for {other}",
 		Remedy:   "Put the provider's key in the gateway's environment, or add an auth profile for it.",
 	})
+	PolicyChoicesWithheld = caution(Caution{
+		Code:     "choices_withheld",
+		Sentence: "the gateway exited as it started, so it is being run without {name}",
+		Remedy:   "Choose a model whose provider needs no plugin download, or install that plugin in the image.",
+	})
 	PolicyFallbackUnknown = caution(Caution{
 		Code:     "fallback_unknown",
 		Sentence: "fallback {name} names no provider and is no alias in openclaw.json",

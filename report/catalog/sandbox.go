@@ -12,6 +12,9 @@ var (
 		Remedy: "Install it again, with its interpreter and libraries, for this processor."})
 	GateToolVersionUnknown = caution(Caution{Code: "version_unknown", Sentence: "tool {name} did not tell its version",
 		Remedy: "Check by hand that it is {other} or newer."})
+	// GateSidecarMissing has the sidecar's name in {name}. Its command is never reported.
+	GateSidecarMissing = cause(Cause{Class: report.ToolMissing, Reason: "sidecar", Sentence: "the program of sidecar {name} is missing or not executable",
+		Remedy: "Install it before clawguest run, or have something else start it and follow it with --watch."})
 	GateToolFound   = phrase("found")
 	GateToolVersion = phrase("version {other}")
 

@@ -1,6 +1,10 @@
 package catalog
 
-import "github.com/clawguest/clawguest/report"
+import (
+	"cmp"
+
+	"github.com/clawguest/clawguest/report"
+)
 
 // How a turn fails.
 var (
@@ -53,6 +57,44 @@ var (
 			"If something that the task needs is missing, say so."})
 )
 
+func interruptedBy(reason, because string) Cause {
+	return cause(Cause{Class: report.TurnInterrupted, Reason: reason, Sentence: "turn was cut short because " + because})
+}
+
+// Why a turn was interrupted. The evidence's count is the tool calls that it had begun.
+var (
+	TurnRestarted = interruptedBy("restarted", "the agent was restarted")
+	TurnUnended   = cause(Cause{Class: report.TurnInterrupted, Reason: "unwatched",
+		Sentence: "turn stopped part of the way while no guest was watching, so the cause is unknown"})
+
+	turnAgentEnded = map[report.Class]Cause{
+		report.OOMKilled:     interruptedBy("oom_killed", "the agent was killed for lack of memory"),
+		report.HeapExhausted: interruptedBy("heap_exhausted", "the agent ran out of JavaScript heap"),
+		report.Killed:        interruptedBy("killed", "the agent was killed by a signal"),
+		report.Crashed:       interruptedBy("crashed", "the agent crashed"),
+		report.Exited:        interruptedBy("exited", "the agent exited"),
+	}
+	turnAgentVanished = interruptedBy("vanished", "the agent ended, for an unknown reason")
+)
+
+// TurnInterruptedBy returns the cause for a turn that was open when the agent died of that class.
+func TurnInterruptedBy(death report.Class) Cause {
+	return cmp.Or(turnAgentEnded[death], turnAgentVanished)
+}
+
+// What the gateway does about an interrupted turn. No prompt may be sent while turn_resuming is in force.
+var (
+	TurnMayResume = caution(Caution{Code: "turn_resuming",
+		Sentence: "the gateway may resume the interrupted turn by itself",
+		Remedy:   "Send no prompt yet. It decides within seconds."})
+	TurnResuming = caution(Caution{Code: "turn_resuming",
+		Sentence: "the gateway has resumed the interrupted turn by itself, and claw-bridge will drop that reply",
+		Remedy:   "Send no prompt until that turn has ended."})
+	TurnResumed = caution(Caution{Code: "turn_resumed",
+		Sentence: "the gateway resumed the interrupted turn by itself, and claw-bridge drops such a reply",
+		Remedy:   "Retry the turn, which asks the agent for its answer."})
+)
+
 // What is worth knowing about turns, and is no failure.
 var (
 	TurnFellBack = caution(Caution{Code: "model_fallback",
@@ -77,15 +119,27 @@ var (
 // What comes of a retry.
 var (
 	// TurnRetryPrompt goes to the agent, and is all that a retry can say to it.
-	TurnRetryPrompt = phrase("Your last turn was cut short by a failure. Continue from where you stopped. " +
-		"Check what is already done first, and do not repeat it.")
+	TurnRetryPrompt = phrase("Your last turn was cut short by a failure, and its answer did not arrive. " +
+		"Check what is already done, then continue from there without repeating it. If the work is finished, give your final answer.")
 
 	TurnRetried         = phrase("asked the session that failed with {name} to continue")
 	TurnRetryNeedless   = phrase("no failed turn to retry")
 	TurnRetryUsed       = phrase("that failure has been retried already")
 	TurnRetryBusy       = phrase("a turn is running; retry once it has ended")
+	TurnRetryResuming   = phrase("the gateway may resume the turn by itself; retry once it has")
 	TurnRetryGone       = phrase("the failed session is no longer among the gateway's recent sessions")
 	TurnRetryNoGateway  = phrase("cannot reach the gateway; retry once the agent is running")
 	TurnRetryRefused    = phrase("the gateway refused the retry; its log says why")
 	TurnRetryUnanswered = phrase("the gateway did not confirm the retry; asking again cannot start a second turn")
 )
+
+// IsLoop reports whether the class is a loop of tool calls. Its turn goes on, and ends by itself.
+func IsLoop(class report.Class) bool {
+	return class == report.ToolPolicyLoop || class == report.ToolErrorLoop
+}
+
+// IsFailedTurn reports whether the class is one that a turn did not survive, so that a retry may mend it.
+func IsFailedTurn(class report.Class) bool {
+	info, _ := class.Info()
+	return info.ClearedBy == report.ByGoodTurn && !IsLoop(class)
+}

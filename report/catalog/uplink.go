@@ -36,5 +36,8 @@ var HubReportTooLarge = caution(Caution{
 	Remedy:   "Read it in the sandbox with clawguest reports.",
 })
 
+// HubChanged is the notice that a repeated `run --detach` brought other settings for the hub.
+var HubChanged = caution(Caution{Code: "hub_changed", Sentence: "the guest was given a new hub address or token"})
+
 // HubUnknownCommand answers a command that is not retry, restart or stop.
 var HubUnknownCommand = phrase("this guest does not take that command")

@@ -66,3 +66,10 @@ func (j *Journal) cursors() map[string]uint64 {
 	}
 	return j.acked.Seqs
 }
+
+// SetDestination changes the hub whose unsent failures thinning keeps.
+func (j *Journal) SetDestination(destination string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.options.Destination = destination
+}

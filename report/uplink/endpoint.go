@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
@@ -21,7 +22,9 @@ const userAgent = "clawguest"
 
 // endpoint is a hub's address, and what is needed to be let in there.
 type endpoint struct {
-	url *url.URL
+	// name is the address as it was given, which the source keeps its cursor under.
+	name, caFile string
+	url          *url.URL
 	// tls is nil for a connection in clear.
 	tls     *tls.Config
 	headers map[string]string
@@ -43,6 +46,10 @@ func (e endpoint) open(delays Delays, summon func()) link {
 	return newHTTPLink(e, delays, summon)
 }
 
+func (e endpoint) equal(other endpoint) bool {
+	return e.name == other.name && e.caFile == other.caFile && maps.Equal(e.headers, other.headers)
+}
+
 func (e endpoint) isGRPC() bool { return strings.HasPrefix(e.url.Scheme, "grpc") }
 
 func (e endpoint) explain(err error) error {
@@ -62,7 +69,7 @@ func newEndpoint(o Options) (endpoint, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return endpoint{}, errors.New("CLAWGUEST_HUB_TOKEN holds a space, a line break or a character that is not ASCII; set it to the token alone")
 	}
-	e := endpoint{url: address, headers: wire.Headers(o.ID, token)}
+	e := endpoint{name: o.Hub, caFile: o.CAFile, url: address, headers: wire.Headers(o.ID, token)}
 	switch {
 	case strings.HasSuffix(address.Scheme, "s"):
 		e.tls, err = trust(o.CAFile)

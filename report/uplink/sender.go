@@ -24,6 +24,7 @@ const (
 
 // sender is the state of delivery, which Run and Flush take turns with.
 type sender struct {
+	hub  endpoint
 	link link
 	// cursor is the hub's, for incarnation.
 	incarnation string
@@ -68,6 +69,14 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 		return progress{}, ctx.Err()
 	}
 	s := &u.sender
+	hub, stale := u.target()
+	if !hub.equal(s.hub) {
+		s.hangUp()
+		*s = sender{hub: hub, batchBytes: maxBatchBytes, warned: s.warned}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stale, cancel)()
 	reports, err := u.unsent()
 	result := progress{pending: len(reports) > 0, hold: max(time.Until(s.holdUntil), 0)}
 	if err != nil {
@@ -110,7 +119,7 @@ func (u *Uplink) unsent() ([]report.Report, error) {
 	s, source := &u.sender, u.options.Source
 	for {
 		if incarnation := source.Incarnation(); incarnation != s.incarnation {
-			s.incarnation, s.cursor, s.tooLarge = incarnation, source.Acked(u.options.Hub), 0
+			s.incarnation, s.cursor, s.tooLarge = incarnation, source.Acked(s.hub.name), 0
 		}
 		reports, err := source.After(s.cursor, maxBatchReports+1)
 		if source.Incarnation() == s.incarnation {
@@ -166,7 +175,7 @@ func (u *Uplink) heartbeat() *wire.Heartbeat {
 func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
 	s := &u.sender
 	if s.link == nil {
-		s.link = u.hub.open(u.options.Delays, func() { poke(u.summoned) })
+		s.link = s.hub.open(u.options.Delays, func() { poke(u.summoned) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
 	defer cancel()
@@ -191,6 +200,6 @@ func (u *Uplink) moveCursor(receipt *wire.Receipt) {
 	}
 	if receipt.Acked != s.cursor && u.options.Source.Incarnation() == s.incarnation {
 		s.cursor = receipt.Acked
-		u.options.Source.SetAcked(u.options.Hub, s.cursor)
+		u.options.Source.SetAcked(s.hub.name, s.cursor)
 	}
 }

@@ -67,7 +67,6 @@ type Delays struct {
 // Uplink is one process's way to the hub. It is safe for concurrent use.
 type Uplink struct {
 	options Options
-	hub     endpoint
 	// runner names this process, so that no other is given its commands.
 	runner string
 
@@ -77,7 +76,11 @@ type Uplink struct {
 	turn   chan struct{}
 	sender sender
 
-	mu sync.Mutex
+	mu  sync.Mutex
+	hub endpoint
+	// stale ends when hub is replaced, which cuts short a wait for the old one.
+	stale     context.Context
+	interrupt context.CancelFunc
 	// run is the context of Run, or nil before it.
 	run      context.Context
 	commands []*command
@@ -98,11 +101,40 @@ func New(options Options) (*Uplink, error) {
 	delays.MinBackoff = cmp.Or(delays.MinBackoff, 250*time.Millisecond)
 	delays.MaxBackoff = cmp.Or(delays.MaxBackoff, 8*time.Second)
 	delays.Blip = cmp.Or(delays.Blip, 10*time.Second)
-	return &Uplink{
+	u := &Uplink{
 		options: options, hub: hub, runner: rand.Text(),
 		grown: make(chan struct{}, 1), earlyBeat: make(chan struct{}, 1), summoned: make(chan struct{}, 1),
-		turn: make(chan struct{}, 1), sender: sender{batchBytes: maxBatchBytes},
-	}, nil
+		turn: make(chan struct{}, 1),
+	}
+	u.stale, u.interrupt = context.WithCancel(context.Background())
+	return u, nil
+}
+
+// Retarget has the uplink use the Hub, Token, CAFile and AllowCleartext of target from
+// now on, and reports whether they differ from those in use.
+func (u *Uplink) Retarget(target Options) (changed bool, err error) {
+	target.ID = u.options.ID
+	hub, err := newEndpoint(target)
+	if err != nil {
+		return false, err
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if hub.equal(u.hub) {
+		return false, nil
+	}
+	u.hub = hub
+	u.interrupt()
+	u.stale, u.interrupt = context.WithCancel(context.Background())
+	poke(u.summoned)
+	return true, nil
+}
+
+// target returns the hub, and a context that ends when that is replaced.
+func (u *Uplink) target() (endpoint, context.Context) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.hub, u.stale
 }
 
 // Wake tells Run that the source has grown. It never blocks.
@@ -138,10 +170,15 @@ func (u *Uplink) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		now := time.Now()
 		beat := !now.Before(nextBeat)
+		_, stale := u.target()
 		result, err := u.step(ctx, beat)
 		if err != nil {
 			nextBeat = time.Time{}
-			nap.For(ctx, retry.next())
+			select {
+			case <-time.After(retry.next()):
+			case <-stale.Done():
+			case <-ctx.Done():
+			}
 			continue
 		}
 		if result.sent {
@@ -191,14 +228,15 @@ func (u *Uplink) drain(ctx context.Context) error {
 	var last error
 	for {
 		result, err := u.step(ctx, false)
+		hub, _ := u.target()
 		var t *trouble
 		switch {
 		case err == nil && !result.sent && !result.pending:
 			return result.unreadable
 		case ctx.Err() != nil:
-			return u.hub.explain(cmp.Or(last, err, ctx.Err()))
+			return hub.explain(cmp.Or(last, err, ctx.Err()))
 		case errors.As(err, &t) && t.lasting:
-			return u.hub.explain(err)
+			return hub.explain(err)
 		case err != nil:
 			last = err
 			nap.For(ctx, retry.next())

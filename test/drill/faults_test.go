@@ -93,10 +93,6 @@ func apart() []series {
 	}
 }
 
-// leak makes a Node process take memory, outside its heap, once a file with its pid appears.
-const leak = `const kept = [], sign = process.env.HOME + "/leak-" + process.pid;
-setInterval(() => { while (require("fs").existsSync(sign)) kept.push(Buffer.alloc(1 << 26, 1)); }, 50).unref();`
-
 func deaths() series {
 	flags := []string{"--restart", "on-failure", "--restart-limit", "9", "--log", "log", "--sidecar", "bridge=sleep 1000"}
 	signal := func(signal syscall.Signal) func(*drill) {
@@ -109,7 +105,7 @@ func deaths() series {
 	return series{
 		prepare: func(d *drill) {
 			d.Limit(cgroups.Limits{Memory: 3 << 30})
-			d.Setenv("NODE_OPTIONS=--require " + d.Write("leak.cjs", leak))
+			d.PrepareLeak()
 			d.startGateway(flags...)
 		},
 		faults: []fault{
@@ -122,7 +118,21 @@ func deaths() series {
 			{"a leak in the gateway", report.OOMKilled, func(d *drill) {
 				agent := d.awaitAgent()
 				d.now()
-				d.Write(fmt.Sprint("leak-", agent), "")
+				d.Leak(agent)
+			}},
+			{"a restart in a tool call", report.TurnInterrupted, func(d *drill) {
+				d.Await(sandbox.Running)
+				d.client = d.Home.Connect(d.t)
+				d.Model.On("[build]", model.Call("exec", map[string]any{"command": "touch ~/building; sleep 1000", "yieldMs": 600000}), model.Text("Done."))
+				d.client.Send(d.t, d.client.NewSession(d.t), "[build]")
+				d.AwaitFile("building", "")
+				d.now()
+				d.Start("restart")
+			}},
+			{"a retry of that turn", "", func(d *drill) {
+				d.Await(sandbox.Is(report.StatusDegraded, report.TurnInterrupted))
+				testenv.Eventually(d.t, func() error { return d.Exec(d.Program, "retry").Run() })
+				d.Await(sandbox.Running)
 			}},
 			{"kill -9 of the guest", report.GuestLost, func(d *drill) {
 				d.hub.Await(d.t, d.id, sandbox.Running)

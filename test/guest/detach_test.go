@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
@@ -136,5 +137,93 @@ func TestStateIsPrivate(t *testing.T) {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %s", name, info.Mode())
 		}
+	}
+}
+
+// stubOpenClaw gives the sandbox a config, and an openclaw that runs a script and is never ready.
+func stubOpenClaw(s *sandbox.Sandbox, script string) {
+	s.Write("bin/openclaw", "#!/bin/sh\n"+script+"\n")
+	s.Write("bin/node", "#!/bin/sh\necho v24.16.0\n")
+	s.Setenv("PATH=" + s.Path("bin") + ":" + os.Getenv("PATH"))
+	config := fmt.Sprintf(`{"gateway":{"port":%d},"agents":{"defaults":{"model":"anthropic/a"}}}`, testenv.FreePort(s.T))
+	s.Shell("echo '" + config + "' >.openclaw/openclaw.json").Wait().Want(0)
+}
+
+func TestDetachHasOneDeadline(t *testing.T) {
+	s := parallel(t)
+	// Each start ends inside the deadline, and the restarts would go on for hours.
+	stubOpenClaw(s, "sleep 0.3; exit 1")
+	run := []string{"run", "--detach", "--restart", "on-failure", "--restart-limit", "1000", "--start-timeout", "4s", "--", "openclaw"}
+	for range 2 {
+		said := s.Do(run...).Want(125, "was not ready within 4s").Stderr
+		if !strings.HasPrefix(said, "clawguest: gateway exited with code 1") || strings.Count(said, "\n") > 4 {
+			t.Errorf("the hub would not show the cause in %q", said)
+		}
+	}
+	equal(t, "terminal", s.Status().Terminal, false)
+}
+
+func TestARepeatWaitsForAStartInProgress(t *testing.T) {
+	s := parallel(t)
+	s.Do("run", "--detach", "--start-timeout", "1s", "--wait", "1h", "--file", "staged", "--", "sleep", "1000").Want(125, "was not ready within 1s")
+	repeat := s.Start("run", "--detach", "--", "sleep", "1000")
+	time.Sleep(time.Second)
+	equal(t, "the repeat waiting", repeat.Alive(), true)
+	s.Write(".openclaw/workspace/staged", "text")
+	repeat.Wait().Want(0, "its agent is ready")
+}
+
+func TestARepeatHandsOverTheHubAndTheToken(t *testing.T) {
+	s := parallel(t)
+	run := []string{"run", "--detach", "--", "sleep", "1000"}
+	s.Setenv("CLAWGUEST_ID=c1")
+	s.Do(run...).Want(0)
+	first, second := sandbox.StartHub(t), sandbox.StartHub(t)
+
+	first.Enrol(s, "grpc", "c1")
+	s.Setenv("CLAWGUEST_HUB_TOKEN=cg1_stale")
+	s.Do(run...).Want(0, "taken the new hub")
+	s.Await(sandbox.Warns("hub_token_refused"))
+	first.Enrol(s, "grpc", "c1")
+	s.Do(run...).Want(0, "taken the new hub")
+	first.Await(t, "c1", func(doc report.Document) bool {
+		return sandbox.Running(doc) && !sandbox.Warns("hub_token_refused")(doc)
+	})
+
+	second.Enrol(s, "http", "c2")
+	s.Do(run...).Want(0, "its id is c1, and not c2")
+	second.Enrol(s, "http", "c1")
+	s.Do(run...).Want(0, "taken the new hub")
+	second.Await(t, "c1", sandbox.Running)
+	if said := s.Do(run...).Want(0).Stderr; strings.Contains(said, "hub") {
+		t.Errorf("a repeat with the same settings says %q", said)
+	}
+	equal(t, "the hub's reports", len(second.Reports(t, "c1")), len(s.Reports()))
+}
+
+func TestChoicesThatStopTheGatewayAreWithheld(t *testing.T) {
+	s := parallel(t)
+	stubOpenClaw(s, `grep -c -e fallbacks\": -e timeoutSeconds\": .openclaw/openclaw.json >>starts; exit 1`)
+	s.Do("run", "--fallback", "anthropic/b", "--model-timeout", "90s", "--", "openclaw").Want(1)
+	equal(t, "the choices at each start", s.Read("starts"), "2\n1\n0\n")
+	// They were not the cause, so the next run has them again.
+	s.Do("run", "--", "openclaw").Want(1)
+	equal(t, "the choices at each start", s.Read("starts"), "2\n1\n0\n2\n1\n0\n")
+}
+
+func TestASidecarWithNoProgramFailsTheGate(t *testing.T) {
+	s := parallel(t)
+	s.Do("run", "--detach", "--sidecar", "bridge=no-such-bridge --token TASK-TEXT", "--", "touch", "started").Want(125, "the program of sidecar bridge is missing")
+	doc := s.Expect(sandbox.Is(report.StatusBootstrapFailed, report.ToolMissing))
+	equal(t, "the processes", len(doc.Processes), 0)
+}
+
+func TestAGatesFailureHasItsTime(t *testing.T) {
+	s := parallel(t)
+	for _, flag := range []string{"--repo=acme/api", "--agent"} {
+		var gate struct{ Failure report.Failure }
+		s.Setenv("CLAWGUEST_STATE_DIR=" + s.Path(flag[2:6]))
+		testenv.Must(t, json.Unmarshal([]byte(s.Do("gate", "--json", flag).Want(1).Stdout), &gate))
+		equal(t, "the time", gate.Failure.At, s.Status().Failure.At)
 	}
 }

@@ -22,13 +22,18 @@ import (
 // Supported lists the releases that clawguest is tested on, oldest first.
 func Supported() []string { return []string{"2026.5.20", "2026.7.1-2", "2026.9.6"} }
 
+// Pinned lists the releases that ElasticClaw has installed in its sandboxes.
+func Pinned() []string { return Supported()[:2] }
+
 // Versions lists the releases under test. CLAWGUEST_TEST_OPENCLAW names them, with
-// commas between, or is "all"; the default is the oldest supported.
-func Versions() []string {
+// commas between, or is "all"; without it they are byDefault, or else the oldest.
+func Versions(byDefault ...string) []string {
 	chosen := strings.Fields(strings.ReplaceAll(os.Getenv("CLAWGUEST_TEST_OPENCLAW"), ",", " "))
 	switch {
-	case len(chosen) == 0:
+	case len(chosen) == 0 && len(byDefault) == 0:
 		return Supported()[:1]
+	case len(chosen) == 0:
+		return byDefault
 	case len(chosen) == 1 && chosen[0] == "all":
 		return Supported()
 	default:
@@ -60,10 +65,21 @@ func Find(t testing.TB, version string) Release {
 	return release
 }
 
-// EachRelease runs test as a subtest for each release under test, one after another.
+// EachRelease runs test as a subtest for each release under test, by default the oldest.
 func EachRelease(t *testing.T, test func(*testing.T, Release)) {
 	t.Helper()
-	for _, version := range Versions() {
+	each(t, nil, test)
+}
+
+// EachPinnedRelease is [EachRelease] with [Pinned] as the default.
+func EachPinnedRelease(t *testing.T, test func(*testing.T, Release)) {
+	t.Helper()
+	each(t, Pinned(), test)
+}
+
+func each(t *testing.T, byDefault []string, test func(*testing.T, Release)) {
+	t.Helper()
+	for _, version := range Versions(byDefault...) {
 		t.Run(version, func(t *testing.T) { test(t, Find(t, version)) })
 	}
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -33,3 +34,13 @@ func (c *Claw) RunGateway(flags ...string) *Process {
 	c.T.Helper()
 	return c.Start(slices.Concat([]string{"run"}, flags, []string{"--", "openclaw", "gateway", "run"})...)
 }
+
+// leak makes a Node process take memory, outside its heap, once a file with its pid appears.
+const leak = `const kept = [], sign = process.env.HOME + "/leak-" + process.pid;
+setInterval(() => { while (require("fs").existsSync(sign)) kept.push(Buffer.alloc(1 << 26, 1)); }, 50).unref();`
+
+// PrepareLeak lets [Claw.Leak] work on the gateways that start from now on.
+func (c *Claw) PrepareLeak() { c.Setenv("NODE_OPTIONS=--require " + c.Write("leak.cjs", leak)) }
+
+// Leak makes a gateway take memory until the kernel kills it.
+func (c *Claw) Leak(pid int) { c.Write(fmt.Sprint("leak-", pid), "") }

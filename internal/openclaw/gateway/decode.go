@@ -1,6 +1,10 @@
 package gateway
 
-import "io"
+import (
+	"cmp"
+	"io"
+	"strings"
+)
 
 // frame is an event or the response to a request.
 type frame struct {
@@ -100,6 +104,14 @@ func (e *Event) readPayload(s *scanner) {
 			s.object(func(key []byte) { e.readData(s, key) })
 		case "message":
 			e.Message.read(s)
+		case "messages":
+			s.array(func() {
+				var next Message
+				next.read(s)
+				if next.Origin = cmp.Or(next.Origin, e.Message.Origin); next.Role != "system" {
+					e.Message = next
+				}
+			})
 		case "messageSeq":
 			e.Message.First = s.number() == 1
 		case "sessions":
@@ -179,7 +191,11 @@ func (t *Tool) readDetails(s *scanner) {
 	})
 }
 
+// recoveryOpening begins the gateway's own prompt. Before 2026.9.6 nothing else marks it.
+const recoveryOpening = "[System] Your previous turn was interrupted"
+
 func (m *Message) read(s *scanner) {
+	var opening, kind, source string
 	s.object(func(key []byte) {
 		switch string(key) {
 		case "role":
@@ -188,10 +204,51 @@ func (m *Message) read(s *scanner) {
 			m.StopReason = s.text(maxWord)
 		case "errorMessage":
 			m.Error = s.text(maxText)
+		case "timestamp":
+			m.AtMS = int64(s.number())
+		case "content":
+			opening = readOpening(s)
+		case "provenance":
+			s.object(func(key []byte) {
+				switch string(key) {
+				case "kind":
+					kind = s.text(maxWord)
+				case "sourceTool":
+					source = s.text(maxWord)
+				default:
+					s.skip()
+				}
+			})
 		default:
 			s.skip()
 		}
 	})
+	switch {
+	case m.Role != "user":
+	case source == "main_session_restart_recovery", strings.HasPrefix(opening, recoveryOpening):
+		m.Origin = FromRecovery
+	case kind == "internal_system", kind == "inter_session":
+		m.Origin = FromGateway
+	default:
+		m.Origin = FromClient
+	}
+}
+
+// readOpening returns the start of a message's content, which is a string or a list of parts.
+func readOpening(s *scanner) (opening string) {
+	if s.peek() != '[' {
+		return s.text(maxWord)
+	}
+	first := true
+	s.array(func() {
+		if first {
+			s.member("text", func() { opening = s.text(maxWord) })
+		} else {
+			s.skip()
+		}
+		first = false
+	})
+	return opening
 }
 
 func (e *Event) readSession(s *scanner) {
@@ -202,6 +259,12 @@ func (e *Event) readSession(s *scanner) {
 			session.Key = s.text(maxID)
 		case "hasActiveRun":
 			session.Active = s.isTrue()
+		case "status":
+			session.Status = s.text(maxWord)
+		case "abortedLastRun":
+			session.Aborted = s.isTrue()
+		case "startedAt":
+			session.StartedMS = int64(s.number())
 		default:
 			s.skip()
 		}

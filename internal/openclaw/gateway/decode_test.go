@@ -35,7 +35,22 @@ func TestDecode(t *testing.T) {
 			Event{},
 		},
 		"escaped keys": {`{"session\u004bey":"k","messageSeq":1}`, Event{Session: "k", Message: Message{First: true}}},
-		"a list":       {`{"sessions":[{"key":"a","hasActiveRun":true},null,{"key":"b"}]}`, Event{Sessions: []Session{{"a", true}, {"b", false}}}},
+		"a list": {
+			`{"sessions":[{"key":"a","hasActiveRun":true},null,{"key":"b","status":"running","abortedLastRun":true,"startedAt":1798204500438}]}`,
+			Event{Sessions: []Session{{Key: "a", Active: true}, {Key: "b", Status: "running", Aborted: true, StartedMS: 1798204500438}}},
+		},
+		"a history that ends a resumed turn": {
+			`{"messages":[{"role":"user","content":"Go."},{"content":[{"text":"` + recoveryOpening + ` by a restart"},{"text":"x"}],"role":"user"},
+			{"role":"assistant","stopReason":"stop","timestamp":7},{"role":"system"}]}`,
+			Event{Message: Message{Role: "assistant", StopReason: "stop", AtMS: 7, Origin: FromRecovery}},
+		},
+		"a prompt that quotes the gateway's": {
+			`{"message":{"role":"user","content":"Why: ` + recoveryOpening + `"}}`, Event{Message: Message{Role: "user", Origin: FromClient}},
+		},
+		"a prompt marked as the gateway's": {
+			`{"message":{"role":"user","content":"Go on.","provenance":{"kind":"internal_system","sourceTool":"main_session_restart_recovery"}}}`,
+			Event{Message: Message{Role: "user", Origin: FromRecovery}},
+		},
 	} {
 		got, err := new(Decoder).Decode(strings.NewReader(`{"payload":` + test.payload + `}`))
 		if err != nil || !reflect.DeepEqual(got, test.want) {

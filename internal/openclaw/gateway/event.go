@@ -18,6 +18,9 @@ const (
 	Shutdown = "shutdown"
 	// SessionList is no event of OpenClaw's, but the answer to [Observer.AskSessions].
 	SessionList = "sessions.list"
+	// History is the answer to [Observer.AskHistory]. Its Message is the transcript's
+	// last, with the Origin of the last prompt.
+	History = "chat.history"
 )
 
 // Event is the few fields of a frame that a judge needs. A field that the frame
@@ -29,6 +32,9 @@ type Event struct {
 	Session, Run string
 	// Heartbeat marks a run that OpenClaw started on its own timer.
 	Heartbeat bool
+
+	// Refused marks an answer in which the gateway declined the question.
+	Refused bool
 
 	Stream, Phase string
 	// State is that of a Chat event.
@@ -86,12 +92,36 @@ type Message struct {
 	Role, StopReason, Error string
 	// First says that nothing precedes it in its session.
 	First bool
+	// AtMS is the gateway's time for it, in milliseconds since 1970.
+	AtMS int64
+	// Origin is set for a prompt.
+	Origin Origin
 }
+
+// Origin says who wrote a prompt.
+type Origin uint8
+
+// The origins. The zero value is unknown.
+const (
+	// FromClient is a person, or a hub that speaks for one.
+	FromClient Origin = iota + 1
+	// FromRecovery is the gateway, resuming a turn after its restart.
+	FromRecovery
+	// FromGateway is the gateway for any other reason, such as a sub-agent's result.
+	FromGateway
+)
 
 // Session is a row of the gateway's list.
 type Session struct {
 	Key    string
 	Active bool
+	// Status is that of its last run: "running", "done", "failed", "timeout" or "killed".
+	// It stays "running" after a kill, and on 2026.5.20 after an error too.
+	Status string
+	// Aborted, beside "running", means that the gateway has marked the run for resuming.
+	Aborted bool
+	// StartedMS is when its last run started, in milliseconds since 1970.
+	StartedMS int64
 }
 
 // Limits, in bytes, on what is kept of a string.
@@ -104,3 +134,6 @@ const (
 
 // maxSessions is how many of the most recent sessions are listed.
 const maxSessions = 200
+
+// maxHistory is how many of a transcript's last messages are searched for its last prompt.
+const maxHistory = 100

@@ -22,11 +22,11 @@ func Observe(ctx context.Context, endpoint openclaw.Endpoint) (*Observer, error)
 	return &Observer{c}, nil
 }
 
-// Next waits for an event. After an error the connection is over.
+// Next waits for an event or an answer. After an error the connection is over.
 func (o *Observer) Next(ctx context.Context) (Event, error) {
-	f, err := o.await(ctx, func(f *frame) bool { return f.kind == "event" || f.answers(SessionList) && f.ok })
-	if f.answers(SessionList) {
-		f.Name = SessionList
+	f, err := o.await(ctx, func(f *frame) bool { return f.kind == "event" || f.answers(SessionList) || f.answers(History) })
+	if f.kind == "res" {
+		f.Name, f.Refused = f.id, !f.ok
 	}
 	return f.Event, err
 }
@@ -35,4 +35,9 @@ func (o *Observer) Next(ctx context.Context) (Event, error) {
 // others. It may be called while Next waits.
 func (o *Observer) AskSessions(ctx context.Context) error {
 	return o.send(ctx, SessionList, listParams())
+}
+
+// AskHistory asks for a [History] event about one session, like [Observer.AskSessions].
+func (o *Observer) AskHistory(ctx context.Context, session string) error {
+	return o.send(ctx, History, object{"sessionKey": session, "limit": maxHistory})
 }

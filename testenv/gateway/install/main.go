@@ -13,7 +13,7 @@ import (
 func main() {
 	versions := os.Args[1:]
 	if len(versions) == 0 {
-		versions = gateway.Versions()
+		versions = gateway.Versions(gateway.Pinned()...)
 	}
 	for _, version := range versions {
 		release, err := gateway.Install(version, os.Stderr)
