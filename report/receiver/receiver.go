@@ -31,7 +31,7 @@ type Options struct {
 	// come one at a time and in order, and hold up no guest. A change whose call had
 	// not returned when the process died is announced again.
 	OnChange func(Change)
-	// Logger hears of trouble with the database. The default is [slog.Default].
+	// Logger hears of refused tokens and of trouble with the database. The default is [slog.Default].
 	Logger *slog.Logger
 
 	// OfflineAfter is the silence that makes a guest offline. The default is 15 s.
@@ -104,6 +104,9 @@ type Receiver struct {
 	version uint64
 	changed signal
 	news    []*news
+	// refused lists the ids whose refusal has been logged since refusedSince.
+	refused      []string
+	refusedSince time.Time
 
 	hasNews chan struct{}
 	closing chan struct{}

@@ -280,3 +280,54 @@ func TestVersion1DatabaseOpens(t *testing.T) {
 		t.Error("a newer release's database was opened")
 	}
 }
+
+func TestASummaryHasTheReasonAndTheNumbers(t *testing.T) {
+	for want, failure := range map[string]report.Failure{
+		"model timeout: no fallback configured. Retry": *timedOut.Failure,
+		"at the sandbox's 1 GiB memory limit":          catalog.AgentOOMKilled.Failure(catalog.Facts{Evidence: report.Evidence{LimitBytes: 1 << 30}}),
+		"the agent was killed for lack of memory":      catalog.AgentOOMKilled.Failure(catalog.Facts{}),
+		"answered with HTTP 503":                       catalog.TurnProviderStatus.Failure(catalog.Facts{Evidence: report.Evidence{HTTPStatus: 503}}),
+		"a required file is missing":                   catalog.FileMissing.Failure(catalog.Facts{Name: "TASK.md"}),
+		"a repository is missing. Put it in":           catalog.RepoMissing.Failure(catalog.Facts{Name: "acme/api", Other: "api"}),
+	} {
+		if got := receiver.Summary(report.Document{Status: failure.Status, Failure: &failure}); !strings.Contains(got, want) {
+			t.Errorf("the summary is %q, want %q in it", got, want)
+		}
+	}
+}
+
+func TestEachSandboxKeepsItsOutcomeAndFirstCause(t *testing.T) {
+	r := open(t, database(t), receiver.Options{KeepReports: 4})
+	killed := catalog.AgentKilled.Raise(catalog.Facts{Subject: report.Agent})
+	blip := catalog.SidecarGone.Raise(catalog.Facts{Subject: "bridge"})
+	deliver(t, r, "c1", batch(0, started, ready, catalog.PolicyOverwritten.Raise(catalog.Facts{}), catalog.Recovered(report.PolicyDrift, ""),
+		killed, ready, blip, notice, notice, notice, notice, notice, notice))
+	replacement := batch(0, started, ready)
+	replacement.Incarnation = "two"
+	deliver(t, r, "c1", replacement)
+
+	outcomes, err := r.Outcomes(t.Context(), "c1")
+	testenv.Must(t, err)
+	now, was := outcomes[0], outcomes[1]
+	if now.Status != report.StatusRunning || now.FirstCause != nil ||
+		was.Status != report.StatusOffline || was.Failure.Class != report.SidecarStopped || was.FirstCause.Class != report.Killed {
+		t.Errorf("the outcomes are %+v", outcomes)
+	}
+}
+
+func TestARefusedTokenIsLoggedOnce(t *testing.T) {
+	var log strings.Builder
+	r, err := receiver.New(t.Context(), receiver.Options{
+		DB: database(t), Authenticate: receiver.TokenAuthenticator(secret), Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	testenv.Must(t, err)
+	defer r.Close()
+	for range 3 {
+		if err := r.Admit(t.Context(), "c1", "cg1_stale"); !errors.Is(err, receiver.ErrUnauthorized) {
+			t.Fatal(err)
+		}
+	}
+	if strings.Count(log.String(), "guest=c1") != 1 || strings.Contains(log.String(), "cg1_") {
+		t.Errorf("the log is %q", log.String())
+	}
+}

@@ -3,26 +3,27 @@ package receiver
 import (
 	"context"
 	"database/sql"
-	"fmt"
+
+	"github.com/clawguest/clawguest/internal/migrate"
 )
 
 // migrations[n] takes the tables from version n to n+1. A released one is never
 // edited. Times are milliseconds since 1970, by the receiver's clock.
-var migrations = [][]string{{
-	`CREATE TABLE clawguest_guests (
+var migrations = []string{`
+	CREATE TABLE clawguest_guests (
 		id        TEXT PRIMARY KEY,
 		last_seen INTEGER NOT NULL,
 		announced TEXT NOT NULL DEFAULT '{}'
-	)`,
-	`CREATE TABLE clawguest_incarnations (
+	);
+	CREATE TABLE clawguest_incarnations (
 		guest      TEXT NOT NULL,
 		name       TEXT NOT NULL,
 		ordinal    INTEGER NOT NULL,
 		first_seen INTEGER NOT NULL,
 		seq        INTEGER NOT NULL,
 		PRIMARY KEY (guest, name)
-	)`,
-	`CREATE TABLE clawguest_reports (
+	);
+	CREATE TABLE clawguest_reports (
 		guest       TEXT NOT NULL,
 		incarnation TEXT NOT NULL,
 		seq         INTEGER NOT NULL,
@@ -30,10 +31,10 @@ var migrations = [][]string{{
 		essential   INTEGER NOT NULL,
 		body        TEXT NOT NULL,
 		PRIMARY KEY (guest, incarnation, seq)
-	)`,
-	`CREATE INDEX clawguest_reports_essential ON clawguest_reports (guest, incarnation, seq) WHERE essential = 1`,
-	`CREATE INDEX clawguest_reports_history ON clawguest_reports (received) WHERE essential = 0`,
-	`CREATE TABLE clawguest_commands (
+	);
+	CREATE INDEX clawguest_reports_essential ON clawguest_reports (guest, incarnation, seq) WHERE essential = 1;
+	CREATE INDEX clawguest_reports_history ON clawguest_reports (received) WHERE essential = 0;
+	CREATE TABLE clawguest_commands (
 		number     INTEGER PRIMARY KEY,
 		guest      TEXT NOT NULL,
 		id         TEXT NOT NULL,
@@ -46,28 +47,11 @@ var migrations = [][]string{{
 		answer_by  INTEGER NOT NULL,
 		UNIQUE (guest, id)
 	)`,
-}}
+}
 
 // migrate keeps its version in a table, since PRAGMA user_version may be the hub's.
 func (s *store) migrate(ctx context.Context) error {
 	return s.transact(ctx, func(conn *sql.Conn) error {
-		if _, err := conn.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS clawguest_schema (version INTEGER PRIMARY KEY)`); err != nil {
-			return err
-		}
-		var version int
-		if err := conn.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM clawguest_schema`).Scan(&version); err != nil {
-			return err
-		}
-		if version > len(migrations) {
-			return fmt.Errorf("they are at version %d, and this release knows only %d; run the newer release that wrote them", version, len(migrations))
-		}
-		var statements []statement
-		for ; version < len(migrations); version++ {
-			for _, query := range migrations[version] {
-				statements = append(statements, sqlf(query))
-			}
-			statements = append(statements, sqlf(`INSERT INTO clawguest_schema VALUES (?)`, version+1))
-		}
-		return execute(ctx, conn, statements)
+		return migrate.Within(ctx, conn, migrate.Table("clawguest_schema"), migrations...)
 	})
 }

@@ -49,10 +49,13 @@ func releaseReport(id string, r report.Report) statement {
 	return sqlf(`UPDATE clawguest_reports SET essential = 0 WHERE guest = ? AND incarnation = ? AND seq = ?`, id, r.Incarnation, r.Seq)
 }
 
+// trimReports spares the first failure of each class, among which is the sandbox's first cause.
 func trimReports(id, incarnation string, keep int) statement {
-	return sqlf(`DELETE FROM clawguest_reports WHERE guest = ? AND incarnation = ? AND essential = 0 AND seq <=
-		(SELECT seq FROM clawguest_reports WHERE guest = ? AND incarnation = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)`,
-		id, incarnation, id, incarnation, keep)
+	const maxClasses = 64
+	return sqlf(`DELETE FROM clawguest_reports WHERE guest = ?1 AND incarnation = ?2 AND essential = 0 AND seq <=
+		(SELECT seq FROM clawguest_reports WHERE guest = ?1 AND incarnation = ?2 ORDER BY seq DESC LIMIT 1 OFFSET ?3)
+		AND seq NOT IN (SELECT min(seq) FROM clawguest_reports WHERE guest = ?1 AND incarnation = ?2 AND instr(body, '"kind":"failure"')
+			GROUP BY json_extract(body, '$.failure.class') ORDER BY 1 LIMIT ?4)`, id, incarnation, keep, maxClasses)
 }
 
 // dropHistory takes a bounded bite, so that it never holds up guests for long.

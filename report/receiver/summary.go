@@ -1,6 +1,9 @@
 package receiver
 
-import "github.com/clawguest/clawguest/report"
+import (
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
 
 var statusSummaries = map[report.Status]string{
 	report.StatusOffline:             "the guest has gone silent",
@@ -15,8 +18,8 @@ var statusSummaries = map[report.Status]string{
 }
 
 // Summary is one line on how a guest stands that is safe in a public comment.
-// Every word of it is this release's own: doc only chooses among fixed sentences,
-// so not even the guest's id or an unknown class's name gets in.
+// Every word of it is this release's own: doc only chooses among fixed sentences
+// and gives their numbers, so not even the guest's id or an unknown class's name gets in.
 func Summary(doc report.Document) string {
 	plain, known := statusSummaries[doc.Status]
 	if !known {
@@ -26,12 +29,12 @@ func Summary(doc report.Document) string {
 	if doc.Failure == nil {
 		return status + ": " + plain + "."
 	}
-	info, known := doc.Failure.Class.Info()
+	cause, known := catalog.Public(*doc.Failure)
 	if !known {
 		return status + ": the guest reported a failure of a class that this hub does not know."
 	}
-	if doc.Status == report.StatusOffline && info.Class != report.GuestLost {
-		info.Summary = plain + "; before that, " + info.Summary
+	if doc.Status == report.StatusOffline && cause.Class != report.GuestLost {
+		cause.Sentence = plain + "; before that, " + cause.Sentence
 	}
-	return status + " (" + string(info.Class) + "): " + info.Summary + ". " + info.Remedy
+	return status + " (" + string(cause.Class) + "): " + cause.Sentence + ". " + cause.Remedy
 }

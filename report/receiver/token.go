@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -41,7 +43,26 @@ func (r *Receiver) Admit(ctx context.Context, id, token string) error {
 		return fmt.Errorf("cannot authenticate: %w", err)
 	}
 	if !ok {
+		r.logRefusal(id)
 		return ErrUnauthorized
 	}
 	return nil
+}
+
+// logRefusal is bounded in rate, since anyone can send a wrong token.
+func (r *Receiver) logRefusal(id string) {
+	const burst, quiet = 20, time.Minute
+	r.mu.Lock()
+	now := time.Now()
+	if now.Sub(r.refusedSince) > quiet {
+		r.refused, r.refusedSince = nil, now
+	}
+	fresh := len(r.refused) < burst && !slices.Contains(r.refused, id)
+	if fresh {
+		r.refused = append(r.refused, id)
+	}
+	r.mu.Unlock()
+	if fresh {
+		r.options.Logger.Warn("refused a guest's token; if the secret has changed, repeat its clawguest run --detach with the new token", "guest", id)
+	}
 }

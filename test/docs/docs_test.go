@@ -3,8 +3,10 @@ package docs_test
 
 import (
 	"cmp"
+	"database/sql"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,11 +15,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clawguest/clawguest/examples/elasticclaw"
+	_ "modernc.org/sqlite"
+
 	"github.com/clawguest/clawguest/internal/settings"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/elasticclaw"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the manual")
@@ -85,15 +90,28 @@ func warningsTable() string {
 	return t.String()
 }
 
-func bootstrapCommands() string {
-	guest := elasticclaw.Guest{HubURL: "https://hub.example.com", Secret: "example", ClawID: "CLAW_ID"}
-	scripts := []string{guest.ApplyPolicy("openai/gpt-5"), guest.StartGateway(), guest.Gate("acme/api", "acme/web"), guest.Stop()}
-	lines := strings.Split(regexp.MustCompile(`cg1_\w+`).ReplaceAllString(scripts[0], "cg1_…"), "\n")
-	text := "```sh\n# Every command opens with these lines.\n" + strings.Join(lines[:len(lines)-1], "\n") + "\n"
-	for i, when := range []string{"After the hub's model step", "In place of the hub's gateway start", "After the clones, before bootstrap_ok=1 and the bridge", "At teardown"} {
-		text += fmt.Sprintf("\n# %d. %s%s\n", i+1, when, scripts[i][strings.LastIndex(scripts[i], "\n"):])
+// bootstrapCommands shows the adapter's scripts, with the lines that they share given once.
+func bootstrapCommands(t *testing.T) string {
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db"))
+	testenv.Must(t, err)
+	defer db.Close()
+	adapter, err := elasticclaw.Mount(t.Context(), http.NewServeMux(), elasticclaw.Options{
+		DB: db, HubURL: "https://hub.example.com", Secret: "example", Auth: clawhub.Auth, Claws: clawhub.Hub{},
+	})
+	testenv.Must(t, err)
+	defer adapter.Close()
+	c := adapter.Commands("CLAW_ID")
+	shared, _, _ := strings.Cut(c.Gate(), "clawguest gate")
+	text := "```sh\n# Every script opens with these lines. Install and Stop need only the first two.\n" + shared
+	for _, step := range [][2]string{
+		{"Install", c.Install("https://files.example.com/clawguest_1.0.0_linux_amd64.tar.gz", "SHA256")},
+		{"ApplyPolicy", c.ApplyPolicy("anthropic/claude-haiku-4-5")}, {"StartGateway", c.StartGateway()},
+		{"Gate", c.Gate("acme/api", "acme/web")}, {"KeepAlive", c.KeepAlive()}, {"Stop", elasticclaw.Stop()},
+	} {
+		own := slices.DeleteFunc(strings.Split(step[1], "\n"), func(line string) bool { return strings.Contains("\n"+shared, "\n"+line+"\n") })
+		text += fmt.Sprintf("\n# %s\n%s\n", step[0], strings.Join(own, "\n"))
 	}
-	return text + "```\n"
+	return regexp.MustCompile(`cg1_\w+`).ReplaceAllString(text, "cg1_…") + "```\n"
 }
 
 func pages(t *testing.T) map[string]string {
@@ -111,7 +129,7 @@ func TestGeneratedPartsAreCurrent(t *testing.T) {
 	parts := map[string]string{
 		"common settings": settingsTable(settings.State | settings.Hub), "gate settings": settingsTable(settings.Gate),
 		"policy settings": settingsTable(settings.Policy), "run settings": settingsTable(settings.Run),
-		"classes": classesTable(), "causes": causesTable(), "warnings": warningsTable(), "bootstrap": bootstrapCommands(),
+		"classes": classesTable(), "causes": causesTable(), "warnings": warningsTable(), "bootstrap": bootstrapCommands(t),
 	}
 	marked := regexp.MustCompile(`(?s)<!-- make docs: (.*?) -->\n.*?<!-- end -->`)
 	for path, text := range pages(t) {
@@ -144,13 +162,14 @@ func TestLinksLeadSomewhere(t *testing.T) {
 func TestImportsRunOneWay(t *testing.T) {
 	const module = "github.com/clawguest/clawguest/"
 	for pkg, forbidden := range map[string]string{
-		"probes":          "policy wrapper internal/turns internal/guest report/journal",
-		"policy":          "probes wrapper internal/turns internal/guest report/journal",
-		"wrapper":         "probes policy internal/turns internal/guest internal/openclaw report/journal",
-		"internal/turns":  "probes policy wrapper internal/guest report/journal",
-		"report":          "report/ internal/",
-		"report/receiver": "google.golang.org/grpc modernc.org/ report/journal",
-		"cmd/clawguest":   "cmd/clawguest-hub report/receiver modernc.org/ testenv golang.org/x/crypto/ssh",
+		"probes":             "policy wrapper internal/turns internal/guest report/journal",
+		"policy":             "probes wrapper internal/turns internal/guest report/journal",
+		"wrapper":            "probes policy internal/turns internal/guest internal/openclaw report/journal",
+		"internal/turns":     "probes policy wrapper internal/guest report/journal",
+		"report":             "report/ internal/",
+		"report/receiver":    "google.golang.org/grpc modernc.org/ report/journal",
+		"report/elasticclaw": "google.golang.org/grpc modernc.org/ report/journal",
+		"cmd/clawguest":      "cmd/clawguest-hub report/receiver modernc.org/ testenv golang.org/x/crypto/ssh",
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+pkg).Output()
 		testenv.Must(t, err)

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/elasticclaw"
+	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 )
@@ -23,8 +24,9 @@ import (
 type API struct {
 	Guests *receiver.Receiver
 	Token  string
-	// ElasticClaw, if not nil, takes retries instead of the guest.
-	ElasticClaw *elasticclaw.Retrier
+	// ElasticClaw, if not nil, takes retries instead of the guest, and Retries records them.
+	ElasticClaw *elasticclaw.Client
+	Retries     *retry.Retrier
 	Log         *slog.Logger
 	// Closing ends the requests that are waiting for news.
 	Closing <-chan struct{}

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/elasticclaw"
+	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 )
@@ -58,18 +58,12 @@ func (a *API) obstacle(ctx context.Context, doc report.Document, action report.A
 		return "a " + string(action) + " is under way", nil
 	case action != report.ActionRetry:
 		return "", nil
-	case elasticclaw.FailedTurn(doc) == "":
-		return "no turn has failed", nil
-	case !doc.Ready():
-		return "the agent is not ready", nil
-	case doc.Turn != nil:
-		return "a turn is running", nil
-	case a.ElasticClaw == nil:
-		return "", nil
+	case retry.Obstacle(doc) != "", a.ElasticClaw == nil:
+		return retry.Obstacle(doc), nil
 	}
-	retried, err := a.ElasticClaw.Retried(ctx, doc)
+	retried, err := a.Retries.Retried(ctx, doc.ID, retry.Key(doc, retry.FailedTurn(doc)))
 	if retried {
-		return elasticclaw.ErrRetried.Error(), nil
+		return retry.ErrRetried.Error(), nil
 	}
 	return "", err
 }
@@ -80,7 +74,7 @@ func (a *API) commands(ctx context.Context, id string) ([]receiver.Command, erro
 	if a.ElasticClaw == nil {
 		return commands, nil
 	}
-	retries, err := a.ElasticClaw.Commands(ctx, id)
+	retries, err := a.Retries.Commands(ctx, id)
 	commands = append(commands, retries...)
 	slices.SortStableFunc(commands, func(a, b receiver.Command) int { return b.IssuedAt.Compare(a.IssuedAt) })
 	return commands, err
@@ -120,7 +114,7 @@ func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusConflict, "the guest's sandbox has been replaced; look at the new one first")
 	}
 	command, err := a.issue(r.Context(), doc, ask.Action)
-	if errors.Is(err, receiver.ErrCannotHear) || errors.Is(err, elasticclaw.ErrRetried) {
+	if errors.Is(err, receiver.ErrCannotHear) || errors.Is(err, retry.ErrRetried) {
 		return refuse(http.StatusConflict, "%v", err)
 	}
 	if err != nil {
@@ -136,6 +130,7 @@ func (a *API) issue(ctx context.Context, doc report.Document, action report.Acti
 	if !a.goesThroughElasticClaw(action) {
 		return a.Guests.Issue(ctx, doc.ID, action)
 	}
+	doc = retry.AwaitDecision(ctx, a.Guests, doc.ID)
 	reason, err := a.obstacle(ctx, doc, action, nil)
 	if err != nil {
 		return receiver.Command{}, err
@@ -143,5 +138,7 @@ func (a *API) issue(ctx context.Context, doc report.Document, action report.Acti
 	if reason != "" {
 		return receiver.Command{}, refuse(http.StatusConflict, "%s", reason)
 	}
-	return a.ElasticClaw.Retry(ctx, doc)
+	return a.Retries.Retry(ctx, doc.ID, retry.Key(doc, retry.FailedTurn(doc)), func(ctx context.Context) (receiver.CommandState, string) {
+		return a.ElasticClaw.Prompt(ctx, doc.ID)
+	})
 }

@@ -35,7 +35,11 @@ func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"incarnations": a.Guests.Incarnations(doc.ID)})
+	outcomes, err := a.Guests.Outcomes(r.Context(), doc.ID)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"incarnations": outcomes})
 }
 
 // listReports gives one incarnation's reports whole, so that a reader never takes

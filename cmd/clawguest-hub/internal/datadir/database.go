@@ -41,29 +41,3 @@ func (d Dir) Database(ctx context.Context, name string) (*sql.DB, error) {
 	}
 	return db, nil
 }
-
-// Migrate runs the steps that db has not had yet. The file's user_version counts
-// those that it has, so steps are only ever appended.
-func Migrate(ctx context.Context, db *sql.DB, steps ...string) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // It fails only after a commit.
-	var version int
-	if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
-		return err
-	}
-	if version > len(steps) {
-		return fmt.Errorf("its format is version %d, and this clawguest-hub knows %d; use a newer release", version, len(steps))
-	}
-	for _, step := range steps[version:] {
-		if _, err := tx.ExecContext(ctx, step); err != nil {
-			return err
-		}
-	}
-	if _, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", len(steps))); err != nil {
-		return err
-	}
-	return tx.Commit()
-}

@@ -1,6 +1,4 @@
-// Package elasticclaw retries a failed turn by sending a prompt through
-// ElasticClaw's message route. claw-bridge drops the reply to a turn that it did not
-// start, so a retry by the guest would do its work unseen.
+// Package elasticclaw sends a retry's prompt through ElasticClaw's message route.
 //
 // This package is not Go API.
 package elasticclaw
@@ -15,33 +13,37 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
+	"time"
 
 	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/outbound"
+	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// prompt is fixed. It goes out with a user's authority, so no guest has a say in it.
-const prompt = "Your last turn was cut short by a failure. Check what is already done, then continue from there without repeating it."
+// Client talks to one ElasticClaw hub, with a user's token.
+type Client struct {
+	Hub   *url.URL
+	Token string
+}
 
-const mayHaveArrived = "; the prompt may have arrived, so look at the claw's chat"
+const requestTimeout = 8 * time.Second
 
-// post sends the prompt. Its verdict is failed only if the prompt is known not to
-// have been taken, because a second one could make the agent do its work twice.
-func (r *Retrier) post(ctx context.Context, claw string) (receiver.CommandState, string) {
+// Prompt posts the retry's sentence to a claw, as a [retry.Send] must.
+func (c *Client) Prompt(ctx context.Context, claw string) (receiver.CommandState, string) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	body, _ := json.Marshal(map[string]string{"content": prompt})
-	route := r.hub.JoinPath("api", "messages", url.PathEscape(claw))
+	body, _ := json.Marshal(map[string]string{"content": retry.Prompt})
+	route := c.Hub.JoinPath("api", "messages", url.PathEscape(claw))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, route.String(), bytes.NewReader(body))
 	if err != nil {
 		return receiver.CommandFailed, "the guest's id cannot be put in ElasticClaw's URL"
 	}
-	request.Header.Set("Authorization", "Bearer "+r.token)
+	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Ngrok-Skip-Browser-Warning", "true")
-	response, err := outbound.Do(request, r.Timeout)
+	response, err := outbound.Do(request, requestTimeout)
 	switch {
 	case err != nil && connected.Load():
-		return receiver.CommandUnanswered, "ElasticClaw did not answer" + mayHaveArrived
+		return receiver.CommandUnanswered, "ElasticClaw did not answer" + retry.MayHaveArrived
 	case err != nil:
 		return receiver.CommandFailed, "cannot reach ElasticClaw: " + err.Error()
 	}
@@ -58,7 +60,7 @@ func judge(response *http.Response) (receiver.CommandState, string) {
 	case code/100 == 4, code == http.StatusServiceUnavailable:
 		return receiver.CommandFailed, fmt.Sprintf("ElasticClaw answered %d", code)
 	case code/100 != 2:
-		return receiver.CommandUnanswered, fmt.Sprintf("ElasticClaw answered %d%s", code, mayHaveArrived)
+		return receiver.CommandUnanswered, fmt.Sprintf("ElasticClaw answered %d%s", code, retry.MayHaveArrived)
 	}
 	// The route answers with the stored message. An unknown path gets 200 and the web UI.
 	body, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
@@ -69,6 +71,6 @@ func judge(response *http.Response) (receiver.CommandState, string) {
 	case bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
 		return receiver.CommandFailed, "a web page answered instead of ElasticClaw's message route; check the URL"
 	default:
-		return receiver.CommandUnanswered, "ElasticClaw's answer could not be read" + mayHaveArrived
+		return receiver.CommandUnanswered, "ElasticClaw's answer could not be read" + retry.MayHaveArrived
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
 	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/elasticclaw"
 	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/webhook"
+	"github.com/clawguest/clawguest/internal/migrate"
+	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
@@ -40,15 +42,18 @@ type Config struct {
 }
 
 // migrations are those of hub.db. New ones go at the end.
-var migrations = []string{webhook.Schema, elasticclaw.Schema}
+var migrations = []string{webhook.Schema, retry.Schema(retriesTable)}
+
+const retriesTable = "elasticclaw_retries"
 
 // Hub is a receiver with its databases open.
 type Hub struct {
-	config  Config
-	records *sql.DB
-	guests  *receiver.Receiver
-	webhook *webhook.Sender
-	retrier *elasticclaw.Retrier
+	config      Config
+	records     *sql.DB
+	guests      *receiver.Receiver
+	webhook     *webhook.Sender
+	retrier     *retry.Retrier
+	elasticClaw *elasticclaw.Client
 	// opened is what Close closes, from last to first.
 	opened []io.Closer
 }
@@ -74,14 +79,15 @@ func (h *Hub) openOutbound(ctx context.Context) error {
 		return err
 	}
 	h.opened = append(h.opened, db)
-	if err := datadir.Migrate(ctx, db, migrations...); err != nil {
+	if err := migrate.Up(ctx, db, migrate.UserVersion, migrations...); err != nil {
 		return fmt.Errorf("cannot prepare hub.db in %s: %w", c.Data, err)
 	}
 	if c.Webhook != nil {
 		h.webhook = webhook.New(db, c.Webhook, c.WebhookKey, receiver.Summary, c.Log)
 	}
 	if c.ElasticClaw != nil {
-		h.retrier, err = elasticclaw.New(ctx, db, c.ElasticClaw, c.ElasticClawToken, c.KeepFor)
+		h.elasticClaw = &elasticclaw.Client{Hub: c.ElasticClaw, Token: c.ElasticClawToken}
+		h.retrier, err = retry.New(ctx, db, retriesTable, c.KeepFor)
 	}
 	return err
 }

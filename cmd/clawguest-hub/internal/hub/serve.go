@@ -67,7 +67,7 @@ func (h *Hub) routes(closing <-chan struct{}) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(wire.Path, h.guests)
 	mux.HandleFunc("GET /healthz", h.health)
-	operator := &api.API{Guests: h.guests, Token: h.config.OperatorToken, ElasticClaw: h.retrier, Log: h.config.Log, Closing: closing}
+	operator := &api.API{Guests: h.guests, Token: h.config.OperatorToken, ElasticClaw: h.elasticClaw, Retries: h.retrier, Log: h.config.Log, Closing: closing}
 	operator.Mount(mux)
 	page.Mount(mux)
 	return mux

@@ -1,0 +1,183 @@
+// Package elasticclaw joins ElasticClaw's hub to its guests. [Mount] takes their
+// reports, serves their status, puts each failure's cause in the claw's record and
+// chat, continues an interrupted turn, and stops a claw whose run cannot go on.
+//
+// This package is Go API. It imports nothing of ElasticClaw, nor gRPC or a database driver.
+package elasticclaw
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/migrate"
+	"github.com/clawguest/clawguest/internal/retry"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver"
+)
+
+// Route is where the adapter's routes lie, beneath the hub's address.
+const Route = "/api/guests"
+
+// Options configure [Mount]. All but the last two are required.
+type Options struct {
+	// DB is the hub's SQLite database. The adapter's tables start with "clawguest_".
+	DB *sql.DB
+	// HubURL is the hub's address as sandboxes reach it.
+	HubURL string
+	// Secret is what guests' tokens are made from. It must never reach a sandbox, so it cannot be the claw token.
+	Secret string
+	// Auth is the hub's check of a user's token. It guards every route but the guests' own.
+	Auth  func(http.HandlerFunc) http.HandlerFunc
+	Claws Claws
+
+	// OfflineGrace is how long the hub lets a bridge stay away. The default is the hub's, 10 minutes.
+	OfflineGrace time.Duration
+	// Logger hears of what the adapter does and cannot do. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Adapter is a mounted receiver that acts on what it hears. It is safe for concurrent use.
+type Adapter struct {
+	options Options
+	guests  *receiver.Receiver
+	retries *retry.Retrier
+
+	// ctx ends with Close. loaded is closed once guests is set.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	loaded  chan struct{}
+	workers sync.WaitGroup
+
+	mu sync.Mutex
+	// followed has an entry for each claw with a worker: true if there was news since the worker last looked.
+	followed map[string]bool
+}
+
+const (
+	retriesTable = "clawguest_retries"
+	// keepFor matches the receiver's default.
+	keepFor = 30 * 24 * time.Hour
+	// closeTimeout bounds the wait for a call that ignores its context, as the hub's stop does.
+	closeTimeout = 5 * time.Second
+)
+
+// migrations are only ever appended to.
+var migrations = []string{retry.Schema(retriesTable) + progressSchema}
+
+// Mount adds the adapter's routes to mux and its tables to the database, and starts
+// following the guests on record. ctx bounds only that; it works until [Adapter.Close].
+func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, error) {
+	if options.DB == nil || options.Auth == nil || options.Claws == nil || options.Secret == "" {
+		return nil, errors.New("the adapter needs Options.DB, Secret, Auth and Claws")
+	}
+	if !strings.HasPrefix(options.HubURL, "https://") && !strings.HasPrefix(options.HubURL, "http://") {
+		return nil, errors.New("the adapter needs Options.HubURL, such as https://hub.example.com")
+	}
+	options.Logger = cmp.Or(options.Logger, slog.Default())
+	options.OfflineGrace = cmp.Or(options.OfflineGrace, 10*time.Minute)
+	a := &Adapter{options: options, loaded: make(chan struct{}), followed: map[string]bool{}}
+	a.ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := a.open(ctx); err != nil {
+		a.cancel()
+		return nil, err
+	}
+	close(a.loaded)
+	a.route(mux)
+	ids, _, _ := a.guests.Changes(0)
+	for _, id := range ids {
+		a.follow(id)
+	}
+	return a, nil
+}
+
+func (a *Adapter) open(ctx context.Context) (err error) {
+	db := a.options.DB
+	if err = migrate.Up(ctx, db, migrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
+		err = dropOldProgress(ctx, db)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot prepare the adapter's tables: %w", err)
+	}
+	if a.retries, err = retry.New(ctx, db, retriesTable, keepFor); err != nil {
+		return err
+	}
+	a.guests, err = receiver.New(ctx, receiver.Options{
+		DB: db, Authenticate: receiver.TokenAuthenticator(a.options.Secret), Logger: a.options.Logger,
+		OnChange: func(change receiver.Change) { a.follow(change.Now.ID) },
+	})
+	return err
+}
+
+// follow makes sure that a claw has a worker. Each has its own, so a slow one delays no other.
+func (a *Adapter) follow(id string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, running := a.followed[id]
+	if a.followed[id] = running; running || a.ctx.Err() != nil {
+		return
+	}
+	a.workers.Go(func() {
+		<-a.loaded
+		for again := true; again; again = a.hasNews(id) {
+			(&worker{Adapter: a, id: id}).run(a.ctx)
+		}
+	})
+}
+
+// hasNews is asked by a worker that has finished. Unless it must look again, it is forgotten.
+func (a *Adapter) hasNews(id string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.followed[id] && a.ctx.Err() == nil {
+		a.followed[id] = false
+		return true
+	}
+	delete(a.followed, id)
+	return false
+}
+
+// Holds reports whether the hub should keep a claw's prompts queued for now. The bridge
+// loses one that comes while the gateway restarts, and one on top of a resumed turn kills that turn.
+func (a *Adapter) Holds(id string) bool {
+	doc, _ := a.guests.Guest(id)
+	return doc.Status != report.StatusOffline && (restarting(doc) || retry.Resuming(doc))
+}
+
+// restarting reports whether an agent has been started in this run, and is not ready now.
+func restarting(doc report.Document) bool {
+	return !doc.Terminal && !doc.Ready() && agentOf(doc).State != ""
+}
+
+func agentOf(doc report.Document) report.Process {
+	if len(doc.Processes) == 0 || doc.Processes[0].Name != report.Agent {
+		return report.Process{}
+	}
+	return doc.Processes[0]
+}
+
+// Close ends the guests' waiting requests and the adapter's work. Call it before
+// shutting the server down, which would wait for those, and before closing the database.
+func (a *Adapter) Close() error {
+	a.mu.Lock()
+	a.cancel()
+	a.mu.Unlock()
+	err := a.guests.Close()
+	finished := make(chan struct{})
+	go func() {
+		a.workers.Wait()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+	case <-time.After(closeTimeout):
+	}
+	return err
+}

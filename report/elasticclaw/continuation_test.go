@@ -1,0 +1,283 @@
+package elasticclaw_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/elasticclaw"
+	"github.com/clawguest/clawguest/testenv/clawhub"
+)
+
+const continuation = "Your last turn was cut short"
+
+var continued = catalog.Recovered(report.TurnInterrupted, session)
+
+func TestAnInterruptedTurnIsContinuedOnce(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.dieInATurn()
+		r.pass(time.Minute)
+		r.expect(clawhub.Prompt)
+		if !r.adapter.Holds("c1") || r.adapter.Holds("c2") {
+			r.t.Error("prompts must wait for a restarting gateway, and for no other")
+		}
+		r.ready()
+		r.pass(10 * time.Second)
+		r.restartHub()
+		r.pass(20 * time.Second)
+		r.setTurn(true, true)
+		r.pass(time.Hour)
+		r.setTurn(false, false, continued)
+		r.pass(time.Hour)
+
+		r.expect(clawhub.Prompt, continuation)
+		r.expect(clawhub.Notice, "killed at the sandbox's 1 GiB memory limit (oom_killed). It is being restarted.", "running again")
+		r.expectStop()
+		r.other.expect(clawhub.Notice)
+
+		// A later death is a new matter.
+		r.dieInATurn()
+		r.ready()
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, continuation, continuation)
+	})
+}
+
+func TestNoPromptGoesOnTopOfAResumedTurn(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.dieInATurn()
+		r.send(catalog.TurnMayResume.Warn(catalog.Facts{}))
+		r.ready()
+		r.pass(30 * time.Second)
+		r.setTurn(true, false, catalog.TurnResuming.Warn(catalog.Facts{}))
+		r.pass(20 * time.Minute)
+		r.expect(clawhub.Prompt)
+		if !r.adapter.Holds("c1") {
+			r.t.Error("an operator's prompt would kill the resumed turn")
+		}
+		r.setTurn(false, false, catalog.TurnResumed.Warn(catalog.Facts{}), catalog.TurnResuming.Clear(""))
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, continuation)
+		r.expectStop()
+	})
+}
+
+func TestAContinuationWaitsForTheBridgeAndYieldsToTheOperator(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.dieInATurn()
+		r.disconnect()
+		r.ready()
+		r.pass(time.Minute)
+		r.connect()
+		r.setTurn(true, true)
+		r.pass(time.Minute)
+		r.setTurn(false, false, continued)
+		r.pass(time.Hour)
+		r.expect(clawhub.Prompt)
+		r.expectStop()
+	})
+}
+
+func TestAPromptThatLedToNothingIsRepeated(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.Update(func(c *elasticclaw.Claw) { c.LastPrompt = "Fix the build." })
+		r.send(catalog.TurnRestarted.Raise(catalog.Facts{Subject: session}))
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, "this was the request:\n\nFix the build.")
+	})
+}
+
+func TestAPromptThatWasNotQueuedIsSentAgain(t *testing.T) {
+	inRig(t, func(r *rig) {
+		failures := 3
+		r.Before = func(method string) error {
+			if method == "Prompt" {
+				failures--
+			}
+			if method != "Prompt" || failures >= 0 {
+				return errors.New("the database is locked")
+			}
+			return nil
+		}
+		r.dieInATurn()
+		r.ready()
+		r.pass(time.Minute)
+		r.expect(clawhub.Prompt, continuation)
+	})
+}
+
+func TestARunThatCannotGoOnIsStopped(t *testing.T) {
+	prompted := func(r *rig) {
+		r.dieInATurn()
+		r.ready()
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, continuation)
+	}
+	for name, test := range map[string]struct {
+		fault  func(*rig)
+		within time.Duration
+		reason string
+	}{
+		"the continuation is killed too": {func(r *rig) { prompted(r); r.dieInATurn() }, time.Second, "failed too; turn was cut short"},
+		"the continuation times out": {func(r *rig) {
+			prompted(r)
+			r.setTurn(true, true)
+			r.setTurn(false, false, failure(catalog.TurnTimedOut))
+		}, time.Second, "model timeout: no fallback configured"},
+		"the continuation starts no turn": {prompted, 4 * time.Minute, "did not take up"},
+		"the resumed turn stalls": {func(r *rig) {
+			r.dieInATurn()
+			r.ready()
+			r.setTurn(true, false, failure(catalog.TurnStalled))
+		}, 7 * time.Minute, "turn_stalled"},
+		"the guest dies before the continuation": {func(r *rig) { r.dieInATurn(); r.silent = true }, 7 * time.Minute, "could not be continued"},
+		"the bridge is dead for good": {func(r *rig) {
+			r.disconnect()
+			r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
+		}, 70 * time.Second, "the bridge to the hub has died"},
+		"the bridge died unseen": {func(r *rig) { r.disconnect() }, 11 * time.Minute, "has not been connected for 10m"},
+		"the restarts are spent": {func(r *rig) { r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled)) }, time.Second, "1 GiB memory limit"},
+		"a stop with a repository missing": {func(r *rig) {
+			r.send(catalog.RepoMissing.Raise(catalog.Facts{Subject: "repo acme/api", Name: "acme/api"}), process(report.Agent, report.ProcessStopped, 1))
+		}, time.Second, "workspace incomplete: a repository is missing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				test.fault(r)
+				r.pass(test.within)
+				r.expectStop(test.reason)
+				lines := r.Chat(clawhub.Notice)
+				r.pass(time.Minute)
+				if after := r.Chat(clawhub.Notice); len(after) != len(lines) || !strings.Contains(after[len(after)-1], "given up") || len(after) > 4 {
+					r.t.Errorf("the chat's lines are %q", after)
+				}
+				r.other.expectStop()
+			})
+		})
+	}
+}
+
+func TestWhatTheStockHubSurvivesStopsNoClaw(t *testing.T) {
+	for name, trouble := range map[string]func(*rig){
+		"a dead guest": func(r *rig) { r.silent = true },
+		"a nine-minute outage": func(r *rig) {
+			r.silent = true
+			r.disconnect()
+			r.pass(9 * time.Minute)
+			r.silent = false
+			r.connect()
+		},
+		"three restarts of the bridge": func(r *rig) {
+			for _, pause := range []time.Duration{5, 10, 20} {
+				r.disconnect()
+				r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
+				r.pass(pause * time.Second)
+				r.connect()
+				r.send(catalog.Recovered(report.SidecarStopped, "claw-bridge"))
+			}
+			r.expect(clawhub.Notice)
+		},
+		"a preview, which ends the bridge": func(r *rig) {
+			r.disconnect()
+			r.setStatus("preview")
+			r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
+		},
+		"a death while watching a pull request": func(r *rig) {
+			r.setStatus("idle")
+			r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled))
+		},
+		"a failed attempt at the bootstrap": func(r *rig) {
+			r.setStatus("starting")
+			r.send(ending(report.Agent, report.ProcessStopped, catalog.StartExited))
+		},
+		"a model timeout": func(r *rig) { r.send(failure(catalog.TurnTimedOut)) },
+		"an operator's abort of the continuation": func(r *rig) {
+			r.dieInATurn()
+			r.ready()
+			r.pass(10 * time.Second)
+			r.setTurn(true, true)
+			r.setTurn(false, false)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				trouble(r)
+				r.pass(20 * time.Minute)
+				r.expectStop()
+			})
+		})
+	}
+}
+
+func TestAReplyThatNoGuestReportsLostIsAskedFor(t *testing.T) {
+	for name, loss := range map[string]func(*rig){
+		"a released guest restarts its gateway": func(r *rig) {
+			r.setTurn(false, false, ending(report.Agent, report.ProcessRestarting, catalog.AgentOOMKilled))
+			r.ready()
+		},
+		"the bridge restarts": func(r *rig) {
+			r.disconnect()
+			r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
+			r.connect()
+			r.pass(10 * time.Minute)
+			r.expect(clawhub.Prompt)
+			r.setTurn(false, false)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				r.setTurn(true, true)
+				loss(r)
+				r.pass(10 * time.Minute)
+				r.expect(clawhub.Prompt, continuation)
+			})
+		})
+	}
+}
+
+func TestADeathBetweenTurnsPromptsNobody(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.setTurn(true, true)
+		r.setTurn(false, false)
+		r.pass(10 * time.Second)
+		r.send(ending(report.Agent, report.ProcessRestarting, catalog.AgentOOMKilled))
+		r.ready()
+		r.pass(10 * time.Minute)
+		r.expect(clawhub.Prompt)
+		r.expect(clawhub.Notice, "It is being restarted", "The agent is running")
+	})
+}
+
+func TestALoopsGuidanceIsPassedOnOnce(t *testing.T) {
+	inRig(t, func(r *rig) {
+		loop := failure(catalog.TurnErrorLoop)
+		loop.Failure.Guidance = "TASK-TEXT"
+		r.setTurn(true, true, loop)
+		r.pass(time.Minute)
+		r.expect(clawhub.Prompt)
+		r.setTurn(false, false)
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, "Your tool calls keep meeting the same error")
+		r.expect(clawhub.Notice)
+
+		r.setTurn(true, true, loop)
+		r.setTurn(false, false)
+		r.pass(10 * time.Minute)
+		r.expect(clawhub.Prompt, "Your tool calls")
+		r.expect(clawhub.Notice, "(tool_error_loop). Tell the agent")
+	})
+}
+
+func TestALoopThatTheGuardEndedAsksNothing(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.setTurn(true, true, failure(catalog.TurnElevatedLoop))
+		r.pass(20 * time.Minute)
+		r.setTurn(false, false, catalog.Recovered(report.ToolPolicyLoop, session))
+		r.pass(time.Minute)
+		r.expect(clawhub.Prompt)
+		r.expect(clawhub.Notice)
+	})
+}

@@ -1,0 +1,78 @@
+package elasticclaw
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const progressSchema = `
+CREATE TABLE clawguest_claws (id TEXT PRIMARY KEY, updated INTEGER NOT NULL, progress TEXT NOT NULL);`
+
+// progress is what has been done about a claw. It is stored, so that a hub that
+// restarts neither repeats itself nor forgets a continuation.
+type progress struct {
+	// Said names the chat's last line, and Unsettled says that it will need another after it.
+	Said      string `json:"said,omitempty"`
+	Unsettled bool   `json:"unsettled,omitempty"`
+	// Recorded is what the adapter last put in the claw's record.
+	Recorded string `json:"recorded,omitempty"`
+	sandbox
+}
+
+// sandbox is the part of a claw's progress that starts afresh with each of its sandboxes.
+type sandbox struct {
+	Incarnation string `json:"incarnation"`
+	// Retired says that the hub has given this sandbox up, or has been asked to.
+	Retired bool `json:"retired,omitempty"`
+	// Replacement says that the chat still speaks of an earlier sandbox.
+	Replacement bool `json:"replacement,omitempty"`
+	// Cause is the summary of the failure that a loss of the sandbox would leave on record.
+	Cause string `json:"cause,omitempty"`
+	// Guided is the key of the loop that the agent was last given guidance on, while one is in force.
+	Guided string `json:"guided,omitempty"`
+	// Interruption is the key of the last interrupted turn that was taken up.
+	Interruption string `json:"interruption,omitempty"`
+	Owed         debt   `json:"owed,omitzero"`
+}
+
+// debt is an answer that the chat is owed, and will not get without a prompt.
+type debt struct {
+	// Key names what cut the turn off. Inferred says that the guest reported no interruption.
+	Key      string `json:"key"`
+	Inferred bool   `json:"inferred,omitempty"`
+	// Prompted says that the continuation has been sent, and Failed is the key of the latest failed turn at that time.
+	Prompted bool   `json:"prompted,omitempty"`
+	Failed   string `json:"failed,omitempty"`
+	// Ran says that a turn has been seen since.
+	Ran bool `json:"ran,omitempty"`
+}
+
+func loadProgress(ctx context.Context, db *sql.DB, id string) (p progress, err error) {
+	var stored string
+	err = db.QueryRowContext(ctx, `SELECT progress FROM clawguest_claws WHERE id = ?`, id).Scan(&stored)
+	if errors.Is(err, sql.ErrNoRows) {
+		return p, nil
+	}
+	if err == nil {
+		err = json.Unmarshal([]byte(stored), &p)
+	}
+	if err != nil {
+		return p, fmt.Errorf("cannot read the claw's row in clawguest_claws: %w", err)
+	}
+	return p, nil
+}
+
+func (p progress) save(ctx context.Context, db *sql.DB, id string) error {
+	stored, _ := json.Marshal(p) // It holds only strings and bools.
+	_, err := db.ExecContext(context.WithoutCancel(ctx), `INSERT OR REPLACE INTO clawguest_claws VALUES (?, ?, ?)`, id, time.Now().UnixMilli(), string(stored))
+	return err
+}
+
+func dropOldProgress(ctx context.Context, db *sql.DB) error {
+	_, err := db.ExecContext(ctx, `DELETE FROM clawguest_claws WHERE updated < ?`, time.Now().Add(-2*keepFor).UnixMilli())
+	return err
+}

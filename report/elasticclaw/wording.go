@@ -1,0 +1,167 @@
+package elasticclaw
+
+import (
+	"strings"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// Every word in a chat, a record or a stop's reason comes from this file or from the
+// catalog, since those can reach a public comment. The reader has no shell in the sandbox.
+
+const (
+	prefix   = "[clawguest] "
+	wellLine = prefix + "The agent is running, and no failure is in force."
+	// The hub neither restores the bridge's session nor repeats a stage's prompt.
+	replacedLine  = prefix + "A new sandbox is running. Its agent may not know the earlier conversation: if it stays idle, send it the task again."
+	unwatchedLine = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
+)
+
+const (
+	tryAgain      = "Send a message to try again."
+	largerSandbox = "Give the workspace a larger sandbox."
+	checkImage    = "Check the workspace's image and settings."
+)
+
+// advice replaces a class's remedy, which speaks of flags, logs and commands.
+var advice = map[report.Class]string{
+	report.OOMKilled: largerSandbox, report.HeapExhausted: largerSandbox, report.SandboxTooSmall: largerSandbox,
+	report.MemoryPressure: "Ask the agent to run fewer jobs at once, or give the workspace a larger sandbox.",
+	report.ToolOOMKilled:  "The agent lives on. If it happens again, give the workspace a larger sandbox.",
+	report.DiskFull:       "Ask the agent to delete files, or give the workspace a larger disk.",
+	report.PidsExhausted:  "Ask the agent to end stray processes.",
+
+	report.WorkspaceIncomplete: "Check the workspace's repositories, and the hub's access to them.",
+	report.ConfigInvalid:       checkImage, report.ToolMissing: checkImage, report.EnvMissing: checkImage,
+	report.PortInUse: checkImage, report.StartFailed: checkImage, report.StartTimeout: checkImage,
+
+	report.ModelTimeout: tryAgain, report.ModelError: tryAgain, report.TurnInterrupted: tryAgain,
+	report.ModelRateLimited: "Wait a little, then send a message to try again.",
+	report.ModelAuth:        "Check the model's key and credit in the hub's settings, then start a new claw.",
+	report.ContextOverflow:  "Start a new claw, with a smaller task or a model that has a larger context.",
+	report.TurnStalled:      "Wait, or start a new claw.",
+	report.Unresponsive:     "It may recover by itself. The hub stops the claw if it does not.",
+	report.ToolPolicyLoop:   "Tell the agent what to do instead.",
+	report.ToolErrorLoop:    "Tell the agent what to do instead.",
+}
+
+// clause says what happened, and gives the class for a search.
+func clause(failure report.Failure) string {
+	cause, known := catalog.Public(failure)
+	if !known {
+		return "the guest reported a failure of a class that this hub does not know"
+	}
+	return cause.Sentence + " (" + string(cause.Class) + ")"
+}
+
+// told reports whether a failure says more than that the guest has gone.
+func told(failure *report.Failure) bool { return failure != nil && failure.Class != report.GuestLost }
+
+// publicCause is what a claw's record says of a failure. It is empty for none.
+func publicCause(failure *report.Failure) string {
+	if !told(failure) {
+		return ""
+	}
+	return clause(*failure)
+}
+
+// sentences joins those that are not empty into a line of the chat.
+func sentences(parts ...string) string {
+	var text []string
+	for _, part := range parts {
+		if part != "" {
+			text = append(text, strings.ToUpper(part[:1])+strings.TrimSuffix(part[1:], ".")+".")
+		}
+	}
+	return prefix + strings.Join(text, " ")
+}
+
+func adviceOn(failure *report.Failure) string {
+	if failure == nil {
+		return ""
+	}
+	if failure.Class == report.TurnInterrupted {
+		return advice[report.Class(failure.Reason)] // the reason is the class of the death
+	}
+	return advice[failure.Class]
+}
+
+func troubleLine(failure report.Failure) string {
+	return sentences(clause(failure), advice[failure.Class])
+}
+
+func restartingLine(failure report.Failure) string {
+	return sentences(clause(failure), "It is being restarted")
+}
+
+// continuingLine leaves out the cause if the last line gave it.
+func continuingLine(interruption *report.Failure, causeGiven bool) string {
+	const promise = "the hub will ask it to finish the interrupted turn as soon as it is free"
+	if causeGiven || interruption == nil {
+		return sentences("The agent is running again, and " + promise)
+	}
+	return sentences(clause(*interruption), "The agent is running, and "+promise)
+}
+
+func stoppedLine(failure *report.Failure) string {
+	if failure == nil {
+		return sentences("The agent was stopped from inside its sandbox, with no failure")
+	}
+	return sentences(clause(*failure), "The agent is not running")
+}
+
+func lostLine(failure *report.Failure) string {
+	return sentences("Contact with the sandbox has been lost", beforeThat(publicCause(failure)))
+}
+
+func endedLine(cause string) string {
+	return sentences("The hub has given up this sandbox", beforeThat(cause))
+}
+
+func beforeThat(cause string) string {
+	if cause == "" {
+		return ""
+	}
+	return "Before that: " + cause
+}
+
+// verdict is why a run cannot go on.
+type verdict struct {
+	// because is empty if the failure is reason enough. failure may be nil if it is not.
+	because string
+	failure *report.Failure
+	// lost says that the whole sandbox seems to be gone.
+	lost bool
+}
+
+func (v verdict) chatLine() string {
+	next := adviceOn(v.failure)
+	if next == tryAgain || v.because != "" && next != largerSandbox {
+		next = "" // a stopped claw takes no message
+	}
+	return sentences(v.because, publicCause(v.failure), "This sandbox is given up; a workflow run with attempts left gets a new one", next)
+}
+
+// stopReason opens with a phrase that the hub's classifier knows, so that a workflow run gets a new sandbox.
+func (v verdict) stopReason() string {
+	var status report.Status
+	if v.failure != nil {
+		info, _ := v.failure.Class.Info()
+		status = info.Status
+	}
+	opening := "agent unresponsive: "
+	switch {
+	case v.lost:
+		opening = "provider lost: "
+	case status == report.StatusWorkspaceIncomplete:
+		opening = "workspace incomplete: "
+	case status == report.StatusBootstrapFailed:
+		opening = "bootstrap failed: "
+	}
+	cause := strings.TrimPrefix(publicCause(v.failure), opening)
+	if v.because != "" && cause != "" {
+		cause = "; " + cause
+	}
+	return opening + v.because + cause
+}

@@ -1,0 +1,200 @@
+package elasticclaw
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+const (
+	// lookAgain is the pause between looks while something is pending, and lookRarely
+	// while nothing is. A report or a heartbeat cuts either short.
+	lookAgain  = time.Second
+	lookRarely = 15 * time.Second
+	// errorPause follows a call that failed.
+	errorPause = 5 * time.Second
+	// bridgeGrace outlasts the longest pause of the hub's loop that restarts a bridge, 20 s.
+	bridgeGrace = time.Minute
+)
+
+// worker looks after one claw. At each look it compares how things stand with what it
+// has done already, so a change that it slept through does no harm.
+type worker struct {
+	*Adapter
+	id string
+	progress
+	saved progress
+
+	// The present look.
+	now  time.Time
+	doc  report.Document
+	claw Claw
+
+	// began has the time since which each state that [worker.lasted] tracks has held.
+	began map[string]time.Time
+	last  glimpse
+}
+
+// run returns when the claw needs nothing more, or ctx ends.
+func (w *worker) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed, pause := w.guests.Watch(w.id), lookRarely
+		switch done, err := w.look(ctx); {
+		case err != nil:
+			if ctx.Err() == nil {
+				w.options.Logger.Error("cannot act on a guest's status; trying again", "claw", w.id, "error", err)
+			}
+			changed, pause = nil, errorPause
+		case done:
+			return
+		case w.doc.Status != report.StatusRunning, w.Owed.Key != "", w.Unsettled:
+			pause = lookAgain
+		}
+		select {
+		case <-changed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (w *worker) look(ctx context.Context) (done bool, err error) {
+	if w.began == nil {
+		if w.progress, err = loadProgress(ctx, w.options.DB, w.id); err != nil {
+			return false, err
+		}
+		w.saved, w.began = w.progress, map[string]time.Time{}
+	}
+	if w.claw, err = w.options.Claws.Claw(ctx, w.id); err != nil {
+		return false, err
+	}
+	// The status is read last, since the hub may have been slow.
+	doc, known := w.guests.Guest(w.id)
+	if !known {
+		return true, nil
+	}
+	if w.doc, w.now = doc, time.Now(); doc.Incarnation != w.Incarnation {
+		w.sandbox, w.began, w.last = sandbox{Incarnation: doc.Incarnation, Replacement: w.Unsettled}, map[string]time.Time{}, glimpse{}
+	}
+	done, err = w.act(ctx)
+	return done, errors.Join(err, w.save(ctx))
+}
+
+func (w *worker) save(ctx context.Context) error {
+	if w.progress == w.saved {
+		return nil
+	}
+	err := w.progress.save(ctx, w.options.DB, w.id)
+	if err == nil {
+		w.saved = w.progress
+	}
+	return err
+}
+
+func (w *worker) act(ctx context.Context) (done bool, err error) {
+	switch {
+	case w.Retired:
+		return true, nil
+	case w.claw.starting():
+		// Any line in the chat would keep the hub from waking the agent.
+		w.Cause = publicCause(w.doc.Failure)
+		return false, nil
+	case w.claw.failed():
+		return true, w.closeRecord(ctx)
+	case !w.claw.listening():
+		return true, nil
+	}
+	w.trackDebt()
+	if verdict, ok := w.deadEnd(); ok && w.claw.working() {
+		return true, w.stop(ctx, verdict)
+	}
+	// A chat that cannot be written to must not hold up the continuation.
+	return false, errors.Join(w.tell(ctx), w.continueTurn(ctx), w.guide(ctx))
+}
+
+// lasted returns how long a state has held at every look, and is 0 if it does not hold now.
+func (w *worker) lasted(state string, holds bool) time.Duration {
+	if !holds {
+		delete(w.began, state)
+		return 0
+	}
+	if w.began[state].IsZero() {
+		w.began[state] = w.now
+	}
+	return max(w.now.Sub(w.began[state]), time.Nanosecond)
+}
+
+// deadEnd reports whether the run cannot go on, and why.
+func (w *worker) deadEnd() (verdict, bool) {
+	sidecar := inForce(w.doc, report.SidecarStopped)
+	offline := w.doc.Status == report.StatusOffline
+	bridgeDead := w.lasted("bridge dead", !w.claw.Connected && sidecar != nil && !offline) >= bridgeGrace
+	// The hub's reaper comes a little later, names no cause and replaces nothing.
+	away := w.lasted("bridge away", !w.claw.Connected) >= w.options.OfflineGrace
+	switch {
+	case w.doc.Terminal && w.doc.Failure != nil:
+		return verdict{failure: w.doc.Failure}, true
+	case bridgeDead:
+		return verdict{failure: sidecar, because: "the bridge to the hub has died and has not come back"}, true
+	case away && offline:
+		return verdict{failure: w.doc.Failure, lost: true, because: "nothing has been heard from the sandbox for " + catalog.Duration(w.options.OfflineGrace)}, true
+	case away:
+		return verdict{failure: w.doc.Failure, because: "the bridge has not been connected for " + catalog.Duration(w.options.OfflineGrace)}, true
+	default:
+		return w.failedContinuation()
+	}
+}
+
+// stop says why before it asks, since the hub may take minutes over it.
+func (w *worker) stop(ctx context.Context, v verdict) error {
+	noticeErr := w.say(ctx, line{key: "stopping " + w.Incarnation, text: v.chatLine(), unsettled: true})
+	if err := errors.Join(noticeErr, w.save(ctx)); err != nil {
+		w.options.Logger.Error("cannot say why a claw is stopped", "claw", w.id, "error", err)
+	}
+	w.options.Logger.Warn("stopping a claw", "claw", w.id, "reason", v.stopReason())
+	err := w.options.Claws.Stop(ctx, w.id, v.stopReason())
+	w.Retired = err == nil
+	return err
+}
+
+// closeRecord adds the cause to a claw that the hub has failed for a reason of its own.
+func (w *worker) closeRecord(ctx context.Context) error {
+	cause := w.Cause
+	if now := publicCause(w.doc.Failure); now != "" {
+		cause = now
+	}
+	if cause != "" && w.Said != "stopping "+w.Incarnation {
+		if !strings.Contains(w.claw.Diagnostic, cause) {
+			if err := w.record(ctx, strings.TrimSpace(w.claw.Diagnostic+"\n"+cause)); err != nil {
+				return err
+			}
+		}
+		if err := w.say(ctx, line{key: "ended " + w.Incarnation, text: endedLine(cause), unsettled: true}); err != nil {
+			return err
+		}
+	}
+	w.Retired = true
+	return nil
+}
+
+func (w *worker) record(ctx context.Context, diagnostic string) error {
+	err := w.options.Claws.Record(ctx, w.id, diagnostic)
+	if err == nil {
+		w.Recorded = diagnostic
+	}
+	return err
+}
+
+// inForce returns the latest failure of a class, or nil.
+func inForce(doc report.Document, class report.Class) (latest *report.Failure) {
+	for i, failure := range doc.Conditions {
+		if failure.Class == class && (latest == nil || failure.At.After(latest.At)) {
+			latest = &doc.Conditions[i]
+		}
+	}
+	return latest
+}
