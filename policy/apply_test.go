@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -228,7 +229,7 @@ func TestInvalidConfigIsLeftUntouched(t *testing.T) {
 		{`{"plugins": {"entries": {"clawguest-guard": {"config": {"undo": {"version": 2}}}}}}`, "newer_state", "newer clawguest"},
 	} {
 		s := newScratch(t, c.config)
-		_, err := s.Apply(usual, Sandbox{})
+		_, err := s.Apply(context.Background(), usual, Sandbox{})
 		failure := failureOf(t, err)
 		if failure.Reason != c.reason || !strings.Contains(failure.Message, c.message) || strings.Contains(err.Error(), "canary") || s.text() != c.config {
 			t.Errorf("%q gave %+v (%v), and is now %q", c.config, failure, err, s.text())
@@ -248,7 +249,7 @@ func failureOf(t *testing.T, err error) *report.Failure {
 func TestMissingConfig(t *testing.T) {
 	s := newScratch(t, "")
 	testenv.Must(t, os.Remove(s.target.ConfigPath))
-	_, err := s.Apply(usual, Sandbox{})
+	_, err := s.Apply(context.Background(), usual, Sandbox{})
 	if _, statErr := os.Stat(s.target.ConfigPath); failureOf(t, err).Reason != "missing" || statErr == nil || s.remove().Changed {
 		t.Errorf("error = %v; stat: %v", err, statErr)
 	}
@@ -258,7 +259,7 @@ func TestRemoveKeepsThePluginWhileTheConfigMayNameIt(t *testing.T) {
 	s := newScratch(t, plain)
 	s.apply(usual, Sandbox{})
 	s.write("openclaw.json", s.text()+"}")
-	_, err := s.Remove()
+	_, err := s.Remove(context.Background())
 	if _, statErr := os.Stat(s.pluginDir()); failureOf(t, err).Reason != "syntax" || statErr != nil {
 		t.Errorf("error = %v; stat: %v", err, statErr)
 	}
@@ -286,7 +287,7 @@ func TestInvalidChoices(t *testing.T) {
 		{Fallbacks: []string{""}}, {Fallbacks: []string{"a/b,c/d"}}, {Fallbacks: []string{"openai/"}},
 		{ModelTimeout: -time.Second}, {ModelTimeout: time.Millisecond},
 	} {
-		if _, err := s.Apply(choices, Sandbox{}); err == nil || s.text() != plain {
+		if _, err := s.Apply(context.Background(), choices, Sandbox{}); err == nil || s.text() != plain {
 			t.Errorf("%+v was accepted", choices)
 		}
 	}
@@ -297,7 +298,7 @@ func TestAppliesSideBySide(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range 8 {
 		all.Go(func() {
-			if _, err := New(s.target).Apply(Choices{Fallbacks: []string{fmt.Sprint("xai/", i)}}, Sandbox{}); err != nil {
+			if _, err := New(s.target).Apply(context.Background(), Choices{Fallbacks: []string{fmt.Sprint("xai/", i)}}, Sandbox{}); err != nil {
 				t.Error(err)
 			}
 		})

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/reporting/redact"
 )
 
 // Change is a key whose value differs. Old and New are JSON with secrets masked,

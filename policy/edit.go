@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 // path is a place in the config. A step into a list is the id of an item, which
@@ -146,7 +146,7 @@ func (e *editor) reach(place path) (parent *json5.Value, made int, ok bool) {
 	for i := range place {
 		here := place[:i+1]
 		own, merged := here.in(e.source), here.in(e.merged)
-		inPlace := own != nil && own.Get(openclaw.IncludeKey) == nil
+		inPlace := own != nil && own.Get(openclawconfig.IncludeKey) == nil
 		kind := cmp.Or(merged.Kind(), json5.Object)
 		if inPlace {
 			kind = own.Kind()

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 // Error says why the policy cannot be applied. Its text is for local eyes; only
@@ -34,13 +34,13 @@ func unwritable(path string, err error) error {
 
 // unreadable explains an error from reading the config.
 func unreadable(err error) error {
-	config, _ := errors.AsType[*openclaw.ConfigError](err)
+	config, _ := errors.AsType[*openclawconfig.ConfigError](err)
 	cause, facts := catalog.PolicyConfigUnreadable, catalog.Facts{Name: config.Path}
 	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
 		cause, facts.Count = catalog.PolicyConfigMalformed, int64(syntax.Line)
-	} else if config.Fault == openclaw.Missing {
+	} else if config.Fault == openclawconfig.Missing {
 		cause = catalog.PolicyConfigMissing
-	} else if config.Fault == openclaw.BadInclude {
+	} else if config.Fault == openclawconfig.BadInclude {
 		cause = catalog.PolicyBadInclude
 	}
 	return newError(cause, facts, err)

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
-	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -37,7 +37,7 @@ type scratch struct {
 func newScratch(t *testing.T, config string, variables ...string) *scratch {
 	home := t.TempDir()
 	getenv := environment(append(variables, "HOME="+home)...)
-	target := Target{ConfigPath: openclaw.ConfigPath(getenv), StateDir: filepath.Join(home, ".clawguest"), Version: "2026.9.6", Getenv: getenv}
+	target := Target{ConfigPath: openclawconfig.ConfigPath(getenv), StateDir: filepath.Join(home, ".clawguest"), Version: "2026.9.6", Getenv: getenv}
 	s := &scratch{Policy: New(target), t: t, home: home}
 	s.write("openclaw.json", config)
 	return s
@@ -55,21 +55,21 @@ func (s *scratch) text() string { return read(s.t, s.target.ConfigPath) }
 
 func (s *scratch) apply(choices Choices, sandbox Sandbox) Result {
 	s.t.Helper()
-	result, err := s.Apply(choices, sandbox)
+	result, err := s.Apply(context.Background(), choices, sandbox)
 	testenv.Must(s.t, err)
 	return result
 }
 
 func (s *scratch) remove() Result {
 	s.t.Helper()
-	result, err := s.Remove()
+	result, err := s.Remove(context.Background())
 	testenv.Must(s.t, err)
 	return result
 }
 
 // value returns, as JSON, what the gateway sees at a dotted path.
 func (s *scratch) value(dotted string) string {
-	config, _ := openclaw.Load(s.target.ConfigPath, s.target.Getenv)
+	config, _ := openclawconfig.Load(s.target.ConfigPath, s.target.Getenv)
 	return at(dotted).in(config.Get()).String()
 }
 

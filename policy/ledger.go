@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 const ledgerVersion = 1
@@ -29,7 +29,7 @@ func ledgerValue(edits []edit) *json5.Value {
 }
 
 // withoutPolicy returns the config's source as its owner would have it.
-func (p *Policy) withoutPolicy(config *openclaw.Config, s *state) (*json5.Value, error) {
+func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.Value, error) {
 	var record ledger
 	err := json.Unmarshal([]byte(ledgerPath().in(config.Source).String()), &record)
 	if record.Version > ledgerVersion {

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/redact"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Where the note goes, within the workspace, when the plugin cannot load. OpenClaw's
@@ -41,7 +41,7 @@ func (p *Policy) writeNote(s *state) error {
 		Note:         note(s.Sandbox, s.Browser),
 		KeepRefusing: s.Choices.KeepRefusing,
 		OOMCounter:   s.Sandbox.OOMCounter,
-		Middleware:   openclaw.CompareVersions(p.target.Version, firstWithToolMatcher) >= 0,
+		Middleware:   openclawconfig.CompareVersions(p.target.Version, firstWithToolMatcher) >= 0,
 	}
 	if s.Sandbox.MemoryBytes > 0 {
 		settings.MemoryLimit = catalog.Bytes(s.Sandbox.MemoryBytes)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -27,7 +28,7 @@ func TestNote(t *testing.T) {
 		t.Errorf("with no facts, the note is:\n%s", bare)
 	}
 
-	testenv.Must(t, s.WriteNote(Sandbox{
+	testenv.Must(t, s.WriteNote(context.Background(), Sandbox{
 		Repositories: []Repository{{"https://u:canary@host/acme/api", "/w/api"}},
 		LastFailure:  &report.Failure{Class: report.OOMKilled, Message: "agent was killed at the limit"},
 	}))
@@ -60,7 +61,7 @@ func TestBeforeStartPutsEverythingBack(t *testing.T) {
 	} {
 		testenv.Must(t, damage())
 		s.write("openclaw.json", plain)
-		_, err := s.BeforeStart(Sandbox{})
+		_, err := s.BeforeStart(context.Background(), Sandbox{})
 		testenv.Must(t, err)
 		info, _ := os.Stat(s.pluginDir())
 		if read(t, script) != want || info.Mode().Perm() != 0o755 || s.marked() || strings.Contains(s.settings().Note, "an old cause") {

@@ -7,17 +7,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const elevatedKey = "tools.elevated.enabled"
 
 // plan is the config as it is and as it should be.
 type plan struct {
-	before, after *openclaw.Config
+	before, after *openclawconfig.Config
 	edits         []edit
 	warnings      []report.Note
 	// guarded is false when the config keeps the plugin from loading. The note then goes to noteDir.
@@ -31,14 +31,14 @@ type plan struct {
 type planner struct {
 	editor
 	target   Target
-	base     *openclaw.Config
+	base     *openclawconfig.Config
 	warnings []report.Note
 }
 
 // plan takes the last policy out of the config and puts the present one in, so
 // that a choice no longer made leaves nothing behind. It writes no file.
 func (p *Policy) plan(s *state) (*plan, error) {
-	before, err := openclaw.Load(p.target.ConfigPath, p.target.Getenv)
+	before, err := openclawconfig.Load(p.target.ConfigPath, p.target.Getenv)
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -91,8 +91,8 @@ func (pl *plan) result(warned []report.Note) Result {
 	}
 }
 
-func (pl *planner) warn(caution catalog.Caution, facts catalog.Facts) {
-	if note := caution.Note(facts); !slices.Contains(pl.warnings, note) {
+func (pl *planner) warn(warning catalog.Warning, facts catalog.Facts) {
+	if note := warning.Note(facts); !slices.Contains(pl.warnings, note) {
 		pl.warnings = append(pl.warnings, note)
 	}
 }
@@ -245,7 +245,7 @@ func (pl *planner) addNoteHook() {
 }
 
 // checkChoices warns of what is in the config and will not work.
-func (pl *planner) checkChoices(config *openclaw.Config, choices Choices) {
+func (pl *planner) checkChoices(config *openclawconfig.Config, choices Choices) {
 	version := pl.target.Version
 	for _, place := range pl.included {
 		pl.warn(catalog.PolicyKeyIncluded, catalog.Facts{Subject: place.String(), Name: place.String()})
@@ -254,7 +254,7 @@ func (pl *planner) checkChoices(config *openclaw.Config, choices Choices) {
 		pl.warn(catalog.PolicyOldRelease, catalog.Facts{Name: version})
 	}
 	fallbacks := slices.Concat(config.Fallbacks(), choices.Fallbacks)
-	if len(fallbacks) > 0 && version != "" && openclaw.CompareVersions(version, firstToDeliverFallback) < 0 {
+	if len(fallbacks) > 0 && version != "" && openclawconfig.CompareVersions(version, firstToDeliverFallback) < 0 {
 		pl.warn(catalog.PolicyFallbackReplyLost, catalog.Facts{Name: version})
 	}
 	for _, model := range slices.Compact(slices.Sorted(slices.Values(fallbacks))) {

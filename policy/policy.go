@@ -6,6 +6,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -16,9 +17,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // CheckName is the config's name in the checklist.
@@ -92,7 +93,7 @@ type Result struct {
 	Warnings []report.Note
 	Reports  []report.Report
 	// Tools is what the config allows afterwards.
-	Tools openclaw.Tools
+	Tools openclawconfig.Tools
 }
 
 // Policy applies to one target. It is safe for concurrent use, and beside other processes.
@@ -130,11 +131,11 @@ func (p *Policy) Remembered() Choices {
 // Apply puts the policy in force and remembers it. Its error is an *[Error], unless
 // the choices are invalid. A sandbox without repositories or a last failure keeps
 // those already in the note, so that `policy apply` beside a run does not erase them.
-func (p *Policy) Apply(choices Choices, sandbox Sandbox) (result Result, err error) {
+func (p *Policy) Apply(ctx context.Context, choices Choices, sandbox Sandbox) (result Result, err error) {
 	if err := choices.Validate(); err != nil {
 		return Result{}, err
 	}
-	err = p.locked(func(s *state) error {
+	err = p.locked(ctx, func(s *state) error {
 		s.choose(choices, sandbox)
 		result, err = p.enforce(s)
 		return err
@@ -166,8 +167,8 @@ func (p *Policy) DryRun(choices Choices, sandbox Sandbox) (Result, error) {
 // BeforeStart readies all that a gateway reads as it starts: the plugin's folder,
 // the note and, in case it was overwritten meanwhile, the config. It forgets the
 // last gateway's mark. Its error is an *[Error]. After [Policy.Remove] it does nothing.
-func (p *Policy) BeforeStart(sandbox Sandbox) (result Result, err error) {
-	err = p.locked(func(s *state) error {
+func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Result, err error) {
+	err = p.locked(ctx, func(s *state) error {
 		if s.Removed {
 			return nil
 		}
@@ -180,8 +181,8 @@ func (p *Policy) BeforeStart(sandbox Sandbox) (result Result, err error) {
 }
 
 // WriteNote rewrites the note alone. The agent sees it in its next turn.
-func (p *Policy) WriteNote(sandbox Sandbox) error {
-	return p.locked(func(s *state) error {
+func (p *Policy) WriteNote(ctx context.Context, sandbox Sandbox) error {
+	return p.locked(ctx, func(s *state) error {
 		if s.Removed {
 			return nil
 		}
@@ -194,8 +195,8 @@ func (p *Policy) WriteNote(sandbox Sandbox) error {
 
 // Remove undoes the policy's edits, except where someone has changed the value
 // since, and deletes the plugin and the note. Its error is an *[Error].
-func (p *Policy) Remove() (result Result, err error) {
-	err = p.locked(func(s *state) error {
+func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
+	err = p.locked(ctx, func(s *state) error {
 		result, err = p.withdraw(s)
 		if err != nil {
 			return err
@@ -257,7 +258,7 @@ func warningReports(before, after []report.Note) []report.Report {
 	var reports []report.Report
 	for _, old := range before {
 		if !slices.ContainsFunc(after, func(n report.Note) bool { return n.Code == old.Code && n.Subject == old.Subject }) {
-			reports = append(reports, catalog.Caution{Code: old.Code}.Clear(old.Subject))
+			reports = append(reports, catalog.Warning{Code: old.Code}.Clear(old.Subject))
 		}
 	}
 	for _, note := range after {

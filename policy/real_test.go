@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
-	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
@@ -37,17 +38,17 @@ func newLive(t *testing.T, release gateway.Release) *live {
 	server := model.Start(t)
 	home := gateway.NewHome(t, release, server.URL())
 	getenv := environment(home.Environ()...)
-	version := openclaw.InstalledVersion("openclaw", getenv)
+	version := openclawconfig.InstalledVersion("openclaw", getenv)
 	if version != release.Version {
 		t.Fatalf("installed version = %q, want %s", version, release.Version)
 	}
-	target := Target{ConfigPath: openclaw.ConfigPath(getenv), StateDir: filepath.Join(home.Dir, ".clawguest"), Version: version, Getenv: getenv}
+	target := Target{ConfigPath: openclawconfig.ConfigPath(getenv), StateDir: filepath.Join(home.Dir, ".clawguest"), Version: version, Getenv: getenv}
 	return &live{Policy: New(target), server: server, home: home}
 }
 
 func (l *live) apply(t *testing.T) {
 	t.Helper()
-	_, err := l.Apply(l.choices, l.sandbox)
+	_, err := l.Apply(context.Background(), l.choices, l.sandbox)
 	testenv.Must(t, err)
 }
 
@@ -91,10 +92,9 @@ func TestRealGateway(t *testing.T) {
 		l.sandbox = Sandbox{MemoryBytes: 2 << 30, CPUs: 2, Repositories: []Repository{{"acme/api", "/w/api"}}}
 		l.apply(t)
 		testenv.Must(t, os.RemoveAll(l.pluginDir()))
-		_, err := l.BeforeStart(l.sandbox)
+		_, err := l.BeforeStart(context.Background(), l.sandbox)
 		testenv.Must(t, err)
 		l.home.Start(t)
-		testenv.Must(t, openclaw.Ready(t.Context(), l.home.Port))
 		line := watch(t, l.Policy, false)
 
 		t.Run("note and loop", l.testNoteAndLoop)
@@ -144,7 +144,7 @@ func (l *live) testKeepRefusing(t *testing.T) {
 	l.choices.KeepRefusing = true
 	l.apply(t)
 	l.sandbox.LastFailure = &report.Failure{Class: report.OOMKilled, Message: "agent was killed at the sandbox's 2 GiB memory limit"}
-	testenv.Must(t, l.WriteNote(l.sandbox))
+	testenv.Must(t, l.WriteNote(context.Background(), l.sandbox))
 	request := l.turn(t, model.Elevated("echo 1"), model.Elevated("echo 2"), model.Elevated("echo 3"))
 	contains(t, request.ToolResults[2], refusal)
 	contains(t, request.System(), l.sandbox.LastFailure.Message)
@@ -230,7 +230,7 @@ func TestRealOpenClawAcceptsWhatIsWritten(t *testing.T) {
 		if l.marked() {
 			t.Error("a command that is no gateway left the mark")
 		}
-		_, err := l.Remove()
+		_, err := l.Remove(context.Background())
 		testenv.Must(t, err)
 		validate("after remove")
 	})

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
 )
 
 // Each is the first release on which the thing was seen. One between those
@@ -18,12 +18,12 @@ const (
 )
 
 func tooOld(version string) bool {
-	return version != "" && openclaw.CompareVersions(version, oldestSupported) < 0
+	return version != "" && openclawconfig.CompareVersions(version, oldestSupported) < 0
 }
 
 // ownRuntime is the id of OpenClaw's built-in runtime. Later releases still take the old one.
 func ownRuntime(version string) string {
-	if version != "" && openclaw.CompareVersions(version, firstToRenameRuntime) >= 0 {
+	if version != "" && openclawconfig.CompareVersions(version, firstToRenameRuntime) >= 0 {
 		return "openclaw"
 	}
 	return "pi"
@@ -52,7 +52,7 @@ func takesTimeoutAlone(provider, version string) bool {
 		return false
 	case version == oldestSupported:
 		providers += " openai-codex"
-	case openclaw.CompareVersions(version, firstWithMoreProviders) >= 0:
+	case openclawconfig.CompareVersions(version, firstWithMoreProviders) >= 0:
 		providers += laterProviders
 	}
 	return slices.Contains(strings.Fields(providers), provider)

@@ -3,16 +3,20 @@ package policy
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // The files in the state folder's policy folder. The plugin knows the last two.
@@ -57,9 +61,7 @@ func (s *state) choose(choices Choices, sandbox Sandbox) {
 func (p *Policy) file(name string) string { return filepath.Join(p.target.StateDir, "policy", name) }
 
 // locked runs do with the state, while no other goroutine or process changes the policy.
-func (p *Policy) locked(do func(*state) error) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *Policy) locked(ctx context.Context, do func(*state) error) error {
 	if err := os.MkdirAll(p.file(""), 0o700); err != nil {
 		return unwritable(p.target.StateDir, err)
 	}
@@ -68,14 +70,38 @@ func (p *Policy) locked(do func(*state) error) error {
 		return unwritable(p.target.StateDir, err)
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	if err := acquire(ctx, lock); err != nil {
 		return unwritable(p.target.StateDir, err)
 	}
+	// A child between fork and exec shares the descriptor, so closing it may not unlock.
+	defer syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) //nolint:errcheck // It fails only on a bad descriptor.
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	s, err := p.loadState()
 	if err != nil {
 		return err
 	}
 	return do(&s)
+}
+
+// lockTimeout is far longer than any change takes. Only a stopped process holds the lock for so long.
+const lockTimeout = 15 * time.Second
+
+var errLocked = errors.New("another clawguest process keeps the policy's lock; resume or end it if it is stopped")
+
+// acquire polls for the lock, since a blocking wait cannot be given up.
+func acquire(ctx context.Context, lock *os.File) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, errLocked)
+	defer cancel()
+	for {
+		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if !sleep.For(ctx, 5*time.Millisecond) {
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // loadState gives the last state that this process saw, or none, for a file that is lost or damaged.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/openclaw"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // pace holds the watcher's delays.
@@ -53,7 +53,7 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 	for {
 		files.follow(append(w.inputs(), p.file(markFile)))
 		pause := p.pace.idle
-		if steady := w.look(time.Now()); !steady || files.blind {
+		if steady := w.look(ctx, time.Now()); !steady || files.blind {
 			pause = p.pace.poll
 		}
 		if !w.sleep(ctx, files, pause) {
@@ -118,20 +118,20 @@ func (w *watcher) sleep(ctx context.Context, files *fileWatch, pause time.Durati
 }
 
 // look reports whether all is well, so that only an event calls for another.
-func (w *watcher) look(now time.Time) (steady bool) {
+func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
 	known := w.included
 	// A write that failed may work now, with no change to show for it.
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
 	if current := fingerprint(w.inputs()); current != w.seen || retry {
 		w.seen = current
-		if err := w.locked(func(s *state) error { return w.reconcile(s, now) }); err == nil || errors.Is(err, errRaced) {
+		if err := w.locked(ctx, func(s *state) error { return w.reconcile(s, now) }); err == nil || errors.Is(err, errRaced) {
 			w.brokenSince = time.Time{}
 		} else if w.brokenSince.IsZero() {
 			w.brokenSince = now
 		}
 	}
 	// A newly included file is not watched yet.
-	return w.judge(now) && slices.Equal(w.included, known)
+	return w.judge(ctx, now) && slices.Equal(w.included, known)
 }
 
 // reconcile puts the policy back if it is gone, unless that would be a fight.
@@ -186,7 +186,7 @@ func (w *watcher) mayRepair(now time.Time) bool {
 }
 
 // judge shows or clears the drift, and reports whether nothing is pending.
-func (w *watcher) judge(now time.Time) (steady bool) {
+func (w *watcher) judge(ctx context.Context, now time.Time) (steady bool) {
 	switch {
 	case w.removed:
 		w.unmarkedSince = time.Time{}
@@ -209,12 +209,12 @@ func (w *watcher) judge(now time.Time) (steady bool) {
 		w.show(nil)
 		return true
 	default:
-		w.awaitMark(now)
+		w.awaitMark(ctx, now)
 	}
 	return false
 }
 
-func (w *watcher) awaitMark(now time.Time) {
+func (w *watcher) awaitMark(ctx context.Context, now time.Time) {
 	if w.unmarkedSince.IsZero() {
 		w.unmarkedSince = now
 	}
@@ -228,14 +228,14 @@ func (w *watcher) awaitMark(now time.Time) {
 	}
 	if w.shown != nil && w.guarded && w.nudges < maxNudges && missing >= w.pace.nudge<<w.nudges {
 		w.nudges++
-		w.nudge()
+		w.nudge(ctx)
 	}
 }
 
 // nudge writes the config again as it is. A gateway misses a write that lands while it restarts.
-func (w *watcher) nudge() {
-	_ = w.locked(func(*state) error { // If this fails, the drift stays in force and says enough.
-		config, err := openclaw.Load(w.target.ConfigPath, w.target.Getenv)
+func (w *watcher) nudge(ctx context.Context) {
+	_ = w.locked(ctx, func(*state) error { // If this fails, the drift stays in force and says enough.
+		config, err := openclawconfig.Load(w.target.ConfigPath, w.target.Getenv)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func (s *scratch) mark() { testenv.Must(s.t, os.WriteFile(s.file(markFile), nil,
 func (s *stepped) after(d time.Duration, want string) {
 	s.t.Helper()
 	s.now, s.emitted = s.now.Add(d), nil
-	s.watcher.look(s.now)
+	s.watcher.look(context.Background(), s.now)
 	if got := strings.Join(s.emitted, " "); got != want {
 		s.t.Fatalf("emitted %q, want %q", got, want)
 	}
@@ -99,7 +100,7 @@ func TestOtherChangesAreNoDrift(t *testing.T) {
 	if s.after(0, ""); s.text() != text {
 		t.Error("the file was rewritten")
 	}
-	_, err := New(s.target).Apply(Choices{Fallbacks: []string{"xai/other"}}, Sandbox{LocalBrowser: true})
+	_, err := New(s.target).Apply(context.Background(), Choices{Fallbacks: []string{"xai/other"}}, Sandbox{LocalBrowser: true})
 	testenv.Must(t, err)
 	s.after(0, "")
 
@@ -110,7 +111,7 @@ func TestOtherChangesAreNoDrift(t *testing.T) {
 	s.change("env", `{"XAI_API_KEY": "k"}`)
 	s.after(0, "-fallback_without_key")
 
-	_, err = New(s.target).Remove()
+	_, err = New(s.target).Remove(context.Background())
 	testenv.Must(t, err)
 	s.forgetMark()
 	s.after(0, "")
@@ -127,13 +128,13 @@ func TestNoFightWithAnotherWriter(t *testing.T) {
 			s.write("openclaw.json", plain)
 		}
 		s.now = s.now.Add(time.Second)
-		s.watcher.look(s.now)
+		s.watcher.look(context.Background(), s.now)
 	}
 	// The waits of 1, 2, 4, 8 and 16 minutes end within the hour.
 	if got := repairs - 1; got != maxRepairs+5 || s.emitted[len(s.emitted)-1] != "contested" {
 		t.Errorf("%d repairs in an hour; emitted %v", got, s.emitted)
 	}
-	_, err := New(s.target).Apply(usual, Sandbox{})
+	_, err := New(s.target).Apply(context.Background(), usual, Sandbox{})
 	testenv.Must(t, err)
 	s.after(0, "overwritten")
 	s.recover()

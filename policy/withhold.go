@@ -1,5 +1,7 @@
 package policy
 
+import "context"
+
 // withheld says which of the operator's choices are kept out of the config, because
 // a gateway did not start with them.
 type withheld string
@@ -35,8 +37,8 @@ func (w withheld) flags(choices Choices) string {
 // WithholdMore is for a gateway that exited as it started. It has [Policy.BeforeStart]
 // leave out the fallbacks, and the next time the model timeout too, and reports whether
 // it did. With nothing more to leave out they were not the cause, and are put back.
-func (p *Policy) WithholdMore() (withholding bool, err error) {
-	err = p.locked(func(s *state) error {
+func (p *Policy) WithholdMore(ctx context.Context) (withholding bool, err error) {
+	err = p.locked(ctx, func(s *state) error {
 		switch was := s.Withheld; {
 		case s.Removed:
 			return nil

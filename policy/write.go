@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
-	"github.com/clawguest/clawguest/internal/openclaw"
-	"github.com/clawguest/clawguest/internal/openclaw/json5"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
 
 // backupSuffix stays clear of .bak, which OpenClaw rotates.
@@ -29,7 +29,7 @@ func againIfRaced(attempt func() (Result, error)) (result Result, err error) {
 }
 
 // replaceConfig writes text over the config, and returns the path of the backup if it made one.
-func replaceConfig(config *openclaw.Config, text []byte) (backup string, err error) {
+func replaceConfig(config *openclawconfig.Config, text []byte) (backup string, err error) {
 	// The backup is the last text that was its owner's, so one of ours never replaces it.
 	_, err = os.Lstat(config.Path + backupSuffix)
 	if err != nil || entryPath().in(config.Source) == nil || !json.Valid(config.Text) {
@@ -39,7 +39,7 @@ func replaceConfig(config *openclaw.Config, text []byte) (backup string, err err
 }
 
 // rewrite keeps the config's mode and owner, and writes through a symbolic link.
-func rewrite(config *openclaw.Config, text []byte, backup string) error {
+func rewrite(config *openclawconfig.Config, text []byte, backup string) error {
 	target, err := filepath.EvalSymlinks(config.Path)
 	if err != nil {
 		return unwritable(config.Path, errRaced)
@@ -72,7 +72,7 @@ func rewrite(config *openclaw.Config, text []byte, backup string) error {
 // withdraw takes the policy out of the config. A missing config has none.
 func (p *Policy) withdraw(s *state) (Result, error) {
 	return againIfRaced(func() (Result, error) {
-		config, err := openclaw.Load(p.target.ConfigPath, p.target.Getenv)
+		config, err := openclawconfig.Load(p.target.ConfigPath, p.target.Getenv)
 		if errors.Is(err, os.ErrNotExist) && len(config.Text) == 0 {
 			return Result{}, nil
 		}

@@ -5,12 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
-// FindBrowser gives the browser that OpenClaw would start: the configured one if
-// there is one, and else the first in the places that OpenClaw searches. Those do
-// not include PATH.
+// FindBrowser returns the configured browser if there is one, and else the first in the
+// places where packages and Playwright install one. Agents' browser tools do not search PATH.
 func FindBrowser(environ []string, configured string) (path string, found bool) {
 	return findBrowser("/", environ, configured)
 }

@@ -10,20 +10,19 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// CapabilitySudo is root through sudo with no prompt. It has nothing to do with
-// OpenClaw's elevated mode.
+// CapabilitySudo is root through sudo with no prompt.
 const CapabilitySudo = "sudo"
 
 // capabilityTimeout is short because a capability fails no gate, and sudo can
 // stall on looking up the host's name.
 const capabilityTimeout = 5 * time.Second
 
-// Capabilities probes what the agent can do, under the policy in g.OpenClaw. It
-// also uses Workspace, Environ, Timeout and Run.
+// Capabilities probes what the sandbox lets a process do. The agent's own policy may allow less.
+// It uses Workspace, Environ, Needs, Timeout and Run.
 func (g Gate) Capabilities(ctx context.Context) map[string]report.Capability {
 	g.fillDefaults()
 	late := unknown(catalog.CapabilityProbeTimedOut)
@@ -31,14 +30,13 @@ func (g Gate) Capabilities(ctx context.Context) map[string]report.Capability {
 	var mu sync.Mutex
 	var probing sync.WaitGroup
 	for name, probe := range map[string]func(context.Context) report.Capability{
-		report.CapabilityElevated: g.probeElevated,
-		report.CapabilityBrowser:  g.probeBrowser,
-		report.CapabilityFile:     g.probeFile,
-		report.CapabilityProcess:  g.probeProcess,
-		CapabilitySudo:            g.probeSudo,
+		report.CapabilityBrowser: g.probeBrowser,
+		report.CapabilityFile:    g.probeFile,
+		report.CapabilityProcess: g.probeProcess,
+		CapabilitySudo:           g.probeSudo,
 	} {
 		probing.Go(func() {
-			capability := g.underPolicy(name, within(ctx, min(g.Timeout, capabilityTimeout), late, probe))
+			capability := within(ctx, min(g.Timeout, capabilityTimeout), late, probe)
 			mu.Lock()
 			defer mu.Unlock()
 			found[name] = capability
@@ -60,69 +58,11 @@ func unknown(why catalog.Phrase) report.Capability {
 	return report.Capability{State: report.Unknown, Reason: string(why)}
 }
 
-// underPolicy narrows what a probe found by what OpenClaw allows. A probe's own
-// refusal stands, since it is the deeper cause.
-func (g *Gate) underPolicy(name string, probed report.Capability) report.Capability {
-	if g.OpenClaw == nil || name == CapabilitySudo || probed.State == report.Unavailable {
-		return probed
-	}
-	if g.OpenClaw.Tools == nil {
-		return unknown(catalog.CapabilityPolicyUnknown)
-	}
-	if tool := g.OpenClaw.Tools.denied(name); tool != "" {
-		return report.Capability{State: report.Unavailable, Reason: catalog.CapabilityDenied.Fill(catalog.Facts{Name: tool})}
-	}
-	return probed
-}
-
-// denied names a tool that the capability needs and the policy forbids.
-func (p *ToolPolicy) denied(capability string) string {
-	file, process := capability == report.CapabilityFile, capability == report.CapabilityProcess
-	switch {
-	case capability == report.CapabilityBrowser && !p.Browser:
-		return "browser"
-	case file && !p.Read:
-		return "read"
-	case file && !p.Write:
-		return "write"
-	case file && !p.Edit:
-		return "edit"
-	case (process || capability == report.CapabilityElevated) && !p.Exec:
-		return "exec"
-	case process && !p.Process:
-		return "process"
-	default:
-		return ""
-	}
-}
-
-func (g *Gate) policy() ToolPolicy {
-	if g.OpenClaw == nil || g.OpenClaw.Tools == nil {
-		return ToolPolicy{}
-	}
-	return *g.OpenClaw.Tools
-}
-
-func (g *Gate) probeElevated(context.Context) report.Capability {
-	switch {
-	case g.OpenClaw == nil:
-		return unavailable(catalog.CapabilityElevatedNotOpenClaw)
-	case g.OpenClaw.Tools != nil && !g.OpenClaw.Tools.Elevated:
-		return unavailable(catalog.CapabilityElevatedOff)
-	default:
-		return unknown(catalog.CapabilityElevatedOn)
-	}
-}
-
 func (g *Gate) probeBrowser(context.Context) report.Capability {
-	policy := g.policy()
-	if policy.RemoteBrowser {
-		return unknown(catalog.CapabilityBrowserRemote)
-	}
-	switch path, found := FindBrowser(g.Environ, policy.BrowserPath); {
+	switch path, found := FindBrowser(g.Environ, g.Needs.Browser); {
 	case found:
 		return report.Capability{State: report.Available, Reason: catalog.CapabilityBrowserFound.Fill(catalog.Facts{Name: filepath.Base(path)})}
-	case policy.BrowserPath != "":
+	case g.Needs.Browser != "":
 		return unavailable(catalog.CapabilityBrowserWrongPath)
 	default:
 		return unavailable(catalog.CapabilityBrowserNone)

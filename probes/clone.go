@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/clawguest/clawguest/probes/internal/output"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/probes/internal/capture"
 )
 
 // clone fetches t into a scratch folder beside its own and renames it, so that
@@ -66,7 +66,7 @@ func (c *repoChecker) runClone(ctx context.Context, t *target, into string) *cat
 	// With no controlling terminal, neither ssh nor a helper can prompt.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var complaints []string
-	cmd.Stderr = &output.Records{Ends: "\r\n", Each: func(record []byte) {
+	cmd.Stderr = &capture.Records{Ends: "\r\n", Each: func(record []byte) {
 		if doing := cloneProgress(string(record)); doing != "" {
 			c.Progress(catalog.Subject(t.check), doing)
 			return

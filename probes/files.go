@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 func (g *Gate) fileChecks() (checks []check) {

@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
-	"github.com/clawguest/clawguest/internal/nap"
-	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // What a [Gate] uses where its field is zero.
@@ -58,8 +58,7 @@ type Gate struct {
 	// LockWait is how long an index.lock must last to count.
 	LockWait time.Duration
 
-	// OpenClaw is nil when the agent is something else.
-	OpenClaw *OpenClawFacts
+	Needs Needs
 	// Cgroup defaults to that of this process.
 	Cgroup Limits
 
@@ -79,27 +78,27 @@ type Limits interface {
 	CPUs() float64
 }
 
-// OpenClawFacts is what the gate needs to know of an OpenClaw agent.
-type OpenClawFacts struct {
-	// Version is such as "2026.9.6", or empty when unknown.
-	Version string
-	// Starting says that OpenClaw is about to be started here, so that a missing
-	// Node or too small a sandbox is a failure.
-	Starting bool
-	// Tools is nil when OpenClaw's config could not be read.
-	Tools *ToolPolicy
+// Needs is what a kind of agent adds to a gate. The zero value adds nothing.
+type Needs struct {
+	// Tools are the programs that it runs on.
+	Tools []Tool
+	// With less than MinMemory it cannot start, and with less than AmpleMemory the gate gives LowMemory.
+	MinMemory, AmpleMemory int64
+	LowMemory              catalog.Warning
+	// MinCPUs is the share of processors below which it is slow.
+	MinCPUs float64
+	// MinDiskBytes and MinDiskInodes are the room that it takes to start.
+	MinDiskBytes, MinDiskInodes int64
+	// WritesWorkspace says that it does so even with no repository.
+	WritesWorkspace bool
+	// Browser is the path of the browser that it is told to use, if any.
+	Browser string
 }
 
-// ToolPolicy says which tools OpenClaw's config lets the agent use.
-type ToolPolicy struct {
-	Elevated bool
-
-	Browser, Read, Write, Edit, Exec, Process bool
-
-	// RemoteBrowser says that OpenClaw attaches to a browser that it does not start.
-	RemoteBrowser bool
-	// BrowserPath is the browser that the config names, if it names one.
-	BrowserPath string
+// Advisory is n for a sandbox where the agent is not about to start, so that none of its needs fails the gate.
+func (n Needs) Advisory() Needs {
+	n.Tools, n.MinMemory, n.MinDiskBytes, n.MinDiskInodes = nil, 0, 0, 0
+	return n
 }
 
 // Result is the checklist, in a fixed order, and what the sandbox can do.
@@ -162,8 +161,6 @@ func (g *Gate) fillDefaults() {
 
 func (g *Gate) environ() checkout.Environ { return g.Environ }
 
-func (g *Gate) startsOpenClaw() bool { return g.OpenClaw != nil && g.OpenClaw.Starting }
-
 func runAll(ctx context.Context, checks []check) []catalog.Finding {
 	findings := make([]catalog.Finding, len(checks))
 	var running sync.WaitGroup
@@ -212,7 +209,7 @@ func (g *Gate) retry(ctx context.Context, try func() (finding catalog.Finding, f
 		left := time.Until(g.waitUntil)
 		if !final && finding.Failure != nil && left > 0 {
 			g.Progress(finding.Name, "waiting: "+finding.Reason)
-			if nap.For(ctx, min(pause, left)) {
+			if sleep.For(ctx, min(pause, left)) {
 				continue
 			}
 		}

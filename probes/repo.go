@@ -13,8 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/clawguest/clawguest/internal/redact"
-	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
 // Repo is a required repository. As text and in JSON it is its spec without

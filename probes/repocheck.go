@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/nap"
-	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // repoChecker holds what the checks of several repositories share.
@@ -135,7 +135,7 @@ func (c *repoChecker) read(ctx context.Context, dir string) checkout.Facts {
 func released(ctx context.Context, lock string, wait time.Duration) bool {
 	first, err := os.Lstat(lock)
 	for deadline := time.Now().Add(wait); err == nil; {
-		if time.Now().After(deadline) || !nap.For(ctx, 20*time.Millisecond) {
+		if time.Now().After(deadline) || !sleep.For(ctx, 20*time.Millisecond) {
 			return false
 		}
 		var now os.FileInfo

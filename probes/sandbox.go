@@ -4,40 +4,11 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
 )
 
 const mib = 1 << 20
-
-// needs is what a release of OpenClaw takes.
-type needs struct {
-	// node is the least that its package.json allows.
-	node version
-	// With less than startMemory it never becomes ready, and with less than
-	// roomyMemory it has little to spare.
-	startMemory, roomyMemory int64
-	// outgrowsGiB says that a turn takes more than Daytona's default sandbox has.
-	outgrowsGiB bool
-}
-
-// needs goes by the nearest measured release that is no newer. At their peaks
-// 2026.5.20 took 378 MiB, 2026.7.1 925 MiB, and 2026.9.6 1288 MiB (775 when ready).
-// An unknown release gets the mildest failures and the strongest warning.
-func (f *OpenClawFacts) needs() needs {
-	switch release := findVersion(f.Version); {
-	case release == nil:
-		return needs{version{22}, 256 * mib, 1536 * mib, true}
-	case release.less(version{2026, 5, 20}):
-		return needs{version{22}, 256 * mib, 768 * mib, false}
-	case release.less(version{2026, 7, 1}):
-		return needs{version{22, 19}, 256 * mib, 768 * mib, false}
-	case release.less(version{2026, 9, 6}):
-		return needs{version{22, 22, 3}, 256 * mib, 1536 * mib, false}
-	default:
-		return needs{version{24, 16}, 640 * mib, 1536 * mib, true}
-	}
-}
 
 func (g *Gate) sandboxChecks() []check {
 	limits := g.Cgroup
@@ -67,18 +38,13 @@ func (g *Gate) checkMemory(limits Limits) catalog.Finding {
 		return catalog.GateNoLimit.Pass(facts)
 	}
 	facts.LimitBytes = memory.Limit
-	if g.OpenClaw == nil {
-		return catalog.GateMemoryLimit.Pass(facts)
-	}
-	switch need := g.OpenClaw.needs(); {
-	case memory.Limit < need.startMemory && g.OpenClaw.Starting:
+	switch {
+	case memory.Limit < g.Needs.MinMemory:
 		return catalog.GateMemoryTooSmall.Finding(facts)
-	case memory.Limit >= need.roomyMemory:
-		return catalog.GateMemoryLimit.Pass(facts)
-	case need.outgrowsGiB:
-		return catalog.GateMemoryFirstTurn.Finding(facts)
+	case memory.Limit < g.Needs.AmpleMemory:
+		return g.Needs.LowMemory.Finding(facts)
 	default:
-		return catalog.GateMemoryLow.Finding(facts)
+		return catalog.GateMemoryLimit.Pass(facts)
 	}
 }
 
@@ -87,19 +53,23 @@ func (g *Gate) checkCPU(cpus float64) catalog.Finding {
 	switch {
 	case cpus == 0:
 		return catalog.GateNoLimit.Pass(facts)
-	case cpus < 1 && g.OpenClaw != nil:
+	case cpus < g.Needs.MinCPUs:
 		return catalog.GateCPULow.Finding(facts)
 	default:
 		return catalog.GateCPULimit.Pass(facts)
 	}
 }
 
-// The room that OpenClaw needs for its state, and that below which any agent will soon run out.
+// With less room than this, any agent will soon run out.
 const (
-	openClawDiskBytes  = 32 * mib
-	openClawDiskInodes = 100
-	lowDiskBytes       = 512 * mib
-	lowDiskInodes      = 10_000
+	lowDiskBytes  = 512 * mib
+	lowDiskInodes = 10_000
+)
+
+// A disk that refuses a write with more room than this is not full, but over a quota.
+const (
+	fullDiskBytes  = 32 * mib
+	fullDiskInodes = 100
 )
 
 func (g *Gate) judgeDisk(disk Disk) catalog.Finding {
@@ -116,16 +86,20 @@ func (g *Gate) judgeDisk(disk Disk) catalog.Finding {
 		return below
 	}
 	refused := disk.Write == WriteNoRoom
+	minBytes, minInodes := g.Needs.MinDiskBytes, g.Needs.MinDiskInodes
+	if refused {
+		minBytes, minInodes = max(minBytes, fullDiskBytes), max(minInodes, fullDiskInodes)
+	}
 	// A read-only file system shows no room, and deleting files would not help.
-	tight := refused || g.startsOpenClaw() && disk.Write != WriteDenied
+	writable := disk.Write != WriteDenied
 	switch {
-	case tight && inodesBelow(openClawDiskInodes):
+	case writable && inodesBelow(minInodes):
 		return catalog.GateDiskNoInodes.Finding(facts)
-	case tight && bytesBelow(openClawDiskBytes):
+	case writable && bytesBelow(minBytes):
 		return catalog.GateDiskTooSmall.Finding(facts)
 	case refused:
 		return catalog.GateDiskQuota.Finding(facts)
-	case disk.Write == WriteDenied && (g.OpenClaw != nil || len(g.Repos) > 0):
+	case disk.Write == WriteDenied && (g.Needs.WritesWorkspace || len(g.Repos) > 0):
 		return catalog.GateDiskReadOnly.Finding(facts)
 	case disk.Write == WriteOK && bytesBelow(lowDiskBytes):
 		return catalog.GateDiskLow.Finding(facts)

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -69,22 +69,15 @@ func FuzzParseTool(f *testing.F) {
 	})
 }
 
-func TestMemoryIsJudgedByRelease(t *testing.T) {
-	for _, c := range []struct {
-		release   string
-		mebibytes int64
-		want      report.Result
-	}{
-		{"2026.9.6", 512, report.Fail}, {"2026.9.6", 1024, report.Warn}, {"2026.12.1", 1024, report.Warn}, {"2026.9.6", 2048, report.Pass},
-		{"2026.5.20", 128, report.Fail}, {"2026.5.20", 512, report.Warn}, {"2026.5.20", 1024, report.Pass}, {"", 1024, report.Warn}, {"", 0, report.Pass},
-	} {
-		g := Gate{OpenClaw: &OpenClawFacts{Version: c.release, Starting: true}}
-		if got := g.checkMemory(limits{memory: c.mebibytes * mib}); got.Result != c.want {
-			t.Errorf("%q in %d MiB gives %+v", c.release, c.mebibytes, got.Check)
+func TestMemoryIsJudgedByTheAgentsNeeds(t *testing.T) {
+	g := Gate{Needs: Needs{MinMemory: 256 * mib, AmpleMemory: 1024 * mib, LowMemory: catalog.GateMemoryLow}}
+	for mebibytes, want := range map[int64]report.Result{255: report.Fail, 256: report.Warn, 1023: report.Warn, 1024: report.Pass, 0: report.Pass} {
+		if got := g.checkMemory(limits{memory: mebibytes * mib}); got.Result != want {
+			t.Errorf("%d MiB gives %+v", mebibytes, got.Check)
 		}
 	}
 	if got := new(Gate).checkMemory(limits{memory: 32 * mib}); got.Result != report.Pass {
-		t.Errorf("an agent that is not OpenClaw gives %+v", got.Check)
+		t.Errorf("an agent with no needs gives %+v", got.Check)
 	}
 }
 
@@ -94,22 +87,15 @@ func TestAQuotaShowsInTheWrite(t *testing.T) {
 }
 
 func TestCapabilities(t *testing.T) {
-	all := ToolPolicy{Browser: true, Read: true, Write: true, Edit: true, Exec: true, Process: true}
-	locked := ToolPolicy{Elevated: true, Read: true, Exec: true}
 	for name, c := range map[string]struct {
 		programs map[string]string
-		tools    *ToolPolicy
 		want     string
 	}{
-		"all allowed":      {map[string]string{"sudo": "", "browser": ""}, &all, "elevated:unavailable browser:available file:available process:available sudo:available"},
-		"no browser":       {map[string]string{"sudo": "exit 1"}, &all, "elevated:unavailable browser:unavailable file:available process:available sudo:unavailable"},
-		"denied by policy": {map[string]string{"sudo": "", "browser": ""}, &locked, "elevated:unknown browser:unavailable file:unavailable process:unavailable sudo:available"},
-		"no config":        {map[string]string{"sudo": ""}, nil, "elevated:unknown file:unknown process:unknown sudo:available"},
+		"all installed": {map[string]string{"sudo": "", "browser": ""}, "browser:available file:available process:available sudo:available"},
+		"no browser":    {map[string]string{"sudo": "exit 1"}, "browser:unavailable file:available process:available sudo:unavailable"},
 	} {
 		g := withPrograms(t, newGate(t), c.programs)
-		if g.OpenClaw = (&OpenClawFacts{Tools: c.tools}); c.tools != nil {
-			c.tools.BrowserPath = strings.TrimPrefix(g.Environ[len(g.Environ)-1], "PATH=") + "/browser"
-		}
+		g.Needs.Browser = strings.TrimPrefix(g.Environ[len(g.Environ)-1], "PATH=") + "/browser"
 		found := g.Capabilities(t.Context())
 		for pair := range strings.FieldsSeq(c.want) {
 			capability, want, _ := strings.Cut(pair, ":")

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/clawguest/clawguest/probes/checkout"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
 // target is a repository in its folder: one line of the checklist.
@@ -41,6 +41,16 @@ func targets(workspace string, repos []Repo, canonical func(string) string) []*t
 		named[t.check], byFolder[folder], all = true, append(byFolder[folder], t), append(all, t)
 	}
 	return all
+}
+
+// WithoutCheck returns repos less the one whose line of the checklist has that name.
+func WithoutCheck(workspace string, repos []Repo, name string) []Repo {
+	for _, t := range targets(workspace, repos, filepath.Clean) {
+		if catalog.Subject(t.check) == name {
+			return slices.DeleteFunc(slices.Clone(repos), func(r Repo) bool { return r.Dir(workspace) == t.dir && r.remote.Same(t.remote) })
+		}
+	}
+	return repos
 }
 
 // realPath resolves the symbolic links in as much of path as exists.

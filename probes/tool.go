@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clawguest/clawguest/internal/redact"
-	"github.com/clawguest/clawguest/probes/internal/output"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/probes/internal/capture"
 )
 
 // Tool is a program that the agent needs.
@@ -44,6 +44,15 @@ func ParseTool(spec string) (Tool, error) {
 	return tool, nil
 }
 
+// MustParseTool is [ParseTool] for a spec that is written in the program.
+func MustParseTool(spec string) Tool {
+	tool, err := ParseTool(spec)
+	if err != nil {
+		panic(err)
+	}
+	return tool
+}
+
 // String is the spec that [ParseTool] accepts.
 func (t Tool) String() string {
 	if t.minimum == nil {
@@ -62,10 +71,7 @@ func (t *Tool) UnmarshalText(text []byte) (err error) {
 }
 
 func (g *Gate) toolChecks() (checks []check) {
-	wanted := slices.Clone(g.Tools)
-	if g.startsOpenClaw() {
-		wanted = append(wanted, Tool{"node", g.OpenClaw.needs().node})
-	}
+	wanted := slices.Concat(g.Tools, g.Needs.Tools)
 	var tools []Tool
 	for _, tool := range wanted {
 		if i := slices.IndexFunc(tools, func(t Tool) bool { return t.name == tool.name }); i < 0 {
@@ -113,10 +119,10 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 		return catalog.GateToolFound.Pass(facts)
 	}
 	cmd := g.command(path, versionArguments(filepath.Base(path))...)
-	var stdout, stderr output.Head
+	var stdout, stderr capture.Head
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	var exit interface{ ExitCode() int }
-	if err := g.Run(ctx, cmd); errors.As(err, &exit) && !output.CannotExecute(exit.ExitCode()) {
+	if err := g.Run(ctx, cmd); errors.As(err, &exit) && !capture.CannotExecute(exit.ExitCode()) {
 		return catalog.GateToolVersionUnknown.Finding(facts)
 	} else if err != nil {
 		return catalog.GateToolBroken.Finding(facts)

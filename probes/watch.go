@@ -9,9 +9,9 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/clawguest/clawguest/probes/checkout"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // WatchOptions tune [WatchWorkspace]. The zero value works.

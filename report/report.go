@@ -68,6 +68,9 @@ const (
 	Fail Result = "fail"
 )
 
+// Withdrawn is the reason of a passing check that takes itself out of the status.
+const Withdrawn = "withdrawn"
+
 // Check is one line of the readiness checklist, such as "repo acme/api".
 type Check struct {
 	Name       string `json:"name"`

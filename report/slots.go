@@ -62,7 +62,11 @@ func (r *Report) writes(set func(slot, any)) {
 
 func (r *Report) writeChecks(set func(slot, any)) {
 	for _, check := range r.Checks {
-		set(slot{kind: slotCheck, name: check.Name}, check)
+		if check.Result == Pass && check.Reason == Withdrawn {
+			set(slot{kind: slotCheck, name: check.Name}, nil)
+		} else {
+			set(slot{kind: slotCheck, name: check.Name}, check)
+		}
 		// No check can bring a dead agent back, whatever it is called.
 		if check.Result != Fail && check.Name != Agent {
 			set(verdictSlot(check.Name), nil)

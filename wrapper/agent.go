@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // ending is how one life of the agent came to an end.
@@ -42,7 +42,7 @@ func (s *Supervisor) keepAgent(ctx context.Context) int {
 		delay, again := time.Duration(0), end.restartAsked && ctx.Err() == nil
 		if again {
 			budget.refill()
-		} else if end.failure != nil && end.child != nil && end.healthy == 0 && s.Agent.RetryStart != nil && s.Agent.RetryStart(end.failure) {
+		} else if end.failure != nil && end.child != nil && end.healthy == 0 && s.Agent.IsServer() && s.Agent.RetryStart(ctx, end.failure) {
 			again = true
 		} else if end.failure != nil && s.RestartAgent && !end.permanent {
 			if delay, again = budget.spend(end.failure, end.healthy); !again && budget.spent > 0 {
@@ -84,13 +84,11 @@ func (s *Supervisor) live(ctx context.Context, restarts int, last *report.Failur
 		if ctx.Err() != nil {
 			return ending{exitCode: 128 + int(stopSignal(ctx)), tidy: func() {}}
 		}
-		if s.Agent.BeforeStart != nil {
-			if refusal := s.Agent.BeforeStart(last); refusal != nil {
-				return ending{failure: refusal, exitCode: ExitGuest, permanent: !refusal.Retryable, tidy: func() {}}
-			}
+		if refusal := s.Agent.BeforeStart(ctx, last); refusal != nil && ctx.Err() == nil {
+			return ending{failure: refusal, exitCode: ExitGuest, permanent: !refusal.Retryable, tidy: func() {}}
 		}
 		var err error
-		if agent, err = s.start(report.Agent, s.Agent.Argv, s.Streams.ConnectAgent); err != nil {
+		if agent, err = s.start(report.Agent, s.Agent.Argv(), s.streams.ConnectAgent); err != nil {
 			return explainStartError(err)
 		}
 	}
@@ -129,7 +127,7 @@ func (s *Supervisor) live(ctx context.Context, restarts int, last *report.Failur
 	end.tidy = func() {
 		s.sweep(agent)
 		beside.Wait()
-		if s.Agent.AfterEnd != nil && (death != nil || end.restartAsked) {
+		if death != nil || end.restartAsked {
 			s.Agent.AfterEnd(death)
 		}
 		health.retract()

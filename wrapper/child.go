@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 // markVariable is inherited by all that a process starts, so it tells whose an

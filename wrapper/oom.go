@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 const (
@@ -102,7 +102,7 @@ func (s *Supervisor) watchOOMKills(ctx context.Context) {
 // it. It reports whether ctx lasted.
 func (s *Supervisor) holdForAgent(ctx context.Context) bool {
 	began, wasDying := time.Now(), false
-	for nap.For(ctx, oomHold) {
+	for sleep.For(ctx, oomHold) {
 		agent := s.agent.Load()
 		dying := agent != nil && (!agent.Alive() || slices.ContainsFunc(s.family(agent), func(p proc.Stat) bool { return p.Dying }))
 		// One more hold after a death lets a shell pass it on as exit 137.

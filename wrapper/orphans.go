@@ -4,8 +4,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // StopAdopted ends what a dead guest left running, and starts nothing.

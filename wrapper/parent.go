@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
 )
 
 // becomeParent readies this process to look after others, and to outlive them.

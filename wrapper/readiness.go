@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const (
@@ -37,24 +37,20 @@ func (s *Supervisor) watchReadiness(ctx context.Context, beside *sync.WaitGroup,
 	r := &readiness{Supervisor: s, agent: agent, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
-		if s.Agent.Probe != nil {
+		if s.Agent.IsServer() {
 			s.announce(agent.process(report.ProcessStarting, restarts), nil)
 			if !r.awaitReady(ctx) {
 				return
 			}
 		}
 		r.readyAt = time.Now()
-		if s.Agent.WhileReady != nil {
-			beside.Go(func() { s.Agent.WhileReady(ctx) })
-		}
-		if s.Agent.AwaitWatch != nil {
-			waiting, cancel := context.WithTimeout(ctx, probeTimeout)
-			s.Agent.AwaitWatch(waiting)
-			cancel()
-		}
+		beside.Go(func() { s.Agent.Watch(ctx) })
+		waiting, cancel := context.WithTimeout(ctx, probeTimeout)
+		s.Agent.AwaitWatch(waiting)
+		cancel()
 		s.announce(agent.process(report.ProcessRunning, restarts), nil)
 		s.markReady()
-		if s.Agent.Probe != nil {
+		if s.Agent.IsServer() {
 			r.keepProbing(ctx)
 		}
 	}()
@@ -88,7 +84,7 @@ func (r *readiness) answers(ctx context.Context) bool {
 func (r *readiness) awaitReady(ctx context.Context) bool {
 	began, reported, pause := time.Now(), false, startingProbeEvery
 	for !r.answers(ctx) {
-		if !nap.For(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return false
 		}
 		silence := time.Since(began)
@@ -112,7 +108,7 @@ func (r *readiness) keepProbing(ctx context.Context) {
 		if answers < answersToRecover {
 			pause = usual / 5
 		}
-		if !nap.For(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return
 		}
 		asked := time.Now()

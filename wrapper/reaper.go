@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/wrapper/proc"
+	"github.com/clawguest/clawguest/internal/system/proc"
 )
 
 // Reaper owns every wait in this process, since a second waiter would steal exit

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 const recordsVersion = 1
@@ -55,7 +55,8 @@ func LoadRecords(stateDir string) (*Records, error) {
 // AgentLives reports whether there is an agent to adopt.
 func (r *Records) AgentLives() bool {
 	agent, ok := r.get(report.Agent)
-	return ok && agent.Alive()
+	stat, _ := proc.Look(agent.PID)
+	return ok && agent.Alive() && !stat.Dying
 }
 
 // AnyLives reports whether there is an agent or a sidecar to adopt.

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 // Disk is the room on one file system.
@@ -82,7 +82,7 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 	disk := gauge{class: report.DiskFull, read: s.readDisks}
 	var measuringDisk sync.Mutex
 	var diskDue time.Time
-	for nap.For(ctx, pause) {
+	for sleep.For(ctx, pause) {
 		agent := s.agent.Load()
 		if agent == nil {
 			continue

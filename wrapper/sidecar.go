@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // sidecarSettle is how long a restarted sidecar must last to count as recovered.
@@ -38,7 +38,7 @@ func (s *Supervisor) keepSidecar(ctx context.Context, sidecar Sidecar) {
 		failure := new(catalog.SidecarNotStarted.Failure(catalog.Facts{Subject: sidecar.Name, Name: sidecar.Name}))
 		began := time.Now()
 		if c == nil {
-			c, _ = s.start(sidecar.Name, sidecar.Argv, s.Streams.ConnectSidecar)
+			c, _ = s.start(sidecar.Name, sidecar.Argv, s.streams.ConnectSidecar)
 		}
 		if c != nil {
 			process, failure = c.process("", restarts), s.attendSidecar(ctx, c, restarts)
@@ -59,7 +59,7 @@ func (s *Supervisor) keepSidecar(ctx context.Context, sidecar Sidecar) {
 			return
 		}
 		announce(report.ProcessRestarting, failure)
-		if !nap.For(ctx, delay) || closed(s.agentEnded) {
+		if !sleep.For(ctx, delay) || closed(s.agentEnded) {
 			announce(report.ProcessStopped, nil)
 			return
 		}
@@ -113,7 +113,7 @@ func (s *Supervisor) judgeSidecar(ctx context.Context, c *child) *report.Failure
 	facts := catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: c.evidence()}
 	kills := s.kills.unexplained()
 	mayBeAStop := c.adopted || c.endedBy(syscall.SIGTERM) || c.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !nap.For(ctx, verdictHold) {
+	if ctx.Err() != nil || mayBeAStop && !sleep.For(ctx, verdictHold) {
 		return nil
 	}
 	cause := catalog.SidecarExited

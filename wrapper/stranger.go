@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/wrapper/proc"
 )
 
 // The process table is scanned only while a watched process is absent, and less
@@ -28,7 +28,7 @@ func (s *Supervisor) watchStranger(ctx context.Context, name string) {
 			s.Emit(catalog.Recovered(report.SidecarStopped, name))
 		}
 		found.Await(ctx)
-		if !nap.For(ctx, verdictHold) {
+		if !sleep.For(ctx, verdictHold) {
 			return
 		}
 		_, replaced := proc.Scan().Named(name)
@@ -44,7 +44,7 @@ func search(ctx context.Context, name string) (proc.Stat, bool) {
 		if found, ok := proc.Scan().Named(name); ok {
 			return found, true
 		}
-		if !nap.For(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return proc.Stat{}, false
 		}
 	}

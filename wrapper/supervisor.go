@@ -1,5 +1,5 @@
 // Package wrapper owns processes: it starts, reaps, signals and restarts them, and
-// says why they ended. What it must know of OpenClaw is passed in as an [Agent].
+// says why they ended. It knows an agent only through [Agent].
 //
 // This package is not Go API.
 package wrapper
@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/wrapper/output"
 )
 
 // Exit codes that are not the agent's own, as in a shell and in env(1).
@@ -24,29 +24,6 @@ const (
 	ExitNotExecutable = 126
 	ExitNotFound      = 127
 )
-
-// Agent is the process that the status follows.
-type Agent struct {
-	Argv []string
-	// Probe asks whether the agent is ready. An agent that has one is a server, so
-	// it should not end unasked. One that has none is ready once started.
-	Probe func(context.Context) error
-	// BeforeStart, if set, may refuse a start. It is told why the last one ended.
-	BeforeStart func(last *report.Failure) *report.Failure
-	// ExplainStart, if set, may name why a server ended before it was ready.
-	ExplainStart func(evidence report.Evidence, tail []byte) *report.Failure
-	// WhileReady, if set, runs from readiness until the agent ends.
-	WhileReady func(context.Context)
-	// AwaitWatch, if set, holds back the report of readiness until WhileReady has looked
-	// at what the last agent left, so that the status is never better than the truth.
-	AwaitWatch func(context.Context)
-	// AfterEnd, if set, is told that the agent died, or with nil that it was restarted.
-	// WhileReady has returned by then.
-	AfterEnd func(death *report.Failure)
-	// RetryStart, if set, is told of a start that failed. It reports whether it has
-	// changed something, so that one more start is worth trying at once.
-	RetryStart func(failure *report.Failure) bool
-}
 
 // Sidecar is a process that starts once the agent is ready.
 type Sidecar struct {
@@ -77,7 +54,6 @@ type Options struct {
 	// OOMQuiet is how long tool_oom_killed stays in force.
 	OOMQuiet time.Duration
 
-	Streams output.Streams
 	Records *Records
 	Cgroup  *cgroup.Group
 	// MeasureDisk measures the disks that the agent works on.
@@ -88,8 +64,11 @@ type Options struct {
 // Supervisor runs one agent and its sidecars.
 type Supervisor struct {
 	Options
-	reaper *Reaper
-	kills  *oomLedger
+	// streams is set by Run.
+	streams stdio.Streams
+	running atomic.Bool
+	reaper  *Reaper
+	kills   *oomLedger
 
 	// announcing keeps a measure of a living agent from following the report of its death.
 	announcing sync.Mutex
@@ -127,7 +106,9 @@ func stopSignal(ctx context.Context) syscall.Signal {
 
 // Run supervises until the agent has ended for good and the sidecars after it, and
 // returns the exit code. The end of ctx is a request to stop, which is no failure.
-func (s *Supervisor) Run(ctx context.Context) int {
+func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
+	s.streams = streams
+	s.running.Store(true)
 	var watchers, sidecars sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
 	watchers.Go(func() { s.watchResources(watching) })
@@ -155,7 +136,7 @@ func (s *Supervisor) Run(ctx context.Context) int {
 // Restart asks for the agent to be stopped and started again, and reports whether
 // there still is one.
 func (s *Supervisor) Restart() bool {
-	if closed(s.agentEnded) {
+	if !s.running.Load() || closed(s.agentEnded) {
 		return false
 	}
 	select {
@@ -165,11 +146,12 @@ func (s *Supervisor) Restart() bool {
 	return true
 }
 
-// Signal passes a signal on to the agent.
-func (s *Supervisor) Signal(signal syscall.Signal) {
+// Signal passes a signal on to the agent, and reports whether Run has been called.
+func (s *Supervisor) Signal(signal syscall.Signal) (supervising bool) {
 	if agent := s.agent.Load(); agent != nil {
 		agent.Signal(signal)
 	}
+	return s.running.Load()
 }
 
 // announce reports a process's new state, and in the same report the failure that led to it.

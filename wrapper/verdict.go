@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -9,9 +8,9 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/clawguest/clawguest/internal/nap"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // ownFaults are the signals that a program brings on itself.
@@ -45,33 +44,31 @@ func (s *Supervisor) judge(ctx context.Context, agent *child, health *readiness)
 		s.kills.blameTool(kills, s.Emit)
 	}
 
-	server := s.Agent.Probe != nil
+	server := s.Agent.IsServer()
 	mayBeAStop := agent.adopted || agent.endedBy(syscall.SIGTERM) || server && agent.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !nap.For(ctx, verdictHold) {
+	if ctx.Err() != nil || mayBeAStop && !sleep.For(ctx, verdictHold) {
 		return nil
 	}
-	switch {
-	case agent.adopted:
+	if agent.adopted {
 		return verdict(catalog.AgentVanished)
-	case agent.endedBy(syscall.SIGABRT) && outOfHeap(s.Streams.Tail()):
-		return verdict(catalog.AgentHeapExhausted)
-	case server && health.readyAt.IsZero():
-		return s.explainEarlyEnd(facts)
+	}
+	exit := Exit{Evidence: facts.Evidence, WasReady: !health.readyAt.IsZero(), Tail: s.streams.Tail}
+	if code := agent.exitCode(); code > 128 {
+		exit.Signal = syscall.Signal(code - 128)
+	}
+	if failure := s.Agent.ExplainExit(exit); failure != nil {
+		return failure
+	}
+	switch {
+	case server && !exit.WasReady && facts.Signal != "":
+		return verdict(catalog.StartSignalled)
+	case server && !exit.WasReady:
+		return verdict(catalog.StartExited)
 	case !server && agent.exitCode() == 0:
 		return nil
 	default:
 		return verdict(causeOfExit(agent.status, counted))
 	}
-}
-
-// outOfHeap is believed only beside SIGABRT, since an agent may print anything.
-func outOfHeap(tail []byte) bool {
-	for line := range bytes.Lines(tail) {
-		if bytes.HasPrefix(line, []byte("FATAL ERROR: ")) && bytes.Contains(line, []byte("JavaScript heap out of memory")) {
-			return true
-		}
-	}
-	return false
 }
 
 func causeOfExit(status syscall.WaitStatus, oomCounted bool) catalog.Cause {
@@ -87,18 +84,6 @@ func causeOfExit(status syscall.WaitStatus, oomCounted bool) catalog.Cause {
 	default:
 		return catalog.AgentKilled
 	}
-}
-
-func (s *Supervisor) explainEarlyEnd(facts catalog.Facts) *report.Failure {
-	if facts.Signal != "" {
-		return new(catalog.StartSignalled.Failure(facts))
-	}
-	if s.Agent.ExplainStart != nil {
-		if failure := s.Agent.ExplainStart(facts.Evidence, s.Streams.Tail()); failure != nil {
-			return failure
-		}
-	}
-	return new(catalog.StartExited.Failure(facts))
 }
 
 func explainStartError(err error) ending {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
+	"github.com/clawguest/clawguest/internal/hub/datadir"
 	"github.com/clawguest/clawguest/internal/version"
 )
 

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/datadir"
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/hub"
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/oneport"
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/outbound"
-	"github.com/clawguest/clawguest/cmd/clawguest-hub/internal/webhook"
+	"github.com/clawguest/clawguest/internal/hub"
+	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/internal/hub/oneport"
+	"github.com/clawguest/clawguest/internal/hub/outbound"
+	"github.com/clawguest/clawguest/internal/hub/webhook"
 )
 
 // These have no flags, since other users can read a command line. A chat tool's

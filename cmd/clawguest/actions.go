@@ -11,7 +11,7 @@ import (
 )
 
 func newStop() *cobra.Command {
-	return newAction((*guest.Guest).Stop, settings.Hub, &cobra.Command{
+	return newAction((*guest.Client).Stop, settings.Hub, &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the agent and its sidecars, as no failure",
 		Long: `Stop the agent and its sidecars, and return when the guest has gone. What a dead
@@ -21,7 +21,7 @@ guest left running is stopped too. It is no error if nothing is running.`,
 }
 
 func newRestart() *cobra.Command {
-	return newAction((*guest.Guest).Restart, 0, &cobra.Command{
+	return newAction((*guest.Client).Restart, 0, &cobra.Command{
 		Use:     "restart",
 		Short:   "Stop the agent and start it again",
 		Long:    "Stop the agent, start it again, and return when it is ready or has failed. Sidecars keep running.",
@@ -30,7 +30,7 @@ func newRestart() *cobra.Command {
 }
 
 func newRetry() *cobra.Command {
-	return newAction((*guest.Guest).Retry, 0, &cobra.Command{
+	return newAction((*guest.Client).Retry, 0, &cobra.Command{
 		Use:     "retry",
 		Short:   "Ask the session whose turn failed to continue",
 		Long:    "Ask the session whose turn failed to continue: once for each failure, and never while a turn is running.",
@@ -39,15 +39,15 @@ func newRetry() *cobra.Command {
 }
 
 // newAction completes a command that asks something of the running guest.
-func newAction(act func(*guest.Guest, context.Context) (string, error), groups settings.Group, command *cobra.Command) *cobra.Command {
+func newAction(act func(*guest.Client, context.Context) (string, error), groups settings.Group, command *cobra.Command) *cobra.Command {
 	flags := addSettings(command, groups)
 	command.Args = noArguments
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		g, err := flags.openGuest()
+		client, err := flags.open(command, true)
 		if err != nil {
 			return err
 		}
-		outcome, err := act(g, command.Context())
+		outcome, err := act(client, command.Context())
 		if err == nil {
 			fmt.Println(outcome)
 		}

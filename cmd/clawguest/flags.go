@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/guest/guestlog"
 	"github.com/clawguest/clawguest/internal/settings"
 )
 
@@ -44,12 +45,16 @@ func addSettings(command *cobra.Command, groups settings.Group) *settingFlags {
 
 func (f *settingFlags) load() (settings.Settings, error) { return settings.Load(f.groups, f.sources) }
 
-func (f *settingFlags) openGuest() (*guest.Guest, error) {
+// open makes a command's client. Only a command that changes something writes to the guest's log.
+func (f *settingFlags) open(command *cobra.Command, changes bool) (*guest.Client, error) {
 	s, err := f.load()
 	if err != nil {
 		return nil, err
 	}
-	return guest.Open(s)
+	if changes {
+		guestlog.Start(s.StateDir, command.Name())
+	}
+	return guest.NewClient(s, sayLast)
 }
 
 // collector is a pflag.Value that keeps what it is given.

@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/checklist"
+	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/guest/checklist"
 	"github.com/clawguest/clawguest/internal/settings"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
@@ -22,29 +23,28 @@ func newGate() *cobra.Command {
 		Long: `Check repositories, files, tools, variables and the sandbox's size, and record
 the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
 		Example: `  clawguest gate --repo acme/api --repo acme/web=site --tool 'node>=22.19'
-  clawguest gate --clone --repo acme/api --agent --json`,
+  clawguest gate --clone --repo acme/api --agent --json
+  clawguest gate --no-record --tool terraform   # only a question`,
 		Args: noArguments,
 	}
 	flags := addSettings(command, settings.Gate|settings.Hub)
 	needAgent := command.Flags().Bool("agent", false, "also require a ready agent")
+	noRecord := command.Flags().Bool("no-record", false, "check and print, and leave no trace in the journal or at the hub")
 	asJSON := command.Flags().Bool("json", false, "print one line of JSON")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		g, err := flags.openGuest()
+		client, err := flags.open(command, !*noRecord)
 		if err != nil {
 			return err
 		}
-		defer g.Journal.Close()
 		// A clone that is cut short must get to remove its half-made folder.
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		progress := checklist.New(os.Stderr)
-		result, err := g.Gate(ctx, *needAgent, progress.Progress)
+		result, err := client.Gate(ctx, guest.GateOptions{NeedAgent: *needAgent, NoRecord: *noRecord, Progress: progress.Progress})
 		progress.EndProgress()
 		if err != nil {
 			return failed(errors.New("the gate was interrupted"))
 		}
-		// Delivery comes first, since printing to a closed pipe ends the process.
-		g.Deliver()
 		if *asJSON {
 			err = printGateJSON(result)
 		} else {

@@ -5,6 +5,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -37,22 +39,31 @@ func failed(err error) error {
 	return exit{exitFailed, err}
 }
 
+// lastLines follow all else that a command prints, since a hub shows only the first lines and the cause belongs there.
+var lastLines []string
+
+func sayLast(line string) { lastLines = append(lastLines, line) }
+
 func main() {
 	// Go sizes itself to the host, which in a sandbox may have 64 cores.
 	runtime.GOMAXPROCS(min(2, runtime.NumCPU()))
 	debug.SetGCPercent(40)
 
+	log.SetOutput(io.Discard) // until a command starts the guest's log
+
 	command, err := newRoot().ExecuteC()
-	if err == nil {
-		return
-	}
 	result := exit{exitUsage, err}
 	// Every other code of `run` belongs to the agent.
-	if !errors.As(err, &result) && command.Name() == "run" {
+	if err == nil {
+		result.code = 0
+	} else if !errors.As(err, &result) && command.Name() == "run" {
 		result.code = wrapper.ExitGuest
 	}
 	if result.err != nil {
 		fmt.Fprintln(os.Stderr, "clawguest:", result.err)
+	}
+	for _, line := range lastLines {
+		fmt.Fprintln(os.Stderr, "clawguest:", line)
 	}
 	os.Exit(result.code)
 }
@@ -76,6 +87,6 @@ Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newWait(),
-		newStop(), newRestart(), newRetry(), newVersion())
+		newStop(), newRestart(), newRetry(), newWithdraw(), newDoctor(), newVersion())
 	return root
 }

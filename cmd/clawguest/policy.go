@@ -39,15 +39,13 @@ that is not given stays as it was last applied; policy remove forgets them all.`
 	flags := addSettings(command, settings.Policy|settings.Hub)
 	dryRun := command.Flags().Bool("dry-run", false, "show the difference, with secrets masked, and change nothing")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		g, err := flags.openGuest()
+		client, err := flags.open(command, !*dryRun)
 		if err != nil {
 			return err
 		}
-		defer g.Journal.Close()
-		result, err := g.ApplyPolicy(command.Context(), *dryRun)
+		result, err := client.ApplyPolicy(command.Context(), *dryRun)
 		switch {
 		case !*dryRun:
-			g.Deliver()
 			return printPolicy(result, err, "policy applied")
 		case err == nil && result.Changed:
 			fmt.Print(result.Diff())
@@ -66,14 +64,12 @@ func newPolicyRemove() *cobra.Command {
 		Args:    noArguments,
 	}
 	flags := addSettings(command, settings.Hub)
-	command.RunE = func(*cobra.Command, []string) error {
-		g, err := flags.openGuest()
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		client, err := flags.open(command, true)
 		if err != nil {
 			return err
 		}
-		defer g.Journal.Close()
-		result, err := g.RemovePolicy()
-		g.Deliver()
+		result, err := client.RemovePolicy(command.Context())
 		return printPolicy(result, err, "policy removed")
 	}
 	return command

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/internal/guest/guestlog"
 	"github.com/clawguest/clawguest/internal/settings"
 )
 
@@ -31,13 +32,13 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 	}
 	flags := addSettings(command, settings.Gate|settings.Policy|settings.Run|settings.Hub)
 	command.Flags().SetInterspersed(false)
-	command.RunE = func(_ *cobra.Command, argv []string) error {
+	command.RunE = func(command *cobra.Command, argv []string) error {
 		s, err := flags.load()
 		if err != nil {
 			return err
 		}
 		s.ID = cmp.Or(s.ID, guest.DefaultID())
-		g, err := guest.Open(s)
+		client, err := guest.NewClient(s, sayLast)
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 			said, code, err := guest.Detach(s.Log, s.DetachTimeout)
 			if errors.Is(err, guest.ErrNotReady) {
 				// A hub shows only the first lines, so the present cause replaces the earlier ones.
-				return errors.New(g.NotReady())
+				return errors.New(client.NotReady())
 			}
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))
@@ -53,7 +54,8 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 		// A second thread would spin at every wake-up, looking for work that is not there.
 		runtime.GOMAXPROCS(1)
 		console := guest.NewConsole()
-		code := g.Run(argv, console)
+		guestlog.Start(s.StateDir, command.Name())
+		code := guest.Run(command.Context(), s, guest.ChooseAgent(s, argv), console)
 		console.Flush()
 		console.Release(code)
 		return exit{code: code}

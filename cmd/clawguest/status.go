@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 func newStatus() *cobra.Command {
@@ -29,13 +29,13 @@ func newStatus() *cobra.Command {
 	flags := addSettings(command, 0)
 	asJSON := command.Flags().Bool("json", false, "print the status document")
 	check := command.Flags().Bool("check", false, "exit 1 unless the agent is alive and has been ready")
-	command.RunE = func(*cobra.Command, []string) error {
-		g, err := flags.openGuest()
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		client, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		doc := g.Journal.Document()
-		if err := g.Journal.Err(); err != nil {
+		doc := client.Status()
+		if err := client.Journal.Err(); err != nil {
 			return failed(err)
 		}
 		if *asJSON {
@@ -94,6 +94,9 @@ func describeStatus(doc report.Document, now time.Time) string {
 		results[check.Result]++
 	}
 	row("checks", "%d passed, %d warned, %d failed", results[report.Pass], results[report.Warn], results[report.Fail])
+	if i := slices.IndexFunc(doc.Checks, func(c report.Check) bool { return c.Result == report.Fail }); i >= 0 && doc.Ready() {
+		row("", "if one can never pass: clawguest withdraw %q", doc.Checks[i].Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Capabilities)) {
 		row(name, "%s: %s", doc.Capabilities[name].State, cmp.Or(doc.Capabilities[name].Reason, "no reason given"))
 	}

@@ -21,12 +21,12 @@ so wait may be started beside run.`,
 	}
 	flags := addSettings(command, 0)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		g, err := flags.openGuest()
+		client, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		doc, _ := g.Await(command.Context(), func(doc report.Document) bool { return doc.Terminal || g.Journal.Err() != nil })
-		if err := g.Journal.Err(); err != nil {
+		doc := client.Await(command.Context(), func(doc report.Document) bool { return doc.Terminal || client.Journal.Err() != nil })
+		if err := client.Journal.Err(); err != nil {
 			return failed(err)
 		}
 		fmt.Print(headline(doc))

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/wrapper/output"
+	"github.com/clawguest/clawguest/internal/system/stdio"
 )
 
 // With --detach the command starts itself again in the background. That guest's
@@ -110,7 +110,7 @@ var ErrNotReady = errors.New("the agent is not ready")
 // Detach runs this same command line in the background, and returns what that
 // guest says once its agent is ready or has failed, or timeout has passed.
 func Detach(logPath string, timeout time.Duration) (said []byte, exitCode int, err error) {
-	log, err := output.OpenLog(logPath)
+	log, err := stdio.OpenLog(logPath)
 	if err != nil {
 		return nil, 0, err
 	}

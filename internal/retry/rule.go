@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Prompt goes out with a user's authority, so no guest has a say in it.

@@ -31,6 +31,10 @@ func readFile(path string) (map[string][]given, error) {
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s: over 1 MiB is too large for a settings file; check --config and CLAWGUEST_CONFIG", path)
 	}
+	// A file that is meant to set nothing can hold a comment.
+	if len(bytes.Trim(content, " \t\r\n\x00\ufeff")) == 0 && isRegular(file) {
+		return nil, fmt.Errorf("%s is empty, as a failed upload would leave it; put the settings in it, or just version: 1", path)
+	}
 	return parseFile(path, content)
 }
 
@@ -164,4 +168,10 @@ func editDistance(a, b string) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// isRegular is false for /dev/null, which is a usual way to say "no file".
+func isRegular(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }

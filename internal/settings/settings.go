@@ -1,7 +1,5 @@
 // Package settings reads the guest's settings from flags, then the environment,
 // then a YAML file, then defaults. One table describes all four, and the manual.
-//
-// This package is not Go API.
 package settings
 
 import (

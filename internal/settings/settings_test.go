@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ const everything = State | Hub | Gate | Policy | Run
 
 func load(t testing.TB, file string, variables map[string]string, flags map[string][]string) (Settings, error) {
 	path := filepath.Join(t.TempDir(), "guest.yaml")
-	testenv.Must(t, os.WriteFile(path, []byte(file), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(cmp.Or(file, "version: 1")), 0o600))
 	return Load(everything, Sources{File: path, Flags: flags, Getenv: func(name string) string {
 		if name == "HOME" {
 			return "/home/agent"
@@ -116,4 +117,15 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnEmptyFileIsRefused(t *testing.T) {
+	for _, file := range []string{"\n", " \r\n\t", "\uFEFF"} {
+		if _, err := load(t, file, nil, nil); !strings.Contains(fmt.Sprint(err), "is empty") {
+			t.Errorf("%q gives %v", file, err)
+		}
+	}
+	if _, err := load(t, "# Nothing is required yet.\n", nil, nil); err != nil {
+		t.Errorf("a file of comments gives %v", err)
+	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/internal/reporting/redact"
 	"github.com/clawguest/clawguest/report"
 )
 

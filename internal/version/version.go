@@ -1,4 +1,4 @@
-// Package version names the release that a program was built from. It is not Go API.
+// Package version names the release that a program was built from.
 package version
 
 import (

@@ -17,8 +17,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/migrate"
 	"github.com/clawguest/clawguest/internal/retry"
+	"github.com/clawguest/clawguest/internal/sqlmigrate"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 )
@@ -100,7 +100,7 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 
 func (a *Adapter) open(ctx context.Context) (err error) {
 	db := a.options.DB
-	if err = migrate.Up(ctx, db, migrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
+	if err = sqlmigrate.Up(ctx, db, sqlmigrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
 		err = dropOldProgress(ctx, db)
 	}
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/clawguest/clawguest/internal/migrate"
+	"github.com/clawguest/clawguest/internal/sqlmigrate"
 )
 
 // migrations[n] takes the tables from version n to n+1. A released one is never
@@ -52,6 +52,6 @@ var migrations = []string{`
 // migrate keeps its version in a table, since PRAGMA user_version may be the hub's.
 func (s *store) migrate(ctx context.Context) error {
 	return s.transact(ctx, func(conn *sql.Conn) error {
-		return migrate.Within(ctx, conn, migrate.Table("clawguest_schema"), migrations...)
+		return sqlmigrate.Within(ctx, conn, sqlmigrate.Table("clawguest_schema"), migrations...)
 	})
 }

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/uplink"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
-	"github.com/clawguest/clawguest/report/uplink"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
@@ -53,6 +53,10 @@ func (g *lightGuest) SetAcked(_ string, seq uint64) {
 	}
 }
 
+func (g *lightGuest) Heartbeat() report.Heartbeat { return report.Heartbeat{} }
+
+func (g *lightGuest) Execute(context.Context, report.Action) (bool, string) { return false, "" }
+
 func (g *lightGuest) add(r report.Report) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -66,7 +70,7 @@ func (g *lightGuest) work(ctx context.Context, reports int, interval time.Durati
 	time.Sleep(rand.N(interval))
 	g.add(report.Report{Kind: report.KindRunStarted, Run: &report.Run{}})
 	g.add(report.Report{Kind: report.KindProcess, Process: &report.Process{Name: report.Agent, State: report.ProcessRunning}})
-	go g.link.Run(ctx)
+	go g.link.Run(ctx, g)
 	for range reports - 2 {
 		time.Sleep(interval)
 		g.add(catalog.TurnFellBackUnnamed.Notice(catalog.Facts{}))
@@ -92,7 +96,8 @@ func fleet(b *testing.B, scheme string, kill bool) {
 	for i := range guests {
 		g, id := &lightGuest{}, fmt.Sprint("c", i)
 		var err error
-		g.link, err = uplink.New(uplink.Options{Hub: scheme + "://" + hub.Address, ID: id, Token: receiver.Token(sandbox.HubSecret, id), Source: g})
+		target := uplink.Target{Address: scheme + "://" + hub.Address, ID: id, Token: receiver.Token(sandbox.HubSecret, id)}
+		g.link, err = uplink.New(uplink.Options{Target: target, Source: g})
 		testenv.Must(b, err)
 		guests[i] = g
 		working.Go(func() { g.work(ctx, reports, interval) })

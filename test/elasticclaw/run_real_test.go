@@ -79,7 +79,7 @@ func (r *rig) prompt(text string) {
 func (r *rig) startTool(name string) {
 	r.t.Helper()
 	r.Model.On("["+name+"]", longCommand(name), model.Text("Finished "+name))
-	r.prompt("["+name+"] Build it.")
+	r.prompt("[" + name + "] Build it.")
 	r.AwaitFile(name, "")
 	r.awaitHub(func(doc report.Document) bool { return doc.Turn != nil && doc.Turn.WaitingOn == report.WaitingOnTool })
 }

@@ -84,13 +84,12 @@ func TestGateBesideARun(t *testing.T) {
 		s.Do("gate", "--agent", "--repo", "acme/api").Want(1)
 	}
 	equal(t, "terminal", s.Expect(sandbox.Is(report.StatusWorkspaceIncomplete, report.WorkspaceIncomplete)).Terminal, false)
-	dir := s.Checkout("acme/api")
 	s.Do("gate", "--agent", "--tool", "git").Want(0)
 	s.Expect(sandbox.Has(report.WorkspaceIncomplete))
-	s.Do("gate", "--agent", "--repo", "acme/api").Want(0)
-	s.Expect(sandbox.Running)
 
-	// The run has taken up the gate's repository.
+	// The run has taken up the repository, though its gate failed.
+	dir := s.Checkout("acme/api")
+	s.Await(sandbox.Running)
 	testenv.Must(t, os.Rename(dir, s.Path("away")))
 	s.Await(sandbox.Has(report.WorkspaceIncomplete))
 	testenv.Must(t, os.Rename(s.Path("away"), dir))

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/journal"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/sandbox"
@@ -45,7 +45,7 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
 		args := []string{"run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog"}
 		run, guestsTaken := s.Start(args...), 0
-		reader := journal.Open(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
+		reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
 		defer reader.Close()
 		// successor also ends if the guest does.
 		successor := func(agent int) (doc report.Document) {

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/journal"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
@@ -99,7 +99,7 @@ func TestRetryGoesThroughElasticClaw(t *testing.T) {
 	retry(http.StatusConflict, "no turn has failed")
 
 	// Any process may append, which spares this test a gateway.
-	beside := journal.Open(s.StateDir, journal.Options{})
+	beside := journal.NewWriter(s.StateDir, journal.Options{})
 	beside.Append(catalog.TurnTimedOut.Raise(catalog.Facts{Subject: "session 1"}))
 	beside.Close()
 	hub.Await(t, "c1", sandbox.Has(report.ModelTimeout))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/journal"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/model"
@@ -76,7 +76,7 @@ func TestRealGuestTextStaysText(t *testing.T) {
 	hub := sandbox.StartHub(t)
 	s := guestOf(t, hub, "grpc", "c1")
 	s.Do("gate").Want(0)
-	forger := journal.Open(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
+	forger := journal.NewWriter(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
 	forger.Append(
 		report.Report{Kind: report.KindFailure, Failure: &report.Failure{Class: markup, Reason: markup, Message: markup, Remedy: markup}},
 		report.Report{Kind: report.KindChecks, Checks: []report.Check{{Name: markup, Result: markup}}, Capabilities: map[string]report.Capability{markup: {State: markup}}},

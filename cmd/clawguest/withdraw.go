@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawguest/clawguest/internal/settings"
+)
+
+func newWithdraw() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "withdraw CHECK...",
+		Short: "Take a check that can never pass out of the status",
+		Long: `Take checks out of the status, with their failures, here and at the hub. A
+repository is then no longer watched. clawguest status --json lists their names.`,
+		Example: `  clawguest withdraw "tool gti" "repo acme/old"`,
+		Args: func(_ *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				return errors.New(`withdraw needs the name of a check, as in clawguest withdraw "tool gti"`)
+			}
+			return nil
+		},
+	}
+	flags := addSettings(command, settings.Hub)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		client, err := flags.open(command, true)
+		if err != nil {
+			return err
+		}
+		if err := client.Withdraw(names); err != nil {
+			return failed(err)
+		}
+		fmt.Println("withdrawn")
+		return nil
+	}
+	return command
+}

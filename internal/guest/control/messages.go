@@ -1,0 +1,47 @@
+package control
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/uplink"
+	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/probes"
+	"github.com/clawguest/clawguest/report"
+)
+
+// Request asks something of the running guest: a [report.Action], or one of those below.
+type Request struct {
+	// Version is set by [Ask], since the guest may be of another release than the command.
+	Version int           `json:"v"`
+	Action  report.Action `json:"action"`
+	// Expires is set by [Ask]. A guest that was stopped must not act on a request that its caller has given up on.
+	Expires time.Time `json:"expires,omitzero"`
+
+	Hub    *uplink.Target `json:"hub,omitempty"`
+	Record *Record        `json:"record,omitempty"`
+}
+
+// The actions that only a command can ask for, and no hub.
+const (
+	// UseHub has the guest report to Request.Hub from now on.
+	UseHub report.Action = "use_hub"
+	// ProbeHub has it try an exchange with its own hub.
+	ProbeHub report.Action = "probe_hub"
+	// Append has it take in Request.Record.
+	Append report.Action = "append"
+)
+
+// Record is what a command has found.
+type Record struct {
+	Reports []report.Report `json:"reports"`
+	// Repos are required in Workspace from now on.
+	Workspace string        `json:"workspace,omitempty"`
+	Repos     []probes.Repo `json:"repos,omitempty"`
+}
+
+// Answer is the guest's answer.
+type Answer struct {
+	report.CommandOutcome
+	// Guest is the process that answered. It is the zero value if that is in another pid namespace.
+	Guest proc.ID `json:"-"`
+}

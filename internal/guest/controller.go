@@ -1,0 +1,99 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"sync"
+	"syscall"
+
+	"github.com/clawguest/clawguest/internal/agent"
+	"github.com/clawguest/clawguest/internal/guest/control"
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/uplink"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+// controller carries out what the hub, commands and signals ask of a run.
+type controller struct {
+	*reporter
+	workspaces *workspaces
+	agent      agent.Agent
+	supervisor *wrapper.Supervisor
+	stop       context.CancelCauseFunc
+}
+
+// Execute carries out an operator's action. It is part of [uplink.Runner].
+func (c controller) Execute(ctx context.Context, action report.Action) (done bool, message string) {
+	switch action {
+	case report.ActionStop:
+		c.stop(wrapper.StopSignal(syscall.SIGTERM))
+		return true, string(catalog.GuestStopping)
+	case report.ActionRestart:
+		if c.supervisor.Restart() {
+			return true, string(catalog.GuestRestarting)
+		}
+		return false, string(catalog.GuestNotRestarting)
+	case report.ActionRetry:
+		return c.agent.Retry(ctx)
+	default:
+		return false, string(catalog.GuestUnknownAction)
+	}
+}
+
+// answer handles a request on the control socket.
+func (c controller) answer(ctx context.Context, request control.Request) report.CommandOutcome {
+	outcome := report.CommandOutcome{Action: request.Action}
+	var err error
+	switch action := request.Action; {
+	case action == control.Append && request.Record != nil:
+		c.emit(request.Record.Reports...)
+		c.workspaces.apply(*request.Record)
+	case action == control.UseHub && request.Hub != nil:
+		outcome.Message, err = c.useHub(*request.Hub)
+	case action == control.ProbeHub:
+		outcome.Message, err = probeHub(ctx, c.uplink.Target())
+	default:
+		outcome.Done, outcome.Message = c.Execute(ctx, action)
+		if outcome.Message != string(catalog.GuestUnknownAction) {
+			c.emit(report.Report{Kind: report.KindCommand, Command: new(outcome)})
+		}
+		return outcome
+	}
+	if outcome.Done = err == nil; err != nil {
+		outcome.Message = err.Error()
+	}
+	return outcome
+}
+
+// useHub takes the address and token of a repeated `run --detach`. The message is empty if they are those in use.
+func (c controller) useHub(hub uplink.Target) (message string, err error) {
+	if id := c.journal.ID(); hub.ID != id {
+		return "", fmt.Errorf("its id is %s, and not %s; to change that, use clawguest stop first", id, hub.ID)
+	}
+	if changed, err := c.uplink.Retarget(hub); !changed {
+		return "", err
+	}
+	c.journal.SetDestination(hub.Address)
+	c.emit(catalog.HubChanged.Notice(catalog.Facts{}))
+	return "the running guest has taken the new hub address or token", nil
+}
+
+// connect opens the run to the hub and to commands.
+func (c controller) connect(stateDir string) (disconnect func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	background.Go(func() { c.uplink.Run(ctx, c) })
+	closeSocket, err := control.Serve(stateDir, func(request control.Request) report.CommandOutcome { return c.answer(ctx, request) })
+	if err != nil {
+		log.Printf("cannot make the control socket: %v", err)
+		closeSocket = func() {}
+		c.emit(catalog.GuestNoSocket.Warn(catalog.Facts{}))
+	}
+	return func() {
+		closeSocket()
+		cancel()
+		background.Wait()
+	}
+}

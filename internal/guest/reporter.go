@@ -1,0 +1,42 @@
+package guest
+
+import (
+	"sync/atomic"
+
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/report"
+)
+
+// reporter is a run's voice: it records what the parts notice, and tells whoever started the run.
+type reporter struct {
+	*recorder
+	console *Console
+	turn    atomic.Pointer[report.Turn]
+}
+
+func (r *reporter) report(noticed report.Report) {
+	r.emit(noticed)
+	if noticed.Failure != nil {
+		r.console.Say(Describe(noticed.Failure))
+	}
+	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
+		r.console.Release(0)
+	}
+}
+
+// showTurn puts what a turn waits on in the status, here and at the hub.
+func (r *reporter) showTurn(turn *report.Turn) {
+	r.turn.Store(turn)
+	// Memory is left out, since it would be stale until the next turn.
+	r.journal.SetHeartbeat(report.Heartbeat{Turn: turn})
+	r.uplink.Beat()
+}
+
+// Heartbeat is part of [uplink.Runner].
+func (r *reporter) Heartbeat() report.Heartbeat {
+	beat := report.Heartbeat{Turn: r.turn.Load()}
+	if memory, ok := cgroup.Self().Memory(); ok {
+		beat.Memory = &report.Memory{UsedBytes: memory.Used, LimitBytes: memory.Limit}
+	}
+	return beat
+}

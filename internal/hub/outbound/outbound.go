@@ -1,0 +1,42 @@
+// Package outbound holds the rules for the hub's own requests, whose URLs and
+// headers are secrets: no redirect is followed, and no error repeats a URL.
+package outbound
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"time"
+)
+
+// ParseURL takes an http:// or https:// URL.
+func ParseURL(text string) (*url.URL, error) {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("is not a URL such as https://host/path")
+	}
+	return parsed, nil
+}
+
+// InClear reports whether a request to target would leave the machine unencrypted.
+func InClear(target *url.URL) bool {
+	address, err := netip.ParseAddr(target.Hostname())
+	loopback := target.Hostname() == "localhost" || err == nil && address.IsLoopback()
+	return target.Scheme == "http" && !loopback
+}
+
+// Do sends the request, and gives a redirect back as the response.
+func Do(request *http.Request, timeout time.Duration) (*http.Response, error) {
+	client := http.Client{
+		Timeout:       timeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	request.Header.Set("User-Agent", "clawguest-hub")
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return nil, withURL.Err
+	}
+	return response, err
+}

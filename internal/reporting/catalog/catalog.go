@@ -1,0 +1,114 @@
+// Package catalog holds every sentence that a guest puts in a report. A sentence
+// has blanks for numbers and for names that the operator configured, and for
+// nothing else: that is why no task content can leave the sandbox.
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// Cause is one way for a class of failure to come about.
+type Cause struct {
+	Class  report.Class
+	Reason string
+	// Sentence, Remedy and Guidance may hold the blanks that [Facts] fills.
+	// An empty Remedy means the class's own.
+	Sentence, Remedy, Guidance string
+}
+
+// Warning is a warning or a notice.
+type Warning struct {
+	Code             string
+	Sentence, Remedy string
+}
+
+var (
+	causes   []Cause
+	warnings []Warning
+	phrases  []Phrase
+)
+
+// Phrase is text that is neither failure nor warning: the detail of a passing
+// check, the reason for a capability's state, the outcome of a command.
+type Phrase string
+
+// cause, warning and phrase register an entry, so that the manual and the tests
+// of wording cover it.
+func cause(c Cause) Cause {
+	causes = append(causes, c)
+	return c
+}
+
+func warning(c Warning) Warning {
+	warnings = append(warnings, c)
+	return c
+}
+
+func phrase(p Phrase) Phrase {
+	phrases = append(phrases, p)
+	return p
+}
+
+// Causes lists every cause.
+func Causes() []Cause { return slices.Clone(causes) }
+
+// Warnings lists every warning and notice.
+func Warnings() []Warning { return slices.Clone(warnings) }
+
+// Phrases lists every phrase.
+func Phrases() []Phrase { return slices.Clone(phrases) }
+
+// Failure fills in the cause. The journal stamps its time.
+func (c Cause) Failure(facts Facts) report.Failure {
+	info, _ := c.Class.Info()
+	return report.Failure{
+		Class:     c.Class,
+		Reason:    c.Reason,
+		Subject:   Subject(facts.Subject),
+		Status:    info.Status,
+		Message:   facts.fill(c.Sentence),
+		Remedy:    facts.fill(cmp.Or(c.Remedy, info.Remedy)),
+		Guidance:  facts.fill(c.Guidance),
+		Retryable: info.Retryable,
+		Evidence:  facts.Evidence,
+	}
+}
+
+// Raise is the report that puts the failure in force.
+func (c Cause) Raise(facts Facts) report.Report {
+	failure := c.Failure(facts)
+	return report.Report{Kind: report.KindFailure, Failure: &failure}
+}
+
+// Recovered is the report that ends the failure of that class and subject.
+func Recovered(class report.Class, subject string) report.Report {
+	return report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: class, Subject: Subject(subject)}}
+}
+
+// Note fills in the warning.
+func (c Warning) Note(facts Facts) report.Note {
+	return report.Note{Code: c.Code, Subject: Subject(facts.Subject), Message: facts.fill(c.Sentence), Remedy: facts.fill(c.Remedy)}
+}
+
+// Warn is the report that keeps the warning in the status until [Warning.Clear].
+func (c Warning) Warn(facts Facts) report.Report {
+	note := c.Note(facts)
+	return report.Report{Kind: report.KindWarning, Warning: &note}
+}
+
+// Clear is the report that ends the warning about subject.
+func (c Warning) Clear(subject string) report.Report {
+	return report.Report{Kind: report.KindWarningCleared, Warning: &report.Note{Code: c.Code, Subject: Subject(subject)}}
+}
+
+// Notice is the report that puts the warning on the timeline alone.
+func (c Warning) Notice(facts Facts) report.Report {
+	note := c.Note(facts)
+	return report.Report{Kind: report.KindNotice, Notice: &note}
+}
+
+// Fill fills in the phrase.
+func (p Phrase) Fill(facts Facts) string { return facts.fill(string(p)) }

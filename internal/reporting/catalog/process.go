@@ -1,0 +1,102 @@
+package catalog
+
+import "github.com/clawguest/clawguest/report"
+
+// How an agent ends.
+var (
+	AgentOOMKilled = cause(Cause{Class: report.OOMKilled,
+		Sentence: "agent was killed at the sandbox's {limit} memory limit"})
+	AgentOOMKilledByHost = cause(Cause{Class: report.OOMKilled, Reason: "host",
+		Sentence: "agent was killed because the machine ran out of memory", Remedy: "Run less on the machine, or use a larger one."})
+	AgentOOMInferred = cause(Cause{Class: report.OOMKilled, Reason: "inferred",
+		Sentence: "adopted agent ended just as the kernel killed a process for lack of memory"})
+	AgentHeapExhausted = cause(Cause{Class: report.HeapExhausted,
+		Sentence: "agent ran out of JavaScript heap after {uptime}"})
+	AgentKilled = cause(Cause{Class: report.Killed,
+		Sentence: "agent was killed by {signal} after {uptime}, and not for lack of memory"})
+	AgentKilledBlind = cause(Cause{Class: report.Killed, Reason: "no_oom_counter",
+		Sentence: "agent was killed by {signal} after {uptime}; with no OOM counter to read, memory may be the cause"})
+	AgentKilledForSilence = cause(Cause{Class: report.Killed, Reason: "unresponsive",
+		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
+		Remedy:   "Read the end of the agent's log, or allow longer with --kill-unresponsive."})
+	AgentCrashed = cause(Cause{Class: report.Crashed,
+		Sentence: "agent crashed with {signal} after {uptime}"})
+	AgentExited = cause(Cause{Class: report.Exited,
+		Sentence: "agent exited with code {code} after {uptime}"})
+	AgentServerEnded = cause(Cause{Class: report.Exited, Reason: "unasked",
+		Sentence: "gateway exited with code 0 after {uptime}, though nobody asked it to stop"})
+	AgentVanished = cause(Cause{Class: report.Vanished,
+		Sentence: "adopted agent ended; its exit status went to another parent, so the cause is unknown"})
+	AgentVanishedUnwatched = cause(Cause{Class: report.Vanished, Reason: "unwatched",
+		Sentence: "agent ended while no guest was watching, so the cause is unknown"})
+)
+
+// How an agent fails to come up.
+var (
+	StartNotFound = cause(Cause{Class: report.StartFailed, Reason: "not_found",
+		Sentence: "the agent's program, or its interpreter, was not found", Remedy: "Install it, or correct the command or PATH."})
+	StartNotExecutable = cause(Cause{Class: report.StartFailed, Reason: "not_executable",
+		Sentence: "the agent's program cannot be executed", Remedy: "Check its mode, its #! line and the processor that it was built for."})
+	StartNoResources = cause(Cause{Class: report.StartFailed, Reason: "no_resources",
+		Sentence: "the sandbox has no memory or processes left to start the agent", Remedy: "End stray processes, or use a larger sandbox."})
+	StartExited = cause(Cause{Class: report.StartFailed, Reason: "exited",
+		Sentence: "gateway exited with code {code} after {uptime}, before it was ready"})
+	StartSignalled = cause(Cause{Class: report.StartFailed, Reason: "signal",
+		Sentence: "gateway was ended by {signal} after {uptime}, before it was ready"})
+	StartTimedOut = cause(Cause{Class: report.StartTimeout,
+		Sentence: "agent is still not ready after {duration}"})
+	StartConfigRefused = cause(Cause{Class: report.ConfigInvalid, Reason: "refused",
+		Sentence: "the gateway refused openclaw.json and did not start"})
+	StartPortOwned = cause(Cause{Class: report.PortInUse,
+		Sentence: "port {port} is held by process {pid}, which clawguest did not start"})
+	StartPortTaken = cause(Cause{Class: report.PortInUse, Reason: "owner_unknown",
+		Sentence: "port {port} is held by a process that clawguest did not start"})
+)
+
+// Troubles of a living agent.
+var (
+	HealthUnresponsive = cause(Cause{Class: report.Unresponsive,
+		Sentence: "agent has not answered its readiness probe for {duration}"})
+	HealthMemory = cause(Cause{Class: report.MemoryPressure,
+		Sentence: "the sandbox is using {used} of its {limit} memory limit; the agent's processes hold {tree}"})
+	HealthDiskBytes = cause(Cause{Class: report.DiskFull, Reason: "bytes",
+		Sentence: "the disk has {free} left"})
+	HealthDiskInodes = cause(Cause{Class: report.DiskFull, Reason: "inodes",
+		Sentence: "the disk has room for only {count} more files"})
+	HealthDiskQuota = cause(Cause{Class: report.DiskFull, Reason: "quota",
+		Sentence: "the disk refuses writes although it shows {free} free, so a quota is used up"})
+	HealthPids = cause(Cause{Class: report.PidsExhausted,
+		Sentence: "the sandbox is at its limit of {count} processes and threads"})
+	HealthToolOOM = cause(Cause{Class: report.ToolOOMKilled,
+		Sentence: "a process other than the agent was killed at the sandbox's {limit} memory limit"})
+	HealthToolOOMByHost = cause(Cause{Class: report.ToolOOMKilled, Reason: "host",
+		Sentence: "a process other than the agent was killed because the machine ran out of memory"})
+)
+
+// How a sidecar or a watched process ends.
+var (
+	SidecarExited = cause(Cause{Class: report.SidecarStopped, Reason: "exited",
+		Sentence: "{name} exited with code {code} after {uptime}"})
+	SidecarSignalled = cause(Cause{Class: report.SidecarStopped, Reason: "signal",
+		Sentence: "{name} was ended by {signal} after {uptime}"})
+	SidecarOOMKilled = cause(Cause{Class: report.SidecarStopped, Reason: "oom_killed",
+		Sentence: "{name} was killed for lack of memory", Remedy: "Use a larger sandbox."})
+	SidecarGone = cause(Cause{Class: report.SidecarStopped, Reason: "gone",
+		Sentence: "{name} is gone; it was not this guest's child, so the cause is unknown"})
+	SidecarNotStarted = cause(Cause{Class: report.SidecarStopped, Reason: "start_failed",
+		Sentence: "{name} could not be started", Remedy: "Check that its program is installed and executable."})
+)
+
+// Warnings and notices about processes.
+var (
+	ProcessAdopted = warning(Warning{Code: "adopted",
+		Sentence: "{name} was left by an earlier guest, so its exit status cannot be known",
+		Remedy:   "Nothing is needed. A restart makes it this guest's child."})
+	ProcessSidecarDone = warning(Warning{Code: "sidecar_done",
+		Sentence: "{name} exited with code 0, so it is not restarted"})
+	ProcessBudgetSpent = warning(Warning{Code: "restarts_spent",
+		Sentence: "{name} failed again after {count} restarts, and stays stopped"})
+	ProcessLogUncapped = warning(Warning{Code: "log_uncapped",
+		Sentence: "the log's file system cannot drop old bytes, so the log grows without limit",
+		Remedy:   "Put --log on ext4, XFS, Btrfs or tmpfs."})
+)

@@ -1,0 +1,43 @@
+package catalog
+
+// The warnings about the way to the hub. At most one of the first four is in force.
+var (
+	HubRefusedToken = warning(Warning{
+		Code:     "hub_token_refused",
+		Sentence: "the hub refused this guest's token",
+		Remedy:   "Set CLAWGUEST_HUB_TOKEN to what the hub issued for this guest's id. Reports are kept until then.",
+	})
+	HubBadCertificate = warning(Warning{
+		Code:     "hub_certificate",
+		Sentence: "the hub's TLS certificate is not trusted, has expired, or is for another name",
+		Remedy:   "Give the hub's CA with --hub-ca, and check the host name in --hub and the sandbox's clock. Reports are kept until then.",
+	})
+	HubNotReceiver = warning(Warning{
+		Code:     "hub_not_a_receiver",
+		Sentence: "what answers at the hub's address is not a clawguest receiver",
+		Remedy:   "Check the scheme, port and path in --hub. Redirects are not followed, and a proxy that speaks only HTTP/1.1 needs an http or https address.",
+	})
+	HubUnreachable = warning(Warning{
+		Code:     "hub_unreachable",
+		Sentence: "the hub cannot be reached, or cannot take reports",
+		Remedy:   "Check that the hub is running, and that the sandbox's network rules and proxy let it through. Reports are kept until then.",
+	})
+	HubSuperseded = warning(Warning{
+		Code:     "hub_superseded",
+		Sentence: "a later sandbox has taken over this guest's id, and the hub shows that one",
+		Remedy:   "Delete this sandbox if it was replaced. Otherwise give each sandbox its own CLAWGUEST_ID.",
+	})
+)
+
+// HubReportTooLarge is sent in place of a report that the hub would not take.
+var HubReportTooLarge = warning(Warning{
+	Code:     "report_too_large",
+	Sentence: "a report of {used} was too large to send",
+	Remedy:   "Read it in the sandbox with clawguest reports.",
+})
+
+// HubChanged is the notice that a repeated `run --detach` brought other settings for the hub.
+var HubChanged = warning(Warning{Code: "hub_changed", Sentence: "the guest was given a new hub address or token"})
+
+// HubUnknownCommand answers a command that is not retry, restart or stop.
+var HubUnknownCommand = phrase("this guest does not take that command")

@@ -1,0 +1,198 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/wire"
+)
+
+const (
+	maxBatchReports = 64
+	// maxBatchBytes is protobuf's size. JSON takes at most six times that, which is
+	// still within wire.MaxDeliveryBytes.
+	maxBatchBytes = 128 << 10
+	// maxHold bounds how long a hub can have reports held back at a time.
+	maxHold = time.Minute
+)
+
+// sender is the state of delivery, which Run and Flush use one at a time.
+type sender struct {
+	hub  endpoint
+	link link
+	// cursor is the hub's, for incarnation.
+	incarnation string
+	cursor      uint64
+	holdUntil   time.Time
+
+	// batchBytes shrinks if something on the way takes less than a receiver does,
+	// and tooLarge is the seq of a report that did not get through even alone.
+	batchBytes int
+	tooLarge   uint64
+
+	reached      bool
+	failingSince time.Time
+	// warned is what this uplink has put in force, by code.
+	warned map[string]bool
+}
+
+func (s *sender) disconnect() {
+	if s.link != nil {
+		s.link.close()
+		s.link = nil
+	}
+}
+
+// progress is what came of a step.
+type progress struct {
+	sent bool
+	// pending says that reports remain, which may be sent after hold.
+	pending bool
+	hold    time.Duration
+	// unreadable is the source's error. It stops no heartbeat.
+	unreadable error
+}
+
+// step makes at most one delivery: of the next reports if there are any to send,
+// and otherwise of a heartbeat if beat asks for one.
+func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
+	select {
+	case u.sending <- struct{}{}:
+		defer func() { <-u.sending }()
+	case <-ctx.Done():
+		return progress{}, ctx.Err()
+	}
+	s := &u.sender
+	hub, stale := u.current()
+	if hub.Target != s.hub.Target {
+		s.disconnect()
+		*s = sender{hub: hub, batchBytes: maxBatchBytes, warned: s.warned}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stale, cancel)()
+	reports, err := u.unsent()
+	result := progress{pending: len(reports) > 0, hold: max(time.Until(s.holdUntil), 0)}
+	if err != nil {
+		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", err)
+	}
+	delivery := &wire.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID}
+	if result.hold == 0 {
+		delivery.Reports = s.batch(reports)
+	}
+	if s.incarnation == "" || !beat && len(delivery.Reports) == 0 {
+		return result, nil
+	}
+	delivery.More = len(reports) > len(delivery.Reports)
+	run := u.running()
+	if run != nil {
+		delivery.Heartbeat = wire.FromHeartbeat(u.runner.Heartbeat())
+	}
+
+	started := time.Now()
+	receipt, err := u.exchange(ctx, delivery)
+	if errors.Is(err, errTooLarge) && s.shrink(delivery.Reports) {
+		return result, nil
+	}
+	if err != nil {
+		u.noteFailure(ctx, err, started, reports)
+		return result, err
+	}
+	u.moveCursor(receipt)
+	if run != nil {
+		u.startCommands(run, receipt.Commands)
+	}
+	u.noteSuccess(delivery, receipt)
+	result.sent, result.hold = true, max(time.Until(s.holdUntil), 0)
+	result.pending = receipt.Acked < delivery.After || len(reports) > 0 && receipt.Acked < reports[len(reports)-1].Seq
+	return result, nil
+}
+
+// unsent reads what follows the cursor: one more than a batch, to learn if there is more.
+func (u *Uplink) unsent() ([]report.Report, error) {
+	s, source := &u.sender, u.options.Source
+	for {
+		if incarnation := source.Incarnation(); incarnation != s.incarnation {
+			s.incarnation, s.cursor, s.tooLarge = incarnation, source.Acked(s.hub.Address), 0
+		}
+		reports, err := source.After(s.cursor, maxBatchReports+1)
+		if source.Incarnation() == s.incarnation {
+			return reports, err
+		}
+	}
+}
+
+func (s *sender) batch(reports []report.Report) (batch []*wire.Report) {
+	total := 0
+	for _, r := range reports[:min(len(reports), maxBatchReports)] {
+		message := wire.FromReport(r)
+		if size := proto.Size(message); size > wire.MaxReportBytes || r.Seq == s.tooLarge {
+			notice := catalog.HubReportTooLarge.Notice(catalog.Facts{Evidence: report.Evidence{UsedBytes: int64(size)}})
+			notice.Seq, notice.At = r.Seq, r.At
+			message = wire.FromReport(notice)
+		}
+		if total += proto.Size(message); total > s.batchBytes && len(batch) > 0 {
+			break
+		}
+		batch = append(batch, message)
+	}
+	return batch
+}
+
+// shrink makes the next try at a batch smaller, and reports whether it could.
+func (s *sender) shrink(batch []*wire.Report) bool {
+	total := 0
+	for _, message := range batch {
+		total += proto.Size(message)
+	}
+	switch {
+	case len(batch) > 1:
+		s.batchBytes = total / 2
+	case len(batch) == 1 && batch[0].Seq != s.tooLarge:
+		s.tooLarge = batch[0].Seq
+	default:
+		// Even the stand-in was refused, so size is not the cause, and the report deserves another try.
+		s.tooLarge, s.batchBytes = 0, maxBatchBytes
+		return false
+	}
+	return true
+}
+
+// exchange returns a receipt only if it answers this delivery.
+func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
+	s := &u.sender
+	if s.link == nil {
+		s.link = s.hub.open(u.options.Delays, func() { notify(u.beatNow) })
+	}
+	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
+	defer cancel()
+	receipt, err := s.link.exchange(ctx, delivery)
+	switch {
+	case err != nil:
+	case receipt.GetIncarnation() != delivery.Incarnation:
+		err = notReceiver(errors.New("its answer holds no receipt"))
+	case len(delivery.Reports) > 0 && receipt.Acked == delivery.After && receipt.RetryAfterMs == 0:
+		err = unreachable(errors.New("it took none of the reports"))
+	}
+	if err != nil {
+		s.disconnect()
+	}
+	return receipt, err
+}
+
+func (u *Uplink) moveCursor(receipt *wire.Receipt) {
+	s := &u.sender
+	if receipt.RetryAfterMs > 0 {
+		s.holdUntil = time.Now().Add(min(time.Duration(receipt.RetryAfterMs)*time.Millisecond, maxHold))
+	}
+	if receipt.Acked != s.cursor && u.options.Source.Incarnation() == s.incarnation {
+		s.cursor = receipt.Acked
+		u.options.Source.SetAcked(s.hub.Address, s.cursor)
+	}
+}

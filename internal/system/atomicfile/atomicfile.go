@@ -1,0 +1,72 @@
+// Package atomicfile replaces a file so that a reader sees the old content or the
+// new, never a part.
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Write puts data at path with exactly the mode perm, whatever the umask. On an
+// error the old file is as it was. A symbolic link at path is replaced, not followed.
+// A power cut soon after may lose the content; [WriteSynced] prevents that.
+func Write(path string, data []byte, perm fs.FileMode) error {
+	return replace(path, data, perm, false)
+}
+
+// WriteSynced is [Write] that returns once the content and its name are on the disk.
+func WriteSynced(path string, data []byte, perm fs.FileMode) error {
+	if err := replace(path, data, perm, true); err != nil {
+		return err
+	}
+	// The file is in place by now, and some file systems cannot sync a folder.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
+func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return blame(path, err)
+	}
+	_, err = temp.Write(data)
+	if err == nil {
+		err = temp.Chmod(perm)
+	}
+	if err == nil && sync {
+		err = temp.Sync()
+	}
+	if closeErr := temp.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+		return blame(path, err)
+	}
+	return nil
+}
+
+// blame names the file that the caller knows, in place of the temporary one.
+func blame(path string, err error) error {
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return &fs.PathError{Op: "write", Path: path, Err: err}
+}
+
+// GiveToFolderOwner keeps a command that runs as root from locking a user out of a file in that user's own folder.
+func GiveToFolderOwner(path string) {
+	var dir syscall.Stat_t
+	if os.Geteuid() == 0 && syscall.Stat(filepath.Dir(path), &dir) == nil && dir.Uid != 0 {
+		_ = os.Lchown(path, int(dir.Uid), int(dir.Gid)) // root may always do so, on a disk that has owners
+	}
+}

@@ -1,0 +1,106 @@
+package stdio
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// terminal gives the agent a pseudo-terminal that mirrors the guest's own.
+type terminal struct {
+	stdin, stdout, stderr *os.File
+	agentSide             *os.File
+	relay                 *relay
+	resized               chan os.Signal
+	restore               func()
+	taken                 bool
+}
+
+// Terminal runs the agent on a pseudo-terminal fed from stdin. If stdin is a
+// terminal it is put in raw mode until Close.
+func Terminal(stdin, stdout, stderr *os.File) (Streams, error) {
+	ourSide, agentSide, err := openTerminal()
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a terminal for --pty: %w; check that /dev/pts is mounted", err)
+	}
+	t := &terminal{stdin: stdin, stdout: stdout, stderr: stderr, agentSide: agentSide, resized: make(chan os.Signal, 1), restore: func() {}}
+	if t.relay, err = newRelay(ourSide, stdout); err != nil {
+		return nil, err
+	}
+	signal.Notify(t.resized, syscall.SIGWINCH)
+	t.copySize()
+	go func() {
+		for range t.resized {
+			t.copySize()
+		}
+	}()
+	return t, nil
+}
+
+// openTerminal reopens the controlling side in non-blocking mode, which the
+// library turns off.
+func openTerminal() (ourSide, agentSide *os.File, err error) {
+	blocking, agentSide, err := pty.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer blocking.Close()
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		agentSide.Close()
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fd), "pty"), agentSide, nil
+}
+
+func (t *terminal) copySize() {
+	if pty.InheritSize(t.stdin, t.agentSide) != nil && pty.InheritSize(t.stdout, t.agentSide) != nil {
+		_ = pty.Setsize(t.agentSide, &pty.Winsize{Rows: 24, Cols: 80})
+	}
+}
+
+// takeInput waits for the first agent, so that Ctrl-C still stops the gate.
+func (t *terminal) takeInput() {
+	fd := int(t.stdin.Fd())
+	if before, err := term.MakeRaw(fd); err == nil {
+		t.restore = func() { _ = term.Restore(fd, before) }
+	}
+	go func() {
+		_, _ = io.Copy(t.relay.source, t.stdin)
+		// The first Ctrl-D ends an unfinished line, and the second the input.
+		_, _ = t.relay.source.WriteString("\x04\x04")
+	}()
+}
+
+func (t *terminal) ConnectAgent(cmd *exec.Cmd) {
+	if !t.taken {
+		t.taken = true
+		t.takeInput()
+	}
+	t.relay.forget()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.agentSide, t.agentSide, t.agentSide
+	cmd.SysProcAttr.Setctty = true
+}
+
+func (t *terminal) ConnectSidecar(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = t.stdout, t.stderr }
+
+func (t *terminal) Tail() []byte { return t.relay.caughtUpTail() }
+
+func (t *terminal) Close(ctx context.Context) {
+	signal.Stop(t.resized)
+	close(t.resized)
+	t.agentSide.Close()
+	t.relay.close(ctx)
+	t.restore()
+}

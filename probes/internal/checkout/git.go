@@ -1,0 +1,166 @@
+package checkout
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/clawguest/clawguest/probes/internal/capture"
+)
+
+// Git reads checkouts through the git that the agent will use.
+type Git struct {
+	Path    string
+	Environ Environ
+	// Run runs a command to its end, and kills it when ctx ends.
+	Run func(context.Context, *exec.Cmd) error
+}
+
+// Read gathers the facts about the checkout in dir. An error means that git could
+// not be run to its end, and says nothing about the checkout.
+func (g Git) Read(ctx context.Context, dir string) (Facts, error) {
+	l, refusal := locate(dir)
+	if refusal != Healthy {
+		return Facts{refusal: refusal}, nil
+	}
+	r := &gitReader{Git: g, layout: l, env: g.Environ.ForGit(
+		"GIT_CEILING_DIRECTORIES="+filepath.Dir(l.dir), "GIT_OPTIONAL_LOCKS=0", "GIT_FLUSH=0",
+		// A partial clone would fetch what it lacks. Older gits know only the second guard.
+		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
+	)}
+	facts := r.read(ctx)
+	return facts, r.err
+}
+
+type gitReader struct {
+	Git
+	layout
+	env []string
+
+	once sync.Once
+	err  error // the first failure to run git
+}
+
+func (r *gitReader) read(ctx context.Context) (facts Facts) {
+	if facts.head, facts.refusal = r.open(ctx); facts.refusal != Healthy {
+		return facts
+	}
+	// Reading the index and walking the objects are the two steps that grow with the repository.
+	var indexing sync.WaitGroup
+	indexing.Go(func() { facts.index, facts.AbsentSubmodules = r.readIndex(ctx) })
+	settings := r.readConfig(ctx)
+	facts.origins = settings.origins()
+	if !facts.head.resolved {
+		facts.head, facts.hasPacks = r.readUnborn(ctx, settings), r.hasPacks()
+	} else if !settings.partial() {
+		facts.objectsMissing = r.lacksObjects(ctx)
+	}
+	indexing.Wait()
+	facts.index.corrupt = facts.index.corrupt || facts.head.sha1 && cutShort(r.own("index"))
+	facts.Lock = r.lock()
+	return facts
+}
+
+// lacksObjects opens every blob only where there is cause, since that is slow.
+func (r *gitReader) lacksObjects(ctx context.Context) bool {
+	walk := "--objects"
+	if r.hasEmptyObject() {
+		walk = "--verify-objects"
+	}
+	code, _ := r.git(ctx, nil, "rev-list", walk, "--no-walk", "--quiet", "HEAD", "--")
+	return code != 0
+}
+
+// The ids of the tree with no entries.
+const (
+	emptyTreeSHA1   = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+	emptyTreeSHA256 = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
+)
+
+func (r *gitReader) open(ctx context.Context) (head, Verdict) {
+	var out capture.Head
+	code, complaint := r.git(ctx, &out, "rev-parse", "--is-inside-work-tree", "--show-cdup", "-q", "--verify", "HEAD^{tree}")
+	says := func(words string) bool { return strings.Contains(complaint, words) }
+	// An empty way up means that the folder is the top of the work tree.
+	tree, atTop := strings.CutPrefix(out.String(), "true\n\n")
+	tree = strings.TrimSpace(tree)
+	switch {
+	case atTop:
+		empty := tree == emptyTreeSHA1 || tree == emptyTreeSHA256
+		return head{resolved: code == 0, emptyTree: empty, sha1: len(tree) == len(emptyTreeSHA1)}, Healthy
+	case says("safe.directory"):
+		return head{}, WrongOwner
+	case says("unknown repository extension"), says("Expected git repo version"):
+		return head{}, GitTooOld
+	case says("Permission denied"):
+		return head{}, Unreadable
+	case out.String() != "", says("not a git repository"):
+		return head{}, NotACheckout
+	default:
+		return head{}, Damaged
+	}
+}
+
+func (r *gitReader) readConfig(ctx context.Context) (settings config) {
+	r.git(ctx, &capture.Records{Ends: "\x00", Each: func(record []byte) {
+		key, value, _ := strings.Cut(string(record), "\n")
+		settings = append(settings, newSetting(key, value))
+	}}, "config", "-z", "--get-regexp", `^(remote\..*\.(url|promisor)|url\..*\.insteadof|branch\..*\.merge|extensions\.partialclone)$`)
+	return settings
+}
+
+func (r *gitReader) readUnborn(ctx context.Context, settings config) head {
+	var branch, anyRef capture.Head
+	if code, _ := r.git(ctx, &branch, "symbolic-ref", "-q", "HEAD"); code != 0 {
+		return head{}
+	}
+	if code, _ := r.git(ctx, nil, "rev-parse", "-q", "--verify", "HEAD"); code == 0 {
+		return head{} // The branch exists, and its commit does not.
+	}
+	if code, complaint := r.git(ctx, &anyRef, "for-each-ref", "--count=1", "--format=x"); code != 0 || strings.Contains(complaint, "broken ref") {
+		return head{}
+	}
+	return settings.unbornHead(strings.TrimSpace(branch.String()), anyRef.String() != "")
+}
+
+const exitUsage = 129
+
+func (r *gitReader) readIndex(ctx context.Context) (index, int) {
+	t := newTally(r.layout)
+	// A record is "TAG MODE ID STAGE\tNAME".
+	entries := &capture.Records{Ends: "\x00", Each: func(record []byte) {
+		_, name, _ := bytes.Cut(record, []byte("\t"))
+		// Git can take the zeros past the end of a truncated index for entries.
+		t.index.corrupt = t.index.corrupt || len(name) == 0
+		t.add(name, bytes.HasPrefix(record, []byte("S")), len(name) > 0 && bytes.HasPrefix(record[1:], []byte(" 160000")))
+	}}
+	code, _ := r.git(ctx, entries, "ls-files", "-z", "-t", "-s", "--sparse")
+	if code == exitUsage { // --sparse came with git 2.35.
+		code, _ = r.git(ctx, entries, "ls-files", "-z", "-t", "-s")
+	}
+	t.index.corrupt = t.index.corrupt || code != 0
+	return t.index, t.absentSubmodules()
+}
+
+// git runs one command. Its stderr may quote credentials, so it is only ever searched.
+func (r *gitReader) git(ctx context.Context, stdout io.Writer, args ...string) (code int, stderr string) {
+	// An empty core.fsmonitor is off in every git; before 2.35.1, "false" names a program.
+	cmd := exec.Command(r.Path, append([]string{"-C", r.dir, "-c", "core.fsmonitor="}, args...)...)
+	var complaint capture.Head
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = r.env, "/", stdout, &complaint
+	err := r.Run(ctx, cmd)
+	if err == nil {
+		return 0, complaint.String()
+	}
+	var exit interface{ ExitCode() int }
+	if ctx.Err() == nil && errors.As(err, &exit) && !capture.CannotExecute(exit.ExitCode()) {
+		return exit.ExitCode(), complaint.String()
+	}
+	r.once.Do(func() { r.err = err })
+	return -1, ""
+}

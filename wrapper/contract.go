@@ -1,0 +1,44 @@
+package wrapper
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// Agent is what the supervisor needs to know of the process that the status follows.
+// A method that takes a context must return soon after that ends.
+type Agent interface {
+	// Argv is its command line.
+	Argv() []string
+	// IsServer reports whether it has a readiness probe and should never end unasked.
+	// Any other agent is ready once started, and may finish with exit code 0.
+	IsServer() bool
+	// Probe returns nil if a server is ready.
+	Probe(ctx context.Context) error
+	// BeforeStart prepares a start, or returns the failure that rules it out. last is why the previous process ended, or nil.
+	BeforeStart(ctx context.Context, last *report.Failure) *report.Failure
+	// Watch follows the agent's work, from readiness until ctx ends.
+	Watch(ctx context.Context)
+	// AwaitWatch returns once Watch has accounted for what the previous process left.
+	// Readiness is reported after it, so that the status is never better than the truth.
+	AwaitWatch(ctx context.Context)
+	// ExplainExit names the cause of an exit that the agent knows better than the supervisor, or returns nil.
+	ExplainExit(exit Exit) *report.Failure
+	// RetryStart is told of a server that ended before it was ready. It reports whether
+	// it has changed something, so that another start is worth trying at once.
+	RetryStart(ctx context.Context, failure *report.Failure) bool
+	// AfterEnd is told that the agent died, or with nil that it was restarted on request. Watch has returned by then.
+	AfterEnd(death *report.Failure)
+}
+
+// Exit is an end of the agent that nobody asked for, and that no OOM kill explains.
+type Exit struct {
+	Evidence report.Evidence
+	// Signal is the one that ended it, also behind a shell that then exited with 128 plus that. It is 0 for none.
+	Signal   syscall.Signal
+	WasReady bool
+	// Tail returns the end of the agent's output. It may hold task content.
+	Tail func() []byte
+}
