@@ -30,9 +30,10 @@ func TestImportsRunOneWay(t *testing.T) {
 	const agents = " internal/agent internal/guest internal/reporting/journal"
 	all := dependencies(t)
 	for pkg, forbidden := range map[string]string{
-		"probes":             "policy wrapper internal/openclawconfig" + agents,
-		"policy":             "probes wrapper" + agents,
-		"wrapper":            "probes policy internal/openclawconfig" + agents,
+		"probes":             "policy wrapper internal/turns internal/openclawconfig" + agents,
+		"policy":             "probes wrapper internal/turns" + agents,
+		"wrapper":            "probes policy internal/turns internal/openclawconfig" + agents,
+		"internal/turns":     "probes policy wrapper internal/openclawconfig" + agents,
 		"report":             "report internal/reporting internal/system",
 		"report/receiver":    "google.golang.org/grpc modernc.org" + agents,
 		"report/elasticclaw": "google.golang.org/grpc modernc.org" + agents,

@@ -1,0 +1,107 @@
+package turns
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report"
+)
+
+// maxConditions limits the failures in force, however many sessions fail.
+const maxConditions = 32
+
+// condition is a failure in force.
+type condition struct {
+	report.Failure
+	// turnID is the ID of the turn that raised it, or empty if an earlier guest did.
+	turnID string
+	// For an interrupted turn, mayResume says that the agent has yet to decide whether
+	// to resume it, and resumed that it has resumed it.
+	mayResume, resumed bool
+}
+
+// conditions raises and clears the failures of turns.
+type conditions struct {
+	emit func(report.Report)
+	// list is oldest first.
+	list []condition
+}
+
+// Retryable returns each session's latest failure that a retry may fix, newest first.
+func (j *Judge) Retryable() []report.Failure {
+	var latest []report.Failure
+	for _, c := range slices.Backward(j.conditions.list) {
+		if catalog.IsFailedTurn(c.Class) && !slices.ContainsFunc(latest, func(newer report.Failure) bool { return newer.Subject == c.Subject }) {
+			latest = append(latest, c.Failure)
+		}
+	}
+	return latest
+}
+
+// inherit raises again an earlier guest's failures of turns, since a new run starts with none.
+func (cs *conditions) inherit(earlier []condition) {
+	slices.SortStableFunc(earlier, func(a, b condition) int { return a.At.Compare(b.At) })
+	for _, c := range earlier {
+		if info, _ := c.Class.Info(); info.ClearedBy == report.ByGoodTurn && cs.find(c.Class, c.Subject) == nil {
+			cs.put(c)
+		}
+	}
+}
+
+func (cs *conditions) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
+	facts.Subject = t.session.Subject
+	failure := cause.Failure(facts)
+	failure.At = at.UTC()
+	cs.put(condition{Failure: failure, turnID: t.ID})
+}
+
+// put reports a failure, which replaces its session's last one of that class.
+func (cs *conditions) put(c condition) {
+	cs.emit(report.Report{Kind: report.KindFailure, Failure: new(c.Failure)})
+	cs.list = slices.DeleteFunc(cs.list, func(old condition) bool { return old.Class == c.Class && old.Subject == c.Subject })
+	if cs.list = append(cs.list, c); len(cs.list) > maxConditions {
+		cs.evict()
+	}
+}
+
+// find returns the failure in force of that class and session, or nil.
+func (cs *conditions) find(class report.Class, subject string) *condition {
+	if i := slices.IndexFunc(cs.list, func(c condition) bool { return c.Class == class && c.Subject == subject }); i >= 0 {
+		return &cs.list[i]
+	}
+	return nil
+}
+
+// evict clears the oldest failure whose class has a newer one, so the status stays the same.
+func (cs *conditions) evict() {
+	for i, c := range cs.list {
+		if slices.ContainsFunc(cs.list[i+1:], func(newer condition) bool { return newer.Class == c.Class }) {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+			cs.list = slices.Delete(cs.list, i, i+1)
+			return
+		}
+	}
+}
+
+// clearAfter clears the failures that a good turn ends: those of its session, and those
+// from before its session was created.
+func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
+	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+		sameSession := c.Subject == good.session.Subject
+		cleared := sameSession || sessionCreated.After(c.At)
+		switch {
+		case c.Class == report.TurnInterrupted:
+			// Nobody receives the reply to a turn that nobody asked for.
+			cleared = cleared && good.requested()
+		case catalog.IsLoop(c.Class) && sameSession && c.turnID == good.ID:
+			// A turn that looped and then ended well has given up, so the loop stays in
+			// force. The exception is an elevated call that was let through in the end.
+			cleared = c.Class == report.ToolPolicyLoop && good.tools.unblocked
+		}
+		if cleared {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		}
+		return cleared
+	})
+}

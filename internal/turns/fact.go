@@ -1,0 +1,171 @@
+package turns
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+)
+
+// Fact is one thing that happened in a turn. No fact holds task content. All count
+// as activity, which defers a stall, except Prompted, Finished, Aborted and Dismissed.
+type Fact interface{ fact() }
+
+// Facts about the turn as a whole.
+type (
+	// Prompted says who wrote a prompt of the turn. The first known origin is kept.
+	Prompted struct{ Origin Origin }
+
+	// Activity says that the agent sent something for the turn. Pause is a wait that it
+	// announced, such as a backoff, and holds until the next activity.
+	Activity struct{ Pause time.Duration }
+
+	// Ended says that the turn seems to be over, though another attempt may follow.
+	// A complete reply is judged at once; anything else waits for [Finished] or for
+	// [Timeouts.Verdict].
+	Ended struct{}
+
+	// Finished says that the agent no longer runs the turn, so it is judged now.
+	Finished struct{}
+
+	// Aborted says that someone cancelled the turn, which then gets no verdict. It is
+	// ignored once the turn has a verdict or has run out of models.
+	Aborted struct{}
+
+	// Dismissed says that the turn is not real work, such as a scheduled self-check.
+	// It neither raises a failure nor clears one.
+	Dismissed struct{}
+)
+
+// Facts about attempts and model calls. An attempt is one try at a turn with one model.
+type (
+	// AttemptStarted says that the turn's first or next attempt began. A session runs
+	// one turn at a time, so this also closes its earlier turns.
+	AttemptStarted struct {
+		// EndUnreported says that the agent may not report this attempt's end.
+		EndUnreported bool
+	}
+
+	// AttemptEnded gives the agent's summary of an attempt. It does not end the turn.
+	AttemptEnded struct {
+		// Complete says that the model finished its reply.
+		Complete bool
+		// Aborted says that the attempt was cut off, by a timer or a person.
+		Aborted bool
+		// Error is ignored for an aborted attempt, where it only describes the abort.
+		Error *ModelError
+	}
+
+	// Retrying says that the agent is working to recover within the same attempt.
+	Retrying struct{}
+
+	// ModelOutput says that the model streamed part of a reply.
+	ModelOutput struct{}
+
+	// ModelAnswered says that a model call succeeded. Final is false if it asked for a tool.
+	ModelAnswered struct{ Final bool }
+
+	// ModelAborted says that a model call was cut off. Alone, that is not a failure.
+	ModelAborted struct{}
+
+	// ModelError says that a model call failed. Several may describe one failure, and
+	// any field may be zero.
+	ModelError struct {
+		// Status is the provider's HTTP status.
+		Status int
+		// FromCode is the cause that a typed field names, and FromText the cause that
+		// the error's message names.
+		FromCode, FromText catalog.Cause
+		// Raw says that the message is the provider's or the network's own, and not
+		// the agent's rewording of it.
+		Raw bool
+		// MaybeTimeout says that the agent labelled the error a timeout. Agents label
+		// other transient errors so too, so it counts only if no raw message was seen.
+		MaybeTimeout bool
+	}
+
+	// FallbackStarted says that the agent moved on to its next model.
+	FallbackStarted struct{}
+
+	// FallbackAnswered says that model To answered after model From failed.
+	FallbackAnswered struct{ From, To string }
+
+	// FallbacksExhausted says that the last model failed too. It ends the turn, and
+	// overrides a good verdict that was already given.
+	FallbacksExhausted struct{ Error ModelError }
+)
+
+// Facts about tool calls. A turn cannot stall while a tool runs.
+type (
+	// ToolStarted says that a call began. Elevated says that it asked for more
+	// privilege than the sandbox gives.
+	ToolStarted struct {
+		ID       string
+		Elevated bool
+	}
+
+	// ToolProgress says that a call is still running.
+	ToolProgress struct{}
+
+	// ToolFinished gives the result of a call.
+	ToolFinished struct {
+		ID     string
+		Result ToolResult
+		// Name appears in the report of a loop, so unless Result is ToolIgnored it must
+		// come from a fixed list.
+		Name string
+		// Checksum, of the error and the output, and ExitCode tell failures apart.
+		Checksum uint32
+		ExitCode int
+	}
+)
+
+// ToolResult is how a tool call ended, as far as loop detection cares.
+type ToolResult uint8
+
+// The results of a tool call.
+const (
+	// ToolIgnored is any result of a tool that is not checked for loops.
+	ToolIgnored ToolResult = iota
+	// ToolSucceeded resets the error counts of that tool.
+	ToolSucceeded
+	// ToolChangedFiles is a success that resets every error count, since a changed
+	// file can fix any error.
+	ToolChangedFiles
+	// ToolFailed counts toward an error loop.
+	ToolFailed
+	// ToolElevationRefused counts toward a loop of elevated calls.
+	ToolElevationRefused
+)
+
+// Origin says who wrote a prompt. The zero value is unknown.
+type Origin uint8
+
+// The origins of a prompt.
+const (
+	// FromClient is a person, or a hub acting for one.
+	FromClient Origin = iota + 1
+	// FromRecovery is the agent, resuming an interrupted turn after its restart.
+	FromRecovery
+	// FromAgent is the agent for any other reason, such as a sub-agent's result.
+	FromAgent
+)
+
+func (Prompted) fact()           {}
+func (Activity) fact()           {}
+func (Ended) fact()              {}
+func (Finished) fact()           {}
+func (Aborted) fact()            {}
+func (Dismissed) fact()          {}
+func (AttemptStarted) fact()     {}
+func (AttemptEnded) fact()       {}
+func (Retrying) fact()           {}
+func (ModelOutput) fact()        {}
+func (ModelAnswered) fact()      {}
+func (ModelAborted) fact()       {}
+func (ModelError) fact()         {}
+func (FallbackStarted) fact()    {}
+func (FallbackAnswered) fact()   {}
+func (FallbacksExhausted) fact() {}
+func (ToolStarted) fact()        {}
+func (ToolProgress) fact()       {}
+func (ToolFinished) fact()       {}

@@ -1,0 +1,43 @@
+package turns
+
+import (
+	"slices"
+	"time"
+)
+
+// maxSessions limits the sessions whose creation time is kept.
+const maxSessions = 256
+
+// Session describes the conversation that a turn belongs to.
+type Session struct {
+	// Subject identifies the session, and is its name in reports. See [Store.Subject].
+	Subject string
+	// Profile selects the session's entry in [Models].
+	Profile string
+	// Background marks a session that nobody can ask to continue, such as a sub-agent's
+	// or a scheduled job's. Its turns are never reported as interrupted.
+	Background bool
+}
+
+// sessionTime records when a session was created.
+type sessionTime struct {
+	subject string
+	created time.Time
+}
+
+// SessionCreated records that a session was created or reset. A good turn in it then
+// clears the earlier failures of every session.
+func (j *Judge) SessionCreated(subject string, now time.Time) {
+	j.sessions = slices.DeleteFunc(j.sessions, func(s sessionTime) bool { return s.subject == subject })
+	if j.sessions = append(j.sessions, sessionTime{subject, now}); len(j.sessions) > maxSessions {
+		j.sessions = slices.Delete(j.sessions, 0, 1)
+	}
+}
+
+// SessionCreatedAt returns when a session was created, or the zero time if that was not seen.
+func (j *Judge) SessionCreatedAt(subject string) time.Time {
+	if i := slices.IndexFunc(j.sessions, func(s sessionTime) bool { return s.subject == subject }); i >= 0 {
+		return j.sessions[i].created
+	}
+	return time.Time{}
+}

@@ -1,0 +1,49 @@
+package turns
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report"
+)
+
+// Timeouts are counted from a turn's last activity.
+type Timeouts struct {
+	// Stall is how long a running turn may be silent, with no tool running.
+	Stall time.Duration
+	// Verdict is how long a turn that has [Ended] waits for another attempt.
+	Verdict time.Duration
+}
+
+// Advance gives the verdicts and reports the stalls that are due by now.
+func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
+	for _, t := range j.turns {
+		switch at, set := t.deadline(timeouts); {
+		case !set || now.Before(at):
+		case t.state == StateEnding:
+			j.conclude(t)
+		default:
+			t.stalled = true
+			silence := report.Evidence{DurationMS: now.Sub(t.lastActivity).Milliseconds()}
+			j.conditions.raise(t, catalog.TurnStalled, catalog.Facts{Evidence: silence}, now)
+		}
+	}
+}
+
+// NextDeadline returns when Advance next has something to do, or the zero time for never.
+func (j *Judge) NextDeadline(timeouts Timeouts) (next time.Time) {
+	for _, t := range j.turns {
+		if at, set := t.deadline(timeouts); set && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	return next
+}
+
+// deadline returns when an ending turn is judged, or a running one stalls.
+func (t *Turn) deadline(timeouts Timeouts) (at time.Time, set bool) {
+	if t.state == StateEnding {
+		return t.lastActivity.Add(timeouts.Verdict), true
+	}
+	return t.lastActivity.Add(timeouts.Stall), t.state == StateRunning && !t.stalled && len(t.tools.running) == 0
+}

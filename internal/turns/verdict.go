@@ -1,0 +1,92 @@
+package turns
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report"
+)
+
+// conclude gives the verdict on a turn in StateEnding, and leaves any other alone.
+func (j *Judge) conclude(t *Turn) {
+	if t.state != StateEnding {
+		return
+	}
+	t.state = StateJudged
+	cause, failed := t.attempt.cause()
+	switch {
+	case failed:
+		j.reportFailure(t, cause)
+	case !t.attempt.failing():
+		// This turn clears the failures from before its session was created, so those
+		// that still await their verdict are raised first.
+		created := j.SessionCreatedAt(t.session.Subject)
+		for _, other := range j.turns {
+			if other.endedAt.Before(created) && other.attempt.failing() {
+				j.conclude(other)
+			}
+		}
+		t.good = true
+		j.conditions.clearAfter(t, created)
+		j.reportFallback(t)
+	}
+}
+
+// finish judges a turn that the agent no longer runs, whether or not its end was seen.
+func (j *Judge) finish(t *Turn, now time.Time) {
+	if t.Open() {
+		if t.previous != nil && !t.attempt.failing() {
+			t.attempt = *t.previous
+		}
+		if !t.attempt.failing() && !t.attempt.streamed {
+			t.state = StateJudged // nothing shows how it went
+		}
+		t.end(now)
+	}
+	j.conclude(t)
+}
+
+// closeEarlierTurns ends the other turns of t's session, now that t has started.
+func (j *Judge) closeEarlierTurns(t *Turn) {
+	for _, earlier := range j.turns {
+		if earlier != t && earlier.session.Subject == t.session.Subject {
+			j.conclude(earlier)
+			// Its end was missed. It runs again if it shows new work.
+			if earlier.state == StateRunning && earlier.expectsEnd {
+				earlier.state = StateJudged
+			}
+		}
+	}
+}
+
+func (j *Judge) reportFailure(t *Turn, cause catalog.Cause) {
+	if cause.Class == report.ModelTimeout {
+		switch {
+		case t.triedFallback:
+			cause = catalog.TurnFallbacksTimedOut
+		case j.Models.hasFallback(t.session.Profile):
+			cause = catalog.TurnFallbackUntried
+		}
+	}
+	// A turn that runs again and fails the same way is reported once.
+	if cause != t.failure {
+		t.failure = cause
+		j.conditions.raise(t, cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: t.attempt.status}}, t.endedAt)
+	}
+}
+
+// reportFallback emits a notice that a fallback model answered. That takes both a good
+// verdict and a [FallbackAnswered], which come in either order.
+func (j *Judge) reportFallback(t *Turn) {
+	fallback := t.fallback
+	if !t.good || fallback == nil {
+		return
+	}
+	t.fallback = nil
+	warning := catalog.TurnFellBackUnnamed
+	facts := catalog.Facts{Subject: t.session.Subject}
+	if j.Models.contains(fallback.To) && j.Models.contains(fallback.From) {
+		warning, facts.Name, facts.Other = catalog.TurnFellBack, fallback.To, fallback.From
+	}
+	j.emit(warning.Notice(facts))
+}
