@@ -2,210 +2,171 @@ package turnwatch
 
 import (
 	"cmp"
+	"log"
 	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
 )
 
-const (
-	// historyTimeout is how long the gateway has to send a transcript's end.
-	historyTimeout = 15 * time.Second
-	// abortWindow is how soon before a connection's end an abort is taken for part of a shutdown.
-	abortWindow = 3 * time.Second
-)
+// historyTimeout is how long the gateway has to answer a request for a session's history.
+const historyTimeout = 15 * time.Second
 
-// openTurn is what is kept of a turn while there is no connection to follow it on.
-type openTurn struct {
-	Subject string `json:"subject"`
-	// AcceptedAt is set if the turn had not started yet.
-	AcceptedAt time.Time `json:"accepted_at,omitzero"`
-	ToolCalls  int64     `json:"tool_calls,omitempty"`
-}
-
-func (t *turn) asOpen() openTurn {
-	open := openTurn{Subject: t.subject, ToolCalls: t.tools.begun}
-	if t.state == accepted {
-		open.AcceptedAt = t.since.UTC()
-	}
-	return open
-}
-
-// gap is a time without a connection, and the work of finding out what happened in it.
-type gap struct {
-	// watching says that there is a gateway to connect to.
-	watching bool
-	// sameGateway says that the gateway has not restarted in it, as far as is known.
+// catchUp is the state of finding out what happened while there was no connection. The
+// first session list shows which sessions to look at, and their histories how each ended.
+type catchUp struct {
+	// sameGateway says that the gateway has not restarted since the last connection, as far as is known.
 	sameGateway bool
-	// since is when it began. The turns that started before then were seen.
-	since time.Time
-	// turns were open when it began, and have no verdict yet.
-	turns []openTurn
-	// connectedAt is when it ended, and shutdownAt when the gateway last announced another.
-	connectedAt, shutdownAt time.Time
-	// reviews are the sessions whose transcripts are still to be read. The first has
-	// been asked for if answerBy is set.
-	reviews  []wsclient.Session
-	answerBy time.Time
+	// shutdownAt is when the gateway announced a shutdown on this connection, or zero.
+	shutdownAt time.Time
+	// queue holds the sessions whose history is still to be read.
+	queue []wsclient.Session
+	// historyDeadline is set while the history of queue[0] is awaited.
+	historyDeadline time.Time
 }
 
-// take removes a session's open turn, and reports whether it had one.
-func (g *gap) take(subject string) (open openTurn, found bool) {
-	i := slices.IndexFunc(g.turns, func(t openTurn) bool { return t.Subject == subject })
-	if i < 0 {
-		return openTurn{Subject: subject}, false
+// connected schedules the first poll of a new connection.
+func (tr *tracker) connected(now time.Time) {
+	tr.judge.Connected(now)
+	tr.poll, tr.catchUp.shutdownAt = poll{due: now}, time.Time{}
+}
+
+// disconnected drops the state of the connection that ended.
+func (tr *tracker) disconnected(now time.Time) {
+	tr.judge.Disconnected(now, tr.catchUp.shutdownAt)
+	if tr.caughtUp() {
+		tr.catchUp.sameGateway = tr.catchUp.shutdownAt.IsZero()
 	}
-	open = g.turns[i]
-	g.turns = slices.Delete(g.turns, i, i+1)
-	return open, true
-}
-
-func (g *gap) has(subject string) bool {
-	return slices.ContainsFunc(g.turns, func(t openTurn) bool { return t.Subject == subject })
-}
-
-// connected has the judge learn which turns are under way, and how the others ended.
-func (j *judge) connected(now time.Time) {
-	j.poll, j.gap.connectedAt, j.gap.shutdownAt = poll{due: now}, now, time.Time{}
+	tr.poll, tr.catchUp.queue, tr.catchUp.historyDeadline = poll{}, nil, time.Time{}
 }
 
 // caughtUp reports whether there is a connection, and every turn from before it is accounted for.
-func (j *judge) caughtUp() bool { return j.poll.answered && len(j.gap.reviews) == 0 }
+func (tr *tracker) caughtUp() bool { return tr.poll.answered && len(tr.catchUp.queue) == 0 }
 
-// disconnected judges the turns that have ended, and keeps the rest for the next connection.
-func (j *judge) disconnected(now time.Time) {
-	// A gateway that is told to stop aborts its turns, or fails them.
-	closing := earlier(j.gap.shutdownAt, now).Add(-abortWindow)
-	j.turns = slices.DeleteFunc(j.turns, func(t *turn) bool {
-		failedAtShutdown := t.state == ending && !t.attempt.clean() && !j.gap.shutdownAt.IsZero() && t.ended.After(closing)
-		if !t.open() && !t.abortedAt.After(closing) && !failedAtShutdown {
-			return false
-		}
-		if !t.background {
-			j.gap.take(t.subject)
-			j.gap.turns = append(j.gap.turns, t.asOpen())
-		}
-		return true
-	})
-	for _, t := range j.turns {
-		j.conclude(t)
-	}
-	if j.caughtUp() {
-		j.gap.since, j.gap.sameGateway = now, j.gap.shutdownAt.IsZero()
-	}
-	j.poll, j.gap.reviews, j.gap.answerBy = poll{}, nil, time.Time{}
-}
-
-// catchUp takes in the first list of a connection, which was asked for at that time.
-func (j *judge) catchUp(sessions []wsclient.Session, asked, now time.Time) {
+// startCatchUp handles a connection's first session list, which was requested at sentAt.
+func (tr *tracker) startCatchUp(sessions []wsclient.Session, sentAt, now time.Time) {
 	var listed []string
 	for _, session := range sessions {
-		subject := j.subjectOf(session.Key)
+		subject := tr.subjectOf(session.Key)
 		listed = append(listed, subject)
-		t := j.latest(func(t *turn) bool { return t.subject == subject && !t.heard.Before(asked) })
+		t := tr.activeSince(subject, sentAt)
 		switch {
 		case session.Active || t != nil:
-			open, _ := j.gap.take(subject)
 			if t == nil {
 				// It began before the connection did, and may never send another event.
-				t = j.open(session.Key, now)
+				t = tr.open(session.Key, now)
 			}
-			t.tools.begun += open.ToolCalls
+			t.Continues(tr.judge.TakeLost(subject))
 			// Only its prompt tells whether the gateway resumed it.
-			if session.Active = true; t.open() && t.origin == 0 && !t.background {
-				j.gap.reviews = append(j.gap.reviews, session)
+			if session.Active = true; t.Open() && t.Origin() == 0 && !t.Session().Background {
+				tr.catchUp.queue = append(tr.catchUp.queue, session)
 			}
 		case isBackground(session.Key):
-		case j.gap.has(subject), markedForResuming(session), session.StartedMS > j.gap.since.UnixMilli():
-			j.gap.reviews = append(j.gap.reviews, session)
+		case tr.judge.HasLost(subject), markedForResuming(session), session.StartedMS > tr.judge.CoveredUntil().UnixMilli():
+			tr.catchUp.queue = append(tr.catchUp.queue, session)
 		}
 	}
 	// Oldest first, since a later turn may clear an earlier one's failure.
-	slices.SortStableFunc(j.gap.reviews, func(a, b wsclient.Session) int { return cmp.Compare(a.StartedMS, b.StartedMS) })
-	for _, open := range slices.Clone(j.gap.turns) {
-		if !slices.Contains(listed, open.Subject) {
-			j.gap.take(open.Subject)
-			j.interrupt(open, catalog.TurnUnended, catalog.Facts{}, now)
+	slices.SortStableFunc(tr.catchUp.queue, func(a, b wsclient.Session) int { return cmp.Compare(a.StartedMS, b.StartedMS) })
+	for _, lost := range tr.judge.Lost() {
+		if !slices.Contains(listed, lost.Subject) {
+			tr.judge.TakeLost(lost.Subject)
+			tr.judge.Interrupt(lost, now)
 		}
+	}
+	if tr.caughtUp() {
+		tr.judge.CaughtUp()
 	}
 }
 
-// nextReview returns the key of a session whose transcript to ask for now, if there is one.
-func (j *judge) nextReview(now time.Time) string {
-	if len(j.gap.reviews) == 0 || !j.gap.answerBy.IsZero() {
+// activeSince returns a session's newest turn with activity at or after that time, or nil.
+func (tr *tracker) activeSince(subject string, since time.Time) *turns.Turn {
+	return tr.latestIn(subject, func(t *turns.Turn) bool { return !t.LastActivity().Before(since) })
+}
+
+// nextHistoryRequest returns the key of a session whose history to request now, or "".
+func (tr *tracker) nextHistoryRequest(now time.Time) string {
+	if len(tr.catchUp.queue) == 0 || !tr.catchUp.historyDeadline.IsZero() {
 		return ""
 	}
-	j.gap.answerBy = now.Add(historyTimeout)
-	return j.gap.reviews[0].Key
+	tr.catchUp.historyDeadline = now.Add(historyTimeout)
+	return tr.catchUp.queue[0].Key
 }
 
-// expireReview does without a transcript that has not come.
-func (j *judge) expireReview(now time.Time) {
-	if !j.gap.answerBy.IsZero() && !now.Before(j.gap.answerBy) {
-		j.reviewed(&wsclient.Event{Refused: true}, now)
-	}
+// historyTimedOut goes on without the history that was requested.
+func (tr *tracker) historyTimedOut(now time.Time) {
+	log.Printf("cannot read a session's history: the gateway did not answer in %s", historyTimeout)
+	tr.historyReceived(&wsclient.Event{Refused: true}, now)
 }
 
-// reviewed takes in the end of the transcript that was asked for.
-func (j *judge) reviewed(history *wsclient.Event, now time.Time) {
-	if j.gap.answerBy.IsZero() || history.Session != "" && history.Session != j.gap.reviews[0].Key {
+// historyReceived accounts for the last turn of the session whose history was requested.
+func (tr *tracker) historyReceived(history *wsclient.Event, now time.Time) {
+	c := &tr.catchUp
+	if c.historyDeadline.IsZero() || history.Session != "" && history.Session != c.queue[0].Key {
 		return
 	}
-	session := j.gap.reviews[0]
-	j.gap.reviews, j.gap.answerBy = j.gap.reviews[1:], time.Time{}
-	subject := j.subjectOf(session.Key)
-	open, _ := j.gap.take(subject)
-	live := j.latest(func(t *turn) bool { return t.subject == subject && !t.heard.Before(j.gap.connectedAt) })
-	switch {
+	session, last := c.queue[0], history.Message
+	c.queue, c.historyDeadline = c.queue[1:], time.Time{}
+	lost := tr.judge.TakeLost(tr.subjectOf(session.Key))
+	switch live := tr.activeSince(lost.Subject, tr.judge.ConnectedAt()); {
 	case live == nil:
-		j.judgeUnseen(session, open, history, now)
-	case session.Active && live.open() && live.origin == 0 && history.Message.Origin == wsclient.FromRecovery &&
-		history.Message.StopReason != "stop":
-		live.origin = wsclient.FromRecovery
-		j.noteResumed(live, now)
+		tr.judgeMissed(session, lost, last, now)
+	case session.Active && live.Open() && live.Origin() == 0 && last.Origin == turns.FromRecovery && last.StopReason != "stop":
+		tr.judge.Observe(live, now, turns.Prompted{Origin: turns.FromRecovery})
+	}
+	if tr.caughtUp() {
+		tr.judge.CaughtUp()
 	}
 }
 
-// judgeUnseen gives the verdict on a session's last turn, which ended in the gap.
-func (j *judge) judgeUnseen(session wsclient.Session, open openTurn, history *wsclient.Event, now time.Time) {
-	last := history.Message
-	t := &turn{subject: open.Subject, agent: agentOf(session.Key), origin: last.Origin, state: ending, heard: now, ended: now}
-	// The session's record is of an earlier turn if this one never started.
-	began := open.AcceptedAt.IsZero() || session.StartedMS >= open.AcceptedAt.Add(-time.Second).UnixMilli()
-	// 2026.5.20's status is often wrong, so the transcript comes first.
-	replied := began && last.Role == "assistant" && last.StopReason != "toolUse" && last.AtMS >= session.StartedMS
-	if began && t.origin == wsclient.FromRecovery {
-		j.noteResumed(t, now)
-	}
-	switch {
-	case !began, markedForResuming(session):
-		t = nil
-	case session.Status == "killed":
-		return
-	case replied:
-		t.hearMessage(last)
-		if session.Status == "timeout" && !t.attempt.aborted {
-			t.attempt.fail("timeout", "request timed out")
+// judgeMissed accounts for a session's last turn, of which this connection has seen nothing.
+func (tr *tracker) judgeMissed(session wsclient.Session, lost turns.LostTurn, last wsclient.Message, now time.Time) {
+	// If the lost turn never started, the list and the history describe the turn before it.
+	if lost.AcceptedAt.IsZero() || session.StartedMS >= lost.AcceptedAt.Add(-time.Second).UnixMilli() {
+		t := turns.Missed(tr.session(session.Key), now)
+		tr.judge.Observe(t, now, turns.Prompted{Origin: last.Origin})
+		if facts, ended := missedEndFacts(session, last); ended {
+			tr.judge.Observe(t, now, append(facts, turns.Finished{})...)
+			return
 		}
-	case session.Aborted:
-		t = nil
-	case session.Status == "timeout":
-		t.attempt.fail("timeout", "")
-	case session.Status == "failed":
-		t.attempt.fail("", "")
-	case session.Status != "done", last.Role == "user", last.Role == "toolResult", last.StopReason == "toolUse":
-		t = nil
 	}
 	switch {
-	case t != nil:
-		j.conclude(t)
-	case j.interruptedSince(open.Subject, time.UnixMilli(session.StartedMS), open.AcceptedAt):
-	case j.gap.sameGateway && session.Status == "running" && !session.Aborted:
+	case tr.judge.InterruptedSince(lost.Subject, later(time.UnixMilli(session.StartedMS), lost.AcceptedAt)):
+		// It has been reported already.
+	case tr.catchUp.sameGateway && session.Status == "running" && !session.Aborted:
 		// 2026.5.20 lists no queued turn as active. If this one is dead, it will show as a stall.
-		t = j.open(session.Key, now)
-		t.started, t.tools.begun = true, open.ToolCalls
+		t := tr.open(session.Key, now)
+		t.Continues(lost)
+		tr.judge.Observe(t, now, turns.AttemptStarted{})
 	default:
-		j.interrupt(open, catalog.TurnUnended, catalog.Facts{}, now)
+		tr.judge.Interrupt(lost, now)
+	}
+}
+
+// missedEndFacts translates a session's row and last message to facts about how its turn
+// ended. ended is false if they show that the turn never reached its end.
+func missedEndFacts(session wsclient.Session, last wsclient.Message) (facts []turns.Fact, ended bool) {
+	switch {
+	case markedForResuming(session):
+		return nil, false
+	case session.Status == "killed":
+		return []turns.Fact{turns.Aborted{}}, true
+	case last.Role == "assistant" && last.StopReason != "toolUse" && last.AtMS >= session.StartedMS:
+		// 2026.5.20's status is often wrong, so a reply in the history comes first.
+		facts = replyFacts(last)
+		if session.Status == "timeout" && last.StopReason != "aborted" {
+			facts = append(facts, turns.ModelError{FromText: catalog.TurnTimedOut, MaybeTimeout: true})
+		}
+		return facts, true
+	case session.Aborted:
+		return nil, false
+	case session.Status == "timeout":
+		return []turns.Fact{turns.ModelError{MaybeTimeout: true}}, true
+	case session.Status == "failed":
+		return []turns.Fact{turns.ModelError{}}, true
+	default:
+		return nil, session.Status == "done" && last.Role != "user" && last.Role != "toolResult" && last.StopReason != "toolUse"
 	}
 }

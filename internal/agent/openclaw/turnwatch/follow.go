@@ -2,22 +2,24 @@ package turnwatch
 
 import (
 	"context"
+	"log"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
-	"github.com/clawguest/clawguest/report"
 )
 
-// follow feeds the judge until the connection or ctx ends, and reports whether the
-// gateway announced that end.
-func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (announced bool) {
+// follow feeds the tracker from one connection until that or ctx ends, and reports
+// whether the gateway announced a shutdown.
+func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shutdown bool) {
 	defer observer.Close()
 	events := make(chan wsclient.Event)
+	// readErr may be read once events is closed.
+	var readErr error
 	go func() {
 		defer close(events)
 		for {
-			event, err := observer.Next(ctx)
-			if err != nil {
+			var event wsclient.Event
+			if event, readErr = observer.Next(ctx); readErr != nil {
 				return
 			}
 			events <- event
@@ -25,82 +27,70 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (anno
 	}()
 
 	w.readModels()
-	w.consult((*judge).connected)
-	defer w.consult((*judge).disconnected)
-	alarm := time.NewTimer(0)
-	defer alarm.Stop()
+	w.update((*tracker).connected)
+	defer w.update((*tracker).disconnected)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for {
-		var step func(*judge, time.Time)
-		var askSessions bool
+		var step func(*tracker, time.Time)
+		var requestList bool
 		select {
 		case event, open := <-events:
 			if !open {
-				return announced
+				if !shutdown && ctx.Err() == nil {
+					log.Printf("cannot read the gateway's events: %v", readErr)
+				}
+				return shutdown
 			}
-			announced = announced || event.Name == wsclient.Shutdown
-			// The gateway reloads its models without dropping anyone.
+			shutdown = shutdown || event.Name == wsclient.Shutdown
+			if event.Refused {
+				log.Printf("cannot get %s: the gateway refused the request", event.Name)
+			}
+			// The gateway reloads its models without closing connections.
 			if isStart(&event) {
 				w.readModels()
 			}
-			step = func(j *judge, now time.Time) { j.observe(&event, now) }
-		case <-alarm.C:
-			step = func(j *judge, now time.Time) { askSessions = j.advance(now) }
+			step = func(tr *tracker, now time.Time) { tr.observe(&event, now) }
+		case <-timer.C:
+			step = func(tr *tracker, now time.Time) { requestList = tr.advance(now) }
 		}
-		var review string
-		wake := w.consult(func(j *judge, now time.Time) {
-			step(j, now)
-			review = j.nextReview(now)
+		var historyKey string
+		wake := w.update(func(tr *tracker, now time.Time) {
+			step(tr, now)
+			historyKey = tr.nextHistoryRequest(now)
 		})
-		if askSessions && observer.AskSessions(ctx) != nil || review != "" && observer.AskHistory(ctx, review) != nil {
-			observer.Close()
-		}
-		if alarm.Stop(); !wake.IsZero() {
-			alarm.Reset(time.Until(wake))
+		sendRequests(ctx, observer, requestList, historyKey)
+		if timer.Stop(); !wake.IsZero() {
+			timer.Reset(time.Until(wake))
 		}
 	}
 }
 
-// readModels keeps what it knew if the config is broken, as the gateway does.
+// sendRequests asks for the session list and for one session's history, where wanted. It
+// closes the connection if that fails, so that Run makes a new one.
+func sendRequests(ctx context.Context, observer *wsclient.Observer, list bool, historyKey string) {
+	var err error
+	if list {
+		err = observer.AskSessions(ctx)
+	}
+	if err == nil && historyKey != "" {
+		err = observer.AskHistory(ctx, historyKey)
+	}
+	if err == nil {
+		return
+	}
+	if ctx.Err() == nil {
+		log.Printf("cannot send a request to the gateway: %v", err)
+	}
+	observer.Close()
+}
+
+// readModels reloads the models from the config. If that is broken it keeps the old ones, as the gateway does.
 func (w *Watcher) readModels() {
-	if endpoint, err := w.options.Endpoint(); err == nil {
-		w.consult(func(j *judge, _ time.Time) { j.models = endpoint.Models })
+	endpoint, err := w.options.Endpoint()
+	if err != nil {
+		log.Printf("cannot reload the models: %v", err)
+		return
 	}
-}
-
-// consult runs step on the judge, passes on and saves what has changed, and
-// returns when the judge next has something to do.
-func (w *Watcher) consult(step func(*judge, time.Time)) (wake time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	now := time.Now()
-	step(w.judge, now)
-	w.judge.showResumes()
-	w.memory.update(w.judge, now)
-	if waiting := w.judge.waiting(); waiting != w.shown && w.options.OnTurn != nil {
-		var turn *report.Turn
-		if w.shown = waiting; waiting.Running > 0 {
-			turn = &waiting
-		}
-		w.options.OnTurn(turn)
-	}
-	close(w.changed)
-	w.changed = make(chan struct{})
-	return w.judge.nextWake()
-}
-
-// await reports whether the judge came to satisfy done before ctx ended.
-func (w *Watcher) await(ctx context.Context, done func(*judge) bool) bool {
-	for {
-		w.mu.Lock()
-		satisfied, changed := done(w.judge), w.changed
-		w.mu.Unlock()
-		if satisfied {
-			return true
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return false
-		}
-	}
+	w.update(func(tr *tracker, _ time.Time) { tr.setModels(endpoint.Models) })
 }

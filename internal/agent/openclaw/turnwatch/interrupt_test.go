@@ -8,18 +8,18 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
 )
 
 const key = "agent:main:dashboard:1"
 
-// life drives a judge through connections and gateways, with its memory in a folder.
+// life drives a tracker through connections and gateways, with its store in a folder.
 type life struct {
-	*judge
+	*tracker
 	t            *testing.T
 	now          time.Time
-	memory       *memory
+	store        *turns.Store
 	fold         report.Fold
 	dir, session string
 }
@@ -32,19 +32,19 @@ func newLife(t *testing.T) *life {
 }
 
 func (l *life) newGuest() {
-	l.fold, l.memory = report.Fold{}, loadMemory(l.dir)
-	l.judge = newJudge(l.fold.Apply, l.memory.subject)
-	l.memory.restore(l.judge, nil, l.now)
-	l.gap.watching = true
-	l.expectResumes()
+	l.fold, l.store = report.Fold{}, turns.OpenStore(l.dir)
+	l.tracker = newTracker(l.fold.Apply, l.store.Subject, l.now)
+	l.store.Restore(l.judge, nil, l.now)
+	l.gatewayRunning = true
+	l.judge.ExpectResumes()
 }
 
 func (l *life) hear(events ...wsclient.Event) {
 	for _, e := range events {
 		l.now = l.now.Add(100 * time.Millisecond)
 		l.observe(&e, l.now)
-		l.showResumes()
-		l.memory.update(l.judge, l.now)
+		l.judge.ReportResumes(l.gatewayRunning)
+		l.store.Save(l.judge, l.now)
 	}
 }
 
@@ -59,11 +59,11 @@ func (l *life) list(sessions ...wsclient.Session) {
 	l.hear(wsclient.Event{Name: wsclient.SessionList, Sessions: sessions})
 }
 
-// answerReview fails unless the judge wants the session's transcript.
-func (l *life) answerReview(history wsclient.Event) {
+// answerHistory fails unless the tracker requests the session's history.
+func (l *life) answerHistory(history wsclient.Event) {
 	l.t.Helper()
-	if asked := l.nextReview(l.now); asked != key {
-		l.t.Fatalf("the judge asks about %q", asked)
+	if asked := l.nextHistoryRequest(l.now); asked != key {
+		l.t.Fatalf("the tracker asks about %q", asked)
 	}
 	history.Name = wsclient.History
 	l.hear(history)
@@ -71,8 +71,8 @@ func (l *life) answerReview(history wsclient.Event) {
 
 func (l *life) kill() {
 	l.disconnected(l.now)
-	l.agentEnded(catalog.TurnInterruptedBy(report.OOMKilled), report.Evidence{}, l.now)
-	l.memory.update(l.judge, l.now)
+	l.judge.AgentEnded(&report.Failure{Class: report.OOMKilled}, l.now)
+	l.store.Save(l.judge, l.now)
 }
 
 // expect compares the failures and warnings in force, such as "turn_interrupted/oom_killed turn_resumed".
@@ -81,7 +81,7 @@ func (l *life) expect(want string) {
 	var got []string
 	doc := l.fold.Document("", report.Presence{})
 	for _, f := range doc.Conditions {
-		if got = append(got, string(f.Class)+"/"+f.Reason); f.Subject != l.memory.subject(l.session) {
+		if got = append(got, string(f.Class)+"/"+f.Reason); f.Subject != l.store.Subject(l.session) {
 			l.t.Errorf("%s is about %q", f.Class, f.Subject)
 		}
 	}
@@ -95,7 +95,7 @@ func (l *life) expect(want string) {
 
 var sent = wsclient.Event{Name: wsclient.SessionChanged, Session: key, Reason: "send"}
 
-func begin(run string, origin wsclient.Origin) []wsclient.Event {
+func begin(run string, origin turns.Origin) []wsclient.Event {
 	return []wsclient.Event{
 		sent, {Name: wsclient.Agent, Session: key, Run: run, Stream: "lifecycle", Phase: "start"},
 		{Name: wsclient.Transcript, Session: key, Message: wsclient.Message{Role: "user", Origin: origin}},
@@ -131,21 +131,21 @@ func TestADeathInterruptsJustTheOpenTurns(t *testing.T) {
 
 func TestOnlyATurnThatWasAskedForClearsAnInterruption(t *testing.T) {
 	l := newLife(t)
-	l.hear(begin("1", wsclient.FromClient)...)
+	l.hear(begin("1", turns.FromClient)...)
 	l.kill()
 	l.connect(wsclient.Session{Key: key, Status: "running", Aborted: true})
-	l.answerReview(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: wsclient.FromClient}})
+	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromClient}})
 	l.expect("turn_interrupted/oom_killed turn_resuming")
-	l.hear(begin("2", wsclient.FromRecovery)...)
+	l.hear(begin("2", turns.FromRecovery)...)
 	l.expect("turn_interrupted/oom_killed turn_resuming")
 	l.hear(finish("2")...)
 	l.expect("turn_interrupted/oom_killed turn_resumed")
-	l.hear(slices.Concat(begin("3", wsclient.FromGateway), finish("3"))...)
+	l.hear(slices.Concat(begin("3", turns.FromAgent), finish("3"))...)
 
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Status: "done"})
 	l.expect("turn_interrupted/oom_killed turn_resumed")
-	l.hear(slices.Concat(begin("4", wsclient.FromClient), finish("4"))...)
+	l.hear(slices.Concat(begin("4", turns.FromClient), finish("4"))...)
 	l.expect("")
 	l.newGuest()
 	l.expect("")
@@ -153,10 +153,10 @@ func TestOnlyATurnThatWasAskedForClearsAnInterruption(t *testing.T) {
 
 func TestATurnThatWasResumedUnseenClearsNothing(t *testing.T) {
 	l := newLife(t)
-	l.hear(begin("1", wsclient.FromClient)...)
+	l.hear(begin("1", turns.FromClient)...)
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Active: true, Status: "running"})
-	l.answerReview(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: wsclient.FromRecovery}})
+	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromRecovery}})
 	l.expect("turn_interrupted/unwatched turn_resuming")
 	l.hear(finish("2")...)
 	l.expect("turn_interrupted/unwatched turn_resumed")
@@ -165,7 +165,7 @@ func TestATurnThatWasResumedUnseenClearsNothing(t *testing.T) {
 func TestAnAbortIsAnInterruptionOnlyAtAShutdown(t *testing.T) {
 	for pause, want := range map[time.Duration]string{time.Second: "turn_interrupted/oom_killed", time.Minute: ""} {
 		l := newLife(t)
-		l.hear(append(begin("1", wsclient.FromClient), wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "aborted"})...)
+		l.hear(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "aborted"})...)
 		l.now = l.now.Add(pause)
 		l.kill()
 		l.expect(want)
@@ -190,7 +190,7 @@ func TestWhatNobodyCanContinueIsNotInterrupted(t *testing.T) {
 // The rows and messages are those that the releases give.
 func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 	reply := func(stop, text string) wsclient.Message {
-		return wsclient.Message{Role: "assistant", StopReason: stop, Error: text, Origin: wsclient.FromClient}
+		return wsclient.Message{Role: "assistant", StopReason: stop, Error: text, Origin: turns.FromClient}
 	}
 	for name, test := range map[string]struct {
 		status  string
@@ -216,7 +216,7 @@ func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 			t.Run(name+", "+when, func(t *testing.T) {
 				l := newLife(t)
 				if when != "began in the gap" {
-					l.hear(begin("1", wsclient.FromClient)...)
+					l.hear(begin("1", turns.FromClient)...)
 				}
 				started := l.now.UnixMilli()
 				if when == "began before the guest's death" {
@@ -224,16 +224,16 @@ func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 				} else if l.disconnected(l.now); when == "began in the gap" {
 					started += 1000
 				}
-				l.gap.sameGateway = !strings.HasPrefix(name, "a kill")
+				l.catchUp.sameGateway = !strings.HasPrefix(name, "a kill")
 				l.connect(wsclient.Session{Key: key, Status: test.status, Aborted: test.aborted, StartedMS: started})
 				test.last.AtMS = cmp.Or(map[bool]int64{true: -1}[test.refused], started+1)
-				l.answerReview(wsclient.Event{Message: test.last, Refused: test.refused})
+				l.answerHistory(wsclient.Event{Message: test.last, Refused: test.refused})
 				l.expect(test.want)
 
 				// It is judged once.
 				l.newGuest()
 				l.connect(wsclient.Session{Key: key, Status: test.status, Aborted: test.aborted, StartedMS: started})
-				if asked := l.nextReview(l.now); asked != "" {
+				if asked := l.nextHistoryRequest(l.now); asked != "" {
 					t.Error("the next guest judges it again")
 				}
 			})
@@ -243,10 +243,10 @@ func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 
 func TestAnUnlistedTurnOfALivingGatewayIsFollowed(t *testing.T) {
 	l := newLife(t)
-	l.hear(begin("1", wsclient.FromClient)...)
+	l.hear(begin("1", turns.FromClient)...)
 	l.disconnected(l.now)
 	l.connect(wsclient.Session{Key: key, Status: "running"})
-	l.answerReview(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "toolUse"}})
+	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "toolUse"}})
 	l.expect("")
 	l.advance(l.now.Add(time.Hour))
 	l.expect("turn_stalled/")
@@ -258,22 +258,22 @@ func TestAPromptThatNeverStartedIsNotJudgedByTheTurnBefore(t *testing.T) {
 	l.hear(sent)
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Status: "done", StartedMS: before})
-	l.answerReview(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "stop", AtMS: before + 1}})
+	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "stop", AtMS: before + 1}})
 	l.list(wsclient.Session{Key: key, Status: "done", StartedMS: before})
 	l.expect("turn_interrupted/unwatched")
 }
 
 func TestARefusedListIsAskedForAgain(t *testing.T) {
 	l := newLife(t)
-	l.hear(append(begin("1", wsclient.FromClient), wsclient.Event{Name: wsclient.Agent, Run: "1", Stream: "lifecycle", Phase: "error"})...)
+	l.hear(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Agent, Run: "1", Stream: "lifecycle", Phase: "error"})...)
 	l.now = l.nextWake()
 	if !l.advance(l.now) {
-		t.Fatal("the judge does not ask about a turn that is ending")
+		t.Fatal("the tracker does not ask about a turn that is ending")
 	}
 	l.hear(wsclient.Event{Name: wsclient.SessionList, Refused: true})
 	l.advance(l.now)
 	l.expect("model_error/unclassified")
-	if wake := l.nextWake(); wake.Sub(l.now) != recheck || !l.advance(wake) {
+	if wake := l.nextWake(); wake.Sub(l.now) != endingPollInterval || !l.advance(wake) {
 		t.Errorf("the next question comes after %s", wake.Sub(l.now))
 	}
 }
@@ -281,7 +281,7 @@ func TestARefusedListIsAskedForAgain(t *testing.T) {
 func TestALoopThatTheGuardEndedIsClearedByItsOwnTurn(t *testing.T) {
 	for third, want := range map[string]string{"completed": "", "blocked": "tool_policy_loop/"} {
 		l := newLife(t)
-		l.hear(begin("1", wsclient.FromClient)...)
+		l.hear(begin("1", turns.FromClient)...)
 		for _, status := range []string{"blocked", "blocked", third} {
 			tool := wsclient.Tool{Name: "exec", Call: "call", Elevated: true, Status: status, Denial: "plugin-before-tool-call", DenialText: "elevated exec is unavailable"}
 			l.hear(wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "start", Tool: tool}, wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "result", Tool: tool})

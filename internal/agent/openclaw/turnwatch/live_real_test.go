@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
@@ -43,12 +44,12 @@ func watch(t *testing.T, home *gateway.Home) *watched {
 		defer w.mu.Unlock()
 		w.reports = append(w.reports, r)
 	}})
-	w.pace.grace = 0
+	w.delays.grace = 0
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { w.Run(ctx) })
 	t.Cleanup(func() { cancel(); running.Wait() })
-	w.until("the watcher to connect", func(j *judge) bool { return j.poll.answered })
+	w.until("the watcher to connect", func(tr *tracker) bool { return tr.poll.answered })
 	return w
 }
 
@@ -58,12 +59,20 @@ func (w *watched) all() []report.Report {
 	return slices.Clone(w.reports)
 }
 
-func (w *watched) until(what string, done func(*judge) bool) {
+func (w *watched) inForce() []report.Failure {
+	var fold report.Fold
+	for _, r := range w.all() {
+		fold.Apply(r)
+	}
+	return fold.Document("", report.Presence{}).Conditions
+}
+
+func (w *watched) until(what string, done func(*tracker) bool) {
 	w.t.Helper()
 	testenv.Eventually(w.t, func() error {
 		w.Watcher.mu.Lock()
 		defer w.Watcher.mu.Unlock()
-		if !done(w.judge) {
+		if !done(w.tracker) {
 			return errors.New("waiting for " + what)
 		}
 		return nil
@@ -93,15 +102,15 @@ func TestRealScenarios(t *testing.T) {
 		}
 		playing.Wait()
 		if *record {
-			time.Sleep(settle) // for events that follow the end
+			time.Sleep(quietPeriod) // for events that follow the end
 			for _, take := range takes {
 				stage.Save(t, recordingPath(release.Version, take.Name), take, client.Events())
 			}
 		}
 		for _, take := range takes {
-			subject := w.memory.subject(take.Session)
-			w.until("the verdict on "+take.Name, func(j *judge) bool {
-				return j.latest(func(t *turn) bool { return t.subject == subject && t.state < judged }) == nil
+			subject := w.store.Subject(take.Session)
+			w.until("the verdict on "+take.Name, func(tr *tracker) bool {
+				return tr.latestIn(subject, (*turns.Turn).Pending) == nil
 			})
 			failedBefore := t.Failed()
 			if expectScenario(t, take.Name, said(w.all(), subject)); t.Failed() && !failedBefore {
@@ -129,23 +138,23 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		retry(catalog.TurnRetryNeedless)
 
 		process.Kill()
-		w.until("a warning", func(*judge) bool { return w.warning != "" })
+		w.until("a warning", func(*tracker) bool { return w.warning != "" })
 		home.Set(t, "gateway.auth.password", "another-password-0000")
 		home.Start(t)
-		w.until("a new connection", func(j *judge) bool { return j.poll.answered && w.warning == "" })
+		w.until("a new connection", func(tr *tracker) bool { return tr.poll.answered && w.warning == "" })
 
 		client := home.Connect(t)
 		server.On("[job]", model.Text(""))
 		client.Turn(t, client.NewSession(t), "[job]")
-		w.until("the failure", func(j *judge) bool { return len(j.conditions) == 1 && !j.busy() })
+		w.until("the failure", func(tr *tracker) bool { return len(w.inForce()) == 1 && !tr.judge.Busy() })
 
 		answer := make(chan struct{})
 		server.On("[job]", model.After(answer, model.Text("Back.")))
 		retry(catalog.TurnRetried)
-		w.until("the new turn", func(j *judge) bool { return j.waiting().WaitingOn == report.WaitingOnModel })
+		w.until("the new turn", func(tr *tracker) bool { return tr.judge.Waiting().WaitingOn == report.WaitingOnModel })
 		retry(catalog.TurnRetryBusy)
 		close(answer)
-		w.until("the recovery", func(j *judge) bool { return len(j.conditions) == 0 })
+		w.until("the recovery", func(*tracker) bool { return len(w.inForce()) == 0 })
 
 		requests := server.Requests("[job]")
 		if count := strings.Count(string(requests[len(requests)-1].Body), string(catalog.TurnRetryPrompt)); count != 1 {

@@ -73,7 +73,7 @@ func (tp tape) end() time.Duration { return tp.cues[len(tp.cues)-1].at }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// replay runs a judge over tapes on a clock of its own, and for a day after them.
+// replay runs a tracker over tapes on a clock of its own, and for a day after them.
 // Each report's At is when the judge made it.
 func replay(timeout time.Duration, tapes ...tape) (reports []report.Report) {
 	var cues []cue
@@ -82,25 +82,25 @@ func replay(timeout time.Duration, tapes ...tape) (reports []report.Report) {
 	}
 	slices.SortStableFunc(cues, func(a, b cue) int { return cmp.Compare(a.at, b.at) })
 	now := epoch
-	j := newJudge(func(r report.Report) { r.At = now; reports = append(reports, r) }, func(key string) string { return key[max(0, len(key)-12):] })
-	j.models = Models{Timeout: timeout, Chains: map[string][]string{
+	tr := newTracker(func(r report.Report) { r.At = now; reports = append(reports, r) }, func(key string) string { return key[max(0, len(key)-12):] }, now)
+	tr.setModels(Models{Timeout: timeout, Chains: map[string][]string{
 		"rescued": {"rescued/main", "mock/backup"}, "doomed": {"doomed/main", "doomed/backup"},
-	}}
-	j.connected(now)
-	j.advance(now)
-	j.listed(nil, now)
+	}})
+	tr.connected(now)
+	tr.advance(now)
+	tr.listed(nil, now)
 	for _, c := range append(cues, cue{at: cues[len(cues)-1].at + 24*time.Hour}) {
-		for wake := j.nextWake(); !wake.IsZero() && wake.Before(epoch.Add(c.at)); wake = j.nextWake() {
-			if now = later(now, wake); j.advance(now) {
+		for wake := tr.nextWake(); !wake.IsZero() && wake.Before(epoch.Add(c.at)); wake = tr.nextWake() {
+			if now = later(now, wake); tr.advance(now) {
 				var sessions []wsclient.Session
 				for _, tp := range tapes {
 					sessions = append(sessions, wsclient.Session{Key: tp.session, Active: now.Sub(epoch) < tp.idle})
 				}
-				j.listed(sessions, now)
+				tr.listed(sessions, now)
 			}
 		}
 		now = epoch.Add(c.at)
-		j.observe(&c.event, now)
+		tr.observe(&c.event, now)
 	}
 	return reports
 }

@@ -3,12 +3,13 @@ package turnwatch
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log"
 	"slices"
-	"strings"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
+	"github.com/clawguest/clawguest/report"
 )
 
 // Retry asks the session that failed last to continue: once for each failure, and
@@ -17,79 +18,78 @@ import (
 func (w *Watcher) Retry(ctx context.Context) (done bool, message string) {
 	w.retrying.Lock()
 	defer w.retrying.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, w.pace.request)
+	ctx, cancel := context.WithTimeout(ctx, w.delays.request)
 	defer cancel()
 
-	// Waiting spares the caller a refusal that would last only seconds.
-	deciding, decided := context.WithTimeout(ctx, w.pace.request/2)
+	// Wait for the gateway to decide whether it resumes the turn, which takes only seconds.
+	deciding, decided := context.WithTimeout(ctx, w.delays.request/2)
 	defer decided()
-	w.await(deciding, func(j *judge) bool { return !j.gap.watching || !j.mayResume() })
+	w.await(deciding, func(tr *tracker) bool { return !tr.gatewayRunning || !tr.judge.MayResume() })
 
 	failure, outcome := w.toRetry()
 	if outcome == "" {
-		outcome = w.resume(ctx, failure)
+		outcome = w.sendRetry(ctx, failure)
 	}
 	return outcome == catalog.TurnRetried, outcome.Fill(catalog.Facts{Name: string(failure.Class)})
 }
 
 // toRetry returns the failure to retry, or else why there is none.
-func (w *Watcher) toRetry() (condition, catalog.Phrase) {
+func (w *Watcher) toRetry() (report.Failure, catalog.Phrase) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	failures := w.judge.failedTurns()
-	next := slices.IndexFunc(failures, func(c condition) bool { return !slices.Contains(w.memory.Retried, c.idempotencyKey()) })
+	judge := w.tracker.judge
+	failures := judge.Retryable()
+	next := slices.IndexFunc(failures, func(f report.Failure) bool { return !w.store.Retried(f) })
 	switch {
-	case w.judge.busy():
-		return condition{}, catalog.TurnRetryBusy
-	case w.judge.mayResume() && !w.judge.gap.watching:
-		return condition{}, catalog.TurnRetryNoGateway
-	case w.judge.mayResume():
-		return condition{}, catalog.TurnRetryResuming
+	case judge.Busy():
+		return report.Failure{}, catalog.TurnRetryBusy
+	case judge.MayResume() && !w.tracker.gatewayRunning:
+		return report.Failure{}, catalog.TurnRetryNoGateway
+	case judge.MayResume():
+		return report.Failure{}, catalog.TurnRetryResuming
 	case len(failures) == 0:
-		return condition{}, catalog.TurnRetryNeedless
+		return report.Failure{}, catalog.TurnRetryNeedless
 	case next < 0:
-		return condition{}, catalog.TurnRetryUsed
+		return report.Failure{}, catalog.TurnRetryUsed
 	default:
 		return failures[next], ""
 	}
 }
 
-func (w *Watcher) resume(ctx context.Context, failure condition) catalog.Phrase {
+// sendRetry sends the retry prompt on a connection of its own, and returns the outcome.
+func (w *Watcher) sendRetry(ctx context.Context, failure report.Failure) catalog.Phrase {
 	sender, err := connect(ctx, w, wsclient.OpenSender)
 	if err != nil {
-		return refusedOr(err, catalog.TurnRetryNoGateway)
+		return retryFailed(err, catalog.TurnRetryNoGateway)
 	}
 	defer sender.Close()
 	// The list also shows a turn that has been accepted and has sent no event yet.
 	sessions, err := sender.Sessions(ctx)
 	if err != nil {
-		return refusedOr(err, catalog.TurnRetryNoGateway)
+		return retryFailed(err, catalog.TurnRetryNoGateway)
 	}
 	if slices.ContainsFunc(sessions, func(s wsclient.Session) bool { return s.Active }) {
 		return catalog.TurnRetryBusy
 	}
 	outcome := catalog.TurnRetryGone
-	if i := slices.IndexFunc(sessions, func(s wsclient.Session) bool { return w.memory.subject(s.Key) == failure.Subject }); i >= 0 {
-		if err := sender.Send(ctx, sessions[i].Key, string(catalog.TurnRetryPrompt), failure.idempotencyKey()); err != nil {
-			return refusedOr(err, catalog.TurnRetryUnanswered)
+	if i := slices.IndexFunc(sessions, func(s wsclient.Session) bool { return w.store.Subject(s.Key) == failure.Subject }); i >= 0 {
+		if err := sender.Send(ctx, sessions[i].Key, string(catalog.TurnRetryPrompt), turns.RetryKey(failure)); err != nil {
+			return retryFailed(err, catalog.TurnRetryUnanswered)
 		}
 		outcome = catalog.TurnRetried
 	}
 	// A session that is gone uses up its retry too, or it would hide every older failure.
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.memory.markRetried(failure.idempotencyKey())
+	w.store.MarkRetried(failure)
 	return outcome
 }
 
-func refusedOr(err error, otherwise catalog.Phrase) catalog.Phrase {
+// retryFailed logs err, and returns the outcome for a refusal or else the one given.
+func retryFailed(err error, otherwise catalog.Phrase) catalog.Phrase {
+	log.Printf("cannot retry the turn: %v", err)
 	if _, refused := errors.AsType[*wsclient.RefusedError](err); refused {
 		return catalog.TurnRetryRefused
 	}
 	return otherwise
-}
-
-// idempotencyKey is the same for one failure in any guest that reads it from the journal.
-func (c condition) idempotencyKey() string {
-	return fmt.Sprintf("clawguest-retry-%s-%d", strings.ReplaceAll(c.Subject, " ", "-"), c.At.UnixMilli())
 }

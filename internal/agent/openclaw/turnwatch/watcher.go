@@ -1,17 +1,16 @@
-// Package turnwatch judges an OpenClaw agent's turns from its gateway's events. The
-// judge is a pure function of events and times; [Watcher] gives it both.
+// Package turnwatch follows an OpenClaw gateway's turns and feeds them to the judge in
+// package turns. [Watcher] owns the connection and the clock. Its tracker translates
+// events to facts, polls the session list, and catches up after a disconnect.
 package turnwatch
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -26,82 +25,77 @@ type Options struct {
 	OnTurn func(*report.Turn)
 }
 
-// pace holds a watcher's delays.
-type pace struct {
-	// grace is how long the watcher may be blind without a warning, and restartGrace
+// delays holds a watcher's timeouts and backoff.
+type delays struct {
+	// grace is how long the watcher may be disconnected without a warning, and restartGrace
 	// the same after the gateway has announced a restart.
 	grace, restartGrace time.Duration
-	// The pause between attempts to connect doubles from firstPause to longestPause.
-	firstPause, longestPause time.Duration
-	// request bounds a handshake or a retry.
+	// The pause between attempts to connect doubles from minBackoff to maxBackoff.
+	minBackoff, maxBackoff time.Duration
+	// request limits a handshake or a retry.
 	request time.Duration
 }
 
 // Watcher follows the turns of one agent, across restarts of its gateway.
 type Watcher struct {
 	options Options
-	pace    pace
+	delays  delays
 
 	// retrying lets one retry run at a time.
 	retrying sync.Mutex
 
-	// mu guards the rest, apart from memory's salt, which never changes.
-	mu     sync.Mutex
-	memory *memory
-	judge  *judge
-	// changed is closed and replaced after each step of the judge.
+	// mu guards the rest, apart from calls to store.Subject.
+	mu      sync.Mutex
+	store   *turns.Store
+	tracker *tracker
+	// changed is closed and replaced after each update.
 	changed chan struct{}
-	shown   report.Turn
-	// accepted is the last endpoint that let the watcher in.
-	accepted openclawconfig.Endpoint
-	// warning is the message of the one in force, if any.
+	// shown is what OnTurn was last told.
+	shown report.Turn
+	// lastEndpoint is the last one that accepted a connection.
+	lastEndpoint openclawconfig.Endpoint
+	// warning is the message of the connection warning in force, if any.
 	warning string
 }
 
-// NewWatcher connects to nothing yet.
+// NewWatcher loads the stored turns. It does not connect until Run.
 func NewWatcher(options Options) *Watcher {
-	w := &Watcher{options: options, memory: loadMemory(options.StateDir), changed: make(chan struct{}), pace: pace{
-		grace: 15 * time.Second, restartGrace: time.Minute,
-		firstPause: 100 * time.Millisecond, longestPause: 2 * time.Second, request: 30 * time.Second,
-	}}
-	w.judge = newJudge(options.Emit, w.memory.subject)
-	w.judge.gap.since = time.Now()
-	return w
+	store := turns.OpenStore(options.StateDir)
+	return &Watcher{
+		options: options, store: store, tracker: newTracker(options.Emit, store.Subject, time.Now()), changed: make(chan struct{}),
+		delays: delays{
+			grace: 15 * time.Second, restartGrace: time.Minute,
+			minBackoff: 100 * time.Millisecond, maxBackoff: 2 * time.Second, request: 30 * time.Second,
+		},
+	}
 }
 
-// Inherit takes over from the last guest, and raises again the failures of turns that
-// still hold. With its agent adopted, those are all that it had in force. Call it before Run.
+// Inherit takes over the last guest's unfinished turns. If its agent was adopted, it also
+// raises again the failures of turns among inForce. Call it before Run.
 func (w *Watcher) Inherit(adopted bool, inForce []report.Failure) {
 	if !adopted {
 		inForce = nil
 	}
-	w.consult(func(j *judge, now time.Time) {
-		j.gap.sameGateway = adopted
-		w.memory.restore(j, inForce, now)
+	w.update(func(tr *tracker, now time.Time) {
+		tr.catchUp.sameGateway = adopted
+		w.store.Restore(tr.judge, inForce, now)
 	})
 }
 
 // AwaitCatchUp returns once Run has accounted for the turns that were left unfinished, or ctx ends.
 func (w *Watcher) AwaitCatchUp(ctx context.Context) {
-	w.await(ctx, func(j *judge) bool {
-		left := j.unfinished()
-		return j.caughtUp() || len(left.Open)+len(left.Interrupted) == 0
-	})
+	w.await(ctx, func(tr *tracker) bool { return tr.caughtUp() || !tr.judge.HasUnfinished() })
 }
 
-// AgentStarting is told that a new gateway process is about to start.
+// AgentStarting records that a new gateway process is about to start.
 func (w *Watcher) AgentStarting() {
-	w.consult(func(j *judge, _ time.Time) { j.gap.sameGateway = false })
+	w.update(func(tr *tracker, _ time.Time) { tr.catchUp.sameGateway = false })
 }
 
 // AgentEnded raises turn_interrupted for the turns that were open. death is nil for a
 // restart that was asked for. Call it after Run has returned.
 func (w *Watcher) AgentEnded(death *report.Failure) {
-	cause, evidence := catalog.TurnRestarted, report.Evidence{}
-	if death != nil {
-		cause, evidence = catalog.TurnInterruptedBy(death.Class), death.Evidence
-	}
-	w.consult(func(j *judge, now time.Time) { j.agentEnded(cause, evidence, now) })
+	w.update(func(tr *tracker, now time.Time) { tr.judge.AgentEnded(death, now) })
 }
 
 // Run watches until ctx ends, reconnecting by itself. Call it when the gateway is
@@ -109,25 +103,25 @@ func (w *Watcher) AgentEnded(death *report.Failure) {
 func (w *Watcher) Run(ctx context.Context) {
 	// With no gateway there is nothing to miss.
 	defer w.clearWarning()
-	w.consult(func(j *judge, _ time.Time) {
-		j.gap.watching = true
-		j.expectResumes()
+	w.update(func(tr *tracker, _ time.Time) {
+		tr.gatewayRunning = true
+		tr.judge.ExpectResumes()
 	})
-	defer w.consult(func(j *judge, _ time.Time) { j.gap.watching = false })
-	warnAt, pause := time.Now().Add(w.pace.grace), w.pace.firstPause
+	defer w.update(func(tr *tracker, _ time.Time) { tr.gatewayRunning = false })
+	warnAt, pause := time.Now().Add(w.delays.grace), w.delays.minBackoff
 	for {
-		attempt, cancel := context.WithTimeout(ctx, w.pace.request)
+		attempt, cancel := context.WithTimeout(ctx, w.delays.request)
 		observer, err := connect(attempt, w, wsclient.Observe)
 		cancel()
 		if err == nil {
 			w.clearWarning()
-			connected, grace := time.Now(), w.pace.grace
+			connected, grace := time.Now(), w.delays.grace
 			if restarting := w.follow(ctx, observer); restarting {
-				grace = w.pace.restartGrace
+				grace = w.delays.restartGrace
 			}
 			warnAt = time.Now().Add(grace)
-			if time.Since(connected) > w.pace.longestPause {
-				pause = w.pace.firstPause
+			if time.Since(connected) > w.delays.maxBackoff {
+				pause = w.delays.minBackoff
 			}
 		} else if ctx.Err() == nil && time.Now().After(warnAt) {
 			w.warn(err)
@@ -136,75 +130,45 @@ func (w *Watcher) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
-			pause = min(2*pause, w.pace.longestPause)
+			pause = min(2*pause, w.delays.maxBackoff)
 		}
 	}
 }
 
-var errNoConfig = errors.New("cannot read OpenClaw's config")
-
-// unreachableError is a failure to connect to a port.
-type unreachableError struct {
-	error
-	port int
-}
-
-func (e unreachableError) Unwrap() error { return e.error }
-
-// connect tries the config's endpoint and then the last one that worked, since a
-// gateway keeps its port and password until it restarts, whatever the file says.
-func connect[C any](ctx context.Context, w *Watcher, open func(context.Context, openclawconfig.Endpoint) (*C, error)) (*C, error) {
-	var candidates []openclawconfig.Endpoint
-	var failure error
-	if current, err := w.options.Endpoint(); err == nil {
-		candidates = append(candidates, current.Endpoint)
-	} else {
-		failure = errNoConfig
-	}
-	w.mu.Lock()
-	if w.accepted.Port != 0 && !slices.Contains(candidates, w.accepted) {
-		candidates = append(candidates, w.accepted)
-	}
-	w.mu.Unlock()
-
-	for _, endpoint := range candidates {
-		conn, err := open(ctx, endpoint)
-		if err == nil {
-			w.mu.Lock()
-			w.accepted = endpoint
-			w.mu.Unlock()
-			return conn, nil
-		}
-		if failure == nil {
-			failure = unreachableError{err, endpoint.Port}
-		}
-	}
-	return nil, failure
-}
-
-func (w *Watcher) warn(err error) {
-	warning, facts := catalog.TurnsUnseenConfig, catalog.Facts{}
-	if unreachable, ok := errors.AsType[unreachableError](err); ok {
-		warning, facts.Port = catalog.TurnsUnseen, unreachable.port
-	}
-	if refusal, ok := errors.AsType[*wsclient.RefusedError](err); ok {
-		if warning = catalog.TurnsUnseenRefused; refusal.Credentials() {
-			warning = catalog.TurnsUnseenCredentials
-		}
-	}
+// update runs step on the tracker, then reports and saves what has changed. It returns
+// when the tracker next has something to do.
+func (w *Watcher) update(step func(*tracker, time.Time)) (wake time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if warning := warning.Warn(facts); warning.Warning.Message != w.warning {
-		w.warning = warning.Warning.Message
-		w.options.Emit(warning)
+	now, judge := time.Now(), w.tracker.judge
+	step(w.tracker, now)
+	judge.ReportResumes(w.tracker.gatewayRunning)
+	w.store.Save(judge, now)
+	if waiting := judge.Waiting(); waiting != w.shown && w.options.OnTurn != nil {
+		var turn *report.Turn
+		if w.shown = waiting; waiting.Running > 0 {
+			turn = &waiting
+		}
+		w.options.OnTurn(turn)
 	}
+	close(w.changed)
+	w.changed = make(chan struct{})
+	return w.tracker.nextWake()
 }
 
-func (w *Watcher) clearWarning() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.warning != "" {
-		w.warning = ""
-		w.options.Emit(catalog.TurnsUnseen.Clear(""))
+// await returns once done is true of the tracker, or ctx ends.
+func (w *Watcher) await(ctx context.Context, done func(*tracker) bool) {
+	for {
+		w.mu.Lock()
+		satisfied, changed := done(w.tracker), w.changed
+		w.mu.Unlock()
+		if satisfied {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"strings"
 
@@ -42,6 +43,8 @@ type object = map[string]any
 type conn struct {
 	socket  *websocket.Conn
 	decoder Decoder
+	// sawMalformed limits the log to one malformed frame for each connection.
+	sawMalformed bool
 }
 
 func dial(ctx context.Context, endpoint openclawconfig.Endpoint, scopes ...string) (*conn, error) {
@@ -86,7 +89,7 @@ func (c *conn) signIn(ctx context.Context, endpoint openclawconfig.Endpoint, sco
 // Close drops the connection without waiting for a gateway that may be frozen.
 func (c *conn) Close() { _ = c.socket.CloseNow() }
 
-// send uses the method as the request's id, which is all that a response needs to be told by.
+// send writes a request. Its id is the method's name, which is enough to match the response.
 func (c *conn) send(ctx context.Context, method string, params object) error {
 	request, err := json.Marshal(object{"type": "req", "id": method, "method": method, "params": params})
 	if err != nil {
@@ -112,7 +115,7 @@ func (c *conn) call(ctx context.Context, method string, params object) (Event, e
 
 func (f *frame) answers(method string) bool { return f.kind == "res" && f.id == method }
 
-// await returns the next frame that is wanted. It passes over one that is not JSON.
+// await returns the next frame that is wanted. It skips one that is not JSON.
 func (c *conn) await(ctx context.Context, wanted func(*frame) bool) (frame, error) {
 	for {
 		_, message, err := c.socket.Reader(ctx)
@@ -122,6 +125,10 @@ func (c *conn) await(ctx context.Context, wanted func(*frame) bool) (frame, erro
 		f, err := c.decoder.frame(message)
 		if err != nil && !errors.Is(err, ErrMalformed) {
 			return frame{}, err
+		}
+		if err != nil && !c.sawMalformed {
+			c.sawMalformed = true
+			log.Printf("cannot decode a frame from the gateway: %v", err)
 		}
 		if err == nil && wanted(&f) {
 			return f, nil

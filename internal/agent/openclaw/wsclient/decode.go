@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"io"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/turns"
 )
 
 // frame is an event or the response to a request.
@@ -226,11 +228,11 @@ func (m *Message) read(s *scanner) {
 	switch {
 	case m.Role != "user":
 	case source == "main_session_restart_recovery", strings.HasPrefix(opening, recoveryOpening):
-		m.Origin = FromRecovery
+		m.Origin = turns.FromRecovery
 	case kind == "internal_system", kind == "inter_session":
-		m.Origin = FromGateway
+		m.Origin = turns.FromAgent
 	default:
-		m.Origin = FromClient
+		m.Origin = turns.FromClient
 	}
 }
 

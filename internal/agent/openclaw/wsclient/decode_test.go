@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/clawguest/clawguest/internal/turns"
 )
 
 func TestDecode(t *testing.T) {
@@ -42,14 +44,14 @@ func TestDecode(t *testing.T) {
 		"a history that ends a resumed turn": {
 			`{"messages":[{"role":"user","content":"Go."},{"content":[{"text":"` + recoveryOpening + ` by a restart"},{"text":"x"}],"role":"user"},
 			{"role":"assistant","stopReason":"stop","timestamp":7},{"role":"system"}]}`,
-			Event{Message: Message{Role: "assistant", StopReason: "stop", AtMS: 7, Origin: FromRecovery}},
+			Event{Message: Message{Role: "assistant", StopReason: "stop", AtMS: 7, Origin: turns.FromRecovery}},
 		},
 		"a prompt that quotes the gateway's": {
-			`{"message":{"role":"user","content":"Why: ` + recoveryOpening + `"}}`, Event{Message: Message{Role: "user", Origin: FromClient}},
+			`{"message":{"role":"user","content":"Why: ` + recoveryOpening + `"}}`, Event{Message: Message{Role: "user", Origin: turns.FromClient}},
 		},
 		"a prompt marked as the gateway's": {
 			`{"message":{"role":"user","content":"Go on.","provenance":{"kind":"internal_system","sourceTool":"main_session_restart_recovery"}}}`,
-			Event{Message: Message{Role: "user", Origin: FromRecovery}},
+			Event{Message: Message{Role: "user", Origin: turns.FromRecovery}},
 		},
 	} {
 		got, err := new(Decoder).Decode(strings.NewReader(`{"payload":` + test.payload + `}`))

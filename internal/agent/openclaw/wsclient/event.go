@@ -1,5 +1,7 @@
 package wsclient
 
+import "github.com/clawguest/clawguest/internal/turns"
+
 // The names of the events that say something about turns.
 const (
 	// Agent is a step of a run, on the stream that [Event.Stream] names.
@@ -23,7 +25,7 @@ const (
 	History = "chat.history"
 )
 
-// Event is the few fields of a frame that a judge needs. A field that the frame
+// Event is the few fields of a frame that say something about turns. A field that the frame
 // lacks, or has with another type, is zero. Its strings can hold task content, so
 // none may go in a report, and each is only the start of what was sent.
 type Event struct {
@@ -95,21 +97,8 @@ type Message struct {
 	// AtMS is the gateway's time for it, in milliseconds since 1970.
 	AtMS int64
 	// Origin is set for a prompt.
-	Origin Origin
+	Origin turns.Origin
 }
-
-// Origin says who wrote a prompt.
-type Origin uint8
-
-// The origins. The zero value is unknown.
-const (
-	// FromClient is a person, or a hub that speaks for one.
-	FromClient Origin = iota + 1
-	// FromRecovery is the gateway, resuming a turn after its restart.
-	FromRecovery
-	// FromGateway is the gateway for any other reason, such as a sub-agent's result.
-	FromGateway
-)
 
 // Session is a row of the gateway's list.
 type Session struct {
