@@ -3,6 +3,7 @@ package wrapper
 import (
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -12,24 +13,24 @@ type RestartPolicy struct {
 	Limit int
 	// Delay comes before the first, and doubles for each one after.
 	Delay time.Duration
-	// Refill is the healthy stretch after which the count starts again.
+	// Refill is the uptime after which the restart count resets.
 	Refill time.Duration
 }
 
 const maxRestartDelay = 30 * time.Second
 
-// budget is what is left of a policy for one process.
+// budget counts one process's restarts against a policy.
 type budget struct {
 	RestartPolicy
 	spent int
-	// rootCause began the present streak. Later failures are often its aftermath.
+	// rootCause is the first failure since the count was reset. Later ones often result from it.
 	rootCause *report.Failure
 }
 
-// spend notes a failure that followed a healthy stretch, and says how long to
-// wait before the restart, if one is left.
-func (b *budget) spend(failure *report.Failure, healthy time.Duration) (delay time.Duration, ok bool) {
-	if healthy >= b.Refill {
+// spend records a failure that came after that uptime. It returns the delay before
+// the restart, and false if no restart is left.
+func (b *budget) spend(failure *report.Failure, uptime time.Duration) (delay time.Duration, ok bool) {
+	if uptime >= b.Refill {
 		b.refill()
 	}
 	if b.rootCause == nil {
@@ -47,3 +48,7 @@ func (b *budget) spend(failure *report.Failure, healthy time.Duration) (delay ti
 }
 
 func (b *budget) refill() { b.spent, b.rootCause = 0, nil }
+
+func budgetSpent(name string, restarts int) report.Report {
+	return catalog.ProcessBudgetSpent.Warn(catalog.Facts{Subject: name, Name: name, Evidence: report.Evidence{Count: int64(restarts)}})
+}

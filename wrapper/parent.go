@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"log"
 	"os"
 	"os/signal"
 	"runtime"
@@ -15,10 +16,12 @@ import (
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 )
 
-// becomeParent readies this process to look after others, and to outlive them.
+// becomeParent makes this process a subreaper, and protects it from running out of pids or memory.
 func (r *Reaper) becomeParent(group *cgroup.Group) {
 	// Without this, orphans go to PID 1, where only their mark tells whose they were.
-	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		log.Printf("cannot become a subreaper: %v", err)
+	}
 	catchIgnoredSignals()
 	if current, limit := group.Pids(); limit > 0 {
 		reserveThreads(int(min(spareThreads, (limit-current)/3)))
@@ -32,10 +35,13 @@ func (r *Reaper) becomeParent(group *cgroup.Group) {
 // Go will not catch these two, which C libraries keep for themselves and posix_spawn leaves ignored.
 const libcCancel, libcSyncCall = 32, 34
 
-// catchIgnoredSignals exists because a child inherits an ignored signal, but gets
-// the default for a caught one.
+// catchIgnoredSignals installs a handler for each ignored signal. A child inherits an
+// ignored signal, but gets the default action for a caught one.
 func catchIgnoredSignals() {
-	status, _ := os.ReadFile("/proc/self/status")
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		log.Printf("cannot read which signals are ignored: %v", err)
+	}
 	_, rest, _ := strings.Cut(string(status), "SigIgn:\t")
 	hex, _, _ := strings.Cut(rest, "\n")
 	ignored, _ := strconv.ParseUint(hex, 16, 64)
@@ -52,7 +58,7 @@ func catchIgnoredSignals() {
 	}
 }
 
-// unblockSignals empties the mask that a child forked before restore inherits.
+// unblockSignals clears this thread's signal mask until restore, so that a child forked meanwhile has none.
 func unblockSignals() (restore func()) {
 	runtime.LockOSThread()
 	var none, before unix.Sigset_t
@@ -82,40 +88,3 @@ func reserveThreads(count int) {
 	}
 	locked.Wait()
 }
-
-// oomBias makes the guest the kernel's last choice of victim, so that it lives to
-// tell. The zero value changes nothing.
-type oomBias struct{ guest, child string }
-
-const oomScoreFile = "/proc/self/oom_score_adj"
-
-func newOOMBias(memoryLimit int64) oomBias {
-	text, err := os.ReadFile(oomScoreFile)
-	if err != nil {
-		return oomBias{}
-	}
-	inherited, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	// A point is a thousandth of the limit. Children get just enough to outweigh the
-	// guest: more would put the gateway ahead of its tools, which run at 1000.
-	const guestWeight, least, most = 32 << 20, 10, 900
-	points := int64(least)
-	if memoryLimit > 0 {
-		points = min(max(guestWeight*1000/memoryLimit, least), most)
-	}
-	bias := oomBias{guest: "-999", child: strconv.Itoa(min(max(inherited, 0)+int(points), 1000))}
-	if inherited == -1000 || setOOMScore(bias.guest) != nil {
-		bias.guest = strconv.Itoa(inherited) // an ordinary user can go no lower
-	}
-	return bias
-}
-
-// asChild takes on a child's score until restore. Setting it after the fork would
-// miss whatever the child had started by then.
-func (b oomBias) asChild() (restore func()) {
-	if b.child == "" || setOOMScore(b.child) != nil {
-		return func() {}
-	}
-	return func() { _ = setOOMScore(b.guest) }
-}
-
-func setOOMScore(score string) error { return os.WriteFile(oomScoreFile, []byte(score), 0) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -37,7 +38,7 @@ var TheReaper = sync.OnceValue(func() *Reaper {
 	return r
 })
 
-// reap collects orphans too, as PID 1 or a subreaper must.
+// reap collects every child that has ended, orphans too, as PID 1 or a subreaper must.
 func (r *Reaper) reap() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -57,6 +58,7 @@ func (r *Reaper) reap() {
 	}
 }
 
+// start starts cmd, and returns a channel that gets its exit status.
 func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -68,7 +70,10 @@ func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error
 	ended := make(chan syscall.WaitStatus, 1)
 	r.waiting[cmd.Process.Pid] = ended
 	// The child cannot be reaped before mu is released, so this is the child.
-	stat, _ := proc.Look(cmd.Process.Pid)
+	stat, err := proc.Look(cmd.Process.Pid)
+	if err != nil {
+		log.Printf("cannot read the start time of a new process: %v", err)
+	}
 	return proc.ID{PID: cmd.Process.Pid, Started: stat.Started}, ended, nil
 }
 
@@ -108,6 +113,7 @@ func (r *Reaper) Run(ctx context.Context, cmd *exec.Cmd) error {
 		select {
 		case <-ended:
 		case <-time.After(commandGrace):
+			log.Printf("cannot end process %d, which SIGKILL has not ended", id.PID)
 			return err
 		}
 	}

@@ -1,8 +1,12 @@
 package wrapper
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +25,8 @@ const recordsVersion = 1
 type Records struct {
 	path string
 
+	// saving orders writes of the file. It is taken before mu, which guards stored and is not held during I/O.
+	saving sync.Mutex
 	mu     sync.Mutex
 	stored storedRecords
 }
@@ -41,22 +47,33 @@ type record struct {
 // LoadRecords reads what an earlier guest left in stateDir. The caller holds the run lock.
 func LoadRecords(stateDir string) (*Records, error) {
 	r := &Records{path: filepath.Join(stateDir, "processes.json"), stored: storedRecords{Version: recordsVersion, BootID: proc.BootID()}}
-	var left storedRecords
-	// The file is replaced atomically, so only a power cut damages it, and no process survives that.
-	if content, err := os.ReadFile(r.path); err == nil && json.Unmarshal(content, &left) == nil && left.BootID == r.stored.BootID {
-		if left.Version > recordsVersion {
-			return nil, fmt.Errorf("%s was written by a newer clawguest; use that release, or stop its agent and delete the file", r.path)
-		}
+	left, err := readRecords(r.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		// The file is replaced atomically, so the likely cause is a power cut, which no process survives.
+		log.Printf("cannot read the process records: %v", err)
+	case left.BootID != r.stored.BootID:
+	case left.Version > recordsVersion:
+		return nil, fmt.Errorf("%s was written by a newer clawguest; use that release, or stop its agent and delete the file", r.path)
+	default:
 		r.stored.Processes = slices.DeleteFunc(left.Processes, func(p record) bool { return p.PID <= 1 || p.Mark == "" })
 	}
 	return r, nil
 }
 
+func readRecords(path string) (stored storedRecords, err error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(content, &stored)
+	}
+	return stored, err
+}
+
 // AgentLives reports whether there is an agent to adopt.
 func (r *Records) AgentLives() bool {
 	agent, ok := r.get(report.Agent)
-	stat, _ := proc.Look(agent.PID)
-	return ok && agent.Alive() && !stat.Dying
+	return ok && isHealthy(osProcesses{}, agent.ID)
 }
 
 // AnyLives reports whether there is an agent or a sidecar to adopt.
@@ -79,18 +96,49 @@ func (r *Records) all() []record {
 	return slices.Clone(r.stored.Processes)
 }
 
-func (r *Records) put(p record) { r.replace(p.Name, p) }
-
-func (r *Records) remove(name string) { r.replace(name) }
-
-func (r *Records) replace(name string, with ...record) {
+// put records a process, in place of any other of its name.
+func (r *Records) put(p record) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stored.Processes = append(slices.DeleteFunc(r.stored.Processes, func(p record) bool { return p.Name == name }), with...)
-	// A full disk costs the adoption, and must not cost the agent.
-	if len(r.stored.Processes) == 0 {
-		_ = os.Remove(r.path)
-	} else if content, err := json.Marshal(r.stored); err == nil {
-		_ = atomicfile.Write(r.path, content, 0o600)
+	r.stored.Processes = append(slices.DeleteFunc(r.stored.Processes, func(old record) bool { return old.Name == p.Name }), p)
+	r.mu.Unlock()
+	r.Restore()
+}
+
+// remove forgets that process, and never a later one of its name.
+func (r *Records) remove(p record) {
+	r.mu.Lock()
+	r.stored.Processes = slices.DeleteFunc(r.stored.Processes, func(old record) bool { return old.Name == p.Name && old.ID == p.ID })
+	r.mu.Unlock()
+	r.Restore()
+}
+
+// Restore writes the records if their file is missing or differs from memory, as after a
+// failed write. Otherwise it only reads that small file. It does not make the folder.
+// An error is only logged, since a full disk must not cost the agent its work.
+func (r *Records) Restore() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if err := r.save(); err != nil {
+		log.Printf("cannot save the process records: %v", err)
+	}
+}
+
+// save makes the file match memory. With no processes there is no file.
+func (r *Records) save() error {
+	r.mu.Lock()
+	want, err := json.Marshal(r.stored)
+	empty := len(r.stored.Processes) == 0
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	got, err := os.ReadFile(r.path)
+	switch {
+	case empty && errors.Is(err, fs.ErrNotExist), !empty && bytes.Equal(got, want):
+		return nil
+	case empty:
+		return os.Remove(r.path)
+	default:
+		return atomicfile.Write(r.path, want, 0o600)
 	}
 }

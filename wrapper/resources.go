@@ -2,13 +2,11 @@ package wrapper
 
 import (
 	"context"
-	"sync"
+	"log"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
-	"github.com/clawguest/clawguest/internal/system/proc"
-	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -21,40 +19,41 @@ type Disk struct {
 	Refused bool
 }
 
-// Each trouble begins at one level and ends at an easier one, so that a measure
-// near the line does not flood the journal.
+// Each failure is raised at one threshold and cleared at an easier one, so that usage
+// near a threshold does not flood the journal.
 const (
 	// Memory is reported early, because the OOM kill may take the guest too.
-	memoryHigh, memoryEased = 0.85, 0.75
-	pidsHigh, pidsEased     = 0.95, 0.80
-	bytesLow, bytesEased    = 8 << 20, 24 << 20
-	inodesLow, inodesEased  = 32, 128
+	memoryHigh, memoryClear = 0.85, 0.75
+	pidsHigh, pidsClear     = 0.95, 0.80
+	bytesLow, bytesClear    = 8 << 20, 24 << 20
+	inodesLow, inodesClear  = 32, 128
 
-	// Waking is most of an idle guest's cost, so all share one wake-up, which comes
-	// often only once this share of the memory is in use.
-	memoryTight           = 0.6
-	tightEvery, easyEvery = time.Second, 3 * time.Second
-	diskEvery             = 10 * time.Second
+	// All gauges share one timer, since waking is most of an idle guest's cost. Its
+	// interval is short only while memoryTight of the limit is in use.
+	memoryTight                 = 0.6
+	shortInterval, longInterval = time.Second, 3 * time.Second
+	diskInterval                = 10 * time.Second
 )
 
-// gauge turns readings of one measure into a failure and a recovery.
+// gauge turns readings of one resource into a failure and a recovery.
 type gauge struct {
 	class report.Class
-	// read returns the failure, if there is one by the level that raised selects.
+	// read returns the failure, if there is one by the threshold that raised selects.
 	read   func(raised bool) *report.Failure
 	raised bool
 }
 
-// look drops a reading that outlasted the agent. A failure would follow the verdict
-// and pass for the cause, and a recovery would hide what the agent died beside.
-func (s *Supervisor) look(g *gauge, agent *child) {
+// poll reads a gauge, and reports when it crosses its threshold. It drops a reading that
+// ends after the agent has: a failure would pass for the cause of the exit, and a
+// recovery would hide a condition that may be the cause.
+func (s *Supervisor) poll(g *gauge, agent *child) {
 	failure := g.read(g.raised)
 	if g.raised == (failure != nil) {
 		return
 	}
-	s.announcing.Lock()
-	defer s.announcing.Unlock()
-	if stat, _ := proc.Look(agent.PID); stat.Dying || !agent.Alive() {
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
+	if !isHealthy(s.processes, agent.ID) {
 		return
 	}
 	if g.raised = failure != nil; g.raised {
@@ -64,49 +63,56 @@ func (s *Supervisor) look(g *gauge, agent *child) {
 	}
 }
 
-func level[T any](raised bool, begins, ends T) T {
+// threshold returns the level that applies: raiseAt, or clearAt while the failure is raised.
+func threshold[T any](raised bool, raiseAt, clearAt T) T {
 	if raised {
-		return ends
+		return clearAt
 	}
-	return begins
+	return raiseAt
 }
 
+// watchResources polls memory, pids and disks while there is an agent, until ctx ends.
 func (s *Supervisor) watchResources(ctx context.Context) {
-	pause := tightEvery
+	interval := shortInterval
 	memory := gauge{class: report.MemoryPressure, read: func(raised bool) *report.Failure {
 		memory, _ := s.Cgroup.Memory()
-		pause = level(memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit), easyEvery, tightEvery)
-		return s.judgeMemory(memory, raised)
+		interval = longInterval
+		if memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
+			interval = shortInterval
+		}
+		return s.checkMemory(memory, raised)
 	}}
 	pids := gauge{class: report.PidsExhausted, read: s.readPids}
 	disk := gauge{class: report.DiskFull, read: s.readDisks}
-	var measuringDisk sync.Mutex
+	var diskPolled <-chan struct{}
 	var diskDue time.Time
-	for sleep.For(ctx, pause) {
+	for s.clock.sleep(ctx, interval) {
 		agent := s.agent.Load()
 		if agent == nil {
 			continue
 		}
-		s.look(&memory, agent)
-		s.look(&pids, agent)
-		// A dead mount blocks for ever, and must not take the other measures with it.
-		if time.Now().After(diskDue) && measuringDisk.TryLock() {
-			diskDue = time.Now().Add(diskEvery)
-			go func() {
-				defer measuringDisk.Unlock()
-				s.look(&disk, agent)
-			}()
+		s.poll(&memory, agent)
+		s.poll(&pids, agent)
+		if time.Now().Before(diskDue) {
+			continue
+		}
+		// Disks are polled in the background, one poll at a time, since a dead mount blocks for ever.
+		diskDue = time.Now().Add(diskInterval)
+		if diskPolled == nil || closed(diskPolled) {
+			diskPolled = inBackground(func() { s.poll(&disk, agent) })
+		} else {
+			log.Print("cannot measure the disks: the last measurement has not returned")
 		}
 	}
 }
 
-func (s *Supervisor) judgeMemory(memory cgroup.Memory, raised bool) *report.Failure {
-	if memory.Limit == 0 || float64(memory.Used) < level(raised, memoryHigh, memoryEased)*float64(memory.Limit) {
+func (s *Supervisor) checkMemory(memory cgroup.Memory, raised bool) *report.Failure {
+	if memory.Limit == 0 || float64(memory.Used) < threshold(raised, memoryHigh, memoryClear)*float64(memory.Limit) {
 		return nil
 	}
 	evidence := report.Evidence{LimitBytes: memory.Limit, UsedBytes: memory.Used, PeakBytes: memory.Peak}
 	if agent := s.agent.Load(); agent != nil && !raised {
-		for _, p := range s.family(agent) {
+		for _, p := range s.processes.tree(agent) {
 			evidence.TreeBytes += p.ResidentBytes
 		}
 	}
@@ -115,7 +121,7 @@ func (s *Supervisor) judgeMemory(memory cgroup.Memory, raised bool) *report.Fail
 
 func (s *Supervisor) readPids(raised bool) *report.Failure {
 	current, limit := s.Cgroup.Pids()
-	if limit == 0 || float64(current) < level(raised, pidsHigh, pidsEased)*float64(limit) {
+	if limit == 0 || float64(current) < threshold(raised, pidsHigh, pidsClear)*float64(limit) {
 		return nil
 	}
 	return new(catalog.HealthPids.Failure(catalog.Facts{Evidence: report.Evidence{Count: limit}}))
@@ -128,9 +134,9 @@ func (s *Supervisor) readDisks(raised bool) *report.Failure {
 			facts.FreeInodes = &disk.FreeInodes
 		}
 		switch {
-		case disk.FreeBytes < level[int64](raised, bytesLow, bytesEased):
+		case disk.FreeBytes < threshold[int64](raised, bytesLow, bytesClear):
 			return new(catalog.HealthDiskBytes.Failure(facts))
-		case disk.FreeInodes >= 0 && disk.FreeInodes < level[int64](raised, inodesLow, inodesEased):
+		case disk.FreeInodes >= 0 && disk.FreeInodes < threshold[int64](raised, inodesLow, inodesClear):
 			facts.Count = disk.FreeInodes
 			return new(catalog.HealthDiskInodes.Failure(facts))
 		case disk.Refused:

@@ -2,19 +2,19 @@ package wrapper
 
 import (
 	"context"
+	"log"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
 // sidecarSettle is how long a restarted sidecar must last to count as recovered.
 const sidecarSettle = time.Second
 
-// allSidecars adds those that a dead guest left and this run does not name. They
+// allSidecars returns the configured sidecars, and any others that a dead guest left. Those
 // have no command, so they are only watched, and stopped with the rest.
 func (s *Supervisor) allSidecars() []Sidecar {
 	all := slices.Clone(s.Sidecars)
@@ -26,8 +26,8 @@ func (s *Supervisor) allSidecars() []Sidecar {
 	return all
 }
 
-// keepSidecar runs a sidecar until it is done, its restarts are spent, or ctx ends.
-func (s *Supervisor) keepSidecar(ctx context.Context, sidecar Sidecar) {
+// superviseSidecar runs a sidecar until it is done, its restarts are spent, or ctx ends.
+func (s *Supervisor) superviseSidecar(ctx context.Context, sidecar Sidecar) {
 	c := s.adopt(sidecar.Name)
 	if c == nil && (sidecar.Argv == nil || !s.awaitAgent(ctx)) {
 		return
@@ -38,35 +38,52 @@ func (s *Supervisor) keepSidecar(ctx context.Context, sidecar Sidecar) {
 		failure := new(catalog.SidecarNotStarted.Failure(catalog.Facts{Subject: sidecar.Name, Name: sidecar.Name}))
 		began := time.Now()
 		if c == nil {
-			c, _ = s.start(sidecar.Name, sidecar.Argv, s.streams.ConnectSidecar)
+			if c = s.startSidecar(ctx, sidecar); c == nil && ctx.Err() != nil {
+				failure = nil
+			}
 		}
 		if c != nil {
-			process, failure = c.process("", restarts), s.attendSidecar(ctx, c, restarts)
+			process, failure = c.process("", restarts), s.followSidecar(ctx, c, restarts)
 		}
-		announce := func(state report.ProcessState, failure *report.Failure) {
+		reportState := func(state report.ProcessState, failure *report.Failure) {
 			changed := *process
 			changed.State = state
-			s.announce(&changed, failure)
+			s.reportProcess(&changed, failure)
 		}
 		if failure == nil || sidecar.Argv == nil || closed(s.agentEnded) {
-			announce(report.ProcessStopped, failure)
+			reportState(report.ProcessStopped, failure)
 			return
 		}
 		delay, again := budget.spend(failure, time.Since(began))
 		if !again {
 			s.Emit(budgetSpent(sidecar.Name, budget.spent))
-			announce(report.ProcessStopped, budget.rootCause)
+			reportState(report.ProcessStopped, budget.rootCause)
 			return
 		}
-		announce(report.ProcessRestarting, failure)
-		if !sleep.For(ctx, delay) || closed(s.agentEnded) {
-			announce(report.ProcessStopped, nil)
+		reportState(report.ProcessRestarting, failure)
+		if !s.clock.sleep(ctx, delay) || closed(s.agentEnded) {
+			reportState(report.ProcessStopped, nil)
 			return
 		}
 	}
 }
 
-// awaitAgent reports whether the agent became ready.
+// startSidecar returns nil if the sidecar could not be started.
+func (s *Supervisor) startSidecar(ctx context.Context, sidecar Sidecar) *child {
+	var c *child
+	var err error
+	if !s.clock.call(ctx, sidecar.Name+" to start", s.launchTimeout(), func(ctx context.Context) {
+		c, err = s.processes.start(ctx, sidecar.Name, sidecar.Argv, s.streams.ConnectSidecar)
+	}) {
+		return nil
+	}
+	if err != nil && ctx.Err() == nil {
+		log.Printf("cannot start %s: %v", sidecar.Name, err)
+	}
+	return c
+}
+
+// awaitAgent waits until the agent is ready or has ended, and reports whether it was ever ready.
 func (s *Supervisor) awaitAgent(ctx context.Context) bool {
 	select {
 	case <-s.everReady:
@@ -77,14 +94,17 @@ func (s *Supervisor) awaitAgent(ctx context.Context) bool {
 	return closed(s.everReady) && ctx.Err() == nil
 }
 
-// attendSidecar stays with one life of a sidecar, and returns the failure that ended it, if any.
-func (s *Supervisor) attendSidecar(ctx context.Context, c *child, restarts int) *report.Failure {
-	defer s.noteAdoption(c)()
+// followSidecar waits for one sidecar process to end, or stops it when ctx ends. It returns its failure, if any.
+func (s *Supervisor) followSidecar(ctx context.Context, c *child, restarts int) *report.Failure {
+	s.warnIfAdopted(c)
+	defer s.clearAdoptionWarning(c)
 	defer s.sweep(c)
-	s.announce(c.process(report.ProcessRunning, restarts), nil)
-	var settled <-chan time.Time
+	s.reportProcess(c.process(report.ProcessRunning, restarts), nil)
+	var settled <-chan struct{}
 	if restarts > 0 {
-		settled = time.After(sidecarSettle)
+		timer, cancel := s.clock.withTimeout(context.Background(), sidecarSettle)
+		defer cancel()
+		settled = timer.Done()
 	}
 	recovered := func() {
 		if settled != nil {
@@ -97,10 +117,12 @@ func (s *Supervisor) attendSidecar(ctx context.Context, c *child, restarts int) 
 		case <-settled:
 			recovered()
 		case <-ctx.Done():
-			c.terminate(syscall.SIGTERM, s.StopTimeout)
+			if !s.stopChild(c) {
+				s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
+			}
 			return nil
 		case <-c.done:
-			failure := s.judgeSidecar(ctx, c)
+			failure := s.explainSidecarExit(ctx, c)
 			if failure == nil {
 				recovered()
 			}
@@ -109,11 +131,12 @@ func (s *Supervisor) attendSidecar(ctx context.Context, c *child, restarts int) 
 	}
 }
 
-func (s *Supervisor) judgeSidecar(ctx context.Context, c *child) *report.Failure {
+// explainSidecarExit returns the cause of a sidecar's exit, or nil if that is no failure.
+func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.Failure {
 	facts := catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: c.evidence()}
-	kills := s.kills.unexplained()
+	kills := s.oomKills.unexplained()
 	mayBeAStop := c.adopted || c.endedBy(syscall.SIGTERM) || c.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !sleep.For(ctx, verdictHold) {
+	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
 		return nil
 	}
 	cause := catalog.SidecarExited

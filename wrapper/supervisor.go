@@ -1,5 +1,6 @@
 // Package wrapper owns processes: it starts, reaps, signals and restarts them, and
-// says why they ended. It knows an agent only through [Agent].
+// says why they ended. It knows an agent only through [Agent]. The agent is supervised by
+// a state machine, whose table is in states.go.
 //
 // This package is not Go API.
 package wrapper
@@ -14,6 +15,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/report"
 )
@@ -45,7 +47,7 @@ type Options struct {
 
 	// StartTimeout and UnresponsiveAfter are how long silence goes unreported,
 	// before and after readiness. KillUnresponsive, unless 0, is how much longer
-	// the agent then has to live.
+	// it may last before the agent is killed. Time in which the guest was paused does not count.
 	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
 	// StopTimeout is the time from SIGTERM to SIGKILL.
 	StopTimeout time.Duration
@@ -56,7 +58,7 @@ type Options struct {
 
 	Records *Records
 	Cgroup  *cgroup.Group
-	// MeasureDisk measures the disks that the agent works on.
+	// MeasureDisk measures the disks that the agent works on. It may block.
 	MeasureDisk func() []Disk
 	Emit        func(report.Report)
 }
@@ -64,17 +66,22 @@ type Options struct {
 // Supervisor runs one agent and its sidecars.
 type Supervisor struct {
 	Options
+	processes processes
+	clock     clock
+	oomKills  *oomCounter
 	// streams is set by Run.
 	streams stdio.Streams
 	running atomic.Bool
-	reaper  *Reaper
-	kills   *oomLedger
 
-	// announcing keeps a measure of a living agent from following the report of its death.
-	announcing sync.Mutex
-	// agent is the living agent, or nil.
-	agent    atomic.Pointer[child]
-	restarts chan struct{}
+	// recordedAgent is the agent that an earlier guest recorded, or nil. recordedAgentLived says that it was alive at New.
+	recordedAgent      *child
+	recordedAgentLived bool
+
+	// reporting orders reports, so that a resource reading cannot follow the report of the agent's exit.
+	reporting sync.Mutex
+	// agent is the agent's process until its exit has been explained, or nil.
+	agent           atomic.Pointer[child]
+	restartRequests chan struct{}
 	// everReady is closed when the agent is first ready, and agentEnded when it has ended for good.
 	everReady, agentEnded chan struct{}
 	markReady             func()
@@ -82,12 +89,20 @@ type Supervisor struct {
 
 // New makes this process a subreaper and returns its supervisor.
 func New(options Options) *Supervisor {
+	reaper := TheReaper()
+	reaper.becomeParent(options.Cgroup)
+	return newSupervisor(options, osProcesses{reaper, options.Records, options.Environ}, clock{sleep.For})
+}
+
+func newSupervisor(options Options, processes processes, clock clock) *Supervisor {
 	s := &Supervisor{
-		Options: options, reaper: TheReaper(), kills: newOOMLedger(options.Cgroup),
-		restarts: make(chan struct{}, 1), everReady: make(chan struct{}), agentEnded: make(chan struct{}),
+		Options: options, processes: processes, clock: clock, oomKills: newOOMCounter(options.Cgroup),
+		restartRequests: make(chan struct{}, 1), everReady: make(chan struct{}), agentEnded: make(chan struct{}),
 	}
 	s.markReady = sync.OnceFunc(func() { close(s.everReady) })
-	s.reaper.becomeParent(options.Cgroup)
+	if r, ok := s.Records.get(report.Agent); ok {
+		s.recordedAgent, s.recordedAgentLived = processes.adopt(r), isHealthy(processes, r.ID)
+	}
 	return s
 }
 
@@ -114,22 +129,24 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
 	watchers.Go(func() { s.watchResources(watching) })
 	watchers.Go(func() { s.watchOOMKills(watching) })
 	for _, name := range s.Watched {
-		watchers.Go(func() { s.watchStranger(watching, name) })
+		watchers.Go(func() { s.watchExternal(watching, name) })
 	}
-	// Sidecars stop beside the agent rather than after it: Daytona allows 5 s for all.
+	// Sidecars stop at the same time as the agent, since Daytona allows 5 s for all of them.
 	serving, stopSidecars := context.WithCancel(ctx)
 	defer stopSidecars()
 	for _, sidecar := range s.allSidecars() {
-		sidecars.Go(func() { s.keepSidecar(serving, sidecar) })
+		sidecars.Go(func() { s.superviseSidecar(serving, sidecar) })
 	}
 
-	exitCode := s.keepAgent(ctx)
+	exitCode := s.superviseAgent(ctx)
 	close(s.agentEnded)
 	stopWatching()
-	watchers.Wait()
+	s.clock.call(watching, "the resource and process watchers", 0, func(context.Context) { watchers.Wait() })
 
-	defer time.AfterFunc(s.Linger, stopSidecars).Stop()
-	sidecars.Wait()
+	sidecarsDone := inBackground(sidecars.Wait)
+	s.clock.await(sidecarsDone, s.Linger)
+	stopSidecars()
+	<-sidecarsDone // each of a sidecar's waits is bounded once it has been told to stop
 	return exitCode
 }
 
@@ -140,7 +157,7 @@ func (s *Supervisor) Restart() bool {
 		return false
 	}
 	select {
-	case s.restarts <- struct{}{}:
+	case s.restartRequests <- struct{}{}:
 	default:
 	}
 	return true
@@ -149,41 +166,19 @@ func (s *Supervisor) Restart() bool {
 // Signal passes a signal on to the agent, and reports whether Run has been called.
 func (s *Supervisor) Signal(signal syscall.Signal) (supervising bool) {
 	if agent := s.agent.Load(); agent != nil {
-		agent.Signal(signal)
+		s.processes.signal(agent.ID, signal)
 	}
 	return s.running.Load()
 }
 
-// announce reports a process's new state, and in the same report the failure that led to it.
-func (s *Supervisor) announce(process *report.Process, failure *report.Failure) {
+// reportProcess reports a process's new state, and in the same report the failure that led to it.
+func (s *Supervisor) reportProcess(process *report.Process, failure *report.Failure) {
 	kind := report.KindProcess
 	if failure != nil {
 		kind = report.KindFailure
 	}
 	process.Name = catalog.Subject(process.Name)
-	s.announcing.Lock()
-	defer s.announcing.Unlock()
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
 	s.Emit(report.Report{Kind: kind, Process: process, Failure: failure})
-}
-
-// noteAdoption warns of an adopted child until the returned function is called.
-func (s *Supervisor) noteAdoption(c *child) (ended func()) {
-	if !c.adopted {
-		return func() {}
-	}
-	s.Emit(catalog.ProcessAdopted.Warn(catalog.Facts{Subject: c.Name, Name: c.Name}))
-	return func() { s.Emit(catalog.ProcessAdopted.Clear(c.Name)) }
-}
-
-// verdictHold is how long an ending that looks like a stop waits for the guest's
-// own SIGTERM. Daytona signals every process, and may reach the guest last.
-const verdictHold = 300 * time.Millisecond
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -19,6 +19,9 @@ var (
 	AgentKilledForSilence = cause(Cause{Class: report.Killed, Reason: "unresponsive",
 		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
 		Remedy:   "Read the end of the agent's log, or allow longer with --kill-unresponsive."})
+	AgentUnkillable = cause(Cause{Class: report.Killed, Reason: "unkillable",
+		Sentence: "agent (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
+		Remedy:   "Replace the sandbox. No new agent is started in this one while that process remains."})
 	AgentCrashed = cause(Cause{Class: report.Crashed,
 		Sentence: "agent crashed with {signal} after {uptime}"})
 	AgentExited = cause(Cause{Class: report.Exited,
@@ -96,6 +99,9 @@ var (
 		Sentence: "{name} exited with code 0, so it is not restarted"})
 	ProcessBudgetSpent = warning(Warning{Code: "restarts_spent",
 		Sentence: "{name} failed again after {count} restarts, and stays stopped"})
+	ProcessUnkillable = warning(Warning{Code: "unkillable",
+		Sentence: "{name} (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
+		Remedy:   "Replace the sandbox if the process remains."})
 	ProcessLogUncapped = warning(Warning{Code: "log_uncapped",
 		Sentence: "the log's file system cannot drop old bytes, so the log grows without limit",
 		Remedy:   "Put --log on ext4, XFS, Btrfs or tmpfs."})

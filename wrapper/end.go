@@ -1,0 +1,191 @@
+package wrapper
+
+// The state machine's actions from the agent's exit, or a request for it, until the next attempt.
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+const (
+	// hookTimeout bounds a call to the Agent that has no reason to be slow.
+	hookTimeout = 5 * time.Second
+	// retryStartTimeout bounds Agent.RetryStart, which may have to wait for a file lock.
+	retryStartTimeout = 20 * time.Second
+)
+
+// stopMonitoring ends the probes and Agent.Watch, and fixes the uptime.
+func (m *machine) stopMonitoring() {
+	m.dropTask()
+	if a := m.current; a.cancelWatch != nil {
+		a.cancelWatch()
+		a.cancelWatch, a.uptime = nil, time.Since(a.readyAt)
+	}
+}
+
+// terminateForStop terminates the agent. One that has already ended is diagnosed, since an OOM kill may explain it.
+func (m *machine) terminateForStop(e event) {
+	if closed(m.current.child.done) {
+		m.diagnose(e)
+	} else {
+		m.terminate()
+	}
+}
+
+func (m *machine) terminateForRestart(event) {
+	m.current.restartRequested = true
+	m.reportProcess(m.current.process(report.ProcessRestarting), nil)
+	m.terminate()
+}
+
+// terminate sends the stop signal, and allows StopTimeout for the exit.
+func (m *machine) terminate() {
+	m.stopMonitoring()
+	m.current.terminated = true
+	m.enter(stateTerminating)
+	m.sendStopSignal(m.current.child, stopSignal(m.ctx))
+	m.setTimer(m.StopTimeout)
+}
+
+// killForSilence kills an agent that has not answered for too long, unless it has just ended by itself.
+func (m *machine) killForSilence(e event) {
+	if _, alive := m.processes.stat(m.current.child.ID); alive {
+		m.current.killedAfter = e.silence
+		m.kill(e)
+	}
+}
+
+// kill sends SIGKILL, and allows killTimeout for the exit.
+func (m *machine) kill(event) {
+	m.stopMonitoring()
+	m.enter(stateKilling)
+	m.processes.signalGroup(m.current.child.ID, syscall.SIGKILL)
+	m.setTimer(killTimeout)
+}
+
+// finishTermination handles an exit that was expected. It is a failure unless a stop or a restart asked for it.
+func (m *machine) finishTermination(e event) {
+	switch a := m.current; {
+	case a.leftover:
+		a.restart = true
+		m.cleanUp()
+	case a.terminated:
+		a.exitCode = a.child.exitCode()
+		m.endAttempt(false)
+	default:
+		m.diagnose(e)
+	}
+}
+
+// reportUnkillable ends the run with a process that SIGKILL did not end. Its record
+// stays, so that no second agent is started beside it.
+func (m *machine) reportUnkillable(e event) {
+	a := m.current
+	if _, alive := m.processes.stat(a.child.ID); !alive {
+		m.finishTermination(e)
+		return
+	}
+	a.failure, a.exitCode = unkillableFailure(a.child), ExitGuest
+	a.restartRequested, a.leftover = false, false
+	m.endAttempt(false)
+}
+
+// diagnose finds the cause of an exit, and whether a failed start is worth repeating at once.
+func (m *machine) diagnose(event) {
+	m.stopMonitoring()
+	m.enter(stateDiagnosing)
+	m.dropExit()
+	a := m.current
+	m.startTask(func(ctx context.Context) event {
+		failure := m.explainExit(ctx, a)
+		if failure == nil || a.wasReady() || a.endedUnwatched || !m.Agent.IsServer() {
+			return event{failure: failure}
+		}
+		var retry bool
+		returned := m.clock.call(ctx, "the agent to adjust its start", retryStartTimeout, func(ctx context.Context) {
+			retry = m.Agent.RetryStart(ctx, failure)
+		})
+		return event{failure: failure, retryStart: returned && retry}
+	})
+}
+
+func (m *machine) finishDiagnosis(e event) {
+	m.current.failure, m.current.exitCode = e.failure, m.current.child.exitCode()
+	m.endAttempt(e.retryStart)
+}
+
+// endAttempt decides whether to restart, and reports the outcome before the cleanup, which can be slow.
+func (m *machine) endAttempt(retryStart bool) {
+	a := m.current
+	m.agent.Store(nil)
+	failure := a.failure
+	switch {
+	case m.ctx.Err() != nil:
+	case a.restartRequested:
+		m.budget.refill()
+		a.restart = true
+	case retryStart:
+		a.restart = true
+	case failure != nil && failure.Retryable && m.RestartAgent:
+		if a.delay, a.restart = m.budget.spend(failure, a.uptime); !a.restart && m.budget.spent > 0 {
+			m.reportProcess(a.process(report.ProcessRestarting), failure)
+			m.Emit(budgetSpent(report.Agent, m.budget.spent))
+			failure = m.budget.rootCause
+		}
+	}
+	if a.restart {
+		m.reportProcess(a.process(report.ProcessRestarting), failure)
+	} else {
+		m.reportProcess(a.process(report.ProcessStopped), failure)
+	}
+	m.cleanUp()
+}
+
+// cleanUp ends the agent's descendants, waits for Agent.Watch, and calls Agent.AfterEnd.
+func (m *machine) cleanUp() {
+	m.enter(stateCleaning)
+	m.dropExit()
+	a := m.current
+	m.startTask(func(ctx context.Context) event {
+		if a.child == nil {
+			return event{}
+		}
+		m.sweep(a.child)
+		if a.watchDone != nil {
+			m.clock.call(ctx, "the agent's watcher to return", hookTimeout, func(context.Context) { <-a.watchDone })
+		}
+		if a.failure != nil || a.restartRequested {
+			m.clock.call(ctx, "the agent to record its end", hookTimeout, func(context.Context) { m.Agent.AfterEnd(a.failure) })
+		}
+		return event{}
+	})
+}
+
+// finishCleanup clears what was reported of the old process, and moves on to the next attempt, if any.
+func (m *machine) finishCleanup(e event) {
+	a := m.current
+	m.clearUnresponsive()
+	if a.child != nil {
+		m.clearAdoptionWarning(a.child)
+	}
+	switch {
+	case a.leftover:
+		m.current = &attempt{}
+		m.prepare(e)
+	case a.restart:
+		m.previous, m.current = a, &attempt{restarts: a.restarts + 1}
+		m.enter(stateBackoff)
+		m.setTimer(a.delay)
+	default:
+		m.enter(stateStopped)
+	}
+}
+
+// skipBackoff starts the agent now, with a full restart budget.
+func (m *machine) skipBackoff(e event) {
+	m.budget.refill()
+	m.prepare(e)
+}

@@ -1,0 +1,173 @@
+package wrapper
+
+import (
+	"context"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// machine runs the state table for the agent. One goroutine owns it and handles one
+// event at a time. Whatever can block runs as a task, which answers with an event.
+type machine struct {
+	*Supervisor
+	// ctx ends when a stop is requested.
+	ctx    context.Context
+	state  state
+	budget budget
+	// current is the attempt in progress, and previous the one before it, or nil.
+	current, previous *attempt
+	// handling is the event being handled, for the log.
+	handling eventKind
+
+	// These are the sources of events. Each is nil while it has none to give.
+	stop, exit, timer       <-chan struct{}
+	task                    <-chan event
+	cancelTimer, cancelTask context.CancelFunc
+	// postponed events move to queued at the next change of state, and are handled first there.
+	postponed, queued []event
+}
+
+// attempt is one start or adoption of the agent, and how it ended.
+type attempt struct {
+	restarts int
+	// child is nil if no process was created.
+	child *child
+	// leftover marks a process that was dead or dying before this run began. It is only cleaned up.
+	leftover bool
+	// endedUnwatched marks an adopted process that ended well before Run, so not by a stop.
+	endedUnwatched bool
+
+	readyAt      time.Time
+	unresponsive bool
+	// cancelWatch ends Agent.Watch, and watchDone is closed when that has returned. Both are nil before readiness.
+	cancelWatch context.CancelFunc
+	watchDone   <-chan struct{}
+
+	// terminated says that the guest sent the stop signal, and restartRequested that it did so for Restart.
+	terminated, restartRequested bool
+	// killedAfter is the silence for which the guest killed the agent, if it did.
+	killedAfter time.Duration
+	// uptime is how long the agent had been ready when it ended.
+	uptime time.Duration
+	// failure is nil for a requested end, and for a command that finished well.
+	failure  *report.Failure
+	exitCode int
+
+	// restart says that another attempt follows, after delay.
+	restart bool
+	delay   time.Duration
+}
+
+func (a *attempt) wasReady() bool { return !a.readyAt.IsZero() }
+
+func (a *attempt) process(state report.ProcessState) *report.Process {
+	if a.child == nil {
+		return &report.Process{Name: report.Agent, State: state, Restarts: a.restarts}
+	}
+	return a.child.process(state, a.restarts)
+}
+
+// superviseAgent runs the state machine until the agent has ended for good, and returns its last exit code.
+func (s *Supervisor) superviseAgent(ctx context.Context) int {
+	m := &machine{
+		Supervisor: s, ctx: ctx, state: stateInitial, handling: "run", budget: budget{RestartPolicy: s.Restarts}, current: &attempt{},
+		stop: ctx.Done(), cancelTimer: func() {}, cancelTask: func() {},
+	}
+	defer m.dropTask()
+	m.begin()
+	for m.state != stateStopped {
+		e := m.next()
+		m.handling = e.kind
+		if handle := transitions[m.state][e.kind]; handle != nil {
+			handle(m, e)
+		} else {
+			log.Printf("cannot handle the event %s while the agent is %s", e.kind, m.state)
+		}
+	}
+	return m.current.exitCode
+}
+
+// next waits for an event.
+func (m *machine) next() (e event) {
+	if len(m.queued) > 0 {
+		e, m.queued = m.queued[0], m.queued[1:]
+		return e
+	}
+	select {
+	case <-m.stop:
+		m.stop, e.kind = nil, eventStop
+	case <-m.restartRequests:
+		e.kind = eventRestart
+	case <-m.exit:
+		m.exit, e.kind = nil, eventExit
+	case <-m.timer:
+		m.timer, e.kind = nil, eventTimeout
+	case e = <-m.task:
+	}
+	return e
+}
+
+// enter changes the state, and stops the old state's timer.
+func (m *machine) enter(next state) {
+	log.Printf("supervisor: %s -> %s (%s)", m.state, next, m.handling)
+	m.state = next
+	m.cancelTimer()
+	m.timer = nil
+	m.queued, m.postponed = append(m.postponed, m.queued...), nil
+}
+
+// postpone keeps an event for the next state. Repeats count as one.
+func (m *machine) postpone(e event) {
+	if !slices.ContainsFunc(m.postponed, func(earlier event) bool { return earlier.kind == e.kind }) {
+		m.postponed = append(m.postponed, e)
+	}
+}
+
+// cancelAndPostpone asks the state's task to finish now, and keeps the event for the next state.
+func (m *machine) cancelAndPostpone(e event) {
+	m.cancelTask()
+	m.postpone(e)
+}
+
+// setTimer causes eventTimeout after d of active time, unless the state changes first.
+func (m *machine) setTimer(d time.Duration) {
+	ctx, cancel := m.clock.withTimeout(context.Background(), d)
+	m.timer, m.cancelTimer = ctx.Done(), cancel
+}
+
+// startTask replaces the task with work, whose result arrives as eventDone. A stop cancels its context.
+func (m *machine) startTask(work func(context.Context) event) {
+	m.dropTask()
+	ctx, cancel := context.WithCancel(m.ctx)
+	result := make(chan event, 1)
+	m.task, m.cancelTask = result, cancel
+	go func() {
+		e := work(ctx)
+		e.kind = eventDone
+		result <- e
+	}()
+}
+
+// startProber replaces the task with one of a prober's loops.
+func (m *machine) startProber(loop func(*prober, context.Context)) {
+	m.dropTask()
+	ctx, cancel := context.WithCancel(m.ctx)
+	events := make(chan event)
+	m.task, m.cancelTask = events, cancel
+	go loop(&prober{Supervisor: m.Supervisor, events: events}, ctx)
+}
+
+// dropTask cancels the task and discards its events, so that none can follow the report of an exit.
+func (m *machine) dropTask() {
+	m.cancelTask()
+	m.task = nil
+}
+
+// dropExit discards the exit event of a process that has been dealt with.
+func (m *machine) dropExit() {
+	m.exit = nil
+	m.queued = slices.DeleteFunc(m.queued, func(e event) bool { return e.kind == eventExit })
+}

@@ -1,0 +1,132 @@
+package wrapper
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+)
+
+// state is what the supervisor is doing about the agent.
+type state string
+
+const (
+	stateInitial      state = "initial"      // Run has just been called
+	statePreparing    state = "preparing"    // waiting for Agent.BeforeStart
+	stateLaunching    state = "launching"    // creating the process
+	stateCancelling   state = "cancelling"   // waiting for a cancelled preparation or launch to return
+	stateStarting     state = "starting"     // probing a server that is not ready yet
+	stateAttaching    state = "attaching"    // the agent is ready; waiting for Agent.AwaitWatch
+	stateRunning      state = "running"      // the agent is ready, and reported so
+	stateUnresponsive state = "unresponsive" // a server has stopped answering its probe
+	stateTerminating  state = "terminating"  // waiting for the exit after the stop signal
+	stateKilling      state = "killing"      // waiting for the exit after SIGKILL
+	stateDiagnosing   state = "diagnosing"   // finding the cause of an exit that nobody requested
+	stateCleaning     state = "cleaning"     // ending the agent's descendants and Agent.Watch
+	stateBackoff      state = "backoff"      // waiting out the restart delay
+	stateStopped      state = "stopped"      // the agent has ended for good
+)
+
+// eventKind is a column of the state table.
+type eventKind string
+
+const (
+	eventStop      eventKind = "stop"      // Run's context ended
+	eventRestart   eventKind = "restart"   // Restart was called
+	eventExit      eventKind = "exit"      // the agent's process ended
+	eventDone      eventKind = "done"      // the state's background task finished
+	eventTimeout   eventKind = "timeout"   // the state's timer expired
+	eventSilent    eventKind = "silent"    // probes have failed for StartTimeout or UnresponsiveAfter
+	eventOverdue   eventKind = "overdue"   // probes have failed for KillUnresponsive more
+	eventRecovered eventKind = "recovered" // probes succeed again
+)
+
+// event is something that happened, with the results of the task that sent it.
+type event struct {
+	kind eventKind
+	// failure is a refusal to start, or the cause of an exit.
+	failure *report.Failure
+	// child and err are the result of a launch.
+	child *child
+	err   error
+	// retryStart is the answer of Agent.RetryStart.
+	retryStart bool
+	// silence is how long probes have failed.
+	silence time.Duration
+}
+
+// transitions says what each event does in each state. An event that a state does not
+// list has no source in that state.
+var transitions = map[state]map[eventKind]func(*machine, event){
+	statePreparing: {
+		eventStop:    (*machine).cancelStart,
+		eventRestart: (*machine).postpone,
+		eventDone:    (*machine).launch,
+		eventTimeout: (*machine).failBlockedStart,
+	},
+	stateLaunching: {
+		eventStop:    (*machine).cancelStart,
+		eventRestart: (*machine).postpone,
+		eventDone:    (*machine).finishLaunch,
+		eventTimeout: (*machine).failBlockedStart,
+	},
+	stateCancelling: {
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventDone:    (*machine).abandonStart,
+		eventTimeout: (*machine).abandonStart,
+	},
+	stateStarting: {
+		eventStop:    (*machine).terminateForStop,
+		eventRestart: (*machine).terminateForRestart,
+		eventExit:    (*machine).diagnose,
+		eventDone:    (*machine).attach,
+		eventSilent:  (*machine).reportStartTimeout,
+		eventOverdue: (*machine).killForSilence,
+	},
+	stateAttaching: {
+		eventStop:    (*machine).cancelAndPostpone,
+		eventRestart: (*machine).cancelAndPostpone,
+		eventExit:    (*machine).cancelAndPostpone,
+		eventDone:    (*machine).reportReady,
+	},
+	stateRunning: {
+		eventStop:    (*machine).terminateForStop,
+		eventRestart: (*machine).terminateForRestart,
+		eventExit:    (*machine).diagnose,
+		eventSilent:  (*machine).reportUnresponsive,
+	},
+	stateUnresponsive: {
+		eventStop:      (*machine).terminateForStop,
+		eventRestart:   (*machine).terminateForRestart,
+		eventExit:      (*machine).diagnose,
+		eventOverdue:   (*machine).killForSilence,
+		eventRecovered: (*machine).reportRecovery,
+	},
+	stateTerminating: {
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventExit:    (*machine).finishTermination,
+		eventTimeout: (*machine).kill,
+	},
+	stateKilling: {
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventExit:    (*machine).finishTermination,
+		eventTimeout: (*machine).reportUnkillable,
+	},
+	stateDiagnosing: {
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventDone:    (*machine).finishDiagnosis,
+	},
+	stateCleaning: {
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventDone:    (*machine).finishCleanup,
+	},
+	stateBackoff: {
+		eventStop:    (*machine).stopWithoutStart,
+		eventRestart: (*machine).skipBackoff,
+		eventTimeout: (*machine).prepare,
+	},
+}
