@@ -117,10 +117,7 @@ func launcherFiles() (socket *os.File, files []*os.File, err error) {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
 	_ = unix.SetNonblock(pair[0], true) // fails only on a bad descriptor
-	for fd := uintptr(3); ; fd++ {
-		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
-			break
-		}
+	for fd := uintptr(3); isInherited(fd); fd++ {
 		duplicate, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			log.Printf("cannot pass on descriptor %d: %v", fd, err)
@@ -129,4 +126,10 @@ func launcherFiles() (socket *os.File, files []*os.File, err error) {
 		files = append(files, os.NewFile(uintptr(duplicate), "inherited"))
 	}
 	return os.NewFile(uintptr(pair[0]), "launcher"), append(files, os.NewFile(uintptr(pair[1]), "guest")), nil
+}
+
+// isInherited reports whether fd is open and survives an exec, which none that Go opens does.
+func isInherited(fd uintptr) bool {
+	flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
 }

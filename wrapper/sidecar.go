@@ -29,6 +29,15 @@ func (s *Supervisor) allSidecars() []Sidecar {
 // superviseSidecar runs a sidecar until it is done, its restarts are spent, or ctx ends.
 func (s *Supervisor) superviseSidecar(ctx context.Context, sidecar Sidecar) {
 	c := s.adopt(sidecar.Name)
+	if c != nil && !isHealthy(s.processes, c.ID) {
+		// It has been killed already, so it is not reported as running, and is replaced only once it has ended.
+		if !s.clock.await(c.done, killTimeout) {
+			s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
+			return
+		}
+		s.sweep(c)
+		c = nil
+	}
 	if c == nil && (sidecar.Argv == nil || !s.awaitAgent(ctx)) {
 		return
 	}

@@ -249,6 +249,29 @@ func TestAnUnkillableSidecarDoesNotHoldAStop(t *testing.T) {
 	})
 }
 
+func TestAKilledSidecarThatRemainsIsNeitherAdoptedNorReplaced(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.options.Sidecars = []Sidecar{{"bridge", []string{"bridge"}}}
+		r.dying[r.create("bridge", true).ID] = true
+		r.run()
+		r.advance(time.Minute)
+		r.wantReports(up + ", warning unkillable")
+	})
+}
+
+func TestASidecarIsRestartedAndRecovers(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.options.Sidecars = []Sidecar{{"bridge", []string{"bridge"}}}
+		r.run()
+		r.exit("bridge", 1)
+		r.advance(3*time.Second - instant)
+		const restarted = up + ", bridge running, bridge restarting sidecar_stopped/exited, bridge running"
+		r.wantReports(restarted)
+		r.advance(instant)
+		r.wantReports(restarted + ", recovered sidecar_stopped")
+	})
+}
+
 func TestStopAdoptedReportsAnUnkillableAgent(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.create(report.Agent, true)

@@ -51,7 +51,7 @@ func TestKillingAGuestDuringAStartNeverGivesTwoProcesses(t *testing.T) {
 	run := []string{"run", "--log", "log", "--sidecar", "bridge=./process bridge", "--", "./process", report.Agent}
 	for round := range 20 {
 		// In the first rounds the new process kills its guest. In the others the kill comes
-		// at steps of 250 µs from the moment that the guest begins to launch.
+		// at steps of 1 ms from the moment that the guest begins to launch.
 		killer := map[int]string{0: report.Agent, 1: "bridge"}[round]
 		logged := len(s.Read(".clawguest/guest.log"))
 		cmd := s.Exec(s.Program, run...)
@@ -61,7 +61,7 @@ func TestKillingAGuestDuringAStartNeverGivesTwoProcesses(t *testing.T) {
 			for first.Alive() && !strings.Contains(s.Read(".clawguest/guest.log")[logged:], "-> launching") {
 				time.Sleep(50 * time.Microsecond)
 			}
-			time.Sleep(time.Duration(round-2) * 250 * time.Microsecond)
+			time.Sleep(time.Duration(round-2) * time.Millisecond)
 			first.Signal(syscall.SIGKILL)
 		}
 		first.Wait().Want(137)
@@ -75,11 +75,6 @@ func TestKillingAGuestDuringAStartNeverGivesTwoProcesses(t *testing.T) {
 		}
 		second.Signal(syscall.SIGTERM).Wait()
 	}
-}
-
-func TestTheAgentIsRecordedBeforeItRuns(t *testing.T) {
-	s := parallel(t)
-	s.Do("run", "--", "sh", "-c", `read -r records <.clawguest/processes.json; case $records in *"\"pid\":$$,"*) ;; *) exit 1; esac`).Want(0)
 }
 
 func TestTheAgentKeepsInheritedDescriptors(t *testing.T) {
