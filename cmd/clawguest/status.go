@@ -20,7 +20,7 @@ func newStatus() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Say how the agent stands, and why",
-		Long:  "Say how the agent stands. This reads the state folder, and needs no living guest.",
+		Long:  "Say how the agent stands. This asks the running guest, or else reads the state folder.",
 		Example: `  clawguest status
   clawguest status --json | jq .failure
   clawguest status --check   # as an exec probe`,
@@ -34,7 +34,7 @@ func newStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		doc := client.Status()
+		doc := client.StatusWithCaveats()
 		if err := client.Journal.Err(); err != nil {
 			return failed(err)
 		}

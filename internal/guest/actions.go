@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -43,24 +42,30 @@ func (c *Client) Restart(ctx context.Context) (string, error) {
 	return "the agent has restarted, and is ready", nil
 }
 
-// Stop returns once the guest has gone. Finding nothing to stop is no error, so
-// that a teardown can be repeated.
-func (c *Client) Stop(ctx context.Context) (string, error) {
+// Stop returns once the guest has gone, and delivers whatever the hub still lacks. Finding
+// nothing to stop is no error, so that a teardown can be repeated.
+func (c *Client) Stop(ctx context.Context) (outcome string, err error) {
 	answer, err := c.ask(ctx, control.Request{Action: report.ActionStop})
-	if errors.Is(err, control.ErrNoGuest) {
-		return c.stopOrphans()
+	switch {
+	case errors.Is(err, control.ErrNoGuest):
+		outcome, err = c.stopOrphans()
+	case err != nil && c.GuestRuns() && !c.Status().Terminal:
+		// Otherwise the guest was gone before its answer was out.
+	default:
+		if !answer.AwaitEnd(ctx) {
+			c.Await(ctx, func(report.Document) bool { return !c.GuestRuns() })
+		}
+		outcome, err = "stopped", ctx.Err()
 	}
-	// A guest may be gone before its answer is out.
-	if err != nil && c.Journal.GuestRuns() && !c.Status().Terminal {
-		return "", err
+	if err == nil && !c.GuestRuns() {
+		c.record(control.Record{})
+		if records, _ := wrapper.LoadRecords(c.settings.StateDir); records != nil && records.AnyLives() && !c.GuestRuns() {
+			if failure := AgentFailure(c.Status()); failure != nil {
+				return "", errors.New(Describe(failure))
+			}
+		}
 	}
-	// The wait is on the process where that can be seen, since a new run may take the lock at once.
-	if answer.Guest.PID != 0 && answer.Guest.PID != os.Getpid() {
-		answer.Guest.Await(ctx)
-	} else {
-		c.Await(ctx, func(report.Document) bool { return !c.Journal.GuestRuns() })
-	}
-	return "stopped", ctx.Err()
+	return outcome, err
 }
 
 // stopOrphans ends what a dead guest left running, by adopting it for a moment.
@@ -73,13 +78,19 @@ func (c *Client) stopOrphans() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; run clawguest stop again", err)
 	}
-	writer := journal.NewRunWriter(lock, journalOptions(c.settings))
+	// The orphans are the last guest's, whatever id this command has.
+	options := journalOptions(c.settings)
+	options.ID = ""
+	writer := journal.NewRunWriter(lock, options)
 	defer writer.Close()
 	wrapper.StopAdopted(wrapper.Options{
 		Records: records, StopTimeout: orphanStopTimeout, Cgroup: cgroup.Self(),
 		Emit: func(r report.Report) { writer.Append(r); logReport(r) },
 	})
-	c.deliver(writer)
+	if writer.Err() != nil {
+		// The reports are in this writer's memory alone.
+		c.deliver(writer)
+	}
 	return "stopped what an earlier guest left running", nil
 }
 

@@ -1,9 +1,9 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"log"
 	"sync"
 	"syscall"
 
@@ -21,6 +21,7 @@ type controller struct {
 	workspaces *workspaces
 	agent      agent.Agent
 	supervisor *wrapper.Supervisor
+	keeper     *keeper
 	stop       context.CancelCauseFunc
 }
 
@@ -43,28 +44,37 @@ func (c controller) Execute(ctx context.Context, action report.Action) (done boo
 }
 
 // answer handles a request on the control socket.
-func (c controller) answer(ctx context.Context, request control.Request) report.CommandOutcome {
-	outcome := report.CommandOutcome{Action: request.Action}
+func (c controller) answer(ctx context.Context, request control.Request) (answer control.Answer) {
+	// The caller may go on to read the folder.
+	c.keeper.repair()
+	answer.Action = request.Action
 	var err error
 	switch action := request.Action; {
+	case action == control.Status:
+		answer.Status = new(c.journal.Document())
 	case action == control.Append && request.Record != nil:
 		c.emit(request.Record.Reports...)
 		c.workspaces.apply(*request.Record)
-	case action == control.UseHub && request.Hub != nil:
-		outcome.Message, err = c.useHub(*request.Hub)
-	case action == control.ProbeHub:
-		outcome.Message, err = probeHub(ctx, c.uplink.Target())
-	default:
-		outcome.Done, outcome.Message = c.Execute(ctx, action)
-		if outcome.Message != string(catalog.GuestUnknownAction) {
-			c.emit(report.Report{Kind: report.KindCommand, Command: new(outcome)})
+	case action == control.Deliver && request.Hub != nil:
+		own := c.uplink.Target().Address
+		if answer.OtherHub = cmp.Or(request.Hub.Address, own) != own; !answer.OtherHub {
+			err = c.deliver(deliveryTimeout)
 		}
-		return outcome
+	case action == control.UseHub && request.Hub != nil:
+		answer.Message, err = c.useHub(*request.Hub)
+	case action == control.ProbeHub:
+		answer.Message, err = probeHub(ctx, c.uplink.Target())
+	default:
+		answer.Done, answer.Message = c.Execute(ctx, action)
+		if answer.Message != string(catalog.GuestUnknownAction) {
+			c.emit(report.Report{Kind: report.KindCommand, Command: new(answer.CommandOutcome)})
+		}
+		return answer
 	}
-	if outcome.Done = err == nil; err != nil {
-		outcome.Message = err.Error()
+	if answer.Done = err == nil; err != nil {
+		answer.Message = err.Error()
 	}
-	return outcome
+	return answer
 }
 
 // useHub takes the address and token of a repeated `run --detach`. The message is empty if they are those in use.
@@ -80,19 +90,16 @@ func (c controller) useHub(hub uplink.Target) (message string, err error) {
 	return "the running guest has taken the new hub address or token", nil
 }
 
-// connect opens the run to the hub and to commands.
-func (c controller) connect(stateDir string) (disconnect func()) {
+// connect opens the run to the hub and to commands, and keeps its folder whole.
+func (c controller) connect(server *control.Server) (disconnect func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { c.uplink.Run(ctx, c) })
-	closeSocket, err := control.Serve(stateDir, func(request control.Request) report.CommandOutcome { return c.answer(ctx, request) })
-	if err != nil {
-		log.Printf("cannot make the control socket: %v", err)
-		closeSocket = func() {}
+	if server.Serve(func(request control.Request) control.Answer { return c.answer(ctx, request) }) != nil {
 		c.emit(catalog.GuestNoSocket.Warn(catalog.Facts{}))
 	}
+	background.Go(func() { c.keeper.run(ctx) })
 	return func() {
-		closeSocket()
 		cancel()
 		background.Wait()
 	}

@@ -31,7 +31,7 @@ type Diagnosis struct {
 // Doctor tries the state folder, the running guest and a real exchange with the hub. It changes no status.
 func (c *Client) Doctor(ctx context.Context) []Diagnosis {
 	all := []Diagnosis{c.diagnoseFolder(), c.diagnoseJournal()}
-	running := c.Journal.GuestRuns()
+	running := c.GuestRuns()
 	if c.settings.Hub != "" || !running {
 		detail, err := probeHub(ctx, hubTarget(c.settings, cmp.Or(c.settings.ID, c.Status().ID)))
 		all = append(all, Diagnosis{"hub", detail, err})

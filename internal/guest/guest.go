@@ -25,7 +25,8 @@ func DefaultID() string {
 // journalOptions keep the id in the journal unless the settings give one, so that a bare
 // `clawguest status` speaks of the run that it sits beside.
 func journalOptions(s settings.Settings) journal.Options {
-	return journal.Options{ID: s.ID, DefaultID: DefaultID(), Sandbox: journal.Sandbox(os.Getenv), Destination: s.Hub}
+	host, _ := os.Hostname()
+	return journal.Options{ID: s.ID, DefaultID: DefaultID(), Sandbox: journal.Sandbox(os.Getenv), Host: host, Destination: s.Hub}
 }
 
 func hubTarget(s settings.Settings, id string) uplink.Target {

@@ -26,7 +26,13 @@ type recorder struct {
 
 // newRecorder reports under the journal's id, so that nothing is filed under another.
 func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error) {
-	record := func(r report.Report) { logReport(r); writer.Append(r) }
+	record := func(r report.Report) {
+		// A running guest's warnings are about its own hub.
+		if !writer.BesideGuest() {
+			logReport(r)
+			writer.Append(r)
+		}
+	}
 	link, err := uplink.New(uplink.Options{
 		Target: hubTarget(s, writer.ID()), Source: writer, Emit: record,
 		Warnings: func() []report.Note { return writer.Document().Warnings },

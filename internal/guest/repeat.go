@@ -9,6 +9,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/wrapper"
 )
@@ -19,22 +20,53 @@ const (
 	exitGrace = 5 * time.Second
 )
 
-// takeRunLock returns the lock and the status that the last guest left, or else the exit
-// code of a run that found another. ElasticClaw repeats its whole bootstrap, so a repeat
-// with --detach joins the run that is there, and replaces only one that is over or dies.
-func takeRunLock(ctx context.Context, s settings.Settings, console *Console) (lock *journal.RunLock, before report.Document, exitCode int) {
+// claimedFolder is a state folder that this process has to itself.
+type claimedFolder struct {
+	journal *journal.Writer
+	server  *control.Server
+	// before is the status that the last guest left.
+	before report.Document
+}
+
+// tryClaim returns nil if another guest has the folder.
+func (c *Client) tryClaim() *claimedFolder {
+	server, err := control.Claim(c.settings.StateDir)
+	if err != nil {
+		return nil
+	}
+	before := c.Journal.Document()
+	lock, err := journal.TakeRunLock(c.settings.StateDir)
+	if err != nil {
+		server.Close()
+		return nil
+	}
+	return &claimedFolder{journal.NewRunWriter(lock, journalOptions(c.settings)), server, before}
+}
+
+// release leaves the folder to the next run. The journal can still be delivered.
+func (f *claimedFolder) release() {
+	f.server.Close()
+	f.journal.ReleaseRunLock()
+	f.server.Release()
+}
+
+// claimFolder returns the folder, or else the exit code of a run that found another. ElasticClaw repeats
+// its whole bootstrap, so a repeat with --detach joins the run that is there, and replaces only one that is over or dies.
+func claimFolder(ctx context.Context, s settings.Settings, console *Console) (folder *claimedFolder, exitCode int) {
 	c := newClient(s, console.Say)
 	defer c.Close()
 	ctx, cancel := context.WithTimeout(ctx, s.DetachTimeout)
 	defer cancel()
 	for {
-		before = c.Status()
-		if lock, err := journal.TakeRunLock(s.StateDir); err == nil {
-			return lock, before, 0
+		if folder := c.tryClaim(); folder != nil {
+			return folder, 0
 		}
 		if !s.Detach {
+			if _, vacated := c.awaitExit(ctx); vacated && ctx.Err() == nil {
+				continue
+			}
 			console.Say(alreadyRunning + "; use clawguest stop first, or another CLAWGUEST_STATE_DIR")
-			return nil, before, wrapper.ExitGuest
+			return nil, wrapper.ExitGuest
 		}
 		doc, vacated := c.joinRun(ctx)
 		switch finding := agentFinding(doc); {
@@ -42,10 +74,10 @@ func takeRunLock(ctx context.Context, s settings.Settings, console *Console) (lo
 		case finding.Failure != nil:
 			console.Say(Describe(finding.Failure))
 			console.Say(alreadyRunning)
-			return nil, before, wrapper.ExitGuest
+			return nil, wrapper.ExitGuest
 		default:
 			console.Say(alreadyRunning + "; its agent is ready")
-			return nil, before, 0
+			return nil, 0
 		}
 	}
 }
@@ -53,16 +85,24 @@ func takeRunLock(ctx context.Context, s settings.Settings, console *Console) (lo
 // joinRun waits for the outcome of another guest's start, and reports whether that
 // guest has instead left the folder to this one.
 func (c *Client) joinRun(ctx context.Context) (doc report.Document, vacated bool) {
-	if c.Status().Terminal {
-		exiting, cancel := context.WithTimeout(ctx, exitGrace)
-		defer cancel()
-		if doc = c.Await(exiting, func(doc report.Document) bool { return !doc.Terminal || !c.Journal.GuestRuns() }); doc.Terminal {
-			return doc, !c.Journal.GuestRuns()
-		}
+	if doc, vacated = c.awaitExit(ctx); vacated || doc.Terminal {
+		return doc, vacated
 	}
 	c.handOverHub(ctx)
 	doc = c.Await(ctx, func(doc report.Document) bool { return doc.Ready() || doc.Terminal })
-	return doc, doc.Status == report.StatusOffline && !c.Journal.GuestRuns()
+	return doc, doc.Status == report.StatusOffline && !c.GuestRuns()
+}
+
+// awaitExit gives a guest whose run is over a moment to leave the folder, and reports whether it has.
+func (c *Client) awaitExit(ctx context.Context) (doc report.Document, vacated bool) {
+	ctx, cancel := context.WithTimeout(ctx, exitGrace)
+	defer cancel()
+	for {
+		doc, vacated = c.Status(), !c.GuestRuns()
+		if vacated || !doc.Terminal || !sleep.For(ctx, 20*time.Millisecond) {
+			return doc, vacated
+		}
+	}
 }
 
 // handOverHub gives the running guest this command's hub and token. A command with no hub takes none away.

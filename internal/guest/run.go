@@ -2,20 +2,16 @@ package guest
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/guest/checklist"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/internal/settings"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/stdio"
@@ -25,10 +21,6 @@ import (
 	"github.com/clawguest/clawguest/wrapper"
 )
 
-// stopDeliveryTimeout, --stop-timeout and the sweep fit in the 5 s that Daytona
-// leaves between SIGTERM and SIGKILL.
-const stopDeliveryTimeout = time.Second
-
 // run is one `clawguest run`. Each part is built from those before it, and none points back.
 type run struct {
 	settings settings.Settings
@@ -36,6 +28,7 @@ type run struct {
 	host     agent.Host
 	gate     probes.Gate
 	controller
+	endedAt time.Time
 }
 
 // Run is `clawguest run`, and returns its exit code. The end of ctx is a request to stop.
@@ -46,33 +39,39 @@ func Run(ctx context.Context, s settings.Settings, newAgent NewAgent, console *C
 	defer stop(nil)
 	caught := catchSignals(lifetime, stop, s.PTY)
 
-	lock, before, exitCode := takeRunLock(ctx, s, console)
-	if lock == nil {
+	folder, exitCode := claimFolder(ctx, s, console)
+	if folder == nil {
 		return exitCode
 	}
-	writer := journal.NewRunWriter(lock, journalOptions(s))
-	defer writer.Close()
-	r, err := newRun(s, writer, before, newAgent, console, stop)
+	defer folder.journal.Close()
+	r, err := newRun(s, folder, newAgent, console, stop)
 	if err != nil {
+		folder.release()
 		console.Say(err.Error())
 		return wrapper.ExitGuest
 	}
 	go caught.forward(lifetime, r.controller)
 
-	r.begin(before)
-	defer r.connect(s.StateDir)()
+	r.begin(folder.before)
+	disconnect := r.connect(folder.server)
 	exitCode, streams := wrapper.ExitGuest, stdio.Streams(nil)
 	if r.prepare(ctx) {
 		if streams = r.openStreams(); streams != nil {
 			exitCode = r.supervise(ctx, streams)
 		}
 	}
-	r.finish(ctx, exitCode, streams)
+	err = r.finish(ctx, exitCode, streams)
+	disconnect()
+	folder.release()
+	if err != nil {
+		r.keepDelivering(caught.terminated, err, exitCode)
+	}
 	return exitCode
 }
 
-// newRun builds the parts. before is the status that the last guest left.
-func newRun(s settings.Settings, writer *journal.Writer, before report.Document, newAgent NewAgent, console *Console, stop context.CancelCauseFunc) (*run, error) {
+// newRun builds the parts.
+func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, console *Console, stop context.CancelCauseFunc) (*run, error) {
+	writer, before := folder.journal, folder.before
 	records, err := wrapper.LoadRecords(s.StateDir)
 	if err != nil {
 		return nil, err
@@ -91,7 +90,8 @@ func newRun(s settings.Settings, writer *journal.Writer, before report.Document,
 	gate := newGate(s, theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
 	supervisor := wrapper.New(supervisorOptions(s, theAgent, host, records, gate.Workspace))
-	return &run{s, records, host, gate, controller{reporter, workspaces, theAgent, supervisor, stop}}, nil
+	keeper := &keeper{writer, folder.server, records, workspaces}
+	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
 }
 
 func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent.Host, records *wrapper.Records, workspace string) wrapper.Options {
@@ -188,54 +188,4 @@ func (r *run) supervise(ctx context.Context, streams stdio.Streams) int {
 	defer stopWatching()
 	watcher.Go(func() { r.workspaces.watch(watching, r.host, r.agent.WorkspaceChanged) })
 	return r.supervisor.Run(ctx, streams)
-}
-
-// finish closes the run, and gets its last reports and the agent's last output out. streams may be nil.
-func (r *run) finish(ctx context.Context, exitCode int, streams stdio.Streams) {
-	r.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
-	if path := r.settings.TerminationLog; path != "" {
-		if err := writeTerminationLog(path, r.journal.Document().Failure); err != nil {
-			log.Print(err)
-			r.console.Say(err.Error())
-		}
-	}
-	var draining sync.WaitGroup
-	defer draining.Wait()
-	if streams != nil {
-		draining.Go(func() { drain(ctx, streams) })
-	}
-	timeout := deliveryTimeout
-	if ctx.Err() != nil {
-		timeout = stopDeliveryTimeout
-	}
-	if err := r.deliver(timeout); err != nil {
-		r.console.Say(shortLine(err))
-	}
-}
-
-// drain passes on the agent's last output, however slowly it is read, unless the
-// guest has been told to stop.
-func drain(ctx context.Context, streams stdio.Streams) {
-	const afterStop = 300 * time.Millisecond
-	draining, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, cancel) })()
-	streams.Close(draining)
-}
-
-// writeTerminationLog writes in place, because Kubernetes mounts that one file.
-func writeTerminationLog(path string, failure *report.Failure) error {
-	var cause []byte
-	if failure != nil {
-		cause = []byte(string(failure.Class) + ": " + failure.Message + "\n" + failure.Remedy + "\n")
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o644)
-	if err == nil {
-		_, err = file.Write(cause)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the termination log: %w", err)
-	}
-	return nil
 }

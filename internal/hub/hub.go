@@ -97,7 +97,7 @@ func (h *Hub) openReceiver(ctx context.Context) (err error) {
 	}
 	h.opened = append(h.opened, h.records)
 	h.guests, err = receiver.New(ctx, receiver.Options{
-		DB: h.records, Authenticate: receiver.TokenAuthenticator(c.HubSecret), OnChange: h.announce,
+		DB: h.records, Authenticate: receiver.TokenAuthenticator(c.HubSecret), Announce: h.enqueueWebhook, OnChange: h.logChange,
 		Logger: c.Log, OfflineAfter: c.OfflineAfter, Grace: 2 * c.OfflineAfter, KeepFor: c.KeepFor,
 	})
 	if err != nil {
@@ -107,18 +107,17 @@ func (h *Hub) openReceiver(ctx context.Context) (err error) {
 	return nil
 }
 
-func (h *Hub) announce(change receiver.Change) {
-	doc := change.Now
-	if doc.Failure != nil || change.WasClass != "" {
+func (h *Hub) logChange(change receiver.Change) {
+	if doc := change.Now; doc.Failure != nil || change.WasClass != "" {
 		h.config.Log.Info("status", "guest", doc.ID, "now", receiver.Summary(doc))
 	}
+}
+
+func (h *Hub) enqueueWebhook(change receiver.Change) error {
 	if h.webhook == nil {
-		return
+		return nil
 	}
-	// Shutdown does not cancel this, since the receiver counts the change as told on return.
-	if err := h.webhook.Observe(context.Background(), doc); err != nil {
-		h.config.Log.Error("the webhook will not hear of a change", "guest", doc.ID, "error", err)
-	}
+	return h.webhook.Observe(context.Background(), change.Now, change.Past)
 }
 
 // Close finishes the writes in progress and closes the databases.

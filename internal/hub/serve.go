@@ -81,5 +81,9 @@ func (h *Hub) health(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "cannot read the database", http.StatusServiceUnavailable)
 		return
 	}
+	if h.guests.Health() != nil {
+		http.Error(w, "cannot write to the database; see the hub's log", http.StatusServiceUnavailable)
+		return
+	}
 	fmt.Fprintln(w, "ok")
 }

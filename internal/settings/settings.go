@@ -42,6 +42,8 @@ type Settings struct {
 	Linger, StopTimeout, OOMQuiet                     time.Duration
 	// DetachTimeout bounds the whole of `run --detach`. It follows from the others.
 	DetachTimeout time.Duration
+	// DeliverTimeout is 0 unless it was given, since its default depends on how the run ends.
+	DeliverTimeout time.Duration
 
 	Log, TerminationLog string
 	LogLimit            int64

@@ -63,14 +63,14 @@ func (c Command) open() bool { return c.State == CommandPending || c.State == Co
 
 // CanHear says whether a guest can be given a command now, and if not, why.
 func (r *Receiver) CanHear(id string) (ok bool, why string) {
-	why, known := view(r, id, func(g *guest) string { return g.whyDeaf(time.Now()) })
+	why, known := view(r, id, func(g *guest) string { return g.whyNotConnected(r.now()) })
 	if !known {
 		return false, ErrUnknownGuest.Error()
 	}
 	return why == "", why
 }
 
-func (g *guest) whyDeaf(now time.Time) string {
+func (g *guest) whyNotConnected(now time.Time) string {
 	switch doc := g.document(now); {
 	case slices.ContainsFunc(g.essential, func(r report.Report) bool { return r.Kind == report.KindRunEnded }):
 		return "clawguest run has exited"
@@ -103,8 +103,8 @@ func (r *Receiver) Issue(ctx context.Context, id string, action report.Action) (
 	}
 
 	r.mu.Lock()
-	now := time.Now()
-	why, runner := g.whyDeaf(now), g.runner
+	now := r.now()
+	why, runner := g.whyNotConnected(now), g.runner
 	r.mu.Unlock()
 	if why != "" {
 		return Command{}, fmt.Errorf("%w: %s", ErrCannotHear, why)
@@ -125,10 +125,15 @@ func (r *Receiver) Issue(ctx context.Context, id string, action report.Action) (
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g.commands = append(g.commands[max(0, len(g.commands)+1-maxCommands):], command)
-	g.summons = runner
-	g.summoned.fire()
-	r.publish(g, time.Now())
+	g.requestHeartbeat(runner)
+	r.publish(g, r.now())
 	return command, nil
+}
+
+// requestHeartbeat asks a runner for one, whose receipt carries its commands. The caller holds Receiver.mu.
+func (g *guest) requestHeartbeat(runner string) {
+	g.wantedFrom = runner
+	g.heartbeatWanted.fire()
 }
 
 // Commands lists a guest's latest commands, the newest first.
@@ -148,7 +153,7 @@ func (r *Receiver) Commands(id string) []Command {
 }
 
 // AwaitCommand is for transports. It returns nil when the guest's runner should be
-// told that a command is waiting, and otherwise ctx's error or [ErrClosed].
+// told to send a heartbeat, as when a command is waiting, and otherwise ctx's error or [ErrClosed].
 func (r *Receiver) AwaitCommand(ctx context.Context, id, runner string) error {
 	for {
 		if err := ctx.Err(); err != nil {
@@ -156,14 +161,14 @@ func (r *Receiver) AwaitCommand(ctx context.Context, id, runner string) error {
 		}
 		r.mu.Lock()
 		g, ok := r.known(id)
-		if ok && runner != "" && g.summons == runner {
-			g.summons = ""
+		if ok && runner != "" && g.wantedFrom == runner {
+			g.wantedFrom = ""
 			r.mu.Unlock()
 			return nil
 		}
 		wake := &r.changed
 		if ok {
-			wake = &g.summoned
+			wake = &g.heartbeatWanted
 		}
 		next := wake.next()
 		r.mu.Unlock()

@@ -14,21 +14,22 @@ const (
 	catchUp = 5 * time.Second
 	// minRetryAfter makes a guest that is over its rate come back with a batch.
 	minRetryAfter = 200 * time.Millisecond
-	// Reports are kept for a guest's latest few incarnations, and names for many
-	// more, since a forgotten one that spoke again would pass for a replacement.
-	incarnationsWithReports = 8
-	incarnationsRemembered  = 256
 )
 
 // Deliver is for transports. It takes in a delivery from a guest that
 // [Receiver.Admit] has let in, and returns once what the receipt acknowledges is on disk.
-func (r *Receiver) Deliver(id string, delivery *wire.Delivery) (*wire.Receipt, error) {
+func (r *Receiver) Deliver(id string, delivery *wire.Delivery) (receipt *wire.Receipt, err error) {
 	if r.closed() {
 		return nil, ErrClosed
 	}
 	if err := checkDelivery(delivery); err != nil {
 		return nil, err
 	}
+	if len(delivery.Reports) == 0 && delivery.Heartbeat == nil && delivery.Snapshot == nil {
+		return r.greet(id, delivery.Incarnation), nil
+	}
+	stored := r.beginStoring(id, delivery)
+	defer func() { stored(err) }()
 	g, err := r.lockForWriting(id)
 	if err != nil {
 		r.options.Logger.Error("cannot take a new guest", "guest", id, "error", err)
@@ -37,20 +38,28 @@ func (r *Receiver) Deliver(id string, delivery *wire.Delivery) (*wire.Receipt, e
 	defer g.writing.Unlock()
 
 	p := r.newPlan(g, delivery)
-	if !p.findIncarnation() {
-		return p.receipt, nil
+	if !p.withinRates() {
+		return p.finishReceipt(), nil
 	}
-	if err := p.takeReports(); err != nil {
-		return nil, err
-	}
-	if p.isCurrent && delivery.Heartbeat != nil {
-		p.handOver(delivery.Runner)
-	}
-	if err := r.store.write(p.writes...); err != nil {
+	p.claim()
+	if err := r.carryOut(p); err != nil {
 		return nil, fmt.Errorf("cannot store the delivery: %w", err)
 	}
-	r.apply(p)
-	return p.receipt, nil
+	return p.finishReceipt(), nil
+}
+
+// greet says how far an incarnation is stored.
+func (r *Receiver) greet(id, name string) *wire.Receipt {
+	receipt := &wire.Receipt{Incarnation: name, SnapshotSeq: new(uint64)}
+	view(r, id, func(g *guest) bool {
+		i := g.incarnationIndex(name)
+		if i >= 0 {
+			receipt.Acked, *receipt.SnapshotSeq = g.incarnations[i].Seq, g.incarnations[i].snapshotSeq
+			receipt.Superseded = name != g.current().Name && name != g.successor
+		}
+		return i >= 0
+	})
+	return receipt
 }
 
 // plan is what one delivery changes. It is worked out aside, written, and only
@@ -60,161 +69,124 @@ type plan struct {
 	guest    *guest
 	delivery *wire.Delivery
 	now      time.Time
+	// before is how the guest stood when the delivery came.
+	before standing
 
-	incarnation      Incarnation
-	isNew, isCurrent bool
-	essential        []report.Report
-	// fold is nil while the status is unchanged.
-	fold       *report.Fold
-	commands   []Command
-	runStarted bool
+	// incarnation is the sender's as it will be, and stored as it is on disk.
+	incarnation, stored Incarnation
+	isNew               bool
+	role                role
+
+	// fold and essential are the sender's incarnation's. fold is nil until they are loaded.
+	fold      *report.Fold
+	essential []report.Report
+	// marked lists the reports that the database has as essential, and taken those to be stored.
+	marked, taken []report.Report
+	// steps are the statuses that the reports lead through.
+	steps                    []report.Document
+	runStarted, tookSnapshot bool
+	commands                 []Command
+	news                     []*news
 
 	writes  []statement
 	receipt *wire.Receipt
 }
 
-func (r *Receiver) newPlan(g *guest, delivery *wire.Delivery) *plan {
-	return &plan{
-		options: &r.options, guest: g, delivery: delivery, now: time.Now(),
-		commands: slices.Clone(g.commands), receipt: &wire.Receipt{Incarnation: delivery.Incarnation},
-	}
+// standing is the part of a guest that Receiver.mu guards, as a plan needs it.
+type standing struct {
+	runIsAlive bool
+	queued     headline
+	heldBack   bool
 }
 
-// withinRate spends one report's allowance, or tells the guest when to come back.
-func (p *plan) withinRate() bool {
-	wait := p.guest.allowance.take(p.now, p.options.Rate, p.options.Burst)
+func (r *Receiver) newPlan(g *guest, delivery *wire.Delivery) *plan {
+	p := &plan{
+		options: &r.options, guest: g, delivery: delivery,
+		commands: slices.Clone(g.commands), receipt: &wire.Receipt{Incarnation: delivery.Incarnation},
+	}
+	r.mu.Lock()
+	p.now = r.now()
+	p.before = standing{runIsAlive: g.runIsAlive(p.now), queued: g.queued, heldBack: g.heldBack}
+	r.mu.Unlock()
+	if i := g.incarnationIndex(delivery.Incarnation); i >= 0 {
+		p.incarnation, p.stored = g.incarnations[i], g.incarnations[i]
+	} else {
+		p.incarnation, p.isNew = Incarnation{Name: delivery.Incarnation, FirstSeen: p.now.UTC()}, true
+	}
+	if delivery.Incarnation == g.current().Name {
+		p.role = holder
+	}
+	return p
+}
+
+// withinRates charges for a new incarnation and for a snapshot. A snapshot has a limiter
+// of its own, since the backlog that it overtakes uses up the other.
+func (p *plan) withinRates() bool {
+	snapshot := p.delivery.Snapshot
+	return (!p.isNew || p.withinRate(&p.guest.reportRate, 1)) &&
+		(snapshot == nil || p.withinRate(&p.guest.snapshotRate, max(1, len(snapshot.Reports))))
+}
+
+// withinRate charges for that many reports, or tells the guest when to come back.
+func (p *plan) withinRate(limiter *rateLimiter, reports int) bool {
+	wait := limiter.take(p.now, reports, p.options.Rate, p.options.Burst)
 	if wait > 0 {
 		p.receipt.RetryAfterMs = uint32(max(wait, minRetryAfter).Milliseconds())
 	}
 	return wait == 0
 }
 
-// findIncarnation makes the one that the receiver met last the current one. That
-// needs no clock, and leaves an earlier one no way back.
-func (p *plan) findIncarnation() (ok bool) {
-	g := p.guest
-	if i := g.incarnationIndex(p.delivery.Incarnation); i >= 0 {
-		p.incarnation, p.isCurrent = g.incarnations[i], i == len(g.incarnations)-1
-		if p.isCurrent {
-			p.essential = slices.Clip(g.essential)
-		}
-		p.receipt.Acked, p.receipt.Superseded = p.incarnation.Seq, !p.isCurrent
-		return true
-	}
-	if !p.withinRate() {
-		return false
-	}
-	p.incarnation = Incarnation{Name: p.delivery.Incarnation, FirstSeen: p.now.UTC(), ordinal: g.current().ordinal + 1}
-	p.isNew, p.isCurrent, p.fold = true, true, &report.Fold{}
-	p.writes = addIncarnation(g.id, p.incarnation)
-	return true
+func (p *plan) finishReceipt() *wire.Receipt {
+	p.receipt.Acked, p.receipt.SnapshotSeq = p.incarnation.Seq, new(p.incarnation.snapshotSeq)
+	p.receipt.Superseded = p.role == superseded && p.incarnation.ordinal != 0
+	return p.receipt
 }
 
-func (p *plan) takeReports() error {
-	if p.delivery.After > p.incarnation.Seq {
-		// The receiver lacks what the sender takes for stored, so the sender must go back.
-		return nil
-	}
-	var taken []report.Report
-	for _, message := range p.delivery.Reports {
-		if message.Seq <= p.incarnation.Seq {
-			continue
-		}
-		if !p.withinRate() {
-			break
-		}
-		taken = append(taken, p.take(message))
-		p.incarnation.Seq = message.Seq
-	}
-	if len(taken) == 0 {
-		return nil
-	}
-	p.receipt.Acked = p.incarnation.Seq
-	return p.planWrites(taken)
-}
-
-// take returns what is to be stored for a new report: itself, or a notice of its refusal.
-func (p *plan) take(message *wire.Report) report.Report {
-	r := wire.ToReport(p.incarnation.Name, message)
-	reason := oversize(message)
-	if reason == "" && p.isCurrent && !p.foldIn(r) {
-		reason = fmt.Sprintf("the guest's status would hold more than %d facts", p.options.MaxFacts)
-	}
-	if reason != "" {
-		p.receipt.Refusals = append(p.receipt.Refusals, &wire.Refusal{Seq: r.Seq, Reason: reason})
-		return refusalNotice(r, reason)
-	}
-	if r.Kind == report.KindCommand && r.Command != nil {
-		p.recordOutcome(*r.Command)
-	}
-	p.runStarted = p.runStarted || r.Kind == report.KindRunStarted
-	return r
-}
-
-// foldIn applies r to the status, unless that would make it too large.
-func (p *plan) foldIn(r report.Report) bool {
-	if p.fold == nil {
-		p.fold = foldOf(p.essential)
-	}
-	before := p.fold.Size()
-	p.fold.Apply(r)
-	if p.fold.Size() > max(before, p.options.MaxFacts) && !aboutTheRun(r) {
-		p.fold = foldOf(p.essential)
-		return false
-	}
-	p.essential = append(p.essential, r)
-	return true
-}
-
-// planWrites stores the reports, and moves the marks that keep retention away from
-// those that the status rests on.
-func (p *plan) planWrites(taken []report.Report) error {
-	id := p.guest.id
-	candidates := p.essential
-	p.essential = report.Essential(candidates, nil)
-	needed := make(map[uint64]bool, len(p.essential))
-	for _, r := range p.essential {
-		needed[r.Seq] = true
-	}
-	for _, r := range candidates {
-		if r.Seq < taken[0].Seq && !needed[r.Seq] {
-			p.writes = append(p.writes, releaseReport(id, r))
-		}
-	}
-	for _, r := range taken {
-		insert, err := addReport(id, r, needed[r.Seq], p.now)
-		if err != nil {
+// carryOut completes a plan whose role is settled, writes it and applies it.
+func (r *Receiver) carryOut(p *plan) error {
+	if len(p.delivery.Reports) > 0 || p.delivery.Snapshot != nil || p.role == newHolder {
+		if err := p.loadStatus(r.store); err != nil {
 			return err
 		}
-		p.writes = append(p.writes, insert)
+		p.takeReports()
+		p.takeSnapshot()
 	}
-	p.writes = append(p.writes, saveCursor(id, p.incarnation))
-	// Counting rows is the costly part, so it is done once in a while.
-	keep := p.options.KeepReports
-	if every := uint64(keep/16 + 1); p.incarnation.Seq/every != (taken[0].Seq-1)/every {
-		p.writes = append(p.writes, trimReports(id, p.incarnation.Name, keep))
+	p.planIncarnation()
+	if err := p.planReports(); err != nil {
+		return err
 	}
-	if p.guest.current().ordinal-p.incarnation.ordinal >= incarnationsWithReports {
-		p.writes = append(p.writes, dropEarlyReports(id, p.guest.current()))
+	if p.role.holds() && p.delivery.Heartbeat != nil {
+		p.handOver(p.delivery.Runner)
 	}
+	if err := r.planNews(p); err != nil {
+		return err
+	}
+	if err := r.store.write(p.writes...); err != nil {
+		return err
+	}
+	r.apply(p)
 	return nil
+}
+
+// statusLags reports whether more is to come before the status is the guest's own.
+func (p *plan) statusLags() bool {
+	backlog := p.delivery.More || p.delivery.After > p.incarnation.Seq || p.receipt.RetryAfterMs > 0
+	return backlog && !p.tookSnapshot && p.incarnation.snapshotSeq <= p.incarnation.Seq
 }
 
 // apply makes memory reflect a plan that has been written.
 func (r *Receiver) apply(p *plan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	g, now := p.guest, time.Now()
+	g, now := p.guest, r.now()
 	g.commands = p.commands
-	if p.isNew {
-		g.incarnations = append(g.incarnations[max(0, len(g.incarnations)+1-incarnationsRemembered):], p.incarnation)
-		g.aliveUntil, g.heardUntil, g.heartbeat, g.samples = time.Time{}, time.Time{}, report.Heartbeat{}, nil
-	} else {
-		g.incarnations[g.incarnationIndex(p.incarnation.Name)] = p.incarnation
-	}
 	turn := g.heartbeat.Turn
-	if p.isCurrent {
-		p.applyToCurrent(now)
+	p.applyRole()
+	if p.role.holds() {
+		p.applyToHolder(now)
+	}
+	for _, item := range p.news {
+		r.enqueue(item)
 	}
 	if len(p.writes) > 0 || g.timeState(now) != g.shown || !sameTurn(turn, g.heartbeat.Turn) {
 		r.publish(g, now)
@@ -223,25 +195,25 @@ func (r *Receiver) apply(p *plan) {
 	}
 }
 
-func (p *plan) applyToCurrent(now time.Time) {
+func (p *plan) applyToHolder(now time.Time) {
 	g, d := p.guest, p.delivery
 	g.lastSeen = now
 	if p.fold != nil {
 		g.fold, g.essential = p.fold, p.essential
 	}
-	// A run's start may arrive by way of a gate, ahead of the run's first heartbeat.
-	if p.runStarted || d.Heartbeat != nil {
-		g.aliveUntil = now.Add(p.options.OfflineAfter)
-		g.heartbeat = wire.ToHeartbeat(d.Heartbeat)
+	if p.role == newHolder {
+		g.samples = nil
 	}
-	if d.Heartbeat != nil && d.Runner != "" {
-		g.runner, g.heardUntil = d.Runner, g.aliveUntil
-	}
-	if memory := g.heartbeat.Memory; d.Heartbeat != nil && memory != nil {
-		g.sample(now, *memory)
+	switch {
+	case d.Heartbeat != nil:
+		g.hear(now, now.Add(p.options.OfflineAfter), d.Runner, wire.ToHeartbeat(d.Heartbeat))
+	case p.runStarted, p.role == newHolder:
+		// Only a heartbeat is a sign of life. A command may be just ahead of this run's first.
+		g.aliveUntil, g.heardUntil, g.heartbeat = time.Time{}, time.Time{}, report.Heartbeat{}
+		g.firstHeartbeatBy = now.Add(p.options.OfflineAfter)
 	}
 	g.catchingUpUntil = time.Time{}
-	if d.More || d.After > p.incarnation.Seq || p.receipt.RetryAfterMs > 0 {
+	if p.statusLags() {
 		g.catchingUpUntil = now.Add(catchUp)
 	}
 }

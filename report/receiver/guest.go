@@ -9,17 +9,6 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// Incarnation is one of the sandboxes that have reported under a guest's id.
-type Incarnation struct {
-	Name string `json:"name"`
-	// FirstSeen is by the receiver's clock, and is only shown.
-	FirstSeen time.Time `json:"first_seen"`
-	// Seq is that of its latest report.
-	Seq uint64 `json:"seq"`
-	// ordinal counts a guest's incarnations in the order that the receiver met them.
-	ordinal int64
-}
-
 // MemorySample is the memory use that a heartbeat told of.
 type MemorySample struct {
 	At time.Time `json:"at"`
@@ -37,18 +26,22 @@ type guest struct {
 	id string
 	// writing is held from planning a write until memory reflects it, so that
 	// overlapping senders take turns. It is taken before Receiver.mu. Only its holder
-	// changes incarnations, essential, fold, commands, allowance and forgotten, and
+	// changes incarnations, essential, fold, commands, the limiters and forgotten, and
 	// it may read those without Receiver.mu.
 	writing   sync.Mutex
 	forgotten bool
 
-	// incarnations ends with the current one. It is empty until a write succeeds.
+	// incarnations ends with the holder of the id. It is empty until a write succeeds.
 	incarnations []Incarnation
+	// successor names the incarnation in that role, and promoting says that it is being given the id.
+	successor string
+	promoting bool
 	// essential are the current incarnation's reports that fold rests on.
 	essential []report.Report
 	fold      *report.Fold
 	commands  []Command
-	allowance allowance
+
+	reportRate, snapshotRate rateLimiter
 
 	lastSeen, lastSeenSaved time.Time
 	aliveUntil              time.Time
@@ -60,18 +53,26 @@ type guest struct {
 	heardUntil time.Time
 	// catchingUpUntil holds announcements back while a backlog arrives.
 	catchingUpUntil time.Time
+	// firstHeartbeatBy holds back the announcement of a loss, for a run that has only been heard of.
+	firstHeartbeatBy time.Time
+	// storing counts the holder's heartbeats that wait on the database.
+	storing int
 
 	// shown is how time had left the guest when watchers were last told.
 	shown   timeState
 	version uint64
 	changed signal
-	// summoned fires for a new command. summons is its runner, until that has been told.
-	summoned signal
-	summons  string
+	// heartbeatWanted fires when a runner should send one now. wantedFrom names it, until it has been told.
+	heartbeatWanted signal
+	wantedFrom      string
 
 	// queued is the headline of the latest news, and announced that of the last one given out.
 	queued, announced headline
-	backlog           []*news
+	// heldBack means that the status differs from queued, and is in too much doubt to announce.
+	heldBack        bool
+	backlog         []*news
+	announcedNumber int64
+	savingAnnounced *batch
 }
 
 func newGuest(id string) *guest { return &guest{id: id, fold: &report.Fold{}} }

@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -23,10 +24,20 @@ func checkDelivery(d *wire.Delivery) error {
 	if len(d.Heartbeat.GetTurn().GetWaitingOn()) > wire.MaxNameBytes {
 		return fmt.Errorf("%w: waiting_on is longer than %d bytes", ErrInvalid, wire.MaxNameBytes)
 	}
-	previous := d.After
-	for _, message := range d.Reports {
-		if message.GetSeq() <= previous || message.GetSeq() > math.MaxInt64 {
-			return fmt.Errorf("%w: seq must rise and stay below 2^63, and %d follows %d", ErrInvalid, message.GetSeq(), previous)
+	const century = 100 * 365 * 24 * time.Hour
+	if d.GetRunAgeMs() > uint64(century.Milliseconds()) {
+		return fmt.Errorf("%w: run_age_ms is more than a century", ErrInvalid)
+	}
+	if snapshot := d.Snapshot; len(snapshot.GetReports()) > wire.MaxSnapshotReports || snapshot.GetSeq() > math.MaxInt64 {
+		return fmt.Errorf("%w: a snapshot has at most %d reports, and a seq below 2^63", ErrInvalid, wire.MaxSnapshotReports)
+	}
+	return cmp.Or(checkOrder(d.Reports, d.After, math.MaxInt64), checkOrder(d.Snapshot.GetReports(), 0, d.Snapshot.GetSeq()))
+}
+
+func checkOrder(reports []*wire.Report, previous, highest uint64) error {
+	for _, message := range reports {
+		if message.GetSeq() <= previous || message.GetSeq() > highest {
+			return fmt.Errorf("%w: seq must rise and be at most %d, and %d follows %d", ErrInvalid, highest, message.GetSeq(), previous)
 		}
 		previous = message.Seq
 	}
@@ -96,19 +107,19 @@ func refusalNotice(refused report.Report, reason string) report.Report {
 	}
 }
 
-// allowance is a token bucket. Its zero value is full.
-type allowance struct {
+// rateLimiter is a token bucket. Its zero value is full.
+type rateLimiter struct {
 	// refilledAt is when all that has been spent will have come back.
 	refilledAt time.Time
 }
 
-// take spends one report's worth, or says how long to wait for it.
-func (a *allowance) take(now time.Time, rate, burst int) (wait time.Duration) {
+// take spends count tokens if there is at least one, or says how long to wait for that.
+func (l *rateLimiter) take(now time.Time, count, rate, burst int) (wait time.Duration) {
 	each := time.Second / time.Duration(rate)
-	owed := max(a.refilledAt.Sub(now), 0) + each
-	if wait = owed - time.Duration(burst)*each; wait > 0 {
+	owed := max(l.refilledAt.Sub(now), 0)
+	if wait = owed + each - time.Duration(burst)*each; wait > 0 {
 		return wait
 	}
-	a.refilledAt = now.Add(owed)
+	l.refilledAt = now.Add(owed + time.Duration(count)*each)
 	return 0
 }

@@ -30,8 +30,7 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 	}
 	var outcomes []Outcome
 	for _, incarnation := range r.Incarnations(id) {
-		const all = -1
-		reports, err := r.store.reports(ctx, id, incarnation.Name, 0, all)
+		reports, err := r.store.reports(ctx, id, incarnation.Name, 0, allReports)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the reports of %q: %w", id, err)
 		}
@@ -41,7 +40,14 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 			if len(reports) > 0 {
 				lastSeen = reports[len(reports)-1].At
 			}
-			doc = foldOf(reports).Document(id, report.Presence{LastSeen: lastSeen})
+			essential, err := r.store.essentialReports(id, incarnation.Name)
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the reports of %q: %w", id, err)
+			}
+			if len(essential) == 0 {
+				essential = reports
+			}
+			doc = foldOf(essential).Document(id, report.Presence{LastSeen: lastSeen})
 		}
 		if len(reports) > 0 {
 			outcome.Status, outcome.Failure = doc.Status, doc.Failure

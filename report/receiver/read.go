@@ -1,11 +1,11 @@
 package receiver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/clawguest/clawguest/report"
 )
@@ -20,20 +20,20 @@ func pageSize(limit int) int {
 	return min(limit, maxPage)
 }
 
-// view returns what look makes of a guest, and whether that guest is on record.
-func view[T any](r *Receiver, id string, look func(*guest) T) (value T, ok bool) {
+// view returns what read makes of a guest, and whether that guest is on record.
+func view[T any](r *Receiver, id string, read func(*guest) T) (value T, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g, ok := r.known(id)
 	if ok {
-		value = look(g)
+		value = read(g)
 	}
 	return value, ok
 }
 
 // Guest gives a guest's status, and false if it has never reported.
 func (r *Receiver) Guest(id string) (report.Document, bool) {
-	return view(r, id, func(g *guest) report.Document { return g.document(time.Now()) })
+	return view(r, id, func(g *guest) report.Document { return g.document(r.now()) })
 }
 
 // Guests lists at most limit guests, and at most 1,000, in order of id. The first
@@ -45,7 +45,7 @@ func (r *Receiver) Guests(cursor string, limit int) (docs []report.Document, nex
 	if found {
 		start++
 	}
-	docs, now := []report.Document{}, time.Now()
+	docs, now := []report.Document{}, r.now()
 	for _, id := range r.ids[start:] {
 		g, ok := r.known(id)
 		if !ok {
@@ -70,7 +70,14 @@ func (r *Receiver) Incarnations(id string) []Incarnation {
 // An empty incarnation means the current one. Seq has gaps where reports were
 // compacted or have aged out.
 func (r *Receiver) Reports(ctx context.Context, id, incarnation string, after uint64, limit int) ([]report.Report, error) {
-	current, ok := view(r, id, (*guest).current)
+	// A snapshot's reports are left out while those before them arrive, which a reader that pages would skip.
+	inOrderUpTo := uint64(math.MaxUint64)
+	current, ok := view(r, id, func(g *guest) Incarnation {
+		if x := g.current(); x.snapshotSeq > x.Seq && r.now().Sub(g.lastSeen) < catchUp && cmp.Or(incarnation, x.Name) == x.Name {
+			inOrderUpTo = x.Seq
+		}
+		return g.current()
+	})
 	if !ok {
 		return nil, ErrUnknownGuest
 	}
@@ -81,7 +88,7 @@ func (r *Receiver) Reports(ctx context.Context, id, incarnation string, after ui
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the reports of %q: %w", id, err)
 	}
-	return reports, nil
+	return slices.DeleteFunc(reports, func(r report.Report) bool { return r.Seq > inOrderUpTo }), nil
 }
 
 // Memory gives about the last ten minutes of a guest's memory use, oldest first.

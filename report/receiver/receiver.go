@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,13 +25,17 @@ type Options struct {
 	// DB is a SQLite database in a file, which the hub may share: the receiver's
 	// tables all start with "clawguest_". One receiver uses it at a time.
 	DB *sql.DB
-	// Authenticate says whether token speaks for the guest called id. It is asked
+	// Authenticate says whether token is valid for the guest called id. It is asked
 	// about every delivery. An error means that it cannot tell, and the guest tries again.
 	Authenticate func(ctx context.Context, id, token string) (bool, error)
 	// OnChange is called when a guest's status or its highest failure changes. Calls
 	// come one at a time and in order, and hold up no guest. A change whose call had
-	// not returned when the process died is announced again.
+	// not returned when the process died is announced again. So is one that came and went
+	// while the guest could not deliver, with [Change].Past set.
 	OnChange func(Change)
+	// Announce is OnChange for a callback that can fail. After an error it is given the
+	// same change again, each second, and OnChange waits for it.
+	Announce func(Change) error
 	// Logger hears of refused tokens and of trouble with the database. The default is [slog.Default].
 	Logger *slog.Logger
 
@@ -83,8 +88,8 @@ func (o *Options) complete() error {
 // Errors that callers tell apart with [errors.Is].
 var (
 	ErrUnknownGuest = errors.New("no guest of that id has reported")
-	ErrCannotHear   = errors.New("the guest cannot hear commands")
-	ErrUnauthorized = errors.New("the token does not speak for this guest")
+	ErrCannotHear   = errors.New("the guest takes no commands now")
+	ErrUnauthorized = errors.New("invalid token for this guest id")
 	ErrInvalid      = errors.New("invalid request")
 	ErrClosed       = errors.New("the receiver is closed")
 )
@@ -104,9 +109,18 @@ type Receiver struct {
 	version uint64
 	changed signal
 	news    []*news
+	// announceErr is the error of the last call of Options.Announce.
+	announceErr error
+	// awakeAt is when this process last read the time.
+	awakeAt time.Time
 	// refused lists the ids whose refusal has been logged since refusedSince.
 	refused      []string
 	refusedSince time.Time
+
+	// lastNews is the highest number given to a row of news.
+	lastNews atomic.Int64
+	// beforeTick lets a test hold the ticks back, as a pause of the process does.
+	beforeTick atomic.Pointer[func()]
 
 	hasNews chan struct{}
 	closing chan struct{}
@@ -134,10 +148,17 @@ func New(ctx context.Context, options Options) (*Receiver, error) {
 		close(r.closing)
 		r.workers.Wait()
 		defer r.store.close()
+		r.mu.Lock()
+		for _, g := range r.guests {
+			if g.savingAnnounced.failed() {
+				r.saveAnnounced(g)
+			}
+		}
+		r.mu.Unlock()
 		return r.saveLastSeen()
 	})
 	r.workers.Go(r.announce)
-	r.workers.Go(func() { r.every(max(min(options.OfflineAfter/30, time.Second), time.Millisecond), r.noticeTime) })
+	r.workers.Go(func() { r.every(options.tickInterval(), r.tick) })
 	r.workers.Go(func() { r.every(max(min(options.KeepFor/4, 5*time.Minute), time.Millisecond), r.tidy) })
 	return r, nil
 }

@@ -52,7 +52,7 @@ func (r *Receiver) forget(g *guest, cutoff time.Time) error {
 	at, _ := slices.BinarySearch(r.ids, g.id)
 	r.ids = slices.Delete(r.ids, at, at+1)
 	g.changed.fire()
-	g.summoned.fire()
+	g.heartbeatWanted.fire()
 	return nil
 }
 

@@ -46,6 +46,21 @@ var migrations = []string{`
 		deliver_by INTEGER NOT NULL,
 		answer_by  INTEGER NOT NULL,
 		UNIQUE (guest, id)
+	)`, `
+	ALTER TABLE clawguest_incarnations ADD has_held     INTEGER NOT NULL DEFAULT 1;
+	ALTER TABLE clawguest_incarnations ADD snapshot_seq INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE clawguest_incarnations ADD runner       TEXT    NOT NULL DEFAULT '';
+	ALTER TABLE clawguest_incarnations ADD run_start    INTEGER NOT NULL DEFAULT 0;
+	-- Runs keep the order in which they were met. One that may have been dropped counts as the oldest.
+	UPDATE clawguest_incarnations AS i SET run_start = CASE
+		WHEN EXISTS (SELECT 1 FROM clawguest_reports r
+			WHERE r.guest = i.guest AND r.incarnation = i.name AND instr(body, '"kind":"run_started"')) THEN first_seen
+		ELSE EXISTS (SELECT 1 FROM clawguest_incarnations later WHERE later.guest = i.guest AND later.ordinal > i.ordinal) END;
+	CREATE TABLE clawguest_news (
+		guest  TEXT NOT NULL,
+		number INTEGER NOT NULL,
+		body   TEXT NOT NULL,
+		PRIMARY KEY (guest, number)
 	)`,
 }
 

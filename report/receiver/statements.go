@@ -11,28 +11,46 @@ import (
 // The inserts replace, because a commit that reported an error may still have
 // reached the disk, and the guest then sends the same again.
 
-func addIncarnation(id string, i Incarnation) []statement {
-	seen := i.FirstSeen.UnixMilli()
-	statements := []statement{
-		sqlf(`INSERT OR IGNORE INTO clawguest_guests (id, last_seen) VALUES (?, ?)`, id, seen),
-		sqlf(`INSERT OR REPLACE INTO clawguest_incarnations VALUES (?, ?, ?, ?, 0)`, id, i.Name, i.ordinal, seen),
+// makeRoomForIncarnation adds the guest if it is new, and drops what has fallen too far behind the latest ordinal.
+func makeRoomForIncarnation(id string, latest int64, now time.Time) []statement {
+	if latest == 1 {
+		return []statement{sqlf(`INSERT OR IGNORE INTO clawguest_guests (id, last_seen) VALUES (?, ?)`, id, now.UnixMilli())}
 	}
-	if i.ordinal == 1 {
-		return statements
+	return []statement{
+		dropEarlyReports(id, latest),
+		sqlf(`DELETE FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?`, id, latest-incarnationsRemembered),
 	}
-	return append(statements,
-		sqlf(`UPDATE clawguest_reports SET essential = 0 WHERE guest = ? AND essential = 1`, id),
-		dropEarlyReports(id, i),
-		sqlf(`DELETE FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?`, id, i.ordinal-incarnationsRemembered))
 }
 
-func dropEarlyReports(id string, current Incarnation) statement {
+func dropEarlyReports(id string, latest int64) statement {
 	return sqlf(`DELETE FROM clawguest_reports WHERE guest = ? AND incarnation IN
-		(SELECT name FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?)`, id, id, current.ordinal-incarnationsWithReports)
+		(SELECT name FROM clawguest_incarnations WHERE guest = ? AND ordinal <= ?)`, id, id, latest-incarnationsWithReports)
 }
 
-func saveCursor(id string, i Incarnation) statement {
-	return sqlf(`UPDATE clawguest_incarnations SET seq = ? WHERE guest = ? AND name = ?`, i.Seq, id, i.Name)
+func saveIncarnation(id string, i Incarnation) statement {
+	var runStart int64
+	if !i.runStart.IsZero() {
+		runStart = i.runStart.UnixMilli()
+	}
+	return sqlf(`INSERT OR REPLACE INTO clawguest_incarnations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		id, i.Name, i.ordinal, i.FirstSeen.UnixMilli(), i.Seq, i.hasHeld, i.snapshotSeq, i.runner, runStart)
+}
+
+func addNews(item *news) (statement, error) {
+	body, err := json.Marshal(item.doc)
+	if err != nil {
+		return statement{}, fmt.Errorf("%w: the status cannot be stored: %w", ErrInvalid, err)
+	}
+	return sqlf(`INSERT OR REPLACE INTO clawguest_news VALUES (?, ?, ?)`, item.guest.id, item.number, string(body)), nil
+}
+
+func trimNews(id string) statement {
+	return sqlf(`DELETE FROM clawguest_news WHERE guest = ?1 AND number <=
+		(SELECT number FROM clawguest_news WHERE guest = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)`, id, maxBacklog)
+}
+
+func dropNews(id string, upTo int64) statement {
+	return sqlf(`DELETE FROM clawguest_news WHERE guest = ? AND number <= ?`, id, upTo)
 }
 
 func addReport(id string, r report.Report, essential bool, received time.Time) (statement, error) {
@@ -68,6 +86,7 @@ func dropGuest(id string) []statement {
 	return []statement{
 		sqlf(`DELETE FROM clawguest_reports WHERE guest = ?`, id),
 		sqlf(`DELETE FROM clawguest_commands WHERE guest = ?`, id),
+		sqlf(`DELETE FROM clawguest_news WHERE guest = ?`, id),
 		sqlf(`DELETE FROM clawguest_incarnations WHERE guest = ?`, id),
 		sqlf(`DELETE FROM clawguest_guests WHERE id = ?`, id),
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 )
 
 // store is the database. Writes that arrive while one transaction commits share
@@ -20,6 +21,9 @@ type store struct {
 	committing bool
 	closed     bool
 	idle       sync.WaitGroup
+	// err is that of the last commit, which ended at errAt. loggedAt is when one was last logged.
+	err             error
+	errAt, loggedAt time.Time
 }
 
 type statement struct {
@@ -78,10 +82,43 @@ func (s *store) commitBatches() {
 		}
 		ctx := context.Background()
 		b.err = s.transact(ctx, func(conn *sql.Conn) error { return execute(ctx, conn, b.statements) })
-		if b.err != nil {
-			s.logger.Error("cannot write to the receiver's database; guests keep their reports until it works", "error", b.err)
-		}
+		s.noteCommit(b.err)
 		close(b.done)
+	}
+}
+
+// errorMemory is how long a failed commit counts if no other follows, and how often one is logged.
+const errorMemory = 30 * time.Second
+
+func (s *store) noteCommit(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil && (s.err == nil || time.Since(s.loggedAt) >= errorMemory) {
+		s.logger.Error("cannot write to the receiver's database; guests keep their reports until it works", "error", err)
+		s.loggedAt = time.Now()
+	}
+	s.err, s.errAt = err, time.Now()
+}
+
+func (s *store) recentError() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.errAt) >= errorMemory {
+		return nil
+	}
+	return s.err
+}
+
+// failed reports whether b, which may be nil, has ended in an error.
+func (b *batch) failed() bool {
+	if b == nil {
+		return false
+	}
+	select {
+	case <-b.done:
+		return b.err != nil
+	default:
+		return false
 	}
 }
 

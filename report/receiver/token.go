@@ -13,7 +13,7 @@ import (
 	"github.com/clawguest/clawguest/report/wire"
 )
 
-// Token makes the token that speaks for the guest called id, and for no other.
+// Token makes the token that is valid for the guest called id, and for no other.
 func Token(secret, id string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte("clawguest guest token v1\x00" + id))
@@ -40,6 +40,7 @@ func (r *Receiver) Admit(ctx context.Context, id, token string) error {
 	ok, err := r.options.Authenticate(ctx, id, token)
 	if err != nil {
 		r.options.Logger.Error("cannot authenticate a guest", "guest", id, "error", err)
+		r.excuse(id)
 		return fmt.Errorf("cannot authenticate: %w", err)
 	}
 	if !ok {

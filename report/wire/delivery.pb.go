@@ -7,12 +7,13 @@
 package wire
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -22,7 +23,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Delivery is all that a guest ever sends.
+// Delivery is all that a guest ever sends. One with no reports, heartbeat or
+// snapshot is a greeting: it asks for the receipt's acked, and changes nothing.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The sandbox that the reports are from.
@@ -40,7 +42,12 @@ type Delivery struct {
 	Runner string `protobuf:"bytes,6,opt,name=runner,proto3" json:"runner,omitempty"`
 	// Over HTTP, makes this request a wait for a command, of at most this long.
 	// Such a request delivers nothing, and its answer has no receipt.
-	WaitMs        uint32 `protobuf:"varint,7,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	WaitMs uint32 `protobuf:"varint,7,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// How long ago the runner began, by a clock that is never set. It tells the
+	// newer of two runs with one id. Set by `clawguest run` alone.
+	RunAgeMs *uint64 `protobuf:"varint,8,opt,name=run_age_ms,json=runAgeMs,proto3,oneof" json:"run_age_ms,omitempty"`
+	// Set when reports alone would not bring the status up to date.
+	Snapshot      *Snapshot `protobuf:"bytes,9,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +131,75 @@ func (x *Delivery) GetWaitMs() uint32 {
 	return 0
 }
 
+func (x *Delivery) GetRunAgeMs() uint64 {
+	if x != nil && x.RunAgeMs != nil {
+		return *x.RunAgeMs
+	}
+	return 0
+}
+
+func (x *Delivery) GetSnapshot() *Snapshot {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+// Snapshot gives the present status, ahead of a backlog or across a gap.
+type Snapshot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sender's latest seq.
+	Seq uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	// In rising order of seq. Folded from nothing, they give the status at seq.
+	Reports       []*Report `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snapshot) Reset() {
+	*x = Snapshot{}
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snapshot) ProtoMessage() {}
+
+func (x *Snapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
+func (*Snapshot) Descriptor() ([]byte, []int) {
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Snapshot) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Snapshot) GetReports() []*Report {
+	if x != nil {
+		return x.Reports
+	}
+	return nil
+}
+
 // Heartbeat says that the guest lives. It is never stored as a report.
 type Heartbeat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -135,7 +211,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -147,7 +223,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -160,7 +236,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{1}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Heartbeat) GetMemory() *Memory {
@@ -188,7 +264,7 @@ type Memory struct {
 
 func (x *Memory) Reset() {
 	*x = Memory{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +276,7 @@ func (x *Memory) String() string {
 func (*Memory) ProtoMessage() {}
 
 func (x *Memory) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +289,7 @@ func (x *Memory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memory.ProtoReflect.Descriptor instead.
 func (*Memory) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{2}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Memory) GetUsedBytes() int64 {
@@ -242,7 +318,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +330,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +343,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{3}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Turn) GetWaitingOn() string {
@@ -303,7 +379,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +391,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +404,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{4}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Answer) GetReceipt() *Receipt {
@@ -359,15 +435,17 @@ type Receipt struct {
 	RetryAfterMs uint32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// Repeated until the outcome is reported, so a runner ignores an id that it has seen.
 	Commands []*Command `protobuf:"bytes,5,rep,name=commands,proto3" json:"commands,omitempty"`
-	// A later incarnation has taken over the guest's id.
-	Superseded    bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	// Another incarnation holds the guest's id.
+	Superseded bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	// The seq of the last snapshot taken, or 0. The first release leaves it unset.
+	SnapshotSeq   *uint64 `protobuf:"varint,7,opt,name=snapshot_seq,json=snapshotSeq,proto3,oneof" json:"snapshot_seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +457,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +470,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Receipt) GetIncarnation() string {
@@ -437,6 +515,13 @@ func (x *Receipt) GetSuperseded() bool {
 	return false
 }
 
+func (x *Receipt) GetSnapshotSeq() uint64 {
+	if x != nil && x.SnapshotSeq != nil {
+		return *x.SnapshotSeq
+	}
+	return 0
+}
+
 // Refusal says why a report was not kept.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -448,7 +533,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +545,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +558,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{6}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Refusal) GetSeq() uint64 {
@@ -501,7 +586,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +598,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +611,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{7}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Command) GetId() string {
@@ -547,7 +632,7 @@ var File_clawguest_uplink_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x01\n" +
+	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x02\n" +
 	"\bDelivery\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x125\n" +
@@ -555,7 +640,14 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12<\n" +
 	"\theartbeat\x18\x05 \x01(\v2\x1e.clawguest.uplink.v1.HeartbeatR\theartbeat\x12\x16\n" +
 	"\x06runner\x18\x06 \x01(\tR\x06runner\x12\x17\n" +
-	"\await_ms\x18\a \x01(\rR\x06waitMs\"o\n" +
+	"\await_ms\x18\a \x01(\rR\x06waitMs\x12!\n" +
+	"\n" +
+	"run_age_ms\x18\b \x01(\x04H\x00R\brunAgeMs\x88\x01\x01\x129\n" +
+	"\bsnapshot\x18\t \x01(\v2\x1d.clawguest.uplink.v1.SnapshotR\bsnapshotB\r\n" +
+	"\v_run_age_ms\"S\n" +
+	"\bSnapshot\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x125\n" +
+	"\areports\x18\x02 \x03(\v2\x1b.clawguest.uplink.v1.ReportR\areports\"o\n" +
 	"\tHeartbeat\x123\n" +
 	"\x06memory\x18\x01 \x01(\v2\x1b.clawguest.uplink.v1.MemoryR\x06memory\x12-\n" +
 	"\x04turn\x18\x02 \x01(\v2\x19.clawguest.uplink.v1.TurnR\x04turn\"H\n" +
@@ -571,7 +663,7 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\arunning\x18\x03 \x01(\x03R\arunning\"i\n" +
 	"\x06Answer\x126\n" +
 	"\areceipt\x18\x01 \x01(\v2\x1c.clawguest.uplink.v1.ReceiptR\areceipt\x12'\n" +
-	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\"\xfb\x01\n" +
+	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\"\xb4\x02\n" +
 	"\aReceipt\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05acked\x18\x02 \x01(\x04R\x05acked\x128\n" +
@@ -580,7 +672,9 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\bcommands\x18\x05 \x03(\v2\x1c.clawguest.uplink.v1.CommandR\bcommands\x12\x1e\n" +
 	"\n" +
 	"superseded\x18\x06 \x01(\bR\n" +
-	"superseded\"3\n" +
+	"superseded\x12&\n" +
+	"\fsnapshot_seq\x18\a \x01(\x04H\x00R\vsnapshotSeq\x88\x01\x01B\x0f\n" +
+	"\r_snapshot_seq\"3\n" +
 	"\aRefusal\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"1\n" +
@@ -600,33 +694,36 @@ func file_clawguest_uplink_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_clawguest_uplink_v1_delivery_proto_rawDescData
 }
 
-var file_clawguest_uplink_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_clawguest_uplink_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_clawguest_uplink_v1_delivery_proto_goTypes = []any{
 	(*Delivery)(nil),              // 0: clawguest.uplink.v1.Delivery
-	(*Heartbeat)(nil),             // 1: clawguest.uplink.v1.Heartbeat
-	(*Memory)(nil),                // 2: clawguest.uplink.v1.Memory
-	(*Turn)(nil),                  // 3: clawguest.uplink.v1.Turn
-	(*Answer)(nil),                // 4: clawguest.uplink.v1.Answer
-	(*Receipt)(nil),               // 5: clawguest.uplink.v1.Receipt
-	(*Refusal)(nil),               // 6: clawguest.uplink.v1.Refusal
-	(*Command)(nil),               // 7: clawguest.uplink.v1.Command
-	(*Report)(nil),                // 8: clawguest.uplink.v1.Report
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Snapshot)(nil),              // 1: clawguest.uplink.v1.Snapshot
+	(*Heartbeat)(nil),             // 2: clawguest.uplink.v1.Heartbeat
+	(*Memory)(nil),                // 3: clawguest.uplink.v1.Memory
+	(*Turn)(nil),                  // 4: clawguest.uplink.v1.Turn
+	(*Answer)(nil),                // 5: clawguest.uplink.v1.Answer
+	(*Receipt)(nil),               // 6: clawguest.uplink.v1.Receipt
+	(*Refusal)(nil),               // 7: clawguest.uplink.v1.Refusal
+	(*Command)(nil),               // 8: clawguest.uplink.v1.Command
+	(*Report)(nil),                // 9: clawguest.uplink.v1.Report
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_clawguest_uplink_v1_delivery_proto_depIdxs = []int32{
-	8, // 0: clawguest.uplink.v1.Delivery.reports:type_name -> clawguest.uplink.v1.Report
-	1, // 1: clawguest.uplink.v1.Delivery.heartbeat:type_name -> clawguest.uplink.v1.Heartbeat
-	2, // 2: clawguest.uplink.v1.Heartbeat.memory:type_name -> clawguest.uplink.v1.Memory
-	3, // 3: clawguest.uplink.v1.Heartbeat.turn:type_name -> clawguest.uplink.v1.Turn
-	9, // 4: clawguest.uplink.v1.Turn.since:type_name -> google.protobuf.Timestamp
-	5, // 5: clawguest.uplink.v1.Answer.receipt:type_name -> clawguest.uplink.v1.Receipt
-	6, // 6: clawguest.uplink.v1.Receipt.refusals:type_name -> clawguest.uplink.v1.Refusal
-	7, // 7: clawguest.uplink.v1.Receipt.commands:type_name -> clawguest.uplink.v1.Command
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	9,  // 0: clawguest.uplink.v1.Delivery.reports:type_name -> clawguest.uplink.v1.Report
+	2,  // 1: clawguest.uplink.v1.Delivery.heartbeat:type_name -> clawguest.uplink.v1.Heartbeat
+	1,  // 2: clawguest.uplink.v1.Delivery.snapshot:type_name -> clawguest.uplink.v1.Snapshot
+	9,  // 3: clawguest.uplink.v1.Snapshot.reports:type_name -> clawguest.uplink.v1.Report
+	3,  // 4: clawguest.uplink.v1.Heartbeat.memory:type_name -> clawguest.uplink.v1.Memory
+	4,  // 5: clawguest.uplink.v1.Heartbeat.turn:type_name -> clawguest.uplink.v1.Turn
+	10, // 6: clawguest.uplink.v1.Turn.since:type_name -> google.protobuf.Timestamp
+	6,  // 7: clawguest.uplink.v1.Answer.receipt:type_name -> clawguest.uplink.v1.Receipt
+	7,  // 8: clawguest.uplink.v1.Receipt.refusals:type_name -> clawguest.uplink.v1.Refusal
+	8,  // 9: clawguest.uplink.v1.Receipt.commands:type_name -> clawguest.uplink.v1.Command
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_clawguest_uplink_v1_delivery_proto_init() }
@@ -635,13 +732,15 @@ func file_clawguest_uplink_v1_delivery_proto_init() {
 		return
 	}
 	file_clawguest_uplink_v1_report_proto_init()
+	file_clawguest_uplink_v1_delivery_proto_msgTypes[0].OneofWrappers = []any{}
+	file_clawguest_uplink_v1_delivery_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_clawguest_uplink_v1_delivery_proto_rawDesc), len(file_clawguest_uplink_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,6 +34,8 @@ const (
 	MaxFieldBytes = 2 << 10
 	// MaxNameBytes bounds the names of a guest, an incarnation and a runner.
 	MaxNameBytes = 128
+	// MaxSnapshotReports bounds the reports in a snapshot.
+	MaxSnapshotReports = 1024
 )
 
 // CheckName says what keeps name from naming a guest, an incarnation or a runner.

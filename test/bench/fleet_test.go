@@ -5,6 +5,7 @@ package bench_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -22,6 +23,7 @@ import (
 
 // lightGuest is the real uplink on a journal in memory, since 5,000 processes would measure the machine.
 type lightGuest struct {
+	id   string
 	link *uplink.Uplink
 
 	mu      sync.Mutex
@@ -30,6 +32,11 @@ type lightGuest struct {
 	// waits holds each report's time from its making to its receipt.
 	waits []time.Duration
 }
+
+func (g *lightGuest) ID() string       { return g.id }
+func (g *lightGuest) MarkSent()        {}
+func (g *lightGuest) Sent() uint64     { return math.MaxUint64 }
+func (g *lightGuest) Fork(string) bool { return false }
 
 func (g *lightGuest) Incarnation() string { return "one" }
 
@@ -94,7 +101,8 @@ func fleet(b *testing.B, scheme string, kill bool) {
 	guests, began := make([]*lightGuest, size), time.Now()
 	var working sync.WaitGroup
 	for i := range guests {
-		g, id := &lightGuest{}, fmt.Sprint("c", i)
+		id := fmt.Sprint("c", i)
+		g := &lightGuest{id: id}
 		var err error
 		target := uplink.Target{Address: scheme + "://" + hub.Address, ID: id, Token: receiver.Token(sandbox.HubSecret, id)}
 		g.link, err = uplink.New(uplink.Options{Target: target, Source: g})

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"net"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/uplink"
@@ -29,6 +30,10 @@ const (
 	ProbeHub report.Action = "probe_hub"
 	// Append has it take in Request.Record.
 	Append report.Action = "append"
+	// Status has it give Answer.Status.
+	Status report.Action = "status"
+	// Deliver has it send what its hub lacks, if that is the hub at Request.Hub's address.
+	Deliver report.Action = "deliver"
 )
 
 // Record is what a command has found.
@@ -42,6 +47,15 @@ type Record struct {
 // Answer is the guest's answer.
 type Answer struct {
 	report.CommandOutcome
+	Status *report.Document `json:"status,omitempty"`
+	// OtherHub says that a Deliver was not for this guest's hub.
+	OtherHub bool `json:"other_hub,omitempty"`
+	// HeldOpen says that the connection stays open until the guest has let go of the folder.
+	HeldOpen bool `json:"held_open,omitempty"`
+
+	conn net.Conn
 	// Guest is the process that answered. It is the zero value if that is in another pid namespace.
 	Guest proc.ID `json:"-"`
+	// SamePIDs says that a pid means the same process to the guest as here.
+	SamePIDs bool `json:"-"`
 }

@@ -51,7 +51,7 @@ func (s *Sender) step(ctx context.Context) (time.Duration, error) {
 		WHERE position IN (SELECT MIN(position) FROM webhook_outbox GROUP BY guest) ORDER BY due, position LIMIT 1`).
 		Scan(&next.position, &next.id, &next.guest, &next.body, &next.created, &next.due, &next.attempts)
 	if errors.Is(err, sql.ErrNoRows) {
-		_, err = s.db.ExecContext(ctx, `DELETE FROM webhook_announced WHERE standing = '' OR at < ?`, time.Now().Add(-memory).UnixMilli())
+		_, err = s.db.ExecContext(ctx, `DELETE FROM webhook_announced WHERE standing = '' OR at < ?`, time.Now().Add(-keepAnnouncedFor).UnixMilli())
 		return time.Hour, err
 	}
 	if wait := time.Until(time.UnixMilli(next.due)); err != nil || wait > 0 {

@@ -32,6 +32,8 @@ type eventData struct {
 	Terminal bool          `json:"terminal"`
 	Class    report.Class  `json:"class,omitempty"`
 	Summary  string        `json:"summary"`
+	// Past means that the guest has moved on already.
+	Past bool `json:"past,omitempty"`
 }
 
 // news says what, if anything, to send about doc, and what will then stand

@@ -36,8 +36,8 @@ CREATE INDEX webhook_outbox_by_guest ON webhook_outbox (guest, position);`
 const (
 	// maxWaiting bounds what one flapping guest can queue. Its oldest events go first.
 	maxWaiting = 50
-	// memory is how long a failure stays announced, for guests that never come back.
-	memory = 90 * 24 * time.Hour
+	// keepAnnouncedFor is how long a failure stays announced, for guests that never come back.
+	keepAnnouncedFor = 90 * 24 * time.Hour
 )
 
 // Sender queues and delivers events.
@@ -79,8 +79,8 @@ func New(db *sql.DB, target *url.URL, key []byte, summary func(report.Document) 
 }
 
 // Observe queues an event if doc is news. Seeing the same state again is harmless.
-// It writes to the database, but never waits on the network.
-func (s *Sender) Observe(ctx context.Context, doc report.Document) error {
+// past says that the guest has moved on since. It writes to the database, but never waits on the network.
+func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) error {
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -97,7 +97,9 @@ func (s *Sender) Observe(ctx context.Context, doc report.Document) error {
 		return nil
 	}
 	now := time.Now()
-	if err := s.enqueue(ctx, tx, newEvent(eventType, doc, s.summary(doc), now)); err != nil {
+	e := newEvent(eventType, doc, s.summary(doc), now)
+	e.Data.Past = past
+	if err := s.enqueue(ctx, tx, e); err != nil {
 		return fmt.Errorf("cannot queue a webhook event: %w", err)
 	}
 	_, err = tx.ExecContext(ctx, `INSERT OR REPLACE INTO webhook_announced VALUES (?, ?, ?)`, doc.ID, standing, now.UnixMilli())

@@ -24,6 +24,9 @@ var (
 	GuestNoJournal = warning(Warning{Code: "journal_unwritable",
 		Sentence: "the journal cannot be written, so only the hub has this run's reports",
 		Remedy:   "Point CLAWGUEST_STATE_DIR at a writable folder with room in it."})
+	GuestNoRoom = warning(Warning{Code: "journal_unwritable",
+		Sentence: "the state folder is full or read-only, so a run may have come and gone without a record",
+		Remedy:   "Point CLAWGUEST_STATE_DIR at a writable folder with room in it."})
 )
 
 // Answers to commands.

@@ -24,7 +24,7 @@ var (
 	})
 	HubSuperseded = warning(Warning{
 		Code:     "hub_superseded",
-		Sentence: "a later sandbox has taken over this guest's id, and the hub shows that one",
+		Sentence: "another sandbox or state folder holds this guest's id, and the hub shows that one",
 		Remedy:   "Delete this sandbox if it was replaced. Otherwise give each sandbox its own CLAWGUEST_ID.",
 	})
 )

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
@@ -18,6 +19,7 @@ const maxWaiting = 1024
 
 var (
 	errBusy      = errors.New("another clawguest process keeps the writers' lock; resume or end it if it is stopped")
+	errMovedOn   = errors.New("the folder has been used since this process last could write in it")
 	errGuestOwns = errors.New("the running guest's files are not in the folder; it puts them back once the disk allows")
 )
 
@@ -36,7 +38,7 @@ func (w *Writer) Append(reports ...report.Report) {
 	now := time.Now().UTC()
 	failed := false
 	for _, r := range reports {
-		r.At = now
+		r.Seq, r.At = 0, now
 		if r.Failure != nil {
 			failure := *r.Failure
 			if failure.At.IsZero() {
@@ -48,6 +50,7 @@ func (w *Writer) Append(reports ...report.Report) {
 		w.waiting = append(w.waiting, r)
 	}
 	w.flush()
+	w.reconcileBackup()
 	w.lock.opened()
 	file := w.index.file
 	w.mu.Unlock()
@@ -66,7 +69,7 @@ func (w *Writer) flush() {
 	}
 	w.writeErr = fmt.Errorf("cannot write the journal in %s, so reports are kept in memory: %w", string(w.folder), err)
 	log.Print(w.writeErr)
-	if !isNewer(err) {
+	if !isNewer(err) && !errors.Is(err, errMovedOn) {
 		w.retryLater()
 	}
 	if w.lock != nil && w.mode == shared && w.counter != nil {
@@ -78,19 +81,28 @@ func (w *Writer) flush() {
 	// receiver drop the other's, so then they wait.
 	mayFork := w.lock != nil || !errors.Is(err, errBusy) && !w.besideGuest()
 	if mayFork && (w.mode == reading || w.mode == shared && len(w.waiting) > 0) {
-		w.fork()
+		w.fork(w.mode != reading)
 	}
 	if w.mode == private {
 		w.number(w.waiting, w.used()+1)
 		w.waiting = nil
 	}
 	if len(w.waiting) > maxWaiting {
-		w.waiting = report.Essential(w.waiting, nil)
+		// What undoes a numbered report stays too.
+		isNumbered := func(r report.Report) bool { return r.Seq != 0 }
+		numbered, _ := w.index.reports(w.index.entries)
+		w.waiting = slices.DeleteFunc(report.Essential(append(numbered, w.waiting...), isNumbered), isNumbered)
 	}
-	w.thinPending()
+	w.thinPending(&w.index, w.limit)
 }
 
 func (w *Writer) store() error {
+	if w.ownsIncarnation && w.lock == nil {
+		w.refresh()
+	}
+	if w.folderMovedOn() {
+		return errMovedOn
+	}
 	if err := w.openFolder(); err != nil {
 		return err
 	}

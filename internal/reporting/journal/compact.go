@@ -12,7 +12,7 @@ import (
 
 // compact rewrites the file with room to spare. The caller has the writers' lock.
 func (w *Writer) compact() error {
-	kept, err := w.thin(func(entry) bool { return true })
+	kept, err := w.thin(&w.index, w.limit, func(entry) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -30,15 +30,15 @@ func (w *Writer) compact() error {
 	return nil
 }
 
-// thinPending bounds the memory taken by reports that the disk refuses.
-func (w *Writer) thinPending() {
-	if w.index.pendingSize <= max(w.limit, w.index.pendingFloor+w.limit/8) {
+// thinPending bounds the memory taken by an index's lines.
+func (w *Writer) thinPending(x *index, limit int64) {
+	if x.pendingSize <= max(limit, x.pendingFloor+limit/8) {
 		return
 	}
-	if kept, err := w.thin(entry.pending); err == nil {
-		w.index.entries, w.index.pendingSize = kept, totalSize(kept, entry.pending)
+	if kept, err := w.thin(x, limit, entry.pending); err == nil {
+		x.entries, x.pendingSize = kept, totalSize(kept, entry.pending)
 	}
-	w.index.pendingFloor = w.index.pendingSize
+	x.pendingFloor = x.pendingSize
 }
 
 func totalSize(entries []entry, counts func(entry) bool) (size int64) {
@@ -51,17 +51,17 @@ func totalSize(entries []entry, counts func(entry) bool) (size int64) {
 }
 
 // thin chooses what to keep, so that the droppable entries among it fit in three
-// quarters of the limit. What the status needs always stays, as do the last report
-// and the first unsent failure of each class. The room left goes to unsent
-// failures, then the latest reports, then sent failures, each newest first.
-func (w *Writer) thin(droppable func(entry) bool) ([]entry, error) {
-	reports, err := w.index.reports(w.index.entries)
+// quarters of the limit. What the status needs always stays, as do the last report,
+// the first unsent failure of each class, and whatever undoes something that a hub was told.
+// The room left goes to unsent failures, then the latest reports, then sent failures, each newest first.
+func (w *Writer) thin(x *index, limit int64, droppable func(entry) bool) ([]entry, error) {
+	reports, err := x.reports(x.entries)
 	if err != nil {
 		return nil, err
 	}
 	entryOf := func(r report.Report) entry {
-		i, _ := w.index.search(r.Seq)
-		return w.index.entries[i]
+		i, _ := x.search(r.Seq)
+		return x.entries[i]
 	}
 	// rank is the order in which reports get room. Those that always stay have 0.
 	rank := map[uint64]int{}
@@ -71,11 +71,18 @@ func (w *Writer) thin(droppable func(entry) bool) ([]entry, error) {
 		if r.Failure != nil && r.Seq > acked && !seen[r.Failure.Class] {
 			seen[r.Failure.Class], rank[r.Seq] = true, 0
 		}
-		if r.Seq == w.index.last() || !droppable(entryOf(r)) {
+		if r.Seq == x.last() || !droppable(entryOf(r)) {
 			rank[r.Seq] = 0
 		}
 	}
-	recent := w.limit / 4
+	for _, cursor := range w.cursors() {
+		// Keeping what a hub's status rests on keeps what has undone it since.
+		told := sort.Search(len(reports), func(i int) bool { return reports[i].Seq > cursor })
+		for _, r := range report.Essential(reports[:told], nil) {
+			rank[r.Seq] = 0
+		}
+	}
+	recent := limit / 4
 	for _, wanted := range []func(report.Report) bool{
 		func(r report.Report) bool { return r.Failure != nil && r.Seq > acked },
 		func(r report.Report) bool { recent -= int64(entryOf(r).size); return recent >= 0 },
@@ -96,7 +103,7 @@ func (w *Writer) thin(droppable func(entry) bool) ([]entry, error) {
 		}
 		return kept
 	}
-	fits := func(kept []entry) bool { return totalSize(kept, droppable) <= w.limit/4*3 }
+	fits := func(kept []entry) bool { return totalSize(kept, droppable) <= limit/4*3 }
 	if all := keepUpTo(len(rank)); fits(all) {
 		return all, nil
 	}

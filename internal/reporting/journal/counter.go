@@ -12,11 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The layout of the counter's file: a text header, then two little-endian numbers.
+// The layout of the counter's file: a text header, then three little-endian numbers. Two are
+// the slots. The third is the sent mark, which the first release neither has nor minds.
 const (
 	counterMagic = "clawguest seq 1 "
 	headerSize   = 64
 	counterSize  = headerSize + 2*8
+	sentOffset   = counterSize
 )
 
 // syncStride is how often the counter is synced. A power cut can lose reports
@@ -103,10 +105,35 @@ func (c *counter) read() (bootID string, slots [2]uint64, err error) {
 	return bootID, slots, nil
 }
 
-// restart sets the counter to zero for a new incarnation. The caller has the lock.
-func (c *counter) restart(bootID string) error {
-	_, err := c.file.WriteAt(append(header(bootID), make([]byte, counterSize-headerSize)...), 0)
+// restart sets the slots to zero, for an identity that has just been written. The caller has the lock.
+func (c *counter) restart(bootID string, sent uint64) error {
+	data := append(header(bootID), make([]byte, counterSize-headerSize)...)
+	_, err := c.file.WriteAt(binary.LittleEndian.AppendUint64(data, sent), 0)
 	return err
+}
+
+func (c *counter) sentMark() uint64 {
+	var data [8]byte
+	_, _ = c.file.ReadAt(data[:], sentOffset) // a short file has none
+	if seq := binary.LittleEndian.Uint64(data[:]); seq < maxSeq {
+		return seq
+	}
+	return 0
+}
+
+// raiseSentMark sets the mark to at least seq, and to every seq claimed. It takes no lock, so it
+// looks again afterwards, in case it has overwritten a higher mark.
+func (c *counter) raiseSentMark(seq uint64) error {
+	for {
+		_, slots, err := c.read()
+		seq = max(seq, slots[sharedSlot], slots[runSlot])
+		if err != nil || c.sentMark() >= seq {
+			return err
+		}
+		if _, err := c.file.WriteAt(binary.LittleEndian.AppendUint64(nil, seq), sentOffset); err != nil {
+			return err
+		}
+	}
 }
 
 // claim takes n seqs above used and above every earlier claim, and returns the

@@ -7,6 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
@@ -101,4 +104,18 @@ func CheckWritable(dir string) error {
 		}
 	}
 	return nil
+}
+
+// HasRoom reports whether a new file can be written in dir, or where dir would be made. It writes nothing.
+func HasRoom(dir string) bool {
+	var disk unix.Statfs_t
+	for dir = string(newFolder(dir)); errors.Is(unix.Statfs(dir, &disk), fs.ErrNotExist); {
+		dir = filepath.Dir(dir)
+	}
+	free := disk.Bavail
+	if os.Geteuid() == 0 {
+		free = disk.Bfree
+	}
+	full := disk.Blocks > 0 && free == 0 || disk.Files > 0 && disk.Ffree == 0
+	return !full && unix.Access(dir, unix.W_OK) == nil
 }

@@ -16,6 +16,7 @@ type identity struct {
 	Incarnation string `json:"incarnation"`
 	ID          string `json:"id"`
 	Sandbox     string `json:"sandbox"`
+	Host        string `json:"host,omitempty"`
 	// Counter is the id of the counter's file, which no copy of the folder shares.
 	Counter string `json:"counter"`
 	// Used is the last seq that was taken before this file was written.
@@ -30,7 +31,7 @@ func (w *Writer) join(locked bool) error {
 		return err
 	}
 	intact := w.mode != private && w.identity.Incarnation != "" && stored == w.identity && stored.Counter == w.counter.id
-	ours := w.mode != reading || stored.Sandbox == w.options.Sandbox && stored.ID == cmp.Or(w.options.ID, stored.ID)
+	ours := w.mode != reading || w.options.sameSandbox(stored) && stored.ID == cmp.Or(w.options.ID, stored.ID)
 	// A running guest owns the incarnation, whatever this process's settings say.
 	guestRuns := (!intact || !ours) && w.besideGuest()
 	switch {
@@ -42,30 +43,49 @@ func (w *Writer) join(locked bool) error {
 	case !locked:
 		return errBusy
 	case w.mode == reading:
-		w.fork()
+		w.fork(false)
 	case stored.Incarnation != "" && stored.Incarnation != w.identity.Incarnation && stored.Incarnation != w.replaces:
 		// A receiver may have seen that one, and would take ours for the older.
-		w.fork()
+		w.fork(true)
 	}
 	return w.install(stored)
 }
 
-// fork starts an incarnation that as yet exists in memory alone. A process that
-// was writing already takes its status and its unsent failures along.
-func (w *Writer) fork() {
+// Fork leaves an incarnation under which a hub cannot be told the truth, and takes the status
+// and the unsent reports to a new one. It returns false if that is for the running guest to do.
+func (w *Writer) Fork(incarnation string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.mode == closed || w.lock == nil && w.besideGuest() || w.folderMovedOn() {
+		return false
+	}
+	if w.refresh(); w.identity.Incarnation == incarnation {
+		w.fork(true)
+		w.flush()
+	}
+	return true
+}
+
+// fork starts an incarnation that as yet exists in memory alone. With carry it takes
+// the status and the unsent reports along.
+func (w *Writer) fork(carry bool) {
 	var carried []report.Report
-	if w.mode != reading {
+	if carry {
 		all, _ := w.index.reports(w.index.entries)
 		acked := w.cursor(w.options.Destination)
-		carried = report.Essential(all, func(r report.Report) bool { return r.Failure != nil && r.Seq > acked })
+		carried = report.Essential(all, func(r report.Report) bool { return r.Seq > acked })
 	}
 	var random [16]byte
 	_, _ = rand.Read(random[:])
 	stored, _ := load[identity](w.folder.path(identityName))
 	w.identity = identity{
 		versioned: current, Incarnation: hex.EncodeToString(random[:]),
-		ID: cmp.Or(w.options.ID, w.identity.ID, w.options.DefaultID), Sandbox: w.options.Sandbox,
+		ID: cmp.Or(w.options.ID, w.identity.ID, w.options.DefaultID), Sandbox: w.options.Sandbox, Host: w.options.Host,
 	}
+	if w.options.sameSandbox(stored) {
+		w.identity.Sandbox = stored.Sandbox
+	}
+	w.replacedFile = w.folder.logVersion()
 	w.mode, w.replaces, w.readErr = private, stored.Incarnation, nil
 	w.index.reset(w.identity.Incarnation)
 	w.number(carried, 1)
@@ -104,7 +124,17 @@ func (w *Writer) install(stored identity) error {
 	if stored.Incarnation != next.Incarnation {
 		_ = os.Rename(w.folder.path(logName), w.folder.path(previousName))
 	}
-	return w.counter.restart(w.bootID())
+	return w.counter.restart(w.bootID(), w.sent.of(next.Incarnation))
+}
+
+// folderMovedOn reports whether writing a private incarnation down would bury something newer. The running guest's is always the newest.
+func (w *Writer) folderMovedOn() bool {
+	return w.mode == private && w.lock == nil && w.folder.logVersion() != w.replacedFile
+}
+
+// counterIsOurs reports whether the folder still has the counter that this process wrote with.
+func (w *Writer) counterIsOurs() bool {
+	return w.counter != nil && isAt(w.counter.file, w.folder.path(counterName)) && w.identity.Counter == w.counter.id
 }
 
 // refuseNewer fails if the journal's file holds what a newer release wrote.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -65,6 +66,24 @@ func (x *index) last() uint64 {
 
 func (x *index) search(seq uint64) (int, bool) {
 	return slices.BinarySearchFunc(x.entries, seq, func(e entry, seq uint64) int { return cmp.Compare(e.seq, seq) })
+}
+
+func (x *index) entriesAfter(seq uint64) []entry {
+	first, found := x.search(seq)
+	if found {
+		first++
+	}
+	return x.entries[first:]
+}
+
+// holds reports whether the index can still read that very line.
+func (x *index) holds(want entry) bool {
+	i, found := x.search(want.seq)
+	if !found {
+		return false
+	}
+	line, err := x.line(x.entries[i])
+	return err == nil && bytes.Equal(line, want.line)
 }
 
 func (x *index) add(e entry, r report.Report) {

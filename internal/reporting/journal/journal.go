@@ -28,8 +28,8 @@ const (
 type Options struct {
 	// ID is the guest's id. Empty accepts the stored one, or else DefaultID.
 	ID, DefaultID string
-	// Sandbox is the fingerprint that [Sandbox] gives.
-	Sandbox string
+	// Sandbox is the fingerprint that [Sandbox] gives, and Host the host name.
+	Sandbox, Host string
 	// Destination is the hub, as given to SetAcked, or empty for none.
 	Destination string
 }
@@ -38,6 +38,11 @@ type Options struct {
 func Sandbox(getenv func(string) string) string {
 	host, _ := os.Hostname()
 	return cmp.Or(getenv("DAYTONA_SANDBOX_ID"), host)
+}
+
+// sameSandbox reports whether stored is of this sandbox. A shell that lacks the sandbox's id goes by the host name.
+func (o Options) sameSandbox(stored identity) bool {
+	return stored.Sandbox == o.Sandbox || o.Host != "" && o.Sandbox == o.Host && stored.Host == o.Host
 }
 
 // folder is the absolute path of a state folder.
@@ -56,6 +61,8 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 type tuning struct {
 	// limit is the size at which the journal is compacted.
 	limit int64
+	// backupLimit is the size at which the running guest's copy in memory is thinned.
+	backupLimit int64
 	// lockTimeout is how long a write waits for the writers' lock.
 	lockTimeout time.Duration
 	// retryAfter is the pause before unwritten reports are tried again.

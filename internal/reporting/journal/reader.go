@@ -21,7 +21,7 @@ func NewReader(dir string, options Options) *Reader {
 	return &Reader{pollEvery: 200 * time.Millisecond, view: view{folder: newFolder(dir), options: options}}
 }
 
-func (r *Reader) refresh() { r.look(load[identity](r.folder.path(identityName))) }
+func (r *Reader) refresh() { r.catchUp(load[identity](r.folder.path(identityName))) }
 
 // Err says why the journal cannot be read. It is nil for a folder that is missing.
 func (r *Reader) Err() error {
@@ -50,7 +50,16 @@ func (r *Reader) Document() report.Document {
 	defer r.mu.Unlock()
 	alive := r.readWithLiveness()
 	heartbeat, _ := load[storedHeartbeat](r.folder.path(heartbeatName))
-	return r.document(r.index.folded(), alive, heartbeat)
+	return r.document(r.index.folded(), report.Presence{Alive: alive}, heartbeat)
+}
+
+// DocumentOfSilentGuest returns the status for a guest that has the lock, and does not answer.
+func (r *Reader) DocumentOfSilentGuest() report.Document {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refresh()
+	heartbeat, _ := load[storedHeartbeat](r.folder.path(heartbeatName))
+	return r.document(r.index.folded(), report.Presence{MayReturn: true}, heartbeat)
 }
 
 // readWithLiveness reads the journal and says whether a guest is alive. A guest writes only

@@ -14,12 +14,12 @@ type view struct {
 	options  Options
 	identity identity
 	index    index
-	// readErr is why the last look at the folder failed.
+	// readErr is why the last read of the folder failed.
 	readErr error
 }
 
-// look catches up with the folder's files, given its stored identity.
-func (v *view) look(stored identity, err error) {
+// catchUp reads what is new in the folder's files, given its stored identity.
+func (v *view) catchUp(stored identity, err error) {
 	if err == nil {
 		err = v.follow(stored)
 	}
@@ -32,7 +32,7 @@ func (v *view) follow(stored identity) error {
 	if stored.Incarnation != v.identity.Incarnation {
 		// A folder that came in a snapshot tells nothing of this sandbox. One that
 		// a guest holds is of this sandbox, whatever our own environment says.
-		if stored.Sandbox != v.options.Sandbox && !v.folder.isLocked(aliveByte) {
+		if !v.options.sameSandbox(stored) && !v.folder.isLocked(aliveByte) {
 			stored = identity{}
 		}
 		v.index.reset(stored.Incarnation)
@@ -46,11 +46,7 @@ func (v *view) follow(stored identity) error {
 func (v *view) id() string { return cmp.Or(v.identity.ID, v.options.ID, v.options.DefaultID) }
 
 func (v *view) after(seq uint64, limit int) ([]report.Report, error) {
-	first, found := v.index.search(seq)
-	if found {
-		first++
-	}
-	entries := v.index.entries[first:]
+	entries := v.index.entriesAfter(seq)
 	if limit > 0 {
 		entries = entries[:min(limit, len(entries))]
 	}
@@ -61,12 +57,12 @@ func (v *view) after(seq uint64, limit int) ([]report.Report, error) {
 	return reports, nil
 }
 
-func (v *view) document(fold *report.Fold, alive bool, heartbeat storedHeartbeat) report.Document {
+func (v *view) document(fold *report.Fold, presence report.Presence, heartbeat storedHeartbeat) report.Document {
 	if heartbeat.Incarnation != v.identity.Incarnation {
 		heartbeat = storedHeartbeat{}
 	}
-	presence := report.Presence{Alive: alive, LastSeen: v.index.lastAt, Heartbeat: heartbeat.Heartbeat}
-	if alive {
+	presence.LastSeen, presence.Heartbeat = v.index.lastAt, heartbeat.Heartbeat
+	if presence.Alive {
 		presence.LastSeen = time.Now().UTC()
 	} else if heartbeat.At.After(presence.LastSeen) {
 		presence.LastSeen = heartbeat.At

@@ -30,13 +30,19 @@ type Writer struct {
 	tuning
 	// lock is nil unless this is the running guest's writer.
 	lock *RunLock
+	// ownsIncarnation means that this is or was that writer, and so follows the folder to no other incarnation.
+	ownsIncarnation bool
 
 	mu sync.Mutex
 	view
 	mode mode
 	// replaces is the incarnation that the folder held when the mode became private.
 	replaces string
-	counter  *counter
+	// replacedFile is how the journal's file stood then.
+	replacedFile fileVersion
+	// backup is the running guest's copy of its reports, which outlasts damage to the file.
+	backup  index
+	counter *counter
 	// timeouts counts the waits in a row for the writers' lock that were in vain.
 	timeouts int
 	// waiting holds reports that have no seq yet.
@@ -44,14 +50,17 @@ type Writer struct {
 	writeErr  error
 	retry     *time.Timer
 	acked     cursors
+	sent      sentMark
 	heartbeat storedHeartbeat
 }
 
 // NewWriter returns a writer for a command. It touches nothing on the disk until the first Append.
 func NewWriter(dir string, options Options) *Writer {
 	return &Writer{
-		tuning: tuning{limit: 1 << 20, lockTimeout: 5 * time.Second, retryAfter: time.Second, bootID: sync.OnceValue(proc.BootID)},
-		view:   view{folder: newFolder(dir), options: options},
+		tuning: tuning{
+			limit: 1 << 20, backupLimit: 128 << 10, lockTimeout: 5 * time.Second, retryAfter: time.Second, bootID: sync.OnceValue(proc.BootID),
+		},
+		view: view{folder: newFolder(dir), options: options},
 	}
 }
 
@@ -67,27 +76,32 @@ func NewRunWriter(lock *RunLock, options Options) *Writer {
 func (w *Writer) open(lock *RunLock) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.lock = lock
+	w.lock, w.ownsIncarnation = lock, true
 	_ = os.Remove(w.folder.path(heartbeatName)) // it may not exist
 	w.flush()
 }
 
 // refresh catches up with what other processes have done to the folder.
 func (w *Writer) refresh() {
-	if w.mode == private || w.mode == closed {
+	if w.mode == closed {
+		return
+	}
+	if w.mode == private {
+		w.reconcileBackup()
 		return
 	}
 	stored, err := load[identity](w.folder.path(identityName))
 	switch replaced := err == nil && stored.Incarnation != w.identity.Incarnation; {
-	case replaced && w.lock != nil && w.mode == shared:
+	case replaced && w.ownsIncarnation && w.mode == shared:
 		w.readErr = nil
 		w.detach()
 	case replaced:
 		w.mode = reading
 		fallthrough
 	default:
-		w.look(stored, err)
+		w.catchUp(stored, err)
 	}
+	w.reconcileBackup()
 	if w.lock != nil && w.mode != reading && w.readErr == nil && w.unsaved() {
 		// Not at once, which would make an rm -r in progress fail.
 		w.retryLater()
@@ -96,6 +110,13 @@ func (w *Writer) refresh() {
 
 // besideGuest reports whether another process has the run lock.
 func (w *Writer) besideGuest() bool { return !w.lock.covers() && w.folder.isLocked(aliveByte) }
+
+// BesideGuest reports whether another process is the running guest.
+func (w *Writer) BesideGuest() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.besideGuest()
+}
 
 // inFolder reports whether the folder holds the incarnation that this process is on.
 func (w *Writer) inFolder() bool {
@@ -152,10 +173,38 @@ func (w *Writer) Document() report.Document {
 		}
 	}
 	if w.lock != nil {
-		return w.document(fold, true, w.heartbeat)
+		return w.document(fold, report.Presence{Alive: true}, w.heartbeat)
 	}
 	heartbeat, _ := load[storedHeartbeat](w.folder.path(heartbeatName))
-	return w.document(fold, w.besideGuest(), heartbeat)
+	return w.document(fold, report.Presence{Alive: w.besideGuest()}, heartbeat)
+}
+
+// SetLimit changes the size at which the journal is thinned.
+func (w *Writer) SetLimit(bytes int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.limit, w.backupLimit = bytes, min(w.backupLimit, bytes)
+}
+
+// Repair puts back what has been deleted, cut short or rolled back, and reports whether the folder is whole.
+func (w *Writer) Repair() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.mode == closed {
+		return false
+	}
+	if w.refresh(); w.unsaved() || !w.counterIsOurs() {
+		w.flush()
+	}
+	return w.inFolder()
+}
+
+// ReleaseRunLock lets a new run start, while this writer's reports can still be delivered.
+func (w *Writer) ReleaseRunLock() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lock.release()
+	w.lock, w.backup, w.replacedFile = nil, index{}, w.folder.logVersion()
 }
 
 // Close makes a last try at writing what is still in memory, and gives up the run lock.

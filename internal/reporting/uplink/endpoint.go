@@ -36,6 +36,19 @@ type link interface {
 	close()
 }
 
+// directLink is [Options].Exchange.
+type directLink func(context.Context, *wire.Delivery) (*wire.Receipt, error)
+
+func (l directLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
+	receipt, err := l(ctx, delivery)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	return receipt, nil
+}
+
+func (directLink) close() {}
+
 // open returns a link that calls requestBeat when a heartbeat is wanted at once.
 func (e endpoint) open(delays Delays, requestBeat func()) link {
 	if e.isGRPC() {

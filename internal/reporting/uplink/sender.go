@@ -15,9 +15,10 @@ import (
 
 const (
 	maxBatchReports = 64
-	// maxBatchBytes is protobuf's size. JSON takes at most six times that, which is
-	// still within wire.MaxDeliveryBytes.
-	maxBatchBytes = 128 << 10
+	// maxBatchBytes and maxSnapshotBytes are protobuf's sizes. JSON takes at most six
+	// times their sum, which is still within wire.MaxDeliveryBytes.
+	maxBatchBytes    = 64 << 10
+	maxSnapshotBytes = 96 << 10
 	// maxHold bounds how long a hub can have reports held back at a time.
 	maxHold = time.Minute
 )
@@ -30,6 +31,14 @@ type sender struct {
 	incarnation string
 	cursor      uint64
 	holdUntil   time.Time
+	// otherID means that incarnation belongs to another id than the hub is given.
+	otherID bool
+	// greeted means that the hub has said, on this link, how much of incarnation it holds.
+	greeted bool
+	forks   int
+	// snapshotSeq is the hub's, and nil for a hub that takes no snapshots.
+	snapshotSeq *uint64
+	snapshot    snapshot
 
 	// batchBytes shrinks if something on the way takes less than a receiver does,
 	// and tooLarge is the seq of a report that did not get through even alone.
@@ -47,6 +56,7 @@ func (s *sender) disconnect() {
 		s.link.close()
 		s.link = nil
 	}
+	s.greeted = false
 }
 
 // progress is what came of a step.
@@ -55,12 +65,14 @@ type progress struct {
 	// pending says that reports remain, which may be sent after hold.
 	pending bool
 	hold    time.Duration
+	// greetingOnly says that there was nothing to send but a greeting.
+	greetingOnly bool
 	// unreadable is the source's error. It stops no heartbeat.
 	unreadable error
 }
 
-// step makes at most one delivery: of the next reports if there are any to send,
-// and otherwise of a heartbeat if beat asks for one.
+// step makes at most one delivery, after a greeting if the link is new: of the next
+// reports if there are any to send, and otherwise of a heartbeat if beat asks for one.
 func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	select {
 	case u.sending <- struct{}{}:
@@ -78,6 +90,12 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	defer cancel()
 	defer context.AfterFunc(stale, cancel)()
 	reports, err := u.unsent()
+	for started := time.Now(); s.incarnation != "" && !s.greeted && !errors.Is(err, errOtherID); reports, err = u.unsent() {
+		if err := u.greet(ctx); err != nil {
+			u.noteFailure(ctx, err, started, reports)
+			return progress{greetingOnly: len(reports) == 0}, err
+		}
+	}
 	result := progress{pending: len(reports) > 0, hold: max(time.Until(s.holdUntil), 0)}
 	if err != nil {
 		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", err)
@@ -86,23 +104,34 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	if result.hold == 0 {
 		delivery.Reports = s.batch(reports)
 	}
-	if s.incarnation == "" || !beat && len(delivery.Reports) == 0 {
+	if !s.greeted || !beat && len(delivery.Reports) == 0 {
 		return result, nil
 	}
 	delivery.More = len(reports) > len(delivery.Reports)
+	if len(delivery.Reports) > 0 {
+		if delivery.More || hasGap(s.cursor, reports) {
+			delivery.Snapshot = s.nextSnapshot(u.options.Source)
+		}
+		u.options.Source.MarkSent()
+	}
 	run := u.running()
-	if run != nil {
+	if delivery.RunAgeMs = u.runAge(); run != nil {
 		delivery.Heartbeat = wire.FromHeartbeat(u.runner.Heartbeat())
 	}
 
 	started := time.Now()
 	receipt, err := u.exchange(ctx, delivery)
-	if errors.Is(err, errTooLarge) && s.shrink(delivery.Reports) {
+	if errors.Is(err, errTooLarge) && s.shrink(delivery) {
 		return result, nil
 	}
 	if err != nil {
 		u.noteFailure(ctx, err, started, reports)
 		return result, err
+	}
+	if u.hubIsAhead(receipt) {
+		// The next greeting deals with it.
+		s.greeted, result.pending = false, true
+		return result, nil
 	}
 	u.moveCursor(receipt)
 	if run != nil {
@@ -120,12 +149,22 @@ func (u *Uplink) unsent() ([]report.Report, error) {
 	for {
 		if incarnation := source.Incarnation(); incarnation != s.incarnation {
 			s.incarnation, s.cursor, s.tooLarge = incarnation, source.Acked(s.hub.Address), 0
+			s.greeted, s.snapshot, s.otherID = false, snapshot{}, source.ID() != s.hub.ID
+		}
+		if s.otherID {
+			return nil, errOtherID
 		}
 		reports, err := source.After(s.cursor, maxBatchReports+1)
 		if source.Incarnation() == s.incarnation {
 			return reports, err
 		}
 	}
+}
+
+var errOtherID = errors.New("the state folder now belongs to another guest id")
+
+func hasGap(after uint64, reports []report.Report) bool {
+	return reports[len(reports)-1].Seq-after != uint64(len(reports))
 }
 
 func (s *sender) batch(reports []report.Report) (batch []*wire.Report) {
@@ -146,12 +185,14 @@ func (s *sender) batch(reports []report.Report) (batch []*wire.Report) {
 }
 
 // shrink makes the next try at a batch smaller, and reports whether it could.
-func (s *sender) shrink(batch []*wire.Report) bool {
-	total := 0
+func (s *sender) shrink(delivery *wire.Delivery) bool {
+	total, batch := 0, delivery.Reports
 	for _, message := range batch {
 		total += proto.Size(message)
 	}
 	switch {
+	case delivery.Snapshot != nil && proto.Size(delivery.Snapshot) > total:
+		s.snapshot.tooLarge = true
 	case len(batch) > 1:
 		s.batchBytes = total / 2
 	case len(batch) == 1 && batch[0].Seq != s.tooLarge:
@@ -167,7 +208,9 @@ func (s *sender) shrink(batch []*wire.Report) bool {
 // exchange returns a receipt only if it answers this delivery.
 func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
 	s := &u.sender
-	if s.link == nil {
+	if s.link == nil && u.options.Exchange != nil {
+		s.link = directLink(u.options.Exchange)
+	} else if s.link == nil {
 		s.link = s.hub.open(u.options.Delays, func() { notify(u.beatNow) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
@@ -188,6 +231,7 @@ func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.R
 
 func (u *Uplink) moveCursor(receipt *wire.Receipt) {
 	s := &u.sender
+	s.snapshotSeq = receipt.SnapshotSeq
 	if receipt.RetryAfterMs > 0 {
 		s.holdUntil = time.Now().Add(min(time.Duration(receipt.RetryAfterMs)*time.Millisecond, maxHold))
 	}

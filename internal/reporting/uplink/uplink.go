@@ -12,18 +12,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 // Source is the journal.
 type Source interface {
+	// ID is the guest id that the reports belong to.
+	ID() string
 	// Incarnation is empty while there is nothing to send.
 	Incarnation() string
 	After(seq uint64, limit int) ([]report.Report, error)
 	// Acked and SetAcked keep a hub's cursor. The destination is [Target].Address.
 	Acked(destination string) uint64
 	SetAcked(destination string, seq uint64)
+	// MarkSent is called before reports are sent, and Sent is the highest seq that may have been.
+	MarkSent()
+	Sent() uint64
+	// Fork moves the status from that incarnation to a new one, unless another process must.
+	Fork(incarnation string) bool
 }
 
 // Target is a hub, and what is needed to be let in there.
@@ -57,6 +64,8 @@ type Options struct {
 	Warnings func() []report.Note
 
 	Delays Delays
+	// Exchange, if set, takes the place of the network.
+	Exchange func(context.Context, *wire.Delivery) (*wire.Receipt, error)
 }
 
 // Runner is the running guest, which alone sends heartbeats and takes commands.
@@ -77,10 +86,16 @@ type Delays struct {
 	MinBackoff, MaxBackoff time.Duration
 	// WarnAfter is how long the hub may be out of reach without a warning: 10 s.
 	WarnAfter time.Duration
+	// Jitter picks a random time below its argument.
+	Jitter func(time.Duration) time.Duration
 }
 
 func (d Delays) withDefaults() Delays {
+	if d.Jitter == nil {
+		d.Jitter = mathrand.N
+	}
 	return Delays{
+		Jitter:    d.Jitter,
 		Heartbeat: cmp.Or(d.Heartbeat, 5*time.Second), Answer: cmp.Or(d.Answer, 10*time.Second), WarnAfter: cmp.Or(d.WarnAfter, 10*time.Second),
 		MinBackoff: cmp.Or(d.MinBackoff, 250*time.Millisecond), MaxBackoff: cmp.Or(d.MaxBackoff, 8*time.Second),
 	}
@@ -106,6 +121,7 @@ type Uplink struct {
 	// run is the context of Run, or nil before it.
 	run      context.Context
 	runner   Runner
+	runStart time.Time
 	commands []*command
 }
 
@@ -177,7 +193,7 @@ func notify(c chan struct{}) {
 // [Uplink.Flush] last.
 func (u *Uplink) Run(ctx context.Context, runner Runner) {
 	u.mu.Lock()
-	u.run, u.runner = ctx, runner
+	u.run, u.runner, u.runStart = ctx, runner, time.Now()
 	u.mu.Unlock()
 	defer func() {
 		u.sending <- struct{}{}
@@ -240,48 +256,6 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 	}
 }
 
-// Flush returns nil once the hub has acknowledged everything in the source, and
-// the outcome of a stop that is under way. It tries until ctx ends, but gives up at
-// once where trying is no use: on a refused token or certificate, a wrong address,
-// or a refused connection to a hub that this process has never reached.
-func (u *Uplink) Flush(ctx context.Context) error {
-	if hub, _ := u.current(); hub.url == nil {
-		return nil
-	}
-	defer u.disconnectUnlessRunning()
-	if err := u.drain(ctx); err != nil {
-		return err
-	}
-	if err := u.awaitCommands(ctx); err != nil {
-		return err
-	}
-	return u.drain(ctx)
-}
-
-func (u *Uplink) drain(ctx context.Context) error {
-	retry := backoff{Delays: u.options.Delays}
-	var last error
-	for {
-		result, err := u.step(ctx, false)
-		hub, _ := u.current()
-		var t *deliveryError
-		switch {
-		case err == nil && !result.sent && !result.pending:
-			return result.unreadable
-		case ctx.Err() != nil:
-			return hub.explain(cmp.Or(last, err, ctx.Err()))
-		case errors.As(err, &t) && t.lasting:
-			return hub.explain(err)
-		case err != nil:
-			last = err
-			sleep.For(ctx, retry.next())
-		default:
-			last = nil
-			sleep.For(ctx, result.hold)
-		}
-	}
-}
-
 // running gives Run's context while Run is at work, and otherwise nil.
 func (u *Uplink) running() context.Context {
 	u.mu.Lock()
@@ -292,16 +266,14 @@ func (u *Uplink) running() context.Context {
 	return u.run
 }
 
-func (u *Uplink) disconnectUnlessRunning() {
-	select {
-	case u.sending <- struct{}{}:
-		if u.running() == nil {
-			u.sender.disconnect()
-		}
-		<-u.sending
-	default:
-		// Whoever is sending disconnects when done.
+// runAge returns nil unless Run has been called.
+func (u *Uplink) runAge() *uint64 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.run == nil {
+		return nil
 	}
+	return new(uint64(time.Since(u.runStart).Milliseconds()))
 }
 
 func (u *Uplink) emit(r report.Report) {
@@ -310,16 +282,3 @@ func (u *Uplink) emit(r report.Report) {
 		u.Wake()
 	}
 }
-
-// backoff doubles a pause, and spreads it so that a fleet does not return in step.
-type backoff struct {
-	Delays
-	ceiling time.Duration
-}
-
-func (b *backoff) next() time.Duration {
-	b.ceiling = min(max(2*b.ceiling, b.MinBackoff), b.MaxBackoff)
-	return b.ceiling/2 + mathrand.N(b.ceiling/2+1)
-}
-
-func (b *backoff) relax() { b.ceiling /= 2 }

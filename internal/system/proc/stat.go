@@ -25,6 +25,8 @@ type Stat struct {
 	ResidentBytes   int64
 	// Dead is true of a zombie, and Dying from a SIGKILL until then.
 	Dead, Dying bool
+	// Stopped is true from a SIGSTOP until a SIGCONT.
+	Stopped bool
 }
 
 // Look reads one process.
@@ -61,6 +63,7 @@ func parseStat(line string) (Stat, error) {
 		Parent:        int(field(parent)),
 		Session:       int(field(session)),
 		ResidentBytes: int64(field(resident)) * int64(os.Getpagesize()),
+		Stopped:       fields[state] == "T",
 		// A main thread shows as a zombie while its other threads still run.
 		Dead:  (fields[state] == "Z" || fields[state] == "X") && field(threads) <= 1,
 		Dying: field(flags)&exiting != 0 || field(pending)&sigkill != 0,

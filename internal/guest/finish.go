@@ -1,0 +1,104 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/system/stdio"
+	"github.com/clawguest/clawguest/report"
+)
+
+const (
+	// stopDeliveryTimeout, --stop-timeout and the sweep fit in the 5 s that Daytona
+	// leaves between SIGTERM and SIGKILL.
+	stopDeliveryTimeout = time.Second
+	// detachedDeliveryTimeout is long, since nobody waits for a detached guest.
+	detachedDeliveryTimeout = 10 * time.Minute
+)
+
+// finish closes the run, and gets its last reports and the agent's last output out. streams
+// may be nil. The error says why the hub lacks some reports.
+func (r *run) finish(ctx context.Context, exitCode int, streams stdio.Streams) error {
+	r.endedAt = time.Now()
+	r.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
+	if path := r.settings.TerminationLog; path != "" {
+		if err := writeTerminationLog(path, r.journal.Document().Failure); err != nil {
+			log.Print(err)
+			r.console.Say(err.Error())
+		}
+	}
+	var draining sync.WaitGroup
+	defer draining.Wait()
+	if streams != nil {
+		draining.Go(func() { drain(ctx, streams) })
+	}
+	timeout := deliveryTimeout
+	if ctx.Err() != nil {
+		timeout = stopDeliveryTimeout
+	}
+	return r.deliver(min(timeout, cmp.Or(r.settings.DeliverTimeout, timeout)))
+}
+
+// keepDelivering tries the hub for the rest of --deliver-timeout, with the folder free for a
+// new run. terminated ends at a SIGTERM, and err is why the first try failed.
+func (r *run) keepDelivering(terminated context.Context, err error, exitCode int) {
+	timeout := r.settings.DeliverTimeout
+	if timeout == 0 && r.settings.Detach && terminated.Err() == nil {
+		timeout = detachedDeliveryTimeout
+	}
+	if terminated.Err() != nil {
+		// The signal that stopped the run does not also end the wait that was asked for.
+		terminated = context.WithoutCancel(terminated)
+	}
+	ctx, cancel := context.WithDeadline(terminated, r.endedAt.Add(timeout))
+	defer cancel()
+	if r.settings.Detach {
+		r.console.Say(shortLine(err))
+		r.console.Release(exitCode)
+	}
+	if ctx.Err() == nil {
+		log.Printf("the run has ended; trying the hub for up to %s", timeout)
+		if err = r.uplink.Persist(ctx); err == nil {
+			log.Print("the hub has every report")
+			return
+		}
+		log.Printf("gave up, and the next command will try again: %v", err)
+	}
+	if !r.settings.Detach {
+		r.console.Say(shortLine(err))
+	}
+}
+
+// drain passes on the agent's last output, however slowly it is read, unless the
+// guest has been told to stop.
+func drain(ctx context.Context, streams stdio.Streams) {
+	const afterStop = 300 * time.Millisecond
+	draining, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, cancel) })()
+	streams.Close(draining)
+}
+
+// writeTerminationLog writes in place, because Kubernetes mounts that one file.
+func writeTerminationLog(path string, failure *report.Failure) error {
+	var cause []byte
+	if failure != nil {
+		cause = []byte(string(failure.Class) + ": " + failure.Message + "\n" + failure.Remedy + "\n")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o644)
+	if err == nil {
+		_, err = file.Write(cause)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the termination log: %w", err)
+	}
+	return nil
+}

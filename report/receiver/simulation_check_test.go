@@ -1,0 +1,176 @@
+package receiver_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/journal"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+)
+
+// settle ends the faults, and gives everyone time. A folder with no guest to speak for it gets a `clawguest stop`.
+func (w *world) settle() {
+	if w.hub == nil {
+		w.startHub()
+	}
+	if w.diskFull {
+		w.toggleHubDisk(0)
+	}
+	if w.lossy {
+		w.toggleNetwork(0)
+	}
+	for i, f := range w.folders {
+		if f.run != nil && f.run.resumed != nil {
+			w.togglePause(9*len(w.folders) + i)
+		}
+	}
+	w.wait(time.Minute)
+	for _, f := range w.folders {
+		// A detached guest must have got its last word out unaided, unless the hub has lost it since.
+		unaided := f.last != nil && f.last.detached && f.last.want == report.StatusStopped && !w.faults[hubRestored] && !f.appendedTo
+		if f.run == nil && !unaided {
+			w.command(f)
+		}
+	}
+	w.wait(time.Minute)
+}
+
+func (w *world) check() (err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced())
+}
+
+// checkStatus compares the hub's status with that of the folder that holds the id, and with the truth.
+func (w *world) checkStatus(id string) error {
+	got, known := w.hub.Guest(id)
+	holder := w.owner[got.Incarnation]
+	if err := w.checkHolder(id, holder); err != nil || !known {
+		return err
+	}
+	if last := w.lastAnnounced(id); !w.faults[hubRestored] && (last.Status != got.Status || classOf(last) != classOf(got)) {
+		return fmt.Errorf("%s is %s %s, and was last announced as %s %s", id, got.Status, classOf(got), last.Status, classOf(last))
+	}
+	if holder.stale || holder.id != id {
+		return nil
+	}
+	reader := journal.NewReader(holder.dir, holder.options())
+	defer reader.Close()
+	local := reader.Document()
+	if r := holder.last; r != nil && local.Status != r.truth() {
+		return fmt.Errorf("%s is %s locally, and %s in truth", holder.name, local.Status, r.truth())
+	}
+	if hubs, locals := sharedPart(got), sharedPart(local); hubs != locals {
+		return fmt.Errorf("the hub and %s disagree:\n  hub:   %s\n  local: %s", holder.name, hubs, locals)
+	}
+	return nil
+}
+
+// checkHolder fails if the newest run that the hub has met is hidden by an older one, or while it lives by anything.
+func (w *world) checkHolder(id string, holder *folder) error {
+	for _, newest := range slices.Backward(w.runs) {
+		alive := newest.folder.run == newest
+		if newest.id != id || !newest.heard && !alive {
+			continue
+		}
+		switch ran := holder != nil && holder.last != nil; {
+		case holder == newest.folder, ran && holder.last.number > newest.number:
+		case holder == nil, alive:
+			return fmt.Errorf("the hub does not show run %d of %s", newest.number, newest.folder.name)
+		case ran && holder.last.heard && holder.last.id == id && !holder.stale:
+			return fmt.Errorf("run %d of %s hides the newer run %d", holder.last.number, holder.name, newest.number)
+		}
+		break
+	}
+	return nil
+}
+
+func (r *run) truth() report.Status {
+	switch {
+	case r.want != report.StatusRunning:
+		return r.want
+	case r.gateFails:
+		return report.StatusWorkspaceIncomplete
+	case len(r.failedTurns) > 0:
+		return report.StatusModelTimeout
+	default:
+		return r.want
+	}
+}
+
+func (w *world) lastAnnounced(id string) report.Document {
+	for _, doc := range slices.Backward(w.announced) {
+		if doc.ID == id {
+			return doc
+		}
+	}
+	return report.Document{}
+}
+
+func classOf(doc report.Document) report.Class {
+	if doc.Failure == nil {
+		return ""
+	}
+	return doc.Failure.Class
+}
+
+// sharedPart leaves out what each side knows by its own clock, and that silence is final only in the sandbox.
+func sharedPart(doc report.Document) string {
+	doc.LastSeen, doc.Failure = time.Time{}, nil
+	if doc.Status == report.StatusOffline {
+		doc.Terminal = false
+		doc.Conditions = slices.DeleteFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.GuestLost })
+	}
+	doc.Capabilities = nil
+	text, _ := json.Marshal(doc)
+	return string(text)
+}
+
+// checkReports fails for a report that is doubled, filed under another id, or lost for no reason.
+func (w *world) checkReports(id string) error {
+	copies := map[string]int{}
+	for _, incarnation := range w.hub.Incarnations(id) {
+		reports, err := w.hub.Reports(context.Background(), id, incarnation.Name, 0, 0)
+		testenv.Must(w.t, err)
+		inThis := map[string]bool{}
+		for _, r := range reports {
+			if r.Notice == nil {
+				continue
+			}
+			token := r.Notice.Code
+			// After damage, a new incarnation carries the reports that the status rests on.
+			if copies[token]++; inThis[token] || copies[token] > 1 && !w.faults[damage] {
+				return fmt.Errorf("the hub has %s twice", token)
+			}
+			if inThis[token] = true; w.made[token] != id {
+				return fmt.Errorf("%s of %s is filed under %s", token, w.made[token], id)
+			}
+		}
+	}
+	if id != "c1" || w.faults[thinning] || w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] {
+		return nil
+	}
+	for _, token := range w.home.tokens {
+		if copies[token] == 0 {
+			return fmt.Errorf("%s is lost", token)
+		}
+	}
+	return nil
+}
+
+func (w *world) checkDeathsWereAnnounced() error {
+	if w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] || w.faults[hubRestored] {
+		return nil
+	}
+	for _, death := range w.deaths {
+		if !slices.ContainsFunc(w.announced, func(doc report.Document) bool { return doc.Failure != nil && doc.Failure.Reason == death }) {
+			return fmt.Errorf("%s was never announced", death)
+		}
+	}
+	return nil
+}
