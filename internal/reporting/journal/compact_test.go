@@ -126,3 +126,28 @@ func TestCompactionKeepsWhatTheGuestWroteMeanwhile(t *testing.T) {
 	compactor.Close()
 	wantSeqs(t, read(t, dir), 1, 2, 3, 4)
 }
+
+func TestThinningKeepsWhatUndoesWhatAHubWasTold(t *testing.T) {
+	dir := t.TempDir()
+	guest := running(t, dir)
+	guest.Append(failure(report.DiskFull, ""))
+	told := all(t, guest)
+	guest.SetAcked(testHub, 3)
+	guest.Append(report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.DiskFull}})
+
+	// These unsent failures crowd out the one that was sent.
+	other := open(t, dir)
+	other.limit = smallLimit
+	for range 200 {
+		other.Append(failure(report.ModelError, ""), report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.ModelError}})
+	}
+	rest, err := guest.After(3, 0)
+	testenv.Must(t, err)
+	var atHub report.Fold
+	for _, r := range append(told, rest...) {
+		atHub.Apply(r)
+	}
+	if doc := atHub.Document("c1", report.Presence{Alive: true}); doc.Status != report.StatusRunning || len(rest) > 200 {
+		t.Errorf("after %d more reports the hub says %s", len(rest), doc.Status)
+	}
+}

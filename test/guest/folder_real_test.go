@@ -1,0 +1,54 @@
+//go:build real
+
+package guest_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+)
+
+func TestRealAFullDiskWithNoHub(t *testing.T) {
+	s := parallel(t)
+	s.MountWorkspace("size=64k")
+	s.Setenv("CLAWGUEST_STATE_DIR=" + filepath.Join(s.Workspace, "state"))
+	s.Shell("cat /dev/zero > " + s.Workspace + "/filler").Wait()
+	s.Do("run", "--", "true").Want(125)
+	s.Expect(sandbox.Warns("journal_unwritable"))
+	s.Do("doctor").Want(1, "no space left")
+
+	// With its workspace elsewhere the run goes on, and answers from memory.
+	run := s.Start("run", "--workspace", s.Dir, "--", "sleep", "1000")
+	s.Await(report.Document.Ready)
+	s.Do("stop").Want(0, "stopped")
+	run.Wait()
+}
+
+func TestRealRootGatesBesideAUsersRun(t *testing.T) {
+	testenv.NeedRoot(t, "to act as two users")
+	s := parallel(t)
+	asRoot := *s
+	s.DropRoot()
+	dir := s.Checkout("acme/api")
+	s.Start("run", "--", "sleep", "1000")
+	s.Await(sandbox.Running)
+	asRoot.Do("gate", "--agent", "--repo", "acme/api").Want(0)
+	equal(t, "root's files", asRoot.Shell("find .clawguest -user root").Wait().Want(0).Stdout, "")
+	testenv.Must(t, os.RemoveAll(dir))
+	s.Await(sandbox.Has(report.WorkspaceIncomplete))
+}
+
+func TestRealAnotherUserCannotCommandAGuest(t *testing.T) {
+	testenv.NeedRoot(t, "to act as two users")
+	s, other := parallel(t), sandbox.New(t)
+	other.DropRoot()
+	other.Setenv("CLAWGUEST_STATE_DIR=" + s.StateDir)
+	s.Start("run", "--", "sleep", "1000")
+	s.Await(sandbox.Running)
+	other.Do("stop").Want(1, "as the user that runs the guest")
+	s.Expect(sandbox.Running)
+}

@@ -1,0 +1,119 @@
+//go:build real
+
+package hub_test
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"flag"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+)
+
+var released = flag.String("released", "", "a folder with the programs of the last release; make test-released sets it")
+
+func releasedProgram(t *testing.T, name string) string {
+	if *released == "" {
+		t.Skip("there are no released programs; run make test-released")
+	}
+	return filepath.Join(*released, name)
+}
+
+// restartAs starts another release of the hub on the same data.
+func restartAs(hub *sandbox.Hub, program string) {
+	hub.Kill()
+	hub.Home.Program = program
+	hub.Start()
+}
+
+func releasedHub(t *testing.T) *sandbox.Hub {
+	hub := sandbox.StartHub(t)
+	hub.Kill()
+	testenv.Must(t, os.RemoveAll(hub.Home.Path("data")))
+	hub.Home.Program = releasedProgram(t, "clawguest-hub")
+	hub.Start()
+	return hub
+}
+
+// liveThrough takes a sandbox through a gate, a command, a stray gate, a death, and a replacement.
+func liveThrough(t *testing.T, hub *sandbox.Hub, scheme, program string) {
+	s, other := guestOf(t, hub, scheme, scheme), guestOf(t, hub, scheme, scheme)
+	s.Program, other.Program = cmp.Or(program, s.Program), cmp.Or(program, s.Program)
+	s.Do("gate", "--repo", "acme/api").Want(1)
+	agree(t, hub, s, sandbox.Has(report.WorkspaceIncomplete))
+	runAgent(s)
+	agree(t, hub, s, sandbox.Running)
+	hub.Call(t, http.MethodPost, "/v1/guests/"+scheme+"/commands", `{"action": "restart"}`)
+	agree(t, hub, s, sandbox.Runs(report.Agent, 1))
+	s.Kill(sandbox.AgentPID(s.Status()), syscall.SIGKILL)
+	agree(t, hub, s, killed)
+
+	other.Do("gate").Want(0)
+	agree(t, hub, other, sandbox.Is(report.StatusIdle, ""))
+	agent := runAgent(s)
+	agree(t, hub, s, sandbox.Running)
+
+	replacement := guestOf(t, hub, scheme, scheme)
+	replacement.Program = s.Program
+	runAgent(replacement)
+	agree(t, hub, replacement, sandbox.Running)
+	s.Kill(agent, syscall.SIGKILL)
+	s.Await(sandbox.Warns("hub_superseded"))
+	agree(t, hub, replacement, sandbox.Running)
+}
+
+func TestReleasedGuestWithThisHub(t *testing.T) {
+	hub := sandbox.StartHub(t)
+	for _, scheme := range []string{"grpc", "http"} {
+		liveThrough(t, hub, scheme, releasedProgram(t, "clawguest"))
+	}
+}
+
+func TestReleasedHubWithThisGuest(t *testing.T) {
+	hub := releasedHub(t)
+	for _, scheme := range []string{"grpc", "http"} {
+		liveThrough(t, hub, scheme, "")
+	}
+}
+
+func TestReleasedDataOutlastsAnUpgradeUnderARun(t *testing.T) {
+	hub := releasedHub(t)
+	s, stray := guestOf(t, hub, "grpc", "c1"), guestOf(t, hub, "grpc", "c1")
+	current := s.Program
+	s.Program = releasedProgram(t, "clawguest")
+	agent := runAgent(s)
+	agree(t, hub, s, sandbox.Running)
+	incarnation := s.Status().Incarnation
+	stray.Do("gate").Want(0)
+	agree(t, hub, stray, sandbox.Is(report.StatusIdle, ""))
+
+	// The run that the gate hid gets its id back.
+	restartAs(hub, testenv.Binary(t, "cmd/clawguest-hub"))
+	agree(t, hub, s, sandbox.Running)
+
+	// Commands of either release work beside a guest of the other.
+	old := s.Program
+	s.Program = current
+	s.Do("gate", "--agent", "--repo", "acme/api").Want(1)
+	s.Checkout("acme/api")
+	s.Do("gate", "--agent", "--repo", "acme/api").Want(0)
+	s.Do("doctor").Want(0, "older release")
+	s.Do("stop").Want(0)
+	if runAgent(s) == agent || s.Status().Incarnation != incarnation {
+		t.Error("the agent outlived the stop, or the upgrade changed the incarnation")
+	}
+	s.Program = old
+	s.Do("gate", "--agent", "--tool", "no-such-tool").Want(1)
+	agree(t, hub, s, func(doc report.Document) bool { return doc.Status == report.StatusBootstrapFailed })
+	s.Do("stop").Want(0)
+	agree(t, hub, s, func(doc report.Document) bool {
+		return doc.Status == report.StatusStopped && doc.Incarnation == incarnation
+	})
+}
