@@ -50,7 +50,7 @@ func (j *Judge) Open(session Session, now time.Time) *Turn {
 		j.conclude(j.turns[oldest])
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
-	t := &Turn{session: session, state: StateRunning, lastActivity: now, waitingSince: now}
+	t := &Turn{session: session, state: StateRunning, openedAt: now, lastActivity: now, waitingSince: now}
 	j.turns = append(j.turns, t)
 	return t
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
+// originTimeout is how long a turn of unknown origin may still prove to be a resumed one.
+const originTimeout = 30 * time.Second
+
 // ExpectResumes marks every interrupted turn as one that the agent may resume by itself.
 // Call it when such an agent has just started. A new interruption is marked from the start.
 func (j *Judge) ExpectResumes() {
@@ -18,10 +21,15 @@ func (j *Judge) ExpectResumes() {
 }
 
 // UpdateResumes removes that mark from the sessions for which stillPossible returns false.
-func (j *Judge) UpdateResumes(stillPossible func(subject string) bool) {
+// A resumed turn starts before its prompt is seen, so the mark also stays, for a limited
+// time, while the session has an open turn of unknown origin.
+func (j *Judge) UpdateResumes(now time.Time, stillPossible func(subject string) bool) {
 	for i := range j.conditions.list {
 		c := &j.conditions.list[i]
-		c.mayResume = c.mayResume && stillPossible(c.Subject)
+		unknown := j.Latest(func(t *Turn) bool {
+			return t.session.Subject == c.Subject && t.Open() && t.origin == 0 && now.Sub(t.openedAt) < originTimeout
+		})
+		c.mayResume = c.mayResume && (unknown != nil || stillPossible(c.Subject))
 	}
 }
 

@@ -36,6 +36,8 @@ type Turn struct {
 	// expectsEnd says that the turn's start was seen, and that its end will be reported.
 	expectsEnd bool
 
+	// openedAt is when the judge learned of the turn.
+	openedAt time.Time
 	// lastActivity includes any pause that the agent announced, so it can be in the future.
 	lastActivity time.Time
 	// waitingSince is when the turn began to wait on the model.

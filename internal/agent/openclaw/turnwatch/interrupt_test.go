@@ -151,6 +151,38 @@ func TestOnlyATurnThatWasAskedForClearsAnInterruption(t *testing.T) {
 	l.expect("")
 }
 
+func TestTheWarningHasNoGapAsTheGatewayResumes(t *testing.T) {
+	const warned, settled = "turn_interrupted/oom_killed turn_resuming", "turn_interrupted/oom_killed"
+	start := wsclient.Event{Name: wsclient.Agent, Session: key, Run: "2", Stream: "lifecycle", Phase: "start"}
+	prompt := func(origin turns.Origin) []wsclient.Event {
+		return []wsclient.Event{start, {Name: wsclient.Transcript, Session: key, Message: wsclient.Message{Role: "user", Origin: origin}}}
+	}
+	for name, test := range map[string]struct {
+		events []wsclient.Event
+		after  time.Duration
+		want   string
+	}{
+		"no event yet":             {nil, 5 * time.Second, warned},
+		"no event ever":            {nil, 20 * time.Second, settled},
+		"no prompt yet":            {[]wsclient.Event{start}, 20 * time.Second, warned},
+		"no prompt ever":           {[]wsclient.Event{start}, 40 * time.Second, settled},
+		"the gateway's own prompt": {prompt(turns.FromRecovery), 40 * time.Second, warned},
+		"a client's prompt":        {prompt(turns.FromClient), 20 * time.Second, settled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLife(t)
+			l.hear(begin("1", turns.FromClient)...)
+			l.kill()
+			l.connect(wsclient.Session{Key: key, Status: "running", Aborted: true})
+			l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromClient}})
+			l.hear(test.events...)
+			l.now = l.now.Add(test.after)
+			l.list(wsclient.Session{Key: key, Status: "running", Active: test.events != nil})
+			l.expect(test.want)
+		})
+	}
+}
+
 func TestATurnThatWasResumedUnseenClearsNothing(t *testing.T) {
 	l := newLife(t)
 	l.hear(begin("1", turns.FromClient)...)

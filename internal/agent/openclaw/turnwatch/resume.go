@@ -1,6 +1,7 @@
 package turnwatch
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ const (
 	markDelay = 2 * time.Second
 	// resumeTimeout covers an idle gateway's three tries at resuming, 5, 10 and 20 s apart.
 	resumeTimeout = time.Minute
+	// startDelay is how long after its mark is removed a resumed turn may send its first event.
+	startDelay = 15 * time.Second
 	// resumePollInterval is the time between polls while a turn may be resumed.
 	resumePollInterval = 500 * time.Millisecond
 )
@@ -37,13 +40,19 @@ func (tr *tracker) updateResumes(sessions []wsclient.Session, now time.Time) {
 	for _, t := range tr.judge.Turns() {
 		lastActivity = later(lastActivity, t.LastActivity())
 	}
-	tr.judge.UpdateResumes(func(subject string) bool {
+	tr.judge.UpdateResumes(now, func(subject string) bool {
 		return slices.ContainsFunc(sessions, func(s wsclient.Session) bool {
-			marked := markedForResuming(s) && now.Sub(lastActivity) < resumeTimeout
-			undecided := s.Status == "running" && now.Sub(connectedAt) < markDelay
-			return (marked || undecided) && tr.subjectOf(s.Key) == subject
+			if s.Status != "running" || tr.subjectOf(s.Key) != subject {
+				return false
+			}
+			if markedForResuming(s) {
+				tr.markedAt[subject] = now
+				return now.Sub(lastActivity) < resumeTimeout
+			}
+			return now.Sub(connectedAt) < markDelay || now.Sub(tr.markedAt[subject]) < startDelay
 		})
 	})
+	maps.DeleteFunc(tr.markedAt, func(_ string, at time.Time) bool { return now.Sub(at) >= startDelay })
 	if tr.judge.MayResume() {
 		tr.poll.due = earlier(tr.poll.due, now.Add(resumePollInterval))
 	}

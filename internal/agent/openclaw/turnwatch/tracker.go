@@ -23,6 +23,8 @@ type tracker struct {
 	runs    map[*turns.Turn]*run
 	poll    poll
 	catchUp catchUp
+	// markedAt is when each interrupted session was last listed as marked for resuming.
+	markedAt map[string]time.Time
 	// gatewayRunning says that there is a gateway to connect to.
 	gatewayRunning bool
 }
@@ -39,7 +41,7 @@ type run struct {
 }
 
 func newTracker(emit func(report.Report), subjectOf func(string) string, now time.Time) *tracker {
-	tr := &tracker{judge: turns.NewJudge(emit, now), subjectOf: subjectOf, runs: map[*turns.Turn]*run{}}
+	tr := &tracker{judge: turns.NewJudge(emit, now), subjectOf: subjectOf, runs: map[*turns.Turn]*run{}, markedAt: map[string]time.Time{}}
 	tr.judge.OnInterrupt = tr.pollForResume
 	return tr
 }
