@@ -70,7 +70,7 @@ const (
 )
 
 // migrations are only ever appended to.
-var migrations = []string{retry.Schema(retriesTable) + progressSchema}
+var migrations = []string{retry.Schema(retriesTable) + progressSchema + endingsSchema}
 
 // Mount adds the adapter's routes to mux and its tables to the database, and starts
 // following the guests on record. ctx bounds only that; it works until [Adapter.Close].
@@ -101,7 +101,7 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 func (a *Adapter) open(ctx context.Context) (err error) {
 	db := a.options.DB
 	if err = sqlmigrate.Up(ctx, db, sqlmigrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
-		err = dropOldProgress(ctx, db)
+		err = errors.Join(dropOldProgress(ctx, db), dropOldEndings(ctx, db))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot prepare the adapter's tables: %w", err)
@@ -145,10 +145,21 @@ func (a *Adapter) hasNews(id string) bool {
 }
 
 // Holds reports whether the hub should keep a claw's prompts queued for now. The bridge
-// loses one that comes while the gateway restarts, and one on top of a resumed turn kills that turn.
+// loses one that comes while the gateway restarts. The gateway queues one behind a turn that
+// it has resumed, and the bridge takes that turn's reply for the answer. A hold ends if the
+// guest goes silent or that turn stalls. A nil Adapter holds nothing.
 func (a *Adapter) Holds(id string) bool {
+	if a == nil {
+		return false
+	}
 	doc, _ := a.guests.Guest(id)
-	return doc.Status != report.StatusOffline && (restarting(doc) || retry.Resuming(doc))
+	return doc.Status != report.StatusOffline && (restarting(doc) || retry.Resuming(doc) && !stalled(doc))
+}
+
+// stalled reports whether a turn has stalled, leaving out one that was interrupted afterwards.
+func stalled(doc report.Document) bool {
+	stall, interruption := inForce(doc, report.TurnStalled), inForce(doc, report.TurnInterrupted)
+	return stall != nil && (interruption == nil || !stall.At.Before(interruption.At))
 }
 
 // restarting reports whether an agent has been started in this run, and is not ready now.

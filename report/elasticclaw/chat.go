@@ -109,7 +109,9 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{"restarting", restartingLine(*failure), true}
 	case !w.doc.Ready():
 		return line{}
-	case w.Owed.Key != "" && !w.Owed.Inferred && !w.Owed.Prompted:
+	case w.Owed.unasked() && w.Owed.Bridge && w.claw.Connected:
+		return line{"continuing " + w.Owed.Key, bridgeLine, false}
+	case w.Owed.unasked() && !w.Owed.Bridge:
 		return line{"continuing " + w.Owed.Key, continuingLine(inForce(w.doc, report.TurnInterrupted), w.Said == "restarting"), false}
 	case inHand && w.Replacement:
 		return line{"replaced " + w.Incarnation, replacedLine, false}

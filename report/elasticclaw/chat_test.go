@@ -1,8 +1,10 @@
 package elasticclaw_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/elasticclaw"
+	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
@@ -92,6 +95,77 @@ func TestABootstrapIsToldOfOnlyIfItFailsForGood(t *testing.T) {
 		r.setStatus("error")
 		r.pass(5 * time.Second)
 		r.expect(clawhub.Notice, "workspace incomplete: a repository is missing")
+	})
+}
+
+func TestAReplacementThatDoesNotComeUpIsToldOf(t *testing.T) {
+	for name, start := range map[string]func(*rig){
+		"after its guest has reported":  func(r *rig) { r.guest = r.provision("c1", "two") },
+		"before its guest has reported": func(r *rig) { r.silent = true; r.setStatus("provisioning") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled))
+				r.pass(time.Minute)
+				start(r)
+				r.pass(15 * time.Minute)
+				r.Update(func(c *elasticclaw.Claw) {
+					c.Status, c.Diagnostic = "error", "Daytona bootstrap failed: restore checkpoint: TASK-TEXT"
+				})
+				r.pass(time.Minute)
+				r.restartHub()
+				r.pass(time.Hour)
+				r.expect(clawhub.Notice, "gets a new one", "No new sandbox came up. The hub could not restore its checkpoint.")
+				if strings.Contains(r.Chat(clawhub.Notice)[1], "TASK-TEXT") {
+					r.t.Error("the chat quotes a command's output")
+				}
+				r.guest = r.boot("c1", "three")
+				r.expect(clawhub.Notice, "", "", "A new sandbox is running")
+			})
+		})
+	}
+}
+
+func TestASandboxThatWasGivenUpSaysWhy(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.dieInATurn()
+		r.ready()
+		r.pass(10 * time.Second)
+		r.send(failure(catalog.TurnTimedOut))
+		r.send(process(report.Agent, report.ProcessStopped, 1))
+		r.guest = r.provision("c1", "two")
+		r.Update(func(c *elasticclaw.Claw) { c.Status, c.Diagnostic = "error", "no disk" })
+		r.send(process(report.Agent, report.ProcessStopped, 1))
+		r.pass(time.Minute)
+		r.guest = r.boot("c1", "three")
+		r.restartHub()
+
+		_, body := r.call(http.MethodGet, "/c1/incarnations", clawhub.ViewerToken)
+		var got struct {
+			Incarnations []struct {
+				Failure report.Failure
+				GivenUp struct{ By, Reason string } `json:"given_up"`
+			}
+		}
+		testenv.Must(r.t, json.Unmarshal([]byte(body), &got))
+		want := []string{"||", "|hub|no disk", "model_timeout|adapter|" + r.StopReason()}
+		var rows []string
+		for _, o := range got.Incarnations {
+			rows = append(rows, string(o.Failure.Class)+"|"+o.GivenUp.By+"|"+o.GivenUp.Reason)
+		}
+		if !slices.Equal(rows, want) {
+			r.t.Errorf("the outcomes are %q, want %q", rows, want)
+		}
+	})
+}
+
+func TestTheSameCauseInANewSandboxIsRecorded(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.send(failure(catalog.TurnTimedOut))
+		r.guest = r.provision("c1", "two")
+		r.send(failure(catalog.TurnTimedOut))
+		r.connect()
+		r.expectRecord(noFallback)
 	})
 }
 

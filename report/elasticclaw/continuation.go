@@ -51,9 +51,11 @@ func (c Claw) obstacle() string {
 	}
 }
 
-// trackDebt notes that an answer is owed, and that it no longer is.
+// trackDebt notes that an answer is owed, and that it no longer is. Only a continuation
+// settles it. The hub delivers its queue in order, so a message that waited out the restart
+// goes first, and its turn clears the interruption without giving the lost answer.
 func (w *worker) trackDebt() {
-	cutOff := w.turnCutOff()
+	cutOff, bridge := w.turnCutOff()
 	interruption := inForce(w.doc, report.TurnInterrupted)
 	key := retry.Key(w.doc, interruption)
 	switch {
@@ -61,24 +63,39 @@ func (w *worker) trackDebt() {
 	case key != "" && key != w.Interruption:
 		// A continuation that is cut short has failed, unless an operator did that.
 		if w.Interruption = key; !w.Owed.Prompted || w.Owed.Inferred || interruption.Reason == catalog.TurnRestarted.Reason {
-			w.Owed = debt{Key: key}
+			w.Owed = debt{Key: key, Overtaken: w.Owed.Overtaken}
 		}
 	case w.Owed.Key == "" && cutOff:
-		w.Owed = debt{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true}
+		w.Owed = debt{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true, Bridge: bridge}
+	case key != "" || w.Owed.Inferred:
 	// A new run starts without conditions, and raises the interruption again before its agent is ready.
-	case key == "" && !w.Owed.Inferred && (w.doc.Ready() || w.doc.Terminal):
+	case w.doc.Ready() && w.Owed.unasked():
+		w.Owed.Overtaken = true
+	case w.doc.Ready() || w.doc.Terminal:
 		w.Owed = debt{}
 	}
-	// With no word from the guest, a prompt that the hub has sent since is taken to settle it.
-	if w.lasted("prompted since", w.Owed.Inferred && w.claw.Connected && w.claw.Busy) >= sameMoment {
-		w.Owed = debt{}
+	if w.lasted("prompted since", w.Owed.unasked() && w.doc.Ready() && w.claw.Connected && w.claw.Busy) >= sameMoment {
+		w.Owed.Overtaken = true
 	}
 	w.Owed.Ran = w.Owed.Ran || w.Owed.Prompted && w.doc.Turn != nil
+	switch {
+	case !w.Owed.unasked():
+		w.request = ""
+	case !w.Owed.Inferred:
+		// An operator's retry has the same key, so only one of the two is sent.
+		w.Owed.Failed = cmp.Or(retry.Key(w.doc, retry.FailedTurn(w.doc)), w.Owed.Failed)
+		if w.request == "" && !w.Owed.Overtaken {
+			w.request = unstored(interruption, w.claw)
+		}
+	}
 }
 
-// turnCutOff reports whether the bridge or the agent has just gone in a turn that the hub
-// awaited. A guest reports only the second, and only if it is new enough and sees the turns.
-func (w *worker) turnCutOff() bool {
+// unasked reports whether an answer is owed, and its continuation has yet to be sent.
+func (d debt) unasked() bool { return d.Key != "" && !d.Prompted }
+
+// turnCutOff reports whether the bridge or the agent has just gone in a turn that the hub awaited, and
+// whether it was the bridge alone. A guest reports only the agent, and only if it is new enough and sees the turns.
+func (w *worker) turnCutOff() (cutOff, bridge bool) {
 	was, now := w.last, glimpse{awaitedUntil: w.last.awaitedUntil}
 	for _, p := range w.doc.Processes {
 		switch {
@@ -97,14 +114,14 @@ func (w *worker) turnCutOff() bool {
 	// A new run lists no bridge until it has found it again, so only a stopped or different one counts.
 	bridgeWent := was.bridge != 0 && now.bridge != was.bridge && (now.bridge != 0 || inForce(w.doc, report.SidecarStopped) != nil)
 	agentWent := was.agent != 0 && now.agent != was.agent && (now.agent != 0 || agentOf(w.doc).State == report.ProcessRestarting)
-	return (bridgeWent || agentWent) && w.now.Sub(now.awaitedUntil) <= sameMoment
+	return (bridgeWent || agentWent) && w.now.Sub(now.awaitedUntil) <= sameMoment, !agentWent
 }
 
 // failedContinuation reports whether an interrupted turn is past continuing.
 func (w *worker) failedContinuation() (verdict, bool) {
 	owed := w.Owed.Key != "" && !w.Owed.Inferred
 	failed := retry.FailedTurn(w.doc)
-	moving := (w.doc.Turn != nil || w.claw.Busy) && inForce(w.doc, report.TurnStalled) == nil
+	moving := (w.doc.Turn != nil || w.claw.Busy) && !stalled(w.doc)
 	still := w.lasted("owed and still", owed && !moving)
 	switch {
 	case !owed:
@@ -128,15 +145,18 @@ func (w *worker) idleFor() time.Duration {
 
 // continueTurn sends the one prompt for an answer that is owed, when its time has come.
 func (w *worker) continueTurn(ctx context.Context) error {
-	failure, wait := retry.FailedTurn(w.doc), quiet
-	key := retry.Key(w.doc, failure)
+	key, wait := w.Owed.Failed, quiet
 	if w.Owed.Inferred {
 		key, wait = w.Owed.Key, blindQuiet
 	}
-	if idle := w.idleFor(); w.Owed.Key == "" || w.Owed.Prompted || key == "" || idle < wait {
+	if idle := w.idleFor(); !w.Owed.unasked() || key == "" || idle < wait {
 		return nil
 	}
-	command, err := w.promptOnce(ctx, w.id, key, continuation(inForce(w.doc, report.TurnInterrupted), w.claw))
+	prompt := retry.Prompt
+	if w.Owed.Overtaken {
+		prompt = overtakenPrompt
+	}
+	command, err := w.promptOnce(ctx, w.id, key, continuation(prompt, w.request))
 	switch {
 	case errors.Is(err, retry.ErrRetried):
 	case err != nil:
@@ -146,22 +166,31 @@ func (w *worker) continueTurn(ctx context.Context) error {
 	}
 	delete(w.began, "owed and still")
 	delete(w.began, "idle")
-	if w.Owed.Prompted, w.Owed.Failed = true, key; w.Owed.Inferred {
+	if w.Owed.Prompted = true; w.Owed.Inferred {
 		w.Owed = debt{}
 	}
 	return nil
 }
 
-// continuation is the prompt for a failed turn. A gateway stores a new session's first
-// prompt only with the model's first reply, so one that has led to nothing is repeated.
-func continuation(failure *report.Failure, claw Claw) string {
-	if failure == nil || failure.Class != report.TurnInterrupted || failure.Evidence.Count > 0 || claw.LastPrompt == "" {
-		return retry.Prompt
+// unstored returns the request of a failed turn if the gateway may not have it. A gateway
+// stores a new session's first prompt only with the model's first reply.
+func unstored(failure *report.Failure, claw Claw) string {
+	if failure == nil || failure.Class != report.TurnInterrupted || failure.Evidence.Count > 0 {
+		return ""
 	}
-	if strings.HasPrefix(claw.LastPrompt, retry.Prompt) {
-		return claw.LastPrompt
+	if strings.HasPrefix(claw.LastPrompt, retry.Prompt) || strings.HasPrefix(claw.LastPrompt, overtakenPrompt) {
+		_, request, _ := strings.Cut(claw.LastPrompt, requestHeading)
+		return request
 	}
-	return retry.Prompt + "\n\nIn case it did not reach you, this was the request:\n\n" + claw.LastPrompt
+	return claw.LastPrompt
+}
+
+// continuation adds a request, if there is one, to a prompt.
+func continuation(prompt, request string) string {
+	if request == "" {
+		return prompt
+	}
+	return prompt + requestHeading + request
 }
 
 func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receiver.Command, error) {
@@ -175,8 +204,8 @@ func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receive
 	})
 }
 
-// guide passes a loop's guidance on once its turn has ended, since a prompt during a turn
-// kills it. If the agent loops again, it is not told again.
+// guide passes a loop's guidance on once its turn has ended, since the agent reads no prompt
+// before then. If the agent loops again, it is not told again.
 func (w *worker) guide(ctx context.Context) error {
 	loop := cmp.Or(inForce(w.doc, report.ToolPolicyLoop), inForce(w.doc, report.ToolErrorLoop))
 	if loop == nil {

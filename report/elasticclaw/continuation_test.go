@@ -2,6 +2,7 @@ package elasticclaw_test
 
 import (
 	"errors"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
-const continuation = "Your last turn was cut short"
+const continuation, lateContinuation = "Your last turn was cut short", "An earlier turn was cut short"
 
 var continued = catalog.Recovered(report.TurnInterrupted, session)
 
@@ -56,7 +57,7 @@ func TestNoPromptGoesOnTopOfAResumedTurn(t *testing.T) {
 		r.pass(20 * time.Minute)
 		r.expect(clawhub.Prompt)
 		if !r.adapter.Holds("c1") {
-			r.t.Error("an operator's prompt would kill the resumed turn")
+			r.t.Error("an operator's prompt would get the resumed turn's reply")
 		}
 		r.setTurn(false, false, catalog.TurnResumed.Warn(catalog.Facts{}), catalog.TurnResuming.Clear(""))
 		r.pass(10 * time.Second)
@@ -65,7 +66,7 @@ func TestNoPromptGoesOnTopOfAResumedTurn(t *testing.T) {
 	})
 }
 
-func TestAContinuationWaitsForTheBridgeAndYieldsToTheOperator(t *testing.T) {
+func TestAContinuationWaitsForTheBridgeAndFollowsAQueuedPrompt(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.dieInATurn()
 		r.disconnect()
@@ -75,9 +76,86 @@ func TestAContinuationWaitsForTheBridgeAndYieldsToTheOperator(t *testing.T) {
 		r.setTurn(true, true)
 		r.pass(time.Minute)
 		r.setTurn(false, false, continued)
-		r.pass(time.Hour)
 		r.expect(clawhub.Prompt)
+		r.restartHub()
+		r.pass(15 * time.Second)
+		r.setTurn(true, true)
+		r.setTurn(false, false)
+		r.pass(time.Hour)
+		r.expect(clawhub.Prompt, lateContinuation)
+		r.expect(clawhub.Notice, "It is being restarted", "running again")
 		r.expectStop()
+	})
+}
+
+func TestALateContinuationRepeatsTheInterruptedRequest(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.Update(func(c *elasticclaw.Claw) { c.LastPrompt = "Fix the build." })
+		r.send(catalog.TurnRestarted.Raise(catalog.Facts{Subject: session}))
+		r.Update(func(c *elasticclaw.Claw) { c.LastPrompt = "Are you there?" })
+		r.setTurn(true, true)
+		r.setTurn(false, false, continued)
+		r.pass(time.Hour)
+		r.expect(clawhub.Prompt, lateContinuation)
+		r.expect(clawhub.Prompt, "this was the request:\n\nFix the build.")
+	})
+}
+
+func TestAnOperatorsRetryIsTheContinuation(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.dieInATurn()
+		r.ready()
+		r.call(http.MethodPost, "/c1/retry", clawhub.UserToken)
+		r.setTurn(true, true)
+		r.pass(time.Minute)
+		r.setTurn(false, false, continued)
+		r.pass(time.Hour)
+		r.expect(clawhub.Prompt, continuation)
+		r.expectStop()
+	})
+}
+
+func TestAHoldEnds(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"the resumed turn stalls": func(r *rig) { r.send(failure(catalog.TurnStalled)) },
+		"the guest goes silent":   func(r *rig) { r.silent = true; r.pass(5 * time.Minute) },
+		"there is no adapter":     nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				r.send(failure(catalog.TurnStalled))
+				r.pass(time.Second)
+				r.dieInATurn()
+				r.ready()
+				r.setTurn(true, false, catalog.TurnResuming.Warn(catalog.Facts{}))
+				if !r.adapter.Holds("c1") {
+					r.t.Fatal("a stall from before the death ended the hold")
+				}
+				var adapter *elasticclaw.Adapter
+				if end != nil {
+					end(r)
+					adapter = r.adapter
+				}
+				if adapter.Holds("c1") {
+					r.t.Error("prompts are still held")
+				}
+			})
+		})
+	}
+}
+
+func TestABridgesDeathIsExplainedAndItsAnswerFollowsAQueuedPrompt(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.setTurn(true, true)
+		r.disconnect()
+		r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
+		r.connect()
+		r.setTurn(true, true, catalog.Recovered(report.SidecarStopped, "claw-bridge"))
+		r.pass(time.Minute)
+		r.setTurn(false, false)
+		r.pass(time.Hour)
+		r.expect(clawhub.Notice, "The bridge to the hub stopped during a turn")
+		r.expect(clawhub.Prompt, lateContinuation)
 	})
 }
 

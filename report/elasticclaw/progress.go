@@ -18,8 +18,6 @@ type progress struct {
 	// Said names the chat's last line, and Unsettled says that it will need another after it.
 	Said      string `json:"said,omitempty"`
 	Unsettled bool   `json:"unsettled,omitempty"`
-	// Recorded is what the adapter last put in the claw's record.
-	Recorded string `json:"recorded,omitempty"`
 	sandbox
 }
 
@@ -28,10 +26,14 @@ type sandbox struct {
 	Incarnation string `json:"incarnation"`
 	// Retired says that the hub has given this sandbox up, or has been asked to.
 	Retired bool `json:"retired,omitempty"`
+	// Successor is what has been seen of the hub's attempt to replace a retired sandbox.
+	Successor successor `json:"successor,omitempty"`
 	// Replacement says that the chat still speaks of an earlier sandbox.
 	Replacement bool `json:"replacement,omitempty"`
 	// Cause is the summary of the failure that a loss of the sandbox would leave on record.
 	Cause string `json:"cause,omitempty"`
+	// Recorded is what the adapter last put in the claw's record.
+	Recorded string `json:"recorded,omitempty"`
 	// Guided is the key of the loop that the agent was last given guidance on, while one is in force.
 	Guided string `json:"guided,omitempty"`
 	// Interruption is the key of the last interrupted turn that was taken up.
@@ -39,12 +41,24 @@ type sandbox struct {
 	Owed         debt   `json:"owed,omitzero"`
 }
 
+// successor is the state of a new sandbox whose guest has not reported. It is empty if none is expected.
+type successor string
+
+const (
+	successorAwaited  successor = "awaited"
+	successorStarting successor = "starting"
+)
+
 // debt is an answer that the chat is owed, and will not get without a prompt.
 type debt struct {
-	// Key names what cut the turn off. Inferred says that the guest reported no interruption.
+	// Key names what cut the turn off. Inferred says that the guest reported no interruption,
+	// and Bridge that it was the bridge that went.
 	Key      string `json:"key"`
 	Inferred bool   `json:"inferred,omitempty"`
-	// Prompted says that the continuation has been sent, and Failed is the key of the latest failed turn at that time.
+	Bridge   bool   `json:"bridge,omitempty"`
+	// Overtaken says that the agent has had another prompt since, whose answer settles nothing.
+	Overtaken bool `json:"overtaken,omitempty"`
+	// Prompted says that the continuation has been sent, and Failed is the key of the latest failed turn until then.
 	Prompted bool   `json:"prompted,omitempty"`
 	Failed   string `json:"failed,omitempty"`
 	// Ran says that a turn has been seen since.

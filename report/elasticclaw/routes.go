@@ -66,7 +66,7 @@ func (a *Adapter) failure(request *http.Request, err error) (int, any) {
 }
 
 func (a *Adapter) listIncarnations(request *http.Request, doc report.Document) (int, any) {
-	outcomes, err := a.guests.Outcomes(request.Context(), doc.ID)
+	outcomes, err := a.outcomes(request.Context(), doc.ID)
 	if err != nil {
 		return a.failure(request, err)
 	}
@@ -84,7 +84,7 @@ func (a *Adapter) retryTurn(request *http.Request, doc report.Document) (int, an
 		return refusal(http.StatusConflict, obstacle)
 	}
 	failure := retry.FailedTurn(doc)
-	command, err := a.promptOnce(ctx, doc.ID, retry.Key(doc, failure), continuation(failure, claw))
+	command, err := a.promptOnce(ctx, doc.ID, retry.Key(doc, failure), continuation(retry.Prompt, unstored(failure, claw)))
 	switch {
 	case errors.Is(err, retry.ErrRetried):
 		return refusal(http.StatusConflict, err.Error())

@@ -16,6 +16,15 @@ const (
 	// The hub neither restores the bridge's session nor repeats a stage's prompt.
 	replacedLine  = prefix + "A new sandbox is running. Its agent may not know the earlier conversation: if it stays idle, send it the task again."
 	unwatchedLine = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
+	bridgeLine    = prefix + "The bridge to the hub stopped during a turn, so that turn's answer cannot arrive. The hub will ask the agent for it as soon as it is free."
+)
+
+const (
+	// overtakenPrompt replaces the usual continuation, which speaks of the last turn.
+	overtakenPrompt = "An earlier turn was cut short by a failure, and its answer did not arrive, even if you wrote one. " +
+		"Other messages have come since. Unless one of them called that work off, check what is already done, " +
+		"then finish whatever was cut short without repeating it, and give the final answer."
+	requestHeading = "\n\nIn case it did not reach you, this was the request:\n\n"
 )
 
 const (
@@ -117,6 +126,14 @@ func lostLine(failure *report.Failure) string {
 
 func endedLine(cause string) string {
 	return sentences("The hub has given up this sandbox", beforeThat(cause))
+}
+
+// notReplacedLine does not quote the hub's diagnostic, which holds the output of commands in the sandbox.
+func notReplacedLine(cause, diagnostic string) string {
+	if strings.Contains(diagnostic, "bootstrap failed: restore checkpoint") {
+		cause = "the hub could not restore its checkpoint"
+	}
+	return sentences("No new sandbox came up", cause, "The hub's own reason is in the claw's bootstrap_diagnostic")
 }
 
 func beforeThat(cause string) string {

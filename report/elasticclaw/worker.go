@@ -1,6 +1,7 @@
 package elasticclaw
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -15,10 +16,14 @@ const (
 	// while nothing is. A report or a heartbeat cuts either short.
 	lookAgain  = time.Second
 	lookRarely = 15 * time.Second
+	// lookForSuccessor is the pause while a new sandbox may be on its way.
+	lookForSuccessor = 3 * time.Second
 	// errorPause follows a call that failed.
 	errorPause = 5 * time.Second
 	// bridgeGrace outlasts the longest pause of the hub's loop that restarts a bridge, 20 s.
 	bridgeGrace = time.Minute
+	// successorLimit outlasts the hub's checkpoint and its pause before it replaces a sandbox.
+	successorLimit = 10 * time.Minute
 )
 
 // worker looks after one claw. At each look it compares how things stand with what it
@@ -37,6 +42,8 @@ type worker struct {
 	// began has the time since which each state that [worker.lasted] tracks has held.
 	began map[string]time.Time
 	last  glimpse
+	// request is the one to repeat in the continuation. It is task content, so it is not stored.
+	request string
 }
 
 // run returns when the claw needs nothing more, or ctx ends.
@@ -51,6 +58,8 @@ func (w *worker) run(ctx context.Context) {
 			changed, pause = nil, errorPause
 		case done:
 			return
+		case w.Retired:
+			pause = lookForSuccessor
 		case w.doc.Status != report.StatusRunning, w.Owed.Key != "", w.Unsettled:
 			pause = lookAgain
 		}
@@ -79,6 +88,7 @@ func (w *worker) look(ctx context.Context) (done bool, err error) {
 	}
 	if w.doc, w.now = doc, time.Now(); doc.Incarnation != w.Incarnation {
 		w.sandbox, w.began, w.last = sandbox{Incarnation: doc.Incarnation, Replacement: w.Unsettled}, map[string]time.Time{}, glimpse{}
+		w.request = ""
 	}
 	done, err = w.act(ctx)
 	return done, errors.Join(err, w.save(ctx))
@@ -98,19 +108,21 @@ func (w *worker) save(ctx context.Context) error {
 func (w *worker) act(ctx context.Context) (done bool, err error) {
 	switch {
 	case w.Retired:
-		return true, nil
+		err = w.awaitSuccessor(ctx)
+		return w.Successor == "", err
 	case w.claw.starting():
 		// Any line in the chat would keep the hub from waking the agent.
 		w.Cause = publicCause(w.doc.Failure)
 		return false, nil
 	case w.claw.failed():
-		return true, w.closeRecord(ctx)
+		err = w.closeRecord(ctx)
+		return w.Successor == "", err
 	case !w.claw.listening():
 		return true, nil
 	}
 	w.trackDebt()
 	if verdict, ok := w.deadEnd(); ok && w.claw.working() {
-		return true, w.stop(ctx, verdict)
+		return false, w.stop(ctx, verdict)
 	}
 	// A chat that cannot be written to must not hold up the continuation.
 	return false, errors.Join(w.tell(ctx), w.continueTurn(ctx), w.guide(ctx))
@@ -152,32 +164,64 @@ func (w *worker) deadEnd() (verdict, bool) {
 // stop says why before it asks, since the hub may take minutes over it.
 func (w *worker) stop(ctx context.Context, v verdict) error {
 	noticeErr := w.say(ctx, line{key: "stopping " + w.Incarnation, text: v.chatLine(), unsettled: true})
-	if err := errors.Join(noticeErr, w.save(ctx)); err != nil {
+	endingErr := w.saveEnding(ctx, ending{By: byAdapter, Reason: v.stopReason(), failure: v.failure})
+	if err := errors.Join(noticeErr, endingErr, w.save(ctx)); err != nil {
 		w.options.Logger.Error("cannot say why a claw is stopped", "claw", w.id, "error", err)
 	}
 	w.options.Logger.Warn("stopping a claw", "claw", w.id, "reason", v.stopReason())
-	err := w.options.Claws.Stop(ctx, w.id, v.stopReason())
-	w.Retired = err == nil
-	return err
+	if err := w.options.Claws.Stop(ctx, w.id, v.stopReason()); err != nil {
+		return errors.Join(err, w.dropEnding(ctx))
+	}
+	w.retire()
+	return nil
 }
 
-// closeRecord adds the cause to a claw that the hub has failed for a reason of its own.
-func (w *worker) closeRecord(ctx context.Context) error {
-	cause := w.Cause
-	if now := publicCause(w.doc.Failure); now != "" {
-		cause = now
+// retire ends the work on a sandbox. If the chat speaks of it, the chat is also told what follows.
+func (w *worker) retire() {
+	if w.Retired = true; w.Unsettled {
+		w.Successor = successorAwaited
 	}
-	if cause != "" && w.Said != "stopping "+w.Incarnation {
+}
+
+// awaitSuccessor tells of a new sandbox that fails before its guest has reported.
+func (w *worker) awaitSuccessor(ctx context.Context) error {
+	switch waited := w.lasted("no successor", !w.claw.starting()); {
+	case w.Successor == "":
+	case w.claw.starting():
+		w.Successor = successorStarting
+	case w.claw.failed() && w.Successor == successorStarting:
+		if err := w.say(ctx, line{"not replaced " + w.Incarnation, notReplacedLine("", w.claw.Diagnostic), true}); err != nil {
+			return err
+		}
+		w.Successor = successorAwaited
+	case waited >= successorLimit, !w.claw.failed() && !w.claw.listening():
+		w.Successor = ""
+	}
+	return nil
+}
+
+// closeRecord adds the cause to a claw that the hub has failed for a reason of its own,
+// and leaves its chat with a last line that is true.
+func (w *worker) closeRecord(ctx context.Context) error {
+	if err := w.saveEnding(ctx, ending{By: byHub, Reason: w.claw.Diagnostic, failure: w.doc.Failure}); err != nil {
+		return err
+	}
+	cause := cmp.Or(publicCause(w.doc.Failure), w.Cause)
+	if (cause != "" || w.Unsettled) && w.Said != "stopping "+w.Incarnation {
 		if !strings.Contains(w.claw.Diagnostic, cause) {
 			if err := w.record(ctx, strings.TrimSpace(w.claw.Diagnostic+"\n"+cause)); err != nil {
 				return err
 			}
 		}
-		if err := w.say(ctx, line{key: "ended " + w.Incarnation, text: endedLine(cause), unsettled: true}); err != nil {
+		last := line{"ended " + w.Incarnation, endedLine(cause), true}
+		if w.Replacement {
+			last = line{"not replaced " + w.Incarnation, notReplacedLine(cause, w.claw.Diagnostic), true}
+		}
+		if err := w.say(ctx, last); err != nil {
 			return err
 		}
 	}
-	w.Retired = true
+	w.retire()
 	return nil
 }
 
