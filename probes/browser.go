@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/clawguest/clawguest/internal/system/homedir"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
@@ -15,9 +16,7 @@ func FindBrowser(environ []string, configured string) (path string, found bool) 
 }
 
 func findBrowser(root string, env checkout.Environ, configured string) (string, bool) {
-	if rest, ok := strings.CutPrefix(configured, "~/"); ok {
-		configured = filepath.Join(env.Get("HOME"), rest)
-	}
+	configured = homedir.Expand(configured, homedir.Find(env.Get))
 	if configured != "" {
 		return configured, usableBrowser(root, configured)
 	}

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/internal/system/homedir"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
@@ -167,13 +168,9 @@ func (r Repo) cloneURL(base string) string {
 	return base + r.remote.Path + ".git"
 }
 
-// resolve expands "~/" itself, since no shell does after "=" or in a settings file.
+// resolve returns the absolute form of a path that is relative to the workspace or begins with "~".
 func resolve(workspace, name string) string {
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
+	name = homedir.Expand(name, homedir.Find(os.Getenv))
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}

@@ -58,7 +58,7 @@ func FuzzParseTool(f *testing.F) {
 	f.Add("node>=v22.19")
 	f.Add("git version 2.39.5..1")
 	f.Fuzz(func(t *testing.T, text string) {
-		if v := findVersion(text); v.less(v) || v != nil && findVersion(v.String()).String() != v.String() {
+		if v := findVersion(text); findVersion(v) != v {
 			t.Errorf("%q gives the version %v", text, v)
 		}
 		if tool, err := ParseTool(text); err == nil {

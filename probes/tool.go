@@ -16,13 +16,15 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 )
 
 // Tool is a program that the agent needs.
 type Tool struct {
-	name    string
-	minimum version
+	name string
+	// minimum is the oldest version that will do, or "" for any.
+	minimum string
 }
 
 // ParseTool reads a program's name or path, with an optional minimum: "node>=22.19".
@@ -36,8 +38,7 @@ func ParseTool(spec string) (Tool, error) {
 		return Tool{}, fmt.Errorf("cannot use tool %q: write one name with an optional minimum, such as git or 'node>=22.19'", redact.Text(spec))
 	}
 	if hasMinimum {
-		var ok bool
-		if tool.minimum, ok = parseVersion(strings.TrimPrefix(strings.TrimSpace(minimum), "v")); !ok {
+		if tool.minimum = parseVersion(strings.TrimPrefix(strings.TrimSpace(minimum), "v")); tool.minimum == "" {
 			return Tool{}, fmt.Errorf("cannot use tool %q: write the minimum as numbers and dots, such as 'node>=22.19'", redact.Text(spec))
 		}
 	}
@@ -55,10 +56,10 @@ func MustParseTool(spec string) Tool {
 
 // String is the spec that [ParseTool] accepts.
 func (t Tool) String() string {
-	if t.minimum == nil {
+	if t.minimum == "" {
 		return t.name
 	}
-	return t.name + ">=" + t.minimum.String()
+	return t.name + ">=" + t.minimum
 }
 
 // MarshalText gives [Tool.String].
@@ -76,14 +77,14 @@ func (g *Gate) toolChecks() (checks []check) {
 	for _, tool := range wanted {
 		if i := slices.IndexFunc(tools, func(t Tool) bool { return t.name == tool.name }); i < 0 {
 			tools = append(tools, tool)
-		} else if tools[i].minimum.less(tool.minimum) {
+		} else if version.Compare(tools[i].minimum, tool.minimum) < 0 {
 			tools[i] = tool
 		}
 	}
 	for _, tool := range tools {
-		facts := catalog.Facts{Subject: "tool " + tool.name, Name: tool.name, Other: tool.minimum.String()}
+		facts := catalog.Facts{Subject: "tool " + tool.name, Name: tool.name, Other: tool.minimum}
 		late := catalog.GateToolMissing.Finding(facts)
-		if tool.minimum != nil {
+		if tool.minimum != "" {
 			late = catalog.GateToolVersionUnknown.Finding(facts)
 		}
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
@@ -115,7 +116,7 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 	switch {
 	case !found:
 		return catalog.GateToolMissing.Finding(facts)
-	case tool.minimum == nil:
+	case tool.minimum == "":
 		return catalog.GateToolFound.Pass(facts)
 	}
 	cmd := g.command(path, versionArguments(filepath.Base(path))...)
@@ -128,17 +129,17 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 		return catalog.GateToolBroken.Finding(facts)
 	}
 	installed := findVersion(stdout.String())
-	if installed == nil {
+	if installed == "" {
 		installed = findVersion(stderr.String())
 	}
 	switch {
-	case installed == nil:
+	case installed == "":
 		return catalog.GateToolVersionUnknown.Finding(facts)
-	case installed.less(tool.minimum):
-		facts.Name += " " + installed.String()
+	case version.Compare(installed, tool.minimum) < 0:
+		facts.Name += " " + installed
 		return catalog.GateToolTooOld.Finding(facts)
 	default:
-		facts.Other = installed.String()
+		facts.Other = installed
 		return catalog.GateToolVersion.Pass(facts)
 	}
 }

@@ -1,68 +1,42 @@
 package probes
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 )
 
-// version is a list of numbers, in which a missing one counts as zero.
-type version []int
-
-// Bounds that keep a hash or a build number from passing for a version.
+// These limits keep a hash or a build number from being taken for a version.
 const (
 	maxVersionParts  = 4
 	maxVersionDigits = 9
 )
 
-// parseVersion accepts dotted numbers and nothing else.
-func parseVersion(text string) (v version, ok bool) {
-	for part := range strings.SplitSeq(text, ".") {
-		n, err := strconv.Atoi(part)
-		if err != nil || part[0] < '0' || len(part) > maxVersionDigits || len(v) == maxVersionParts {
-			return nil, false
+// parseVersion returns text without leading zeros if it is dotted numbers, and otherwise "".
+func parseVersion(text string) string {
+	parts := strings.Split(text, ".")
+	for i, part := range parts {
+		n, err := strconv.ParseUint(part, 10, 32)
+		if err != nil || len(part) > maxVersionDigits || i == maxVersionParts {
+			return ""
 		}
-		v = append(v, n)
+		parts[i] = strconv.FormatUint(n, 10)
 	}
-	return v, true
+	return strings.Join(parts, ".")
 }
 
-// findVersion picks the first dotted number out of what a program printed, or
-// else a bare number that is a word of its first line, as in "less 590".
-func findVersion(text string) version {
+// findVersion returns the first dotted number in a program's output, or else a bare
+// number that is a word of its first line, as in "less 590". It returns "" if there is neither.
+func findVersion(text string) string {
 	for number := range strings.FieldsFuncSeq(text, func(c rune) bool { return c != '.' && (c < '0' || c > '9') }) {
-		if v, _ := parseVersion(strings.Trim(number, ".")); len(v) > 1 {
-			return v
+		if found := parseVersion(strings.Trim(number, ".")); strings.Contains(found, ".") {
+			return found
 		}
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	for word := range strings.FieldsSeq(first) {
-		if v, ok := parseVersion(strings.TrimPrefix(word, "v")); ok {
-			return v
+		if found := parseVersion(strings.TrimPrefix(word, "v")); found != "" {
+			return found
 		}
 	}
-	return nil
-}
-
-func (v version) less(other version) bool {
-	part := func(v version, i int) int {
-		if i < len(v) {
-			return v[i]
-		}
-		return 0
-	}
-	for i := range maxVersionParts {
-		if order := cmp.Compare(part(v, i), part(other, i)); order != 0 {
-			return order < 0
-		}
-	}
-	return false
-}
-
-func (v version) String() string {
-	parts := make([]string, len(v))
-	for i, n := range v {
-		parts[i] = strconv.Itoa(n)
-	}
-	return strings.Join(parts, ".")
+	return ""
 }

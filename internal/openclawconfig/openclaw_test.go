@@ -3,7 +3,6 @@ package openclawconfig
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -59,9 +58,18 @@ func TestEndpoint(t *testing.T) {
 	}
 }
 
-func TestVersionsAreInOrder(t *testing.T) {
-	if ordered := []string{"2026.5.20", "2026.7.1", "2026.7.1-2", "2026.9.6", "2026.10.1"}; !slices.IsSortedFunc(ordered, CompareVersions) {
-		t.Errorf("%v is not taken to be in order", ordered)
+func TestTheWorkspaceDependsOnTheRelease(t *testing.T) {
+	for _, c := range []struct{ release, variables, want string }{
+		{"2026.5.20", "OPENCLAW_WORKSPACE_DIR=/w", "/h/.openclaw/workspace"},
+		{"2026.7.1-2", "OPENCLAW_WORKSPACE_DIR=/w", "/w"},
+		{"2026.7.1-2", "OPENCLAW_STATE_DIR=/s", "/h/.openclaw/workspace"},
+		{"2026.9.6", "OPENCLAW_STATE_DIR=/s", "/s/workspace"},
+		{"2026.10.1", "OPENCLAW_STATE_DIR=/s", "/s/workspace"},
+	} {
+		config, err := loadText(t, "{}", c.variables)
+		if got := config.Workspace(c.release); err != nil || got != c.want {
+			t.Errorf("%+v gives %s, %v", c, got, err)
+		}
 	}
 }
 

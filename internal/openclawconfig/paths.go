@@ -8,9 +8,10 @@ package openclawconfig
 import (
 	"cmp"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // StateDir returns the folder that holds OpenClaw's sessions and credentials.
@@ -74,12 +75,7 @@ func profileSuffix(profile string) string {
 
 // home is the folder that OpenClaw takes for the user's.
 func home(getenv func(string) string) string {
-	system := strings.TrimSpace(getenv("HOME"))
-	if system == "" {
-		if account, err := user.Current(); err == nil {
-			system = account.HomeDir
-		}
-	}
+	system := homedir.Find(getenv)
 	return cmp.Or(absolute(getenv("OPENCLAW_HOME"), system), absolute(cmp.Or(system, "."), ""))
 }
 
@@ -87,11 +83,9 @@ func home(getenv func(string) string) string {
 func userPath(path string, getenv func(string) string) string { return absolute(path, home(getenv)) }
 
 func absolute(path, home string) string {
-	switch path = strings.TrimSpace(path); {
+	switch path = homedir.Expand(strings.TrimSpace(path), home); {
 	case path == "":
 		return ""
-	case path == "~" || strings.HasPrefix(path, "~/"):
-		return filepath.Join(home, path[1:])
 	case filepath.IsAbs(path):
 		return filepath.Clean(path)
 	default:

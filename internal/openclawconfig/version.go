@@ -1,13 +1,12 @@
 package openclawconfig
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/version"
 )
 
 // InstalledVersion returns the release, such as "2026.7.1-2", that command would
@@ -25,8 +24,8 @@ func InstalledVersion(command string, getenv func(string) string) string {
 	// npm links to a script in the package. Other installers leave a shell script near it.
 	dir := filepath.Dir(target)
 	for _, place := range []string{".", "..", "../openclaw", "../lib/node_modules/openclaw"} {
-		if version := packageVersion(filepath.Join(dir, place, "package.json")); version != "" {
-			return version
+		if release := packageVersion(filepath.Join(dir, place, "package.json")); release != "" {
+			return release
 		}
 	}
 	return ""
@@ -54,21 +53,6 @@ func packageVersion(path string) string {
 	return manifest.Version
 }
 
-// CompareVersions orders releases as [cmp.Compare] does. A numeric suffix is a
-// correction and follows its release; any other is a preview and precedes it:
-// 2026.7.1-beta.2, 2026.7.1, 2026.7.1-2. The empty version precedes all others.
-func CompareVersions(a, b string) int { return slices.Compare(versionKey(a), versionKey(b)) }
-
-func versionKey(version string) []int {
-	release, suffix, _ := strings.Cut(strings.TrimPrefix(version, "v"), "-")
-	var key [3]int
-	for i, part := range strings.SplitN(release, ".", len(key)) {
-		key[i], _ = strconv.Atoi(part)
-	}
-	if correction, err := strconv.Atoi(cmp.Or(suffix, "0")); err == nil {
-		return append(key[:], 0, correction)
-	}
-	stage, count, _ := strings.Cut(suffix, ".")
-	number, _ := strconv.Atoi(count)
-	return append(key[:], -1, slices.Index([]string{"alpha", "beta", "rc"}, stage), number)
-}
+// CompareVersions orders two OpenClaw releases, as [version.Compare] does. The empty
+// version, which stands for an unknown release, precedes all others.
+func CompareVersions(a, b string) int { return version.Compare(a, b) }

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // Sources are where settings come from.
@@ -123,18 +124,14 @@ func (s Setting) apply(to *Settings, values []given, getenv func(string) string)
 	return nil
 }
 
-// absolute also expands a ~ that no shell saw, which would otherwise name a folder "~".
+// absolute returns the absolute form of a path, with a leading "~" expanded.
 func absolute(path given, getenv func(string) string) (string, error) {
-	if path.value == "~" || strings.HasPrefix(path.value, "~/") {
-		home := getenv("HOME")
+	if homedir.HasTilde(path.value) {
+		home := homedir.Find(getenv)
 		if home == "" {
-			account, err := user.Current()
-			if err != nil || account.HomeDir == "" {
-				return "", fmt.Errorf("cannot find %s, because HOME is not set; set it, or give a full path", path.value)
-			}
-			home = account.HomeDir
+			return "", fmt.Errorf("cannot find %s, because HOME is not set; set it, or give a full path", path.value)
 		}
-		return filepath.Abs(filepath.Join(home, path.value[1:]))
+		return filepath.Abs(homedir.Expand(path.value, home))
 	}
 	if filepath.IsAbs(path.value) {
 		return filepath.Clean(path.value), nil

@@ -1,4 +1,4 @@
-// Package version names the release that a program was built from.
+// Package version names the release that a program was built from, and compares versions.
 package version
 
 import (

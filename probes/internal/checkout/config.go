@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // setting is one line of git's config. Section and name are in lower case.
@@ -141,7 +143,7 @@ func loadConfig(home string, files ...string) (all config, err error) {
 		all = append(all, settings...)
 		for _, s := range settings {
 			if s.name == "path" && (s.section == "include" || s.section == "includeif") {
-				files = append(files, follow(filepath.Dir(files[i]), expandHome(s.value, home)))
+				files = append(files, follow(filepath.Dir(files[i]), homedir.Expand(s.value, home)))
 			}
 		}
 	}
@@ -169,11 +171,4 @@ func userConfig(env Environ) (settings config, complete bool) {
 		settings = append(settings, newSetting(env.Get("GIT_CONFIG_KEY_"+n), env.Get("GIT_CONFIG_VALUE_"+n)))
 	}
 	return settings, err == nil
-}
-
-func expandHome(path, home string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(home, rest)
-	}
-	return path
 }

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // InProcess reads checkouts without starting a process.
@@ -74,7 +76,7 @@ func (p InProcess) trusts(l layout, user config) bool {
 	}
 	safe := false
 	for _, entry := range user.each("safe", "directory") {
-		path := expandHome(entry, p.Environ.Get("HOME"))
+		path := homedir.Expand(entry, p.Environ.Get("HOME"))
 		above, wild := strings.CutSuffix(path, "*")
 		// An empty entry cancels those before it.
 		safe = entry != "" && (safe || follow("/", path) == l.dir || wild && strings.HasPrefix(l.dir, above))
