@@ -8,56 +8,25 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/fsnotify/fsnotify"
+	"github.com/clawguest/clawguest/internal/system/filewatch"
 )
 
-// fileWatch tells of changes to files. It watches their folders, since a file
-// that is replaced by rename takes its own watch with it.
-type fileWatch struct {
-	// notifier is nil where the kernel has no inotify instance left to give.
-	notifier *fsnotify.Watcher
-	paths    []string
-	// blind says that some folder is not watched, so that only polling finds a change.
-	blind bool
-}
-
-func newFileWatch() *fileWatch {
-	notifier, _ := fsnotify.NewWatcher()
-	return &fileWatch{notifier: notifier}
-}
-
-func (f *fileWatch) close() {
-	if f.notifier != nil {
-		_ = f.notifier.Close()
+// watchFiles has watcher wake on a change to any of the files, or to what they link to, and
+// reports whether it can. It watches their folders, since a watch on a file does not
+// survive the file being replaced by a rename.
+func watchFiles(watcher *filewatch.Watcher, paths []string) (complete bool) {
+	var folders, names []string
+	add := func(path string) {
+		folders, names = append(folders, filepath.Dir(path)), append(names, filepath.Base(path))
 	}
-}
-
-// follow replaces the files of interest, and renews the watch on any folder that was replaced.
-func (f *fileWatch) follow(paths []string) {
-	f.paths, f.blind = nil, false
 	for _, path := range paths {
-		f.paths = append(f.paths, path)
+		add(path)
 		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
-			f.paths = append(f.paths, target)
+			add(target)
 		}
 	}
-	for _, path := range f.paths {
-		f.blind = f.notifier == nil || f.notifier.Add(filepath.Dir(path)) != nil || f.blind
-	}
-}
-
-func (f *fileWatch) channels() (<-chan fsnotify.Event, <-chan error) {
-	if f.notifier == nil {
-		return nil, nil
-	}
-	return f.notifier.Events, f.notifier.Errors
-}
-
-// concerns goes by the last element, since an event names one of the ways to a folder that has several.
-func (f *fileWatch) concerns(event fsnotify.Event) bool {
-	return slices.ContainsFunc(f.paths, func(path string) bool {
-		return filepath.Base(path) == filepath.Base(event.Name) || filepath.Dir(path) == event.Name
-	})
+	// Only names are compared, since a folder can have several paths and an event has one of them.
+	return watcher.Watch(folders, func(event filewatch.Event) bool { return slices.Contains(names, filepath.Base(event.Path)) })
 }
 
 // fingerprint differs whenever one of the files has been changed, replaced or deleted.

@@ -1,17 +1,22 @@
 package policy
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -35,7 +40,8 @@ type pluginSettings struct {
 	Middleware   bool   `json:"middleware"`
 }
 
-func (p *Policy) writeNote(s *state) error {
+// writeNote writes the plugin's settings, which hold the note, and the workspace's copy if one is needed.
+func (p *Policy) writeNote(ctx context.Context, s *state) error {
 	settings := pluginSettings{
 		Version:      1,
 		Note:         note(s.Sandbox, s.Browser),
@@ -49,23 +55,53 @@ func (p *Policy) writeNote(s *state) error {
 	if err := writeJSON(p.file(settingsFile), settings); err != nil || s.NoteDir == "" {
 		return err
 	}
-	if err := ensureDir(s.NoteDir); err != nil {
-		return err
-	}
-	// The pattern covers the ignore file too, so git sees nothing of the folder.
-	if err := ensureFile(filepath.Join(s.NoteDir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
-		return err
-	}
-	return ensureFile(filepath.Join(s.NoteDir, noteFile), []byte(settings.Note), 0o644)
+	dir := s.NoteDir
+	return p.inWorkspace(ctx, dir, func() error {
+		if err := ensureDir(dir); err != nil {
+			return err
+		}
+		// The pattern covers the ignore file too, so git sees nothing of the folder.
+		if err := ensureFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
+			return err
+		}
+		return ensureFile(filepath.Join(dir, noteFile), []byte(settings.Note), 0o644)
+	})
 }
 
-// removeWorkspaceNote leaves the folder if it holds anything else.
-func removeWorkspaceNote(dir string) {
+// removeWorkspaceNote deletes the note from dir, and dir too unless it holds something else.
+func (p *Policy) removeWorkspaceNote(ctx context.Context, dir string) {
 	if dir == "" {
 		return
 	}
-	for _, name := range []string{noteFile, ".gitignore", ""} {
-		_ = os.Remove(filepath.Join(dir, name))
+	err := p.inWorkspace(ctx, dir, func() error {
+		for _, name := range []string{noteFile, ".gitignore"} {
+			removeFile(filepath.Join(dir, name))
+		}
+		_ = os.Remove(dir) // It fails if dir is not empty.
+		return nil
+	})
+	if err != nil {
+		log.Print(err)
+	}
+}
+
+// workspaceTimeout limits a write to the workspace, which may be a dead network mount.
+const workspaceTimeout = 10 * time.Second
+
+// inWorkspace runs write, which changes dir, with a time limit. The caller holds mu.
+func (p *Policy) inWorkspace(ctx context.Context, dir string, write func() error) error {
+	// A stop cuts short only a write that is stuck, so that it causes no false failure.
+	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
+	timedOut := unwritable(dir, fmt.Errorf("%s: %w", dir, os.ErrDeadlineExceeded))
+	return bounded.CallWith(writing, &p.workspaceBreaker, workspaceTimeout, timedOut, func(context.Context) error { return write() })
+}
+
+// removeFile deletes a file that need not exist, and logs a failure.
+func removeFile(path string) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		log.Printf("cannot delete a file of the policy: %v", err)
 	}
 }
 

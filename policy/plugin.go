@@ -48,4 +48,4 @@ func (p *Policy) marked() bool {
 }
 
 // forgetMark deletes the mark. A plugin that is still loaded makes a new one.
-func (p *Policy) forgetMark() { _ = os.Remove(p.file(markFile)) }
+func (p *Policy) forgetMark() { removeFile(p.file(markFile)) }

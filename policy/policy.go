@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -104,6 +106,8 @@ type Policy struct {
 	mu sync.Mutex
 	// known stands in for a state file that has been deleted. mu guards it.
 	known *state
+	// workspaceBreaker covers the writes to the workspace. mu guards it.
+	workspaceBreaker bounded.Breaker
 }
 
 // New returns the policy for target. It touches no file.
@@ -137,7 +141,7 @@ func (p *Policy) Apply(ctx context.Context, choices Choices, sandbox Sandbox) (r
 	}
 	err = p.locked(ctx, func(s *state) error {
 		s.choose(choices, sandbox)
-		result, err = p.enforce(s)
+		result, err = p.enforce(ctx, s)
 		return err
 	})
 	return result, err
@@ -174,7 +178,7 @@ func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Resul
 		}
 		p.forgetMark()
 		s.Sandbox = sandbox
-		result, err = p.enforce(s)
+		result, err = p.enforce(ctx, s)
 		return err
 	})
 	return result, err
@@ -189,7 +193,7 @@ func (p *Policy) WriteNote(ctx context.Context, sandbox Sandbox) error {
 		// The config follows LocalBrowser, and would seem to have drifted if that changed here.
 		sandbox.LocalBrowser = s.Sandbox.LocalBrowser
 		s.Sandbox = sandbox
-		return errors.Join(p.saveState(s), p.writeNote(s))
+		return errors.Join(p.saveState(s), p.writeNote(ctx, s))
 	})
 }
 
@@ -206,8 +210,8 @@ func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 		if err := os.RemoveAll(p.pluginDir()); err != nil {
 			return unwritable(p.pluginDir(), err)
 		}
-		removeWorkspaceNote(s.NoteDir)
-		_ = os.Remove(p.file(settingsFile))
+		p.removeWorkspaceNote(ctx, s.NoteDir)
+		removeFile(p.file(settingsFile))
 		*s = state{Removed: true}
 		return p.saveState(s)
 	})
@@ -215,21 +219,21 @@ func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 }
 
 // enforce brings every file in line with s.
-func (p *Policy) enforce(s *state) (Result, error) {
+func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
 	return againIfRaced(func() (Result, error) {
 		plan, err := p.plan(s)
 		if err != nil {
 			return Result{}, err
 		}
-		return p.carryOut(plan, s)
+		return p.carryOut(ctx, plan, s)
 	})
 }
 
 // carryOut writes the config after the plugin, since a gateway may reload it at once.
-func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
+func (p *Policy) carryOut(ctx context.Context, plan *plan, s *state) (Result, error) {
 	result := plan.result(s.Warnings)
 	if s.NoteDir != plan.noteDir {
-		removeWorkspaceNote(s.NoteDir)
+		p.removeWorkspaceNote(ctx, s.NoteDir)
 	}
 	next := *s
 	next.Edits, next.Warnings, next.NoteDir = plan.edits, plan.warnings, plan.noteDir
@@ -239,9 +243,11 @@ func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
 	}
 	// With the same policy already in place, a full disk costs a fresh note and must not cost a start.
 	essential := result.Changed || s.changedChoices
-	err := p.writeNote(&next)
+	err := p.writeNote(ctx, &next)
 	if err != nil && essential {
 		return Result{}, err
+	} else if err != nil {
+		log.Print(err)
 	}
 	if result.Changed {
 		if result.Backup, err = replaceConfig(plan.before, plan.after.Source.Indented()); err != nil {
@@ -250,6 +256,8 @@ func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
 	}
 	if err := p.saveState(&next); err != nil && essential {
 		return Result{}, err
+	} else if err != nil {
+		log.Print(err)
 	}
 	return result, nil
 }

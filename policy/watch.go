@@ -3,12 +3,15 @@ package policy
 import (
 	"context"
 	"errors"
+	"log"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/filewatch"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -48,16 +51,16 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 	if drifted {
 		w.shown = &catalog.Cause{}
 	}
-	files := newFileWatch()
-	defer files.close()
-	for {
-		files.follow(append(w.inputs(), p.file(markFile)))
-		pause := p.pace.idle
-		if steady := w.look(ctx, time.Now()); !steady || files.blind {
-			pause = p.pace.poll
+	files := filewatch.New()
+	defer files.Close()
+	for ctx.Err() == nil {
+		complete := watchFiles(files, append(w.inputs(), p.file(markFile)))
+		interval := p.pace.idle
+		if steady := w.look(ctx, time.Now()); !steady || !complete {
+			interval = p.pace.poll
 		}
-		if !w.sleep(ctx, files, pause) {
-			return
+		if files.Wait(ctx, interval) {
+			sleep.For(ctx, p.pace.gather)
 		}
 	}
 }
@@ -93,30 +96,6 @@ func (w *watcher) inputs() []string {
 	return append([]string{w.target.ConfigPath, w.file(stateFile), w.file(settingsFile), filepath.Join(w.pluginDir(), "index.js")}, w.included...)
 }
 
-// sleep reports whether to look again.
-func (w *watcher) sleep(ctx context.Context, files *fileWatch, pause time.Duration) bool {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	events, failures := files.channels()
-	for woken := false; ; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-timer.C:
-			return true
-		case event := <-events:
-			if !files.concerns(event) {
-				continue
-			}
-		case <-failures: // Events were lost.
-		}
-		if !woken {
-			woken = true
-			timer.Reset(w.pace.gather)
-		}
-	}
-}
-
 // look reports whether all is well, so that only an event calls for another.
 func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
 	known := w.included
@@ -124,9 +103,10 @@ func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
 	if current := fingerprint(w.inputs()); current != w.seen || retry {
 		w.seen = current
-		if err := w.locked(ctx, func(s *state) error { return w.reconcile(s, now) }); err == nil || errors.Is(err, errRaced) {
+		if err := w.locked(ctx, func(s *state) error { return w.reconcile(ctx, s, now) }); err == nil || errors.Is(err, errRaced) {
 			w.brokenSince = time.Time{}
 		} else if w.brokenSince.IsZero() {
+			log.Printf("cannot keep the policy in force: %s", summary(err))
 			w.brokenSince = now
 		}
 	}
@@ -135,7 +115,7 @@ func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
 }
 
 // reconcile puts the policy back if it is gone, unless that would be a fight.
-func (w *watcher) reconcile(s *state, now time.Time) error {
+func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error {
 	if w.removed = s.Removed; s.Removed {
 		return nil
 	}
@@ -155,7 +135,7 @@ func (w *watcher) reconcile(s *state, now time.Time) error {
 	}
 	// A file that has the policy is left as its writer made it, comments and all.
 	plan.keepText = !overwritten
-	result, err := w.carryOut(plan, s)
+	result, err := w.carryOut(ctx, plan, s)
 	if err != nil {
 		return err
 	}
@@ -234,13 +214,16 @@ func (w *watcher) awaitMark(ctx context.Context, now time.Time) {
 
 // nudge writes the config again as it is. A gateway misses a write that lands while it restarts.
 func (w *watcher) nudge(ctx context.Context) {
-	_ = w.locked(ctx, func(*state) error { // If this fails, the drift stays in force and says enough.
+	err := w.locked(ctx, func(*state) error {
 		config, err := openclawconfig.Load(w.target.ConfigPath, w.target.Getenv)
 		if err != nil {
-			return err
+			return unreadable(err)
 		}
 		return rewrite(config, config.Text, "")
 	})
+	if err != nil {
+		log.Printf("cannot make the gateway reload its config: %s", summary(err))
+	}
 }
 
 func (w *watcher) show(drift *catalog.Cause) {

@@ -2,12 +2,10 @@ package journal
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
-	"github.com/fsnotify/fsnotify"
+	"github.com/clawguest/clawguest/internal/system/filewatch"
 )
 
 // Changes signals, until ctx ends, that After or Document may have something new:
@@ -36,12 +34,16 @@ func (f folder) outline() outline {
 	return outline{stat(string(f)).Ino, stat(f.path(identityName)).Ino, file.Ino, file.Size, file.Mtim.Nano(), f.isLocked(aliveByte)}
 }
 
-// watch looks at the folder after each event. It also polls, since a guest's death raises none.
+// watch compares the folder's outline after each event. It also polls, since a guest's death raises no event.
 func (r *Reader) watch(ctx context.Context, seen outline, changes chan<- struct{}) {
-	var events folderEvents
-	defer events.close()
+	watcher := filewatch.New()
+	defer watcher.Close()
+	relevant := func(event filewatch.Event) bool {
+		name := filepath.Base(event.Path)
+		return name == logName || name == identityName
+	}
 	for ctx.Err() == nil {
-		events.follow(string(r.folder))
+		watcher.Watch([]string{string(r.folder)}, relevant)
 		if now := r.folder.outline(); now != seen {
 			seen = now
 			select {
@@ -49,64 +51,6 @@ func (r *Reader) watch(ctx context.Context, seen outline, changes chan<- struct{
 			default:
 			}
 		}
-		events.wait(ctx, time.After(r.pollEvery))
-	}
-}
-
-// folderEvents is an inotify watch that may not be had: the folder can be missing,
-// and the number of watches is limited.
-type folderEvents struct {
-	watcher *fsnotify.Watcher
-	folder  os.FileInfo
-}
-
-// follow reports whether the folder now at dir is being watched.
-func (e *folderEvents) follow(dir string) bool {
-	folder, err := os.Stat(dir)
-	if err == nil && e.watcher != nil && os.SameFile(folder, e.folder) {
-		return true
-	}
-	e.close()
-	if err != nil {
-		return false
-	}
-	if e.watcher, err = fsnotify.NewWatcher(); err != nil {
-		return false
-	}
-	if e.folder = folder; e.watcher.Add(dir) != nil {
-		e.close()
-	}
-	return e.watcher != nil
-}
-
-func (e *folderEvents) wait(ctx context.Context, poll <-chan time.Time) {
-	var events <-chan fsnotify.Event
-	var overflows <-chan error
-	if e.watcher != nil {
-		events, overflows = e.watcher.Events, e.watcher.Errors
-	}
-	for {
-		select {
-		case event := <-events:
-			switch filepath.Base(event.Name) {
-			case logName, identityName:
-			case e.folder.Name():
-				// The watch ends with its folder, whose successor may get the same inode.
-				e.close()
-			default:
-				continue
-			}
-		case <-overflows:
-		case <-poll:
-		case <-ctx.Done():
-		}
-		return
-	}
-}
-
-func (e *folderEvents) close() {
-	if e.watcher != nil {
-		_ = e.watcher.Close()
-		e.watcher = nil
+		watcher.Wait(ctx, r.pollEvery)
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
+
+	"github.com/clawguest/clawguest/internal/system/filewatch"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // OOMCounterPath is the file whose "oom_kill" line counts kills, or "" if there is none.
@@ -31,15 +34,15 @@ func (g *Group) OOMKills() (int64, bool) {
 }
 
 const (
-	// oomPoll is for sandboxes that allow no watch, such as a read-only v1 mount.
+	// oomPoll is the polling interval where no watch is allowed, as on a read-only v1 mount.
 	oomPoll = 500 * time.Millisecond
-	// oomSettle follows each event. v1 signals before it has counted the kill, and
-	// v2 signals a hundred times a second while it only drops cache.
-	oomSettle = 50 * time.Millisecond
+	// oomDebounce is the delay after each event. v1 signals before it has counted the kill,
+	// and v2 signals a hundred times a second while it only drops cache.
+	oomDebounce = 50 * time.Millisecond
 )
 
-// WatchOOM calls look whenever the counter may have risen, until ctx ends.
-func (g *Group) WatchOOM(ctx context.Context, look func()) {
+// WatchOOM calls check whenever the counter may have risen, until ctx ends.
+func (g *Group) WatchOOM(ctx context.Context, check func()) {
 	path := g.OOMCounterPath()
 	if path == "" {
 		return
@@ -48,46 +51,34 @@ func (g *Group) WatchOOM(ctx context.Context, look func()) {
 	if g.memory.v1 {
 		watch = watchEventFD
 	}
-	// Whatever ends the watch early, polling takes over.
-	_ = watch(ctx, path, func() {
-		select {
-		case <-ctx.Done():
-		case <-time.After(oomSettle):
-			look()
+	err := watch(ctx, path, func() {
+		if sleep.For(ctx, oomDebounce) {
+			check()
 		}
 	})
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(oomPoll):
-			look()
-		}
+	if ctx.Err() == nil {
+		log.Printf("cannot get OOM events, so the counter is polled: %v", err)
+	}
+	for sleep.For(ctx, oomPoll) {
+		check()
 	}
 }
 
+// watchEventsFile calls changed at once, and after each change to v2's memory.events.
 func watchEventsFile(ctx context.Context, path string, changed func()) error {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return err
-	}
+	watcher := filewatch.New()
 	defer watcher.Close()
-	if err := watcher.Add(path); err != nil {
-		return err
-	}
-	for {
-		changed()
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case err := <-watcher.Errors:
-			return err
-		case <-watcher.Events:
+	for ctx.Err() == nil {
+		if !watcher.Watch([]string{path}, nil) {
+			return errors.New("no inotify watch on " + path)
 		}
+		changed()
+		watcher.Wait(ctx, time.Hour)
 	}
+	return ctx.Err()
 }
 
-// watchEventFD uses v1's own interface, since inotify never fires there.
+// watchEventFD is watchEventsFile for v1, where inotify never fires and an eventfd does.
 func watchEventFD(ctx context.Context, path string, changed func()) error {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
