@@ -2,6 +2,7 @@ package probes
 
 import (
 	"context"
+	"log"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,21 +12,23 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/probes/internal/capture"
 	"github.com/clawguest/clawguest/report"
 )
 
-// CapabilitySudo is root through sudo with no prompt.
+// CapabilitySudo names the capability of becoming root through sudo, with no prompt.
 const CapabilitySudo = "sudo"
 
-// capabilityTimeout is short because a capability fails no gate, and sudo can
-// stall on looking up the host's name.
+// capabilityTimeout limits each capability probe. It is short because a capability fails
+// no gate, and sudo can stall on looking up the host's name.
 const capabilityTimeout = 5 * time.Second
 
 // Capabilities probes what the sandbox lets a process do. The agent's own policy may allow less.
 // It uses Workspace, Environ, Needs, Timeout and Run.
 func (g Gate) Capabilities(ctx context.Context) map[string]report.Capability {
 	g.fillDefaults()
-	late := unknown(catalog.CapabilityProbeTimedOut)
+	timedOut := unknown(catalog.CapabilityProbeTimedOut)
 	found := map[string]report.Capability{}
 	var mu sync.Mutex
 	var probing sync.WaitGroup
@@ -36,7 +39,7 @@ func (g Gate) Capabilities(ctx context.Context) map[string]report.Capability {
 		CapabilitySudo:           g.probeSudo,
 	} {
 		probing.Go(func() {
-			capability := within(ctx, min(g.Timeout, capabilityTimeout), late, probe)
+			capability := bounded.Call(ctx, min(g.Timeout, capabilityTimeout), timedOut, probe)
 			mu.Lock()
 			defer mu.Unlock()
 			found[name] = capability
@@ -85,12 +88,18 @@ func (g *Gate) probeProcess(ctx context.Context) report.Capability {
 	if !found {
 		shell, found = g.lookPath("sh")
 	}
-	switch {
-	case !found:
+	if !found {
 		return unavailable(catalog.CapabilityProcessNoShell)
-	case g.runOnTerminal(ctx, shell) == nil:
+	}
+	onTerminal := g.runOnTerminal(ctx, shell)
+	if onTerminal == nil {
 		return available(catalog.CapabilityProcessOnPTY)
-	case g.Run(ctx, g.command(shell, "-c", ":")) == nil:
+	}
+	log.Printf("cannot run a shell on a terminal: %v", onTerminal)
+	switch plain := g.Run(ctx, g.command(shell, "-c", ":")); {
+	case capture.Killed(onTerminal), capture.Killed(plain):
+		return unknown(catalog.CapabilityProbeNoAnswer)
+	case plain == nil:
 		return available(catalog.CapabilityProcessNoPTY)
 	default:
 		return unavailable(catalog.CapabilityProcessFailed)
@@ -113,6 +122,10 @@ func (g *Gate) probeSudo(ctx context.Context) report.Capability {
 	if os.Geteuid() == 0 {
 		return available(catalog.CapabilitySudoRoot)
 	}
+	return g.runSudo(ctx)
+}
+
+func (g *Gate) runSudo(ctx context.Context) report.Capability {
 	sudo, found := g.lookPath("sudo")
 	if !found {
 		return unavailable(catalog.CapabilitySudoMissing)
@@ -120,8 +133,14 @@ func (g *Gate) probeSudo(ctx context.Context) report.Capability {
 	// With a command, -k ignores a password typed a moment ago and leaves it cached.
 	cmd := g.command(sudo, "-n", "-k", "true")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if g.Run(ctx, cmd) != nil {
+	err := g.Run(ctx, cmd)
+	switch code, answered := capture.ExitCode(err); {
+	case !answered:
+		log.Printf("cannot probe sudo: %v", err)
+		return unknown(catalog.CapabilityProbeNoAnswer)
+	case code != 0:
 		return unavailable(catalog.CapabilitySudoRefuses)
+	default:
+		return available(catalog.CapabilitySudoWorks)
 	}
-	return available(catalog.CapabilitySudoWorks)
 }

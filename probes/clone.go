@@ -3,6 +3,7 @@ package probes
 import (
 	"context"
 	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,28 +12,36 @@ import (
 	"syscall"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/probes/internal/capture"
+	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
-// clone fetches t into a scratch folder beside its own and renames it, so that
-// nobody sees half a checkout. It returns why it could not, or nil.
+// clone clones t, and returns the cause of a failure, or nil.
 func (c *repoChecker) clone(ctx context.Context, t *target) *catalog.Cause {
 	if c.git == "" {
 		return &catalog.CloneNeedsGit
 	}
 	c.Progress(catalog.Subject(t.check), "cloning")
-	defer c.cloners.take(ctx)()
+	defer c.cloners.acquire(ctx)()
+	// Git itself gets CloneTimeout. The rest is for the file operations around it.
+	return bounded.Call(ctx, c.CloneTimeout+c.Timeout, &catalog.CloneTimedOut, func(ctx context.Context) *catalog.Cause { return c.cloneAndRename(ctx, t) })
+}
+
+// cloneAndRename clones into a temporary folder beside the target and renames it, so
+// that nobody sees a partial checkout.
+func (c *repoChecker) cloneAndRename(ctx context.Context, t *target) *catalog.Cause {
 	dir := realPath(t.dir)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return writeFailure(err)
 	}
-	scratch, err := os.MkdirTemp(filepath.Dir(dir), ".clawguest-clone-")
+	temporary, err := os.MkdirTemp(filepath.Dir(dir), ".clawguest-clone-")
 	if err != nil {
 		return writeFailure(err)
 	}
-	defer os.RemoveAll(scratch)
-	// The scratch folder is private. One level down, git's has the usual mode.
-	fresh := filepath.Join(scratch, "checkout")
+	defer os.RemoveAll(temporary)
+	// The temporary folder has mode 0700, so git makes its own inside it, with the usual mode.
+	fresh := filepath.Join(temporary, "checkout")
 	if cause := c.runClone(ctx, t, fresh); cause != nil {
 		return cause
 	}
@@ -45,14 +54,15 @@ func (c *repoChecker) clone(ctx context.Context, t *target) *catalog.Cause {
 }
 
 func writeFailure(err error) *catalog.Cause {
+	log.Printf("cannot put a clone in place: %v", err)
 	if noRoom(err) {
 		return &catalog.CloneDisk
 	}
 	return &catalog.CloneCannotWrite
 }
 
-// maxComplaints is how many of git's last lines are searched for the cause.
-const maxComplaints = 40
+// maxStderrLines is how many of git's last lines are searched for the cause.
+const maxStderrLines = 40
 
 func (c *repoChecker) runClone(ctx context.Context, t *target, into string) *catalog.Cause {
 	ctx, cancel := context.WithTimeout(ctx, c.CloneTimeout)
@@ -65,25 +75,29 @@ func (c *repoChecker) runClone(ctx context.Context, t *target, into string) *cat
 	cmd.Env = c.environ().ForGit("GCM_INTERACTIVE=never", "SSH_ASKPASS=", "SSH_ASKPASS_REQUIRE=never")
 	// With no controlling terminal, neither ssh nor a helper can prompt.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	var complaints []string
+	var lines []string
 	cmd.Stderr = &capture.Records{Ends: "\r\n", Each: func(record []byte) {
 		if doing := cloneProgress(string(record)); doing != "" {
 			c.Progress(catalog.Subject(t.check), doing)
 			return
 		}
-		complaints = append(complaints[max(len(complaints)-maxComplaints, 0):], string(record))
+		lines = append(lines[max(len(lines)-maxStderrLines, 0):], string(record))
 	}}
-	switch err := c.Run(ctx, cmd); {
+	err := c.Run(ctx, cmd)
+	switch _, answered := capture.ExitCode(err); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return &catalog.CloneTimedOut
+	case !answered:
+		log.Printf("cannot run git clone: %v", err)
+		return &catalog.CloneInterrupted
 	default:
-		return classifyClone(strings.Join(complaints, "\n"))
+		return classifyClone(strings.Join(lines, "\n"))
 	}
 }
 
-// cloneProgress puts a line of git's progress meter in our own words, or gives "".
+// cloneProgress rewords a line of git's progress meter. It returns "" for any other line.
 func cloneProgress(line string) string {
 	step, rest, _ := strings.Cut(line, ":")
 	percent, _, found := strings.Cut(strings.TrimSpace(rest), "%")
@@ -94,28 +108,31 @@ func cloneProgress(line string) string {
 	return doing + " " + percent + "%"
 }
 
-// classifyClone goes from the most telling words to the least: a full disk also
-// breaks the connection, and every HTTP failure is "unable to access".
+// classifyClone finds the cause of a failed clone in git's stderr. The most specific phrases
+// come first: a full disk or a killed helper also breaks the connection, and every HTTP
+// failure is "unable to access".
 func classifyClone(stderr string) *catalog.Cause {
 	stderr = strings.ToLower(stderr)
-	says := func(phrases ...string) bool {
+	mentions := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(stderr, phrase) })
 	}
 	switch {
-	case says("no space left on device", "disk quota exceeded", "out of diskspace", "file too large"):
+	case mentions("no space left on device", "disk quota exceeded", "out of diskspace", "file too large"):
 		return &catalog.CloneDisk
-	case says("could not read username", "could not read password", "terminal prompts disabled", "unable to get password"):
+	case checkout.Interrupted(stderr):
+		return &catalog.CloneInterrupted
+	case mentions("could not read username", "could not read password", "terminal prompts disabled", "unable to get password"):
 		return &catalog.CloneCredentialsMissing
-	case says("authentication failed", "returned error: 401", "returned error: 403", "permission denied (", "access denied"):
+	case mentions("authentication failed", "returned error: 401", "returned error: 403", "permission denied (", "access denied"):
 		return &catalog.CloneCredentialsRejected
-	case says("repository not found", "' not found", "returned error: 404", "' does not exist", "does not appear to be a git repository",
+	case mentions("repository not found", "' not found", "returned error: 404", "' does not exist", "does not appear to be a git repository",
 		"could not be found", "repository not exported"):
 		return &catalog.CloneNotFound
-	case says("unable to access 'http", "could not resolve", "unable to look up", "unable to connect", "ssh: connect to host",
+	case mentions("unable to access 'http", "could not resolve", "unable to look up", "unable to connect", "ssh: connect to host",
 		"connection reset", "connection closed", "connection timed out", "host key verification failed",
 		"rpc failed", "early eof", "unexpected disconnect", "hung up unexpectedly"):
 		return &catalog.CloneNetwork
-	case says("read-only file system"):
+	case mentions("read-only file system"):
 		return &catalog.CloneCannotWrite
 	default:
 		return &catalog.CloneFailed

@@ -10,26 +10,28 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 )
 
 func (g *Gate) fileChecks() (checks []check) {
 	for _, name := range distinct(g.Files) {
 		facts := catalog.Facts{Subject: "file " + name, Name: name}
-		late := facts
-		late.DurationMS = g.Timeout.Milliseconds()
-		look := func(context.Context) catalog.Finding {
+		timedOut := facts
+		timedOut.DurationMS = g.Timeout.Milliseconds()
+		probe := func(context.Context) catalog.Finding {
 			return checkFile(resolve(g.Workspace, name), strings.HasSuffix(name, "/"), facts)
 		}
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
 			return g.retry(ctx, func() (catalog.Finding, bool) {
-				return within(ctx, g.Timeout, catalog.FileTimedOut.Finding(late), look), false
+				return bounded.Call(ctx, g.Timeout, catalog.FileTimedOut.Finding(timedOut), probe), false
 			})
 		})
 	}
 	return checks
 }
 
-// checkFile opens nothing, since opening a FIFO or a device has effects.
+// checkFile checks that path is a readable file or folder. It opens nothing, since
+// opening a FIFO or a device has effects.
 func checkFile(path string, wantFolder bool, facts catalog.Facts) catalog.Finding {
 	info, err := os.Stat(path)
 	switch {

@@ -1,5 +1,5 @@
-// Package probes looks at a sandbox and judges it: its repositories, files, tools,
-// variables, size and capabilities. What it finds is in the catalog's words.
+// Package probes checks a sandbox: its repositories, files, tools, variables, size and
+// capabilities. Its findings are entries of the catalog.
 //
 // This package is not Go API, and may change in any release.
 package probes
@@ -19,7 +19,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// What a [Gate] uses where its field is zero.
+// Defaults for the fields of a [Gate] that are zero.
 const (
 	// DefaultTimeout leaves half of ElasticClaw's 20 s for delivering the reports.
 	DefaultTimeout      = 10 * time.Second
@@ -55,7 +55,7 @@ type Gate struct {
 	// Wait and Clone it bounds the gate.
 	Timeout      time.Duration
 	CloneTimeout time.Duration
-	// LockWait is how long an index.lock must last to count.
+	// LockWait is how long an index.lock must last to fail the check.
 	LockWait time.Duration
 
 	Needs Needs
@@ -63,9 +63,9 @@ type Gate struct {
 	Cgroup Limits
 
 	// Run runs a command to its end, and kills its process group when ctx ends. For
-	// a command that failed, its error has the method ExitCode() int.
+	// a command that failed, its error has the method ExitCode() int, which gives -1 after a signal.
 	Run func(context.Context, *exec.Cmd) error
-	// Progress, if set, hears what a check is doing during Clone and Wait, and ""
+	// Progress, if set, is told what a check is doing during Clone and Wait, and ""
 	// once it is done. It is called from several goroutines.
 	Progress func(check, doing string)
 
@@ -80,22 +80,22 @@ type Limits interface {
 
 // Needs is what a kind of agent adds to a gate. The zero value adds nothing.
 type Needs struct {
-	// Tools are the programs that it runs on.
+	// Tools are the programs that the agent itself needs, such as its interpreter.
 	Tools []Tool
-	// With less than MinMemory it cannot start, and with less than AmpleMemory the gate gives LowMemory.
+	// A memory limit below MinMemory fails the gate. One below AmpleMemory gives the warning LowMemory.
 	MinMemory, AmpleMemory int64
 	LowMemory              catalog.Warning
-	// MinCPUs is the share of processors below which it is slow.
+	// MinCPUs is the CPU limit below which the gate warns.
 	MinCPUs float64
-	// MinDiskBytes and MinDiskInodes are the room that it takes to start.
+	// MinDiskBytes and MinDiskInodes are the free space that the agent needs to start.
 	MinDiskBytes, MinDiskInodes int64
-	// WritesWorkspace says that it does so even with no repository.
+	// WritesWorkspace says that the agent writes to the workspace even if it has no repository.
 	WritesWorkspace bool
-	// Browser is the path of the browser that it is told to use, if any.
+	// Browser is the path of the browser that the agent is configured to use, if any.
 	Browser string
 }
 
-// Advisory is n for a sandbox where the agent is not about to start, so that none of its needs fails the gate.
+// Advisory returns n without the needs that can fail a gate, for a sandbox where the agent is not about to start.
 func (n Needs) Advisory() Needs {
 	n.Tools, n.MinMemory, n.MinDiskBytes, n.MinDiskInodes = nil, 0, 0, 0
 	return n
@@ -134,7 +134,7 @@ func (g Gate) Check(ctx context.Context) Result {
 	var probing sync.WaitGroup
 	probing.Go(func() { result.Capabilities = g.Capabilities(ctx) })
 
-	stages := [][]check{g.repoChecks(), slices.Concat(g.fileChecks(), g.toolChecks(), g.sidecarChecks(), g.envChecks(), g.sandboxChecks())}
+	stages := [][]check{g.repoChecks(ctx), slices.Concat(g.fileChecks(), g.toolChecks(), g.sidecarChecks(), g.envChecks(), g.sandboxChecks())}
 	if !g.Clone && g.Wait == 0 {
 		stages = [][]check{slices.Concat(stages...)}
 	}
@@ -176,30 +176,6 @@ func timed(ctx context.Context, check check) catalog.Finding {
 	finding := check(ctx)
 	finding.DurationMS = time.Since(start).Milliseconds()
 	return finding
-}
-
-// unwindGrace is how long a probe has, past its deadline, to kill what it started.
-const unwindGrace = time.Second
-
-// within gives probe's answer, or late after limit. A probe stuck in a system call,
-// as on a dead network mount, is left behind.
-func within[T any](ctx context.Context, limit time.Duration, late T, probe func(context.Context) T) T {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	answer := make(chan T, 1)
-	go func() { answer <- probe(ctx) }()
-	select {
-	case value := <-answer:
-		if ctx.Err() == nil {
-			return value
-		}
-	case <-ctx.Done():
-		select {
-		case <-answer:
-		case <-time.After(unwindGrace):
-		}
-	}
-	return late
 }
 
 // retry repeats try until its finding is final or Wait has passed.

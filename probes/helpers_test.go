@@ -71,7 +71,7 @@ func bothReaders(t *testing.T, g Gate, test func(*testing.T, Gate)) {
 // checkRepos leaves out the probes that have nothing to do with repositories.
 func checkRepos(t testing.TB, g Gate) Result {
 	g.fillDefaults()
-	return Result{Findings: runAll(t.Context(), g.repoChecks())}
+	return Result{Findings: runAll(t.Context(), g.repoChecks(t.Context()))}
 }
 
 func expect(t testing.TB, result Result, name string, want report.Result, reason string) {

@@ -2,6 +2,7 @@ package probes
 
 import (
 	"context"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
@@ -17,42 +19,52 @@ import (
 // repoChecker holds what the checks of several repositories share.
 type repoChecker struct {
 	*Gate
-	// git is empty where there is none, and where nothing may fork.
+	// git is the path of git. It is empty if there is none, or if the checks must not start a process.
 	git string
-	// readers and cloners bound the gits that run at once, in what may be a 1 GiB sandbox.
-	readers, cloners turns
+	// readers and cloners limit the git processes that run at once, since a sandbox may have only 1 GiB.
+	readers, cloners semaphore
 }
 
 const maxCloners = 4
 
 func newRepoChecker(g *Gate, git string) *repoChecker {
-	return &repoChecker{Gate: g, git: git, readers: make(turns, min(4*runtime.GOMAXPROCS(0), 16)), cloners: make(turns, maxCloners)}
+	return &repoChecker{Gate: g, git: git, readers: make(semaphore, min(4*runtime.GOMAXPROCS(0), 16)), cloners: make(semaphore, maxCloners)}
 }
 
-// turns lets a fixed number of goroutines work at once.
-type turns chan struct{}
+// semaphore limits how many goroutines do something at once.
+type semaphore chan struct{}
 
-// take waits for a turn, and returns the function that ends it.
-func (t turns) take(ctx context.Context) (done func()) {
+// acquire waits for a free slot or for ctx to end. The slot is released by the returned
+// function or when ctx ends, so that a holder that is stuck does not keep it.
+func (s semaphore) acquire(ctx context.Context) (release func()) {
 	select {
-	case t <- struct{}{}:
-		return func() { <-t }
+	case s <- struct{}{}:
 	case <-ctx.Done():
 		return func() {}
 	}
+	stop := context.AfterFunc(ctx, func() { <-s })
+	return func() {
+		if stop() {
+			<-s
+		}
+	}
 }
 
-func (g *Gate) repoChecks() []check {
+// repoChecks returns a check for each repository.
+func (g *Gate) repoChecks(ctx context.Context) []check {
 	if len(g.Repos) == 0 {
 		return nil
 	}
-	git, _ := g.lookPath("git")
-	checker := newRepoChecker(g, git)
-	// Resolving the folders touches the file system, which may hang.
-	all := within(context.Background(), g.Timeout, nil, func(context.Context) []*target { return targets(g.Workspace, g.Repos, realPath) })
-	if all == nil {
-		all = targets(g.Workspace, g.Repos, filepath.Clean)
-	}
+	// Both of these can hang on a dead mount, so they run side by side and have a time limit.
+	git := make(chan string, 1)
+	go func() {
+		git <- bounded.Call(ctx, g.Timeout, "", func(context.Context) string {
+			path, _ := g.lookPath("git")
+			return path
+		})
+	}()
+	all := g.resolveTargets(ctx)
+	checker := newRepoChecker(g, <-git)
 	done := map[*target]chan struct{}{}
 	var checks []check
 	for _, t := range all {
@@ -71,10 +83,20 @@ func (g *Gate) repoChecks() []check {
 	return checks
 }
 
+// resolveTargets returns the targets of the gate's repositories. If following symbolic
+// links does not finish in time, it compares their folders as written.
+func (g *Gate) resolveTargets(ctx context.Context) []*target {
+	if all := bounded.Call(ctx, g.Timeout, nil, func(context.Context) []*target { return targets(g.Workspace, g.Repos, realPath) }); all != nil {
+		return all
+	}
+	return targets(g.Workspace, g.Repos, filepath.Clean)
+}
+
+// check checks one repository, and clones it or waits for it if the gate says so.
 func (c *repoChecker) check(ctx context.Context, t *target) catalog.Finding {
-	if t.rival != "" {
+	if t.conflict != "" {
 		facts := t.facts()
-		facts.Other = t.rival
+		facts.Other = t.conflict
 		return catalog.RepoPathConflict.Finding(facts)
 	}
 	return c.retry(ctx, func() (catalog.Finding, bool) {
@@ -102,12 +124,12 @@ type inspection struct {
 	verdict checkout.Verdict
 }
 
-// inspect reads and judges a checkout once.
+// inspect reads and judges a checkout once, within the gate's Timeout.
 func (c *repoChecker) inspect(ctx context.Context, t *target) inspection {
 	facts := t.facts()
 	facts.DurationMS = c.Timeout.Milliseconds()
-	late := inspection{catalog.RepoTimedOut.Finding(facts), checkout.Damaged}
-	return within(ctx, c.Timeout, late, func(ctx context.Context) inspection {
+	timedOut := inspection{catalog.RepoTimedOut.Finding(facts), checkout.Damaged}
+	return bounded.CallWith(ctx, &t.breaker, c.Timeout, timedOut, func(ctx context.Context) inspection {
 		seen := c.read(ctx, t.dir)
 		if seen.Judge(t.remote) == checkout.Locked && released(ctx, seen.Lock, min(c.LockWait, c.Timeout/2)) {
 			seen.Lock = ""
@@ -117,21 +139,22 @@ func (c *repoChecker) inspect(ctx context.Context, t *target) inspection {
 	})
 }
 
-// read gives git the last word, unless git cannot be run. What it returns after
-// ctx has ended means nothing.
+// read gathers the facts about a checkout with git or, if git gives no answer, in this
+// process. What it returns after ctx has ended means nothing.
 func (c *repoChecker) read(ctx context.Context, dir string) checkout.Facts {
-	defer c.readers.take(ctx)()
+	defer c.readers.acquire(ctx)()
 	if c.git != "" {
 		facts, err := checkout.Git{Path: c.git, Environ: c.Environ, Run: c.Run}.Read(ctx, dir)
 		if err == nil || ctx.Err() != nil {
 			return facts
 		}
+		log.Printf("cannot check %s with git, so it is read directly: %v", dir, err)
 	}
 	facts, _ := checkout.InProcess{Environ: c.Environ}.Read(ctx, dir)
 	return facts
 }
 
-// released reports whether a lock file goes, or is taken afresh by a busy git, within wait.
+// released reports whether a lock file is deleted, or replaced by a busy git, within wait.
 func released(ctx context.Context, lock string, wait time.Duration) bool {
 	first, err := os.Lstat(lock)
 	for deadline := time.Now().Add(wait); err == nil; {

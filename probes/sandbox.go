@@ -2,9 +2,11 @@ package probes
 
 import (
 	"context"
+	"log"
 	"strconv"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 )
 
@@ -20,9 +22,10 @@ func (g *Gate) sandboxChecks() []check {
 		func(context.Context) catalog.Finding { return g.checkCPU(limits.CPUs()) },
 		func(ctx context.Context) catalog.Finding {
 			unmeasured := catalog.GateDiskUnmeasured.Finding(catalog.Facts{Subject: "disk"})
-			return within(ctx, g.Timeout, unmeasured, func(context.Context) catalog.Finding {
+			return bounded.Call(ctx, g.Timeout, unmeasured, func(context.Context) catalog.Finding {
 				disk, err := MeasureDisk(g.Workspace)
 				if err != nil {
+					log.Print(err)
 					return unmeasured
 				}
 				return g.judgeDisk(disk)
@@ -60,7 +63,7 @@ func (g *Gate) checkCPU(cpus float64) catalog.Finding {
 	}
 }
 
-// With less room than this, any agent will soon run out.
+// The gate warns of less free space than this, since any agent will soon run out.
 const (
 	lowDiskBytes  = 512 * mib
 	lowDiskInodes = 10_000

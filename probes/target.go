@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
@@ -14,8 +15,10 @@ type target struct {
 	Repo
 	check string
 	dir   string
-	// rival names another repository that maps to the same folder.
-	rival string
+	// conflict names another repository that maps to the same folder.
+	conflict string
+	// breaker keeps repeated checks of a dead mount from piling up threads.
+	breaker bounded.Breaker
 }
 
 // targets merges the specs that name one checkout, and marks those that clash.
@@ -30,7 +33,7 @@ func targets(workspace string, repos []Repo, canonical func(string) string) []*t
 			continue
 		}
 		for _, other := range byFolder[folder] {
-			t.rival, other.rival = other.Name(), t.Name()
+			t.conflict, other.conflict = other.Name(), t.Name()
 		}
 		// Names must differ, or one check's pass would clear another's failure.
 		for _, detail := range []string{" in " + t.folder(), " from " + t.source} {
@@ -43,7 +46,7 @@ func targets(workspace string, repos []Repo, canonical func(string) string) []*t
 	return all
 }
 
-// WithoutCheck returns repos less the one whose line of the checklist has that name.
+// WithoutCheck returns repos without the one whose check has that name.
 func WithoutCheck(workspace string, repos []Repo, name string) []Repo {
 	for _, t := range targets(workspace, repos, filepath.Clean) {
 		if catalog.Subject(t.check) == name {
@@ -81,7 +84,7 @@ func (t *target) facts() catalog.Facts {
 	return catalog.Facts{Subject: t.check, Name: t.Name(), Other: folder}
 }
 
-// finding puts a verdict in the catalog's words.
+// finding returns the catalog's finding for a verdict.
 func (t *target) finding(verdict checkout.Verdict, absentSubmodules int, requireSubmodules bool) catalog.Finding {
 	facts := t.facts()
 	switch verdict {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 )
@@ -83,26 +85,26 @@ func (g *Gate) toolChecks() (checks []check) {
 	}
 	for _, tool := range tools {
 		facts := catalog.Facts{Subject: "tool " + tool.name, Name: tool.name, Other: tool.minimum}
-		late := catalog.GateToolMissing.Finding(facts)
+		timedOut := catalog.GateToolTimedOut.Finding(facts)
 		if tool.minimum != "" {
-			late = catalog.GateToolVersionUnknown.Finding(facts)
+			timedOut = catalog.GateToolVersionUnknown.Finding(facts)
 		}
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
-			return within(ctx, g.Timeout, late, func(ctx context.Context) catalog.Finding { return g.checkTool(ctx, tool, facts) })
+			return bounded.Call(ctx, g.Timeout, timedOut, func(ctx context.Context) catalog.Finding { return g.checkTool(ctx, tool, facts) })
 		})
 	}
 	return checks
 }
 
-// sidecarChecks look for each program where the supervisor will: a path counts from the working folder.
+// sidecarChecks returns a check of each sidecar's program. As in the supervisor, a relative
+// path is relative to the working folder.
 func (g *Gate) sidecarChecks() (checks []check) {
 	for _, name := range slices.Sorted(maps.Keys(g.Sidecars)) {
 		facts := catalog.Facts{Subject: "sidecar " + name, Name: name}
-		missing := catalog.GateSidecarMissing.Finding(facts)
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
-			return within(ctx, g.Timeout, missing, func(context.Context) catalog.Finding {
+			return bounded.Call(ctx, g.Timeout, catalog.GateSidecarTimedOut.Finding(facts), func(context.Context) catalog.Finding {
 				if _, err := exec.LookPath(g.Sidecars[name]); err != nil && !errors.Is(err, exec.ErrDot) {
-					return missing
+					return catalog.GateSidecarMissing.Finding(facts)
 				}
 				return catalog.GateToolFound.Pass(facts)
 			})
@@ -122,10 +124,14 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 	cmd := g.command(path, versionArguments(filepath.Base(path))...)
 	var stdout, stderr capture.Head
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	var exit interface{ ExitCode() int }
-	if err := g.Run(ctx, cmd); errors.As(err, &exit) && !capture.CannotExecute(exit.ExitCode()) {
-		return catalog.GateToolVersionUnknown.Finding(facts)
-	} else if err != nil {
+	if err := g.Run(ctx, cmd); err != nil {
+		if _, answered := capture.ExitCode(err); answered || ctx.Err() != nil {
+			return catalog.GateToolVersionUnknown.Finding(facts)
+		}
+		log.Printf("cannot get the version of tool %s: %v", redact.Text(tool.name), err)
+		if capture.Killed(err) || outOfResources(err) {
+			return catalog.GateToolVersionUnknown.Finding(facts)
+		}
 		return catalog.GateToolBroken.Finding(facts)
 	}
 	installed := findVersion(stdout.String())
@@ -144,7 +150,14 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 	}
 }
 
-// versionArguments guesses nothing, since to make or just a word is a job to run.
+// outOfResources reports whether a program could not be started for lack of memory,
+// processes or descriptors, which is no fault of the program.
+func outOfResources(err error) bool {
+	return errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
+}
+
+// versionArguments returns the arguments that make a program print its version. An unknown
+// program gets only --version, since a task runner such as make would run the word "version".
 func versionArguments(program string) []string {
 	switch program {
 	case "go", "openssl", "helm", "zig":
@@ -162,14 +175,15 @@ func versionArguments(program string) []string {
 	}
 }
 
-// command runs outside any checkout, whose files could steer a version manager.
+// command prepares a probe in the agent's environment. It runs in "/", since the files
+// of a checkout could influence a version manager.
 func (g *Gate) command(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Env = "/", append([]string{}, g.Environ...)
 	return cmd
 }
 
-// lookPath searches the agent's PATH. It passes over relative entries, through
+// lookPath searches the agent's PATH. It skips relative entries, through
 // which a checkout could supply the program.
 func (g *Gate) lookPath(name string) (string, bool) {
 	if strings.Contains(name, "/") {

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
@@ -65,13 +63,7 @@ func TestWatchesDoNotGrowWithTheRepository(t *testing.T) {
 	watches := func(files int) int {
 		g := newGate(t, "acme/api")
 		checkouts.Large(t, filepath.Join(g.Workspace, "api"), "acme/api", files)
-		w := newWatcher(g.Workspace, g.Repos, WatchOptions{}, nil)
-		var err error
-		w.notify, err = fsnotify.NewWatcher()
-		testenv.Must(t, err)
-		defer w.notify.Close()
-		w.rewatch()
-		return len(w.notify.WatchList())
+		return len(essentialPaths(filepath.Join(g.Workspace, "api")))
 	}
 	if small, large := watches(10), watches(1000); small == 0 || large != small {
 		t.Errorf("10 files take %d watches, and 1000 take %d", small, large)

@@ -15,6 +15,9 @@ var (
 	// GateSidecarMissing has the sidecar's name in {name}. Its command is never reported.
 	GateSidecarMissing = cause(Cause{Class: report.ToolMissing, Reason: "sidecar", Sentence: "the program of sidecar {name} is missing or not executable",
 		Remedy: "Install it before clawguest run, or have something else start it and follow it with --watch."})
+	GateToolTimedOut    = cause(Cause{Class: report.ToolMissing, Reason: "timed_out", Sentence: "the search for tool {name} did not finish in time", Remedy: checkPathMounts})
+	GateSidecarTimedOut = cause(Cause{Class: report.ToolMissing, Reason: "timed_out",
+		Sentence: "the search for the program of sidecar {name} did not finish in time", Remedy: checkPathMounts})
 	GateToolFound   = phrase("found")
 	GateToolVersion = phrase("version {other}")
 
@@ -22,6 +25,8 @@ var (
 	GateEnvEmpty = cause(Cause{Class: report.EnvMissing, Reason: "empty", Sentence: "variable {name} is empty"})
 	GateEnvSet   = phrase("set")
 )
+
+const checkPathMounts = "Check the file systems that hold the program and the folders on the PATH."
 
 const useTwoGiB = "Use a sandbox with 2 GiB of memory or more."
 
@@ -63,6 +68,7 @@ var (
 	CapabilityDenied        = phrase("OpenClaw's tool policy denies {name}")
 	CapabilityPolicyUnknown = phrase("OpenClaw's tool policy could not be read")
 	CapabilityProbeTimedOut = phrase("the probe did not finish in time")
+	CapabilityProbeNoAnswer = phrase("the probe was killed, or could not start")
 
 	CapabilityElevatedOn          = phrase("elevated exec is on, but OpenClaw grants it only to the senders in tools.elevated.allowFrom")
 	CapabilityElevatedOff         = phrase("elevated exec is turned off in OpenClaw's config")

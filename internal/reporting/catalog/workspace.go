@@ -81,6 +81,8 @@ var (
 		"Check the network, or give the clone more time.")
 	CloneNeedsGit = workspaceCause("git_missing", "repository {name} cannot be cloned without git",
 		"Install git in the image, on the PATH that the agent gets.")
+	CloneInterrupted = workspaceCause("clone_failed", "git was killed, or could not run, while cloning repository {name}",
+		"Check the sandbox's memory and process limits and that git runs, then try again.")
 	CloneFailed = workspaceCause("clone_failed", "git could not clone repository {name}",
 		"Run git clone by hand to see why.")
 )

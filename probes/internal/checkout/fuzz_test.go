@@ -24,11 +24,16 @@ func FuzzInProcess(f *testing.F) {
 	for i := range files {
 		f.Add(uint8(i), uint16(8), []byte{0xff, 0xff, 0xff, 0xff}, false)
 		f.Add(uint8(i), uint16(40), []byte{}, true)
+		// In a pack index, this is the count of objects.
+		f.Add(uint8(i), uint16(idsStart-4), []byte{0x00, 0xff, 0xff, 0xff}, false)
 	}
 	want := Remote{Path: "acme/api", AnyHost: true}
 	judge := func(t *testing.T) Verdict {
 		facts, err := InProcess{}.Read(t.Context(), dir)
 		testenv.Must(t, err)
+		if facts.panicked != nil {
+			t.Errorf("the reader panicked: %v", facts.panicked)
+		}
 		return facts.Judge(want)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, at uint16, patch []byte, cut bool) {
@@ -50,11 +55,26 @@ func FuzzInProcess(f *testing.F) {
 	})
 }
 
+func TestParseRemote(t *testing.T) {
+	for address, want := range map[string]Remote{
+		"https://user:secret@Host:8443/a/b.git/": {Host: "host", Path: "a/b"},
+		"ssh://git@[::1]:22/a/%62.git":           {Host: "[::1]", Path: "a/b"},
+		"git@host:a/b.git":                       {Host: "host", Path: "a/b"},
+		"file:///srv/a/b.git":                    {Path: "srv/a/b"},
+		"/srv/a:b":                               {Path: "srv/a:b"},
+	} {
+		if got := ParseRemote(address); got != want {
+			t.Errorf("%q gives %+v, want %+v", address, got, want)
+		}
+	}
+}
+
 func FuzzParseRemote(f *testing.F) {
 	f.Add("ssh://git@[::1]:22/a/b.git/")
 	f.Add("git@host:a/%62")
 	f.Fuzz(func(t *testing.T, address string) {
-		if remote := ParseRemote(address); !remote.Matches(address) || strings.Contains(remote.Host, "@") {
+		// The host and the path go into reports, so they must be free of credentials and in normal form.
+		if remote := ParseRemote(address); strings.ContainsAny(remote.Host, "@/") || remote.Path != strings.Trim(remote.Path, "/") {
 			t.Errorf("%q gives %+v", address, remote)
 		}
 	})

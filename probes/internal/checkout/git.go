@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,7 +24,7 @@ type Git struct {
 }
 
 // Read gathers the facts about the checkout in dir. An error means that git could
-// not be run to its end, and says nothing about the checkout.
+// not run or was killed, and mentions nothing about the checkout.
 func (g Git) Read(ctx context.Context, dir string) (Facts, error) {
 	l, refusal := locate(dir)
 	if refusal != Healthy {
@@ -33,8 +35,10 @@ func (g Git) Read(ctx context.Context, dir string) (Facts, error) {
 		// A partial clone would fetch what it lacks. Older gits know only the second guard.
 		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
 	)}
-	facts := r.read(ctx)
-	return facts, r.err
+	if facts := r.read(ctx); r.err == nil {
+		return facts, nil
+	}
+	return Facts{}, r.err
 }
 
 type gitReader struct {
@@ -43,7 +47,7 @@ type gitReader struct {
 	env []string
 
 	once sync.Once
-	err  error // the first failure to run git
+	err  error // from the first command that gave no answer
 }
 
 func (r *gitReader) read(ctx context.Context) (facts Facts) {
@@ -66,7 +70,8 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 	return facts
 }
 
-// lacksObjects opens every blob only where there is cause, since that is slow.
+// lacksObjects reports whether an object of the current commit is missing. Opening every
+// blob is slow, so it does that only if some loose object is empty.
 func (r *gitReader) lacksObjects(ctx context.Context) bool {
 	walk := "--objects"
 	if r.hasEmptyObject() {
@@ -82,38 +87,47 @@ const (
 	emptyTreeSHA256 = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
 )
 
+// open resolves HEAD, or returns why git does not accept the folder as a checkout.
 func (r *gitReader) open(ctx context.Context) (head, Verdict) {
 	var out capture.Head
-	code, complaint := r.git(ctx, &out, "rev-parse", "--is-inside-work-tree", "--show-cdup", "-q", "--verify", "HEAD^{tree}")
-	says := func(words string) bool { return strings.Contains(complaint, words) }
-	// An empty way up means that the folder is the top of the work tree.
+	code, stderr := r.git(ctx, &out, "rev-parse", "--is-inside-work-tree", "--show-cdup", "-q", "--verify", "HEAD^{tree}")
+	mentions := func(words string) bool { return strings.Contains(stderr, words) }
+	// --show-cdup prints an empty line at the top of the work tree.
 	tree, atTop := strings.CutPrefix(out.String(), "true\n\n")
 	tree = strings.TrimSpace(tree)
 	switch {
 	case atTop:
 		empty := tree == emptyTreeSHA1 || tree == emptyTreeSHA256
 		return head{resolved: code == 0, emptyTree: empty, sha1: len(tree) == len(emptyTreeSHA1)}, Healthy
-	case says("safe.directory"):
+	case mentions("safe.directory"):
 		return head{}, WrongOwner
-	case says("unknown repository extension"), says("Expected git repo version"):
+	case mentions("unknown repository extension"), mentions("Expected git repo version"):
 		return head{}, GitTooOld
-	case says("Permission denied"):
+	case mentions("Permission denied"):
 		return head{}, Unreadable
-	case out.String() != "", says("not a git repository"):
+	case out.String() != "", mentions("not a git repository"):
 		return head{}, NotACheckout
+	case code != exitFatal:
+		// This is not git's answer, but that of a stub or a version manager's shim.
+		r.failOnCode("rev-parse", code)
+		fallthrough
 	default:
 		return head{}, Damaged
 	}
 }
 
 func (r *gitReader) readConfig(ctx context.Context) (settings config) {
-	r.git(ctx, &capture.Records{Ends: "\x00", Each: func(record []byte) {
+	code, _ := r.git(ctx, &capture.Records{Ends: "\x00", Each: func(record []byte) {
 		key, value, _ := strings.Cut(string(record), "\n")
 		settings = append(settings, newSetting(key, value))
 	}}, "config", "-z", "--get-regexp", `^(remote\..*\.(url|promisor)|url\..*\.insteadof|branch\..*\.merge|extensions\.partialclone)$`)
+	if code == exitFatal { // The config could be read a moment ago.
+		r.failOnCode("config", code)
+	}
 	return settings
 }
 
+// readUnborn describes a HEAD that did not resolve to a tree.
 func (r *gitReader) readUnborn(ctx context.Context, settings config) head {
 	var branch, anyRef capture.Head
 	if code, _ := r.git(ctx, &branch, "symbolic-ref", "-q", "HEAD"); code != 0 {
@@ -122,13 +136,18 @@ func (r *gitReader) readUnborn(ctx context.Context, settings config) head {
 	if code, _ := r.git(ctx, nil, "rev-parse", "-q", "--verify", "HEAD"); code == 0 {
 		return head{} // The branch exists, and its commit does not.
 	}
-	if code, complaint := r.git(ctx, &anyRef, "for-each-ref", "--count=1", "--format=x"); code != 0 || strings.Contains(complaint, "broken ref") {
+	if code, stderr := r.git(ctx, &anyRef, "for-each-ref", "--count=1", "--format=x"); code != 0 || strings.Contains(stderr, "broken ref") {
 		return head{}
 	}
 	return settings.unbornHead(strings.TrimSpace(branch.String()), anyRef.String() != "")
 }
 
-const exitUsage = 129
+// Git's exit codes.
+const (
+	exitNotFound = 1
+	exitFatal    = 128
+	exitUsage    = 129
+)
 
 func (r *gitReader) readIndex(ctx context.Context) (index, int) {
 	t := newTally(r.layout)
@@ -147,20 +166,48 @@ func (r *gitReader) readIndex(ctx context.Context) (index, int) {
 	return t.index, t.absentSubmodules()
 }
 
-// git runs one command. Its stderr may quote credentials, so it is only ever searched.
+// git runs one command and returns its exit code. If git gives no answer, the whole read
+// fails. stderr may quote credentials, so it is searched and never shown or logged.
 func (r *gitReader) git(ctx context.Context, stdout io.Writer, args ...string) (code int, stderr string) {
 	// An empty core.fsmonitor is off in every git; before 2.35.1, "false" names a program.
 	cmd := exec.Command(r.Path, append([]string{"-C", r.dir, "-c", "core.fsmonitor="}, args...)...)
-	var complaint capture.Head
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = r.env, "/", stdout, &complaint
+	var captured capture.Head
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = r.env, "/", stdout, &captured
 	err := r.Run(ctx, cmd)
-	if err == nil {
-		return 0, complaint.String()
+	code, answered := capture.ExitCode(err)
+	switch {
+	case ctx.Err() != nil:
+		r.fail(args[0], ctx.Err())
+	case !answered:
+		r.fail(args[0], err)
+	case code == exitUsage && slices.Contains(args, "--sparse"):
+		return code, ""
+	case code != 0 && code != exitNotFound && code != exitFatal:
+		r.failOnCode(args[0], code)
+	case code != 0 && Interrupted(captured.String()):
+		r.fail(args[0], errors.New("it ran out of memory, processes or descriptors"))
+	default:
+		return code, captured.String()
 	}
-	var exit interface{ ExitCode() int }
-	if ctx.Err() == nil && errors.As(err, &exit) && !capture.CannotExecute(exit.ExitCode()) {
-		return exit.ExitCode(), complaint.String()
-	}
-	r.once.Do(func() { r.err = err })
 	return -1, ""
+}
+
+// fail records that a git command gave no answer, so that Read discards the facts.
+func (r *gitReader) fail(command string, err error) {
+	r.once.Do(func() { r.err = fmt.Errorf("git %s: %w", command, err) })
+}
+
+// failOnCode is fail for an exit code that the command does not use to describe a checkout.
+func (r *gitReader) failOnCode(command string, code int) {
+	r.fail(command, fmt.Errorf("unexpected exit status %d", code))
+}
+
+// Interrupted reports whether git's stderr mentions that it lost a child to a signal, or ran out
+// of memory, processes or descriptors. Neither mentions anything about a repository.
+func Interrupted(stderr string) bool {
+	stderr = strings.ToLower(stderr)
+	return slices.ContainsFunc([]string{
+		"died of signal", "out of memory", "cannot allocate memory", "too many open files", "cannot fork", "unable to fork",
+		"unable to create thread", "resource temporarily unavailable", "thread failed to start",
+	}, func(phrase string) bool { return strings.Contains(stderr, phrase) })
 }

@@ -45,6 +45,8 @@ type Facts struct {
 	refusal Verdict
 	// opaqueConfig and opaqueStore mark what the in-process reader could not parse.
 	opaqueConfig, opaqueStore bool
+	// panicked is the value of a panic that the in-process reader recovered from.
+	panicked any
 	// origins may hold credentials, and so never leave the package.
 	origins        []string
 	head           head

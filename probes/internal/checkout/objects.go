@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -23,13 +24,15 @@ var (
 	errOpaque    = errors.New("too large, or of a format that only git reads")
 )
 
-// readObjects notes whether commit has a tree and, unless objects may rightly be
-// absent, whether everything beneath that tree is there.
+// readObjects records whether commit has a tree and, unless this is a partial
+// clone, whether everything beneath that tree is there.
 func (l layout) readObjects(ctx context.Context, commit plumbing.Hash, partial bool, facts *Facts) {
-	// Pack indexes are mapped, so one truncated under us faults. That must not end the guest.
+	// Pack indexes are memory-mapped, so reading one that has just been truncated faults.
+	// Neither that nor a bug in a parser may end the guest.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if recover() != nil {
+		if facts.panicked = recover(); facts.panicked != nil {
+			log.Printf("cannot read the objects of %s: panic: %v", l.dir, facts.panicked)
 			facts.opaqueStore = true
 		}
 	}()
@@ -64,7 +67,7 @@ func (s *store) add(dir string) {
 	entries, _ := os.ReadDir(filepath.Join(dir, "pack"))
 	for _, entry := range entries {
 		if stem, ok := strings.CutSuffix(entry.Name(), ".idx"); ok {
-			// Like git, pass over a broken pack: what it held then counts as missing.
+			// Like git, skip a broken pack: what it held then counts as missing.
 			if p, err := openPack(filepath.Join(dir, "pack", stem)); err == nil {
 				s.packs = append(s.packs, p)
 			} else if errors.Is(err, errOpaque) {
