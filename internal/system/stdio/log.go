@@ -2,31 +2,48 @@ package stdio
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/system/filewatch"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
-// The log's size is polled, because an inotify watch would slow every write.
+// The intervals at which a log that is not growing is checked, with and without inotify.
 const (
-	quietPoll   = 5 * time.Second
-	growingPoll = 50 * time.Millisecond
+	idlePoll      = 5 * time.Second
+	unwatchedPoll = 100 * time.Millisecond
 )
 
-// logFile is appended to by the processes themselves, so they outlive the guest.
-type logFile struct {
-	stdin, file *os.File
-	limit       int64
-	// tailFrom is the log's size when the agent started.
+// diskTimeout limits each wait for the log's file system, since the log may be on a dead mount.
+const diskTimeout = 2 * time.Second
+
+// logStreams has the processes append to a file themselves. With no pipe through the
+// guest, they go on logging after it has died, and at the speed of a plain file.
+type logStreams struct {
+	stdin    input
+	path     string
+	limit    int64
+	uncapped func()
+
+	watcher *filewatch.Watcher
+	stop    context.CancelFunc
+	stopped chan struct{}
+
+	// mu guards the rest, and each file's inUse.
+	mu      sync.Mutex
+	current *logFile
+	// replaced are files that were deleted or renamed. They are trimmed for as long as they may be written to.
+	replaced []*logFile
+	// tailFrom is the size of current when the agent started.
 	tailFrom int64
-	stop     context.CancelFunc
-	stopped  chan struct{}
 }
 
 // OpenLog opens a log for appending. It holds task content, so a new one is private.
@@ -42,94 +59,163 @@ func OpenLog(path string) (*os.File, error) {
 	return file, nil
 }
 
-// Log sends output to file, and keeps the last limit bytes of it on disk. It
-// calls uncapped once if the file system cannot drop the rest.
+// Log sends output to file, which comes from [OpenLog], and keeps the last limit bytes
+// of it on disk, or fewer if the disk is short of space. It calls uncapped once if the
+// file system cannot drop the rest. The agent reads stdin, or /dev/null if that is nil.
 func Log(stdin, file *os.File, limit int64, uncapped func()) Streams {
 	ctx, stop := context.WithCancel(context.Background())
-	log := &logFile{stdin: stdin, file: file, limit: limit, stop: stop, stopped: make(chan struct{})}
+	l := &logStreams{
+		stdin: newInput(stdin, true), path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
+		watcher: filewatch.New(), stop: stop, stopped: make(chan struct{}),
+		// A detached guest prints to this file too, and so may an adopted process.
+		current: &logFile{File: file, inUse: true},
+	}
 	go func() {
-		defer close(log.stopped)
-		if errors.Is(log.keepCapped(ctx), unix.EOPNOTSUPP) {
-			uncapped()
+		defer close(l.stopped)
+		defer l.watcher.Close()
+		// A device or a pipe takes no disk space.
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			l.keepTrimmed(ctx)
 		}
 	}()
-	return log
+	return l
 }
 
-// keepCapped punches a hole over the oldest bytes, which needs no help from the
-// writers and moves nothing under a reader.
-func (l *logFile) keepCapped(ctx context.Context) error {
-	const block = 4096
-	var size, dropped int64
-	for last := false; ; {
-		previous := size
-		size = l.size()
-		if size < previous {
-			dropped = 0 // someone truncated it
+// keepTrimmed trims the log until ctx ends, and once more then. A log that is growing is
+// polled, since a standing inotify watch would slow every write. One that has stopped
+// growing is watched, so that a burst is noticed at its first write.
+func (l *logStreams) keepTrimmed(ctx context.Context) {
+	defer l.trim()
+	for ctx.Err() == nil {
+		// The watch is set before the sizes are read, so that no write falls between the two.
+		watched := l.watch()
+		if grew, _ := l.trim(); !grew && !l.awaitWrite(ctx, watched) {
+			continue
 		}
-		if excess := (size - l.limit) / block * block; excess > dropped {
-			err := unix.Fallocate(int(l.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, excess)
-			if errors.Is(err, unix.EOPNOTSUPP) {
-				return err
-			} else if err == nil {
-				dropped = excess
-			}
-		}
-		if last {
-			return nil
-		}
-		pause := quietPoll
-		if size-previous > l.limit/256 {
-			pause = growingPoll
-		}
-		select {
-		case <-ctx.Done():
-			last = true
-		case <-time.After(pause):
+		l.watcher.Watch(nil, nil)
+		_, interval := l.trim()
+		for grew := true; grew && sleep.For(ctx, interval); {
+			grew, interval = l.trim()
 		}
 	}
 }
 
-func (l *logFile) size() int64 {
-	info, err := l.file.Stat()
+// watch sets a watch on every file, and reports whether it could.
+func (l *logStreams) watch() (complete bool) {
+	for {
+		files := l.files()
+		var paths []string
+		for _, file := range files {
+			paths = append(paths, procPath(file.File))
+		}
+		// Watch forgets a wake-up from ConnectAgent, so a file that was added meanwhile needs another round.
+		if complete = l.watcher.Watch(paths, nil); slices.Equal(files, l.files()) {
+			return complete
+		}
+	}
+}
+
+// awaitWrite reports whether a file was written to before it was time to poll.
+func (l *logStreams) awaitWrite(ctx context.Context, watched bool) bool {
+	if watched {
+		return l.watcher.Wait(ctx, idlePoll)
+	}
+	return l.watcher.Wait(ctx, unwatchedPoll)
+}
+
+// trim trims every file. It reports whether any has changed in size, and how soon to trim again if so.
+func (l *logStreams) trim() (grew bool, interval time.Duration) {
+	interval = maxTrimInterval
+	for _, file := range l.files() {
+		changed, next := file.trim(l.limit)
+		grew, interval = grew || changed, min(interval, next)
+		if file.cannotPunch {
+			l.uncapped()
+		}
+	}
+	return grew, interval
+}
+
+func (l *logStreams) files() []*logFile {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return append(slices.Clone(l.replaced), l.current)
+}
+
+// reopenLog opens a new log at path if the open one was deleted or renamed. It returns the
+// open one if not, or if it cannot.
+func reopenLog(path string, open *logFile) *logFile {
+	info, err := open.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return open
+	}
+	switch named, err := os.Stat(path); {
+	case err == nil && os.SameFile(info, named):
+		return open
+	case err == nil && !named.Mode().IsRegular(): // Opening a named pipe would wait for a reader.
+		log.Printf("cannot open the log again: %s is no longer a regular file", path)
+		return open
+	}
+	file, err := OpenLog(path)
 	if err != nil {
-		return 0
+		log.Print(err)
+		return open
 	}
-	return info.Size()
+	return &logFile{File: file}
 }
 
-func (l *logFile) ConnectAgent(cmd *exec.Cmd) {
-	l.tailFrom = l.size()
-	if l.stdin != nil {
-		cmd.Stdin = l.stdin
+func (l *logStreams) ConnectAgent(cmd *exec.Cmd) {
+	type position struct {
+		file *logFile
+		size int64
 	}
-	l.ConnectSidecar(cmd)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	old := l.current
+	start := bounded.Call(context.Background(), diskTimeout, position{old, l.tailFrom}, func(context.Context) position {
+		file := reopenLog(l.path, old)
+		return position{file, file.size()}
+	})
+	if l.current, l.tailFrom = start.file, start.size; l.current != old {
+		if old.inUse {
+			l.replaced = append(l.replaced, old)
+		} else {
+			go old.Close() // Closing a large deleted file takes a while.
+		}
+		l.watcher.Wake()
+	}
+	l.stdin.connect(cmd)
+	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
 }
 
-func (l *logFile) ConnectSidecar(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = l.file, l.file }
-
-func (l *logFile) Tail() []byte {
-	size := l.size()
-	if size == 0 {
-		return nil // also a device or a pipe, which must not be read
-	}
-	if size < l.tailFrom {
-		l.tailFrom = 0
-	}
-	// By descriptor, since the log may have been renamed.
-	reader, err := os.Open("/proc/self/fd/" + strconv.Itoa(int(l.file.Fd())))
-	if err != nil {
-		return nil
-	}
-	defer reader.Close()
-	from := max(l.tailFrom, size-tailBytes)
-	tail := make([]byte, size-from)
-	n, _ := reader.ReadAt(tail, from)
-	return tail[:n]
+func (l *logStreams) ConnectSidecar(cmd *exec.Cmd) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.current.inUse = true
+	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
 }
 
-func (l *logFile) Close(context.Context) {
+func (l *logStreams) Tail() []byte {
+	l.mu.Lock()
+	file, from := l.current, l.tailFrom
+	l.mu.Unlock()
+	return bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) []byte { return file.tail(from) })
+}
+
+func (l *logStreams) Close(context.Context) {
 	l.stop()
-	<-l.stopped
-	l.file.Close()
+	l.stdin.close()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		<-l.stopped
+		for _, file := range l.files() {
+			file.Close()
+		}
+	}()
+	select {
+	case <-closed:
+	case <-time.After(diskTimeout):
+		log.Printf("cannot close the log: no answer from its file system in %s", diskTimeout)
+	}
 }

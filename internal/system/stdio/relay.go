@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"os"
 	"slices"
 	"sync"
@@ -15,15 +16,15 @@ import (
 )
 
 const (
-	// catchUp bounds the wait for a tail when our own reader has stalled.
-	catchUp = 250 * time.Millisecond
-	// lastWords is how long a closing relay waits on a holder that was not killed,
-	// and lastBytes how much it takes from one: the most that a pipe can buffer.
-	lastWords = 100 * time.Millisecond
-	lastBytes = 1 << 20
+	// tailTimeout limits the wait for a tail when the reader of the guest's output has stalled.
+	tailTimeout = 250 * time.Millisecond
+	// A process that could not be killed may still hold the writing end. So a closing relay ends
+	// after drainIdle without output, or after drainBytes, which is the most that a pipe can buffer.
+	drainIdle  = 100 * time.Millisecond
+	drainBytes = 1 << 20
 )
 
-// relay copies a pipe or a terminal to a writer, and remembers the end.
+// relay copies a pipe or a terminal to one of the guest's streams, and keeps the last tailBytes.
 type relay struct {
 	source  *os.File
 	conn    syscall.RawConn
@@ -31,33 +32,35 @@ type relay struct {
 	done    chan struct{}
 
 	// mu is held across each read, so that a byte is always in the kernel or in tail.
-	mu    sync.Mutex
-	tail  []byte
-	taken int
+	mu        sync.Mutex
+	tail      []byte
+	bytesRead int
 }
 
-// newRelay needs a source in non-blocking mode.
-func newRelay(source *os.File, to io.Writer) (*relay, error) {
+// newRelay starts copying from source, which must be in non-blocking mode.
+func newRelay(source, to *os.File) (*relay, error) {
 	conn, err := source.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	r := &relay{source: source, conn: conn, done: make(chan struct{})}
-	go r.copy(to)
+	go r.copy(Blocking(to))
 	return r, nil
 }
 
 func (r *relay) copy(to io.Writer) {
 	defer close(r.done)
 	buffer := make([]byte, 64<<10)
-	for left := lastBytes; left > 0; {
+	logged := false
+	for left := drainBytes; left > 0; {
 		closing := r.closing.Load()
 		if closing {
-			_ = r.source.SetReadDeadline(time.Now().Add(lastWords))
+			_ = r.source.SetReadDeadline(time.Now().Add(drainIdle))
 		}
 		n, err := r.read(buffer)
-		if errors.Is(err, os.ErrDeadlineExceeded) && !closing {
-			continue // close woke us
+		// A deadline passes when close wakes this goroutine, or if it was not scheduled in time.
+		if errors.Is(err, os.ErrDeadlineExceeded) && (!closing || r.unread() > 0) {
+			continue
 		}
 		if n <= 0 {
 			return // a terminal ends with EIO, and a pipe with nothing
@@ -66,8 +69,20 @@ func (r *relay) copy(to io.Writer) {
 			left -= n
 		}
 		// When our reader is gone the output is dropped, rather than the agent killed by SIGPIPE.
-		_, _ = to.Write(buffer[:n])
+		if _, err := to.Write(buffer[:n]); err != nil && !logged {
+			logged = true
+			log.Printf("cannot pass on the agent's output: %v", err)
+		}
 	}
+}
+
+// peerClosed reports whether a write failed because either end of its pipe or terminal was closed.
+func peerClosed(err error) bool { return errors.Is(err, os.ErrClosed) || errors.Is(err, unix.EPIPE) }
+
+// unread returns the number of bytes that are waiting in the kernel, or 0 if that is unknown.
+func (r *relay) unread() (n int) {
+	_ = r.conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	return n
 }
 
 func (r *relay) read(buffer []byte) (n int, err error) {
@@ -76,7 +91,7 @@ func (r *relay) read(buffer []byte) (n int, err error) {
 		defer r.mu.Unlock()
 		var readErr error
 		if n, readErr = unix.Read(int(fd), buffer); n > 0 {
-			r.taken += n
+			r.bytesRead += n
 			fresh := buffer[max(0, n-tailBytes):n]
 			r.tail = append(slices.Delete(r.tail, 0, max(0, len(r.tail)+len(fresh)-tailBytes)), fresh...)
 		}
@@ -85,22 +100,18 @@ func (r *relay) read(buffer []byte) (n int, err error) {
 	return n, err
 }
 
-func (r *relay) forget() {
+func (r *relay) resetTail() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tail = r.tail[:0]
 }
 
-// caughtUpTail waits until the bytes now in the kernel have been read.
+// caughtUpTail returns the tail once the bytes now in the kernel have been read, or after tailTimeout.
 func (r *relay) caughtUpTail() []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	target := r.taken
-	_ = r.conn.Control(func(fd uintptr) {
-		waiting, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-		target += waiting
-	})
-	for deadline := time.Now().Add(catchUp); r.taken < target && time.Now().Before(deadline); {
+	target := r.bytesRead + r.unread()
+	for deadline := time.Now().Add(tailTimeout); r.bytesRead < target && time.Now().Before(deadline); {
 		r.mu.Unlock()
 		time.Sleep(100 * time.Microsecond)
 		r.mu.Lock()
@@ -108,10 +119,10 @@ func (r *relay) caughtUpTail() []byte {
 	return slices.Clone(r.tail)
 }
 
-// close is called once our own copy of the writing end is closed.
+// close copies what is left, for as long as ctx allows. The caller closes its writing ends first.
 func (r *relay) close(ctx context.Context) {
 	r.closing.Store(true)
-	_ = r.source.SetReadDeadline(time.Now().Add(lastWords))
+	_ = r.source.SetReadDeadline(time.Now().Add(drainIdle))
 	select {
 	case <-r.done:
 	case <-ctx.Done():

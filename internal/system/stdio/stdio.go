@@ -1,6 +1,6 @@
 // Package stdio carries what supervised processes print: to the guest's own
-// streams, to a log file, or through a terminal. It keeps the last few kilobytes
-// at hand, because only there does Node say that it ran out of heap.
+// streams, to a log file, or through a terminal. It keeps the last few kilobytes,
+// because a runtime such as Node reports running out of heap nowhere else.
 package stdio
 
 import (
@@ -13,9 +13,9 @@ const tailBytes = 16 << 10
 
 // Streams are the standard streams of a run's processes. They last across restarts.
 type Streams interface {
-	// ConnectAgent gives them to a new agent, and starts a new tail.
+	// ConnectAgent sets the streams of a new agent, and starts a new tail.
 	ConnectAgent(cmd *exec.Cmd)
-	// ConnectSidecar gives a sidecar somewhere to print.
+	// ConnectSidecar sets the stdout and stderr of a sidecar.
 	ConnectSidecar(cmd *exec.Cmd)
 	// Tail returns the end of what has been printed up to now. It does not wait
 	// for the streams to be closed, since a descendant may hold them for ever.

@@ -3,7 +3,6 @@ package stdio
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -16,12 +15,14 @@ import (
 
 // terminal gives the agent a pseudo-terminal that mirrors the guest's own.
 type terminal struct {
-	stdin, stdout, stderr *os.File
-	agentSide             *os.File
-	relay                 *relay
-	resized               chan os.Signal
-	restore               func()
-	taken                 bool
+	stdin, stdout *os.File
+	agentSide     *os.File
+	// sidecars carries the sidecars' output, which does not go through the terminal.
+	sidecars     Streams
+	relay        *relay
+	resized      chan os.Signal
+	restore      func()
+	inputStarted bool
 }
 
 // Terminal runs the agent on a pseudo-terminal fed from stdin. If stdin is a
@@ -31,8 +32,11 @@ func Terminal(stdin, stdout, stderr *os.File) (Streams, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a terminal for --pty: %w; check that /dev/pts is mounted", err)
 	}
-	t := &terminal{stdin: stdin, stdout: stdout, stderr: stderr, agentSide: agentSide, resized: make(chan os.Signal, 1), restore: func() {}}
+	t := &terminal{stdin: stdin, stdout: stdout, agentSide: agentSide, resized: make(chan os.Signal, 1), restore: func() {}}
 	if t.relay, err = newRelay(ourSide, stdout); err != nil {
+		return nil, err
+	}
+	if t.sidecars, err = Pipes(nil, stdout, stderr); err != nil {
 		return nil, err
 	}
 	signal.Notify(t.resized, syscall.SIGWINCH)
@@ -45,8 +49,8 @@ func Terminal(stdin, stdout, stderr *os.File) (Streams, error) {
 	return t, nil
 }
 
-// openTerminal reopens the controlling side in non-blocking mode, which the
-// library turns off.
+// openTerminal opens a pseudo-terminal whose controlling side is in non-blocking mode,
+// which the pty library turns off.
 func openTerminal() (ourSide, agentSide *os.File, err error) {
 	blocking, agentSide, err := pty.Open()
 	if err != nil {
@@ -70,30 +74,32 @@ func (t *terminal) copySize() {
 	}
 }
 
-// takeInput waits for the first agent, so that Ctrl-C still stops the gate.
-func (t *terminal) takeInput() {
+// startInput puts stdin in raw mode and starts copying it to the terminal. It is not
+// called until the first agent starts, so that Ctrl-C still stops the gate.
+func (t *terminal) startInput() {
 	fd := int(t.stdin.Fd())
 	if before, err := term.MakeRaw(fd); err == nil {
 		t.restore = func() { _ = term.Restore(fd, before) }
 	}
 	go func() {
-		_, _ = io.Copy(t.relay.source, t.stdin)
+		copyInput(t.relay.source, t.stdin)
 		// The first Ctrl-D ends an unfinished line, and the second the input.
 		_, _ = t.relay.source.WriteString("\x04\x04")
 	}()
 }
 
 func (t *terminal) ConnectAgent(cmd *exec.Cmd) {
-	if !t.taken {
-		t.taken = true
-		t.takeInput()
+	if !t.inputStarted {
+		t.inputStarted = true
+		t.startInput()
 	}
-	t.relay.forget()
+	t.relay.resetTail()
+	setBlocking(t.agentSide) // The last agent may have set O_NONBLOCK.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.agentSide, t.agentSide, t.agentSide
 	cmd.SysProcAttr.Setctty = true
 }
 
-func (t *terminal) ConnectSidecar(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = t.stdout, t.stderr }
+func (t *terminal) ConnectSidecar(cmd *exec.Cmd) { t.sidecars.ConnectSidecar(cmd) }
 
 func (t *terminal) Tail() []byte { return t.relay.caughtUpTail() }
 
@@ -102,5 +108,6 @@ func (t *terminal) Close(ctx context.Context) {
 	close(t.resized)
 	t.agentSide.Close()
 	t.relay.close(ctx)
+	t.sidecars.Close(ctx)
 	t.restore()
 }

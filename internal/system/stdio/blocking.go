@@ -1,0 +1,112 @@
+package stdio
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Blocking returns a reader and writer of file that waits instead of failing with EAGAIN.
+//
+// O_NONBLOCK belongs to the open file description, so any process that shares one of our
+// standard streams can set it at any time, as Node does. Clearing it would break that process.
+func Blocking(file *os.File) io.ReadWriter { return blockingFile{file} }
+
+type blockingFile struct{ file *os.File }
+
+func (b blockingFile) Read(p []byte) (int, error) {
+	for {
+		n, err := b.file.Read(p)
+		if !errors.Is(err, unix.EAGAIN) {
+			return n, err
+		}
+		if _, err := poll(b.file, unix.POLLIN, noTimeout); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (b blockingFile) Write(p []byte) (written int, err error) {
+	for {
+		n, err := b.file.Write(p[written:])
+		if written += n; !errors.Is(err, unix.EAGAIN) {
+			return written, err
+		}
+		if _, err := poll(b.file, unix.POLLOUT, noTimeout); err != nil {
+			return written, err
+		}
+	}
+}
+
+const noTimeout = -1
+
+// poll is poll(2) on one file, and returns the events that occurred.
+func poll(file *os.File, events int16, timeoutMS int) (occurred int16, err error) {
+	err = control(file, func(fd int) error {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: events}}
+		for {
+			if _, err := unix.Poll(fds, timeoutMS); !errors.Is(err, unix.EINTR) {
+				occurred = fds[0].Revents
+				return err
+			}
+		}
+	})
+	return occurred, err
+}
+
+// control calls do with file's descriptor. Unlike [os.File.Fd], it never changes O_NONBLOCK.
+func control(file *os.File, do func(fd int) error) (err error) {
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if err := conn.Control(func(fd uintptr) { err = do(int(fd)) }); err != nil {
+		return err
+	}
+	return err
+}
+
+// statusFlags returns file's access mode and flags, such as O_NONBLOCK.
+func statusFlags(file *os.File) (flags int, err error) {
+	err = control(file, func(fd int) (err error) {
+		flags, err = unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		return err
+	})
+	return flags, err
+}
+
+// setBlocking clears O_NONBLOCK on a file that no stranger shares.
+func setBlocking(file *os.File) {
+	_ = control(file, func(fd int) error { return unix.SetNonblock(fd, false) }) // It fails only on a closed file.
+}
+
+// procPath returns a path that names the open file even if it is a pipe, or has been renamed or deleted.
+func procPath(file *os.File) (path string) {
+	_ = control(file, func(fd int) error { // A closed file gets a path that cannot be opened.
+		path = "/proc/self/fd/" + strconv.Itoa(fd)
+		return nil
+	})
+	return path
+}
+
+// reopen opens a pipe or a terminal again, in blocking mode, so that the result does not
+// share O_NONBLOCK with file. It fails for a socket, and for another user's pipe.
+func reopen(file *os.File) (*os.File, error) {
+	flags, err := statusFlags(file)
+	if err != nil {
+		return nil, err
+	}
+	// Without O_NONBLOCK, opening a named pipe would wait for its other end.
+	fd, err := unix.Open(procPath(file), flags&unix.O_ACCMODE|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, false); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), file.Name()), nil
+}
