@@ -31,12 +31,12 @@ func (r Result) Diff() string {
 	return out.String()
 }
 
-// changes leaves out the ledger, which only repeats them.
+// changes lists the keys whose values differ. It leaves out the undo log, which only repeats them.
 func changes(before, after *json5.Value) []Change {
 	var found []Change
 	var compare func(place path, before, after *json5.Value)
 	compare = func(place path, before, after *json5.Value) {
-		if before.Equal(after) || slices.Equal(place, ledgerPath()) {
+		if before.Equal(after) || slices.Equal(place, undoLogPath()) {
 			return
 		}
 		steps := slices.Concat(after.Keys(), slices.DeleteFunc(before.Keys(), func(key string) bool { return after.Get(key) != nil }))

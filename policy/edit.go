@@ -62,7 +62,7 @@ type edit struct {
 	Made int `json:"made,omitempty"`
 }
 
-// undo leaves alone a value that someone else has changed since.
+// undo reverts the edit, unless someone else has changed the value since.
 func (e edit) undo(source *json5.Value) {
 	if len(e.At) == 0 || !e.holds(source) {
 		return
@@ -140,7 +140,7 @@ func (e *editor) add(place path, item string) {
 	e.edits = append(e.edits, edit{At: place, Add: item, Made: made})
 }
 
-// reach returns the object that holds a place, making what is missing, and counts the keys that were.
+// reach returns the object that holds a place, creating any missing keys, and how many it created.
 func (e *editor) reach(place path) (parent *json5.Value, made int, ok bool) {
 	last := len(place) - 1
 	for i := range place {

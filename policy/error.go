@@ -9,7 +9,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
-// Error says why the policy cannot be applied. Its text is for local eyes; only
+// Error says why the policy cannot be applied. Its text is for local output; only
 // Finding, a failed check of class config_invalid, may be reported.
 type Error struct {
 	Finding catalog.Finding
@@ -32,7 +32,7 @@ func unwritable(path string, err error) error {
 	return newError(catalog.PolicyUnwritable, catalog.Facts{Name: path}, fmt.Errorf("cannot write the policy: %w", err))
 }
 
-// unreadable explains an error from reading the config.
+// unreadable turns an error from reading the config into an *[Error].
 func unreadable(err error) error {
 	config, _ := errors.AsType[*openclawconfig.ConfigError](err)
 	cause, facts := catalog.PolicyConfigUnreadable, catalog.Facts{Name: config.Path}

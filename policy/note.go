@@ -21,7 +21,7 @@ import (
 )
 
 // Where the note goes, within the workspace, when the plugin cannot load. OpenClaw's
-// hook takes only files with the names of its own.
+// hook accepts only its own file names, such as AGENTS.md.
 const (
 	noteFolder = ".clawguest"
 	noteFile   = "AGENTS.md"

@@ -57,15 +57,15 @@ func TestBeforeStartPutsEverythingBack(t *testing.T) {
 		func() error { return os.WriteFile(script, nil, 0o644) },
 		func() error { return os.Chmod(s.pluginDir(), 0o777) },
 		func() error { return os.WriteFile(s.file(stateFile), []byte("{"), 0o600) },
-		func() error { return os.WriteFile(s.file(markFile), nil, 0o600) },
+		func() error { return os.WriteFile(s.file(markerFile), nil, 0o600) },
 	} {
 		testenv.Must(t, damage())
 		s.write("openclaw.json", plain)
 		_, err := s.BeforeStart(context.Background(), Sandbox{})
 		testenv.Must(t, err)
 		info, _ := os.Stat(s.pluginDir())
-		if read(t, script) != want || info.Mode().Perm() != 0o755 || s.marked() || strings.Contains(s.settings().Note, "an old cause") {
-			t.Errorf("mode = %s, marked = %t, note:\n%s", info.Mode(), s.marked(), s.settings().Note)
+		if read(t, script) != want || info.Mode().Perm() != 0o755 || s.hasMarker() || strings.Contains(s.settings().Note, "an old cause") {
+			t.Errorf("mode = %s, hasMarker = %t, note:\n%s", info.Mode(), s.hasMarker(), s.settings().Note)
 		}
 		s.expect("agents.defaults.model.fallbacks", `["openai/gpt"]`)
 	}

@@ -59,7 +59,7 @@ func (p *Policy) plan(s *state) (*plan, error) {
 	pl.addFallbacks(choices.Fallbacks)
 	pl.pinRuntime(choices.Fallbacks)
 	pl.setTimeout(choices)
-	if s.Withheld != nothing {
+	if s.Withheld != withheldNone {
 		pl.warn(catalog.PolicyChoicesWithheld, catalog.Facts{Name: s.Withheld.flags(s.Choices)})
 	}
 	noteDir := pl.addPlugin(p.pluginDir())
@@ -78,8 +78,8 @@ func (p *Policy) plan(s *state) (*plan, error) {
 func (pl *plan) result(warned []report.Note) Result {
 	reformatted := !json.Valid(pl.before.Text)
 	changed := changes(pl.before.Source, pl.after.Source)
-	// A ledger that is there still undoes our edits, and a write would make the gateway reload.
-	unrecorded := ledgerPath().in(pl.before.Source) == nil && ledgerPath().in(pl.after.Source) != nil
+	// An undo log that is there still undoes our edits, and a write would make the gateway reload.
+	unrecorded := undoLogPath().in(pl.before.Source) == nil && undoLogPath().in(pl.after.Source) != nil
 	return Result{
 		Changed:     !pl.keepText && (reformatted || unrecorded || len(changed) > 0),
 		Changes:     changed,
@@ -159,7 +159,7 @@ func (pl *planner) pinRuntime(fallbacks []string) {
 		return
 	}
 	if place.in(pl.merged) != nil || takesTimeoutAlone(provider, pl.target.Version) {
-		pl.set(place.then("agentRuntime", "id"), json5.NewString(ownRuntime(pl.target.Version)))
+		pl.set(place.then("agentRuntime", "id"), json5.NewString(builtInRuntime(pl.target.Version)))
 	}
 }
 
@@ -187,8 +187,8 @@ func (pl *planner) setTimeout(choices Choices) {
 	}
 }
 
-// addPlugin comes last, since the plugin's entry holds the ledger. If the plugin
-// will not load, it returns the folder from which OpenClaw takes the note instead.
+// addPlugin adds the plugin's entry. It runs last, since that entry holds the undo log. If the
+// plugin will not load, it returns the folder from which OpenClaw takes the note instead.
 func (pl *planner) addPlugin(dir string) (noteDir string) {
 	paths := at("plugins.load.paths")
 	pl.add(paths, dir)
@@ -218,7 +218,7 @@ func (pl *planner) addPlugin(dir string) (noteDir string) {
 		entry.Set("hooks", hooks)
 	}
 	config.Set("stateDir", json5.NewString(pl.target.StateDir))
-	config.Set("undo", ledgerValue(pl.edits))
+	config.Set("undo", undoLogValue(pl.edits))
 	entry.Set("config", config)
 	parent.Set(pluginID, entry)
 	return noteDir

@@ -14,7 +14,8 @@ var pluginFiles embed.FS
 
 func (p *Policy) pluginDir() string { return filepath.Join(p.target.StateDir, "plugin") }
 
-// installPlugin restores modes as well as content: OpenClaw skips a plugin that anyone can write to.
+// installPlugin writes the plugin's files. It restores modes as well as content, since
+// OpenClaw skips a plugin that anyone can write to.
 func (p *Policy) installPlugin() error {
 	return fs.WalkDir(pluginFiles, "plugin", func(name string, entry fs.DirEntry, _ error) error {
 		path := filepath.Join(p.target.StateDir, name)
@@ -41,11 +42,11 @@ func ensureDir(path string) error {
 	return nil
 }
 
-// marked reports whether a gateway has the plugin loaded.
-func (p *Policy) marked() bool {
-	_, err := os.Stat(p.file(markFile))
+// hasMarker reports whether the marker file exists, which the plugin keeps while a gateway has it loaded.
+func (p *Policy) hasMarker() bool {
+	_, err := os.Stat(p.file(markerFile))
 	return err == nil
 }
 
-// forgetMark deletes the mark. A plugin that is still loaded makes a new one.
-func (p *Policy) forgetMark() { removeFile(p.file(markFile)) }
+// removeMarker deletes the marker. A plugin that is still loaded makes a new one.
+func (p *Policy) removeMarker() { removeFile(p.file(markerFile)) }

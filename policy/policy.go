@@ -100,11 +100,11 @@ type Result struct {
 
 // Policy applies to one target. It is safe for concurrent use, and beside other processes.
 type Policy struct {
-	target Target
-	pace   pace
+	target  Target
+	timings timings
 
 	mu sync.Mutex
-	// known stands in for a state file that has been deleted. mu guards it.
+	// known is the last state read or saved, which is used if the state file is lost. mu guards it.
 	known *state
 	// workspaceBreaker covers the writes to the workspace. mu guards it.
 	workspaceBreaker bounded.Breaker
@@ -121,7 +121,7 @@ func New(target Target) *Policy {
 	if target.Getenv == nil {
 		target.Getenv = os.Getenv
 	}
-	return &Policy{target: target, pace: defaultPace}
+	return &Policy{target: target, timings: defaultTimings}
 }
 
 // Remembered returns the choices of the last [Policy.Apply], in any process.
@@ -168,15 +168,15 @@ func (p *Policy) DryRun(choices Choices, sandbox Sandbox) (Result, error) {
 	return result, nil
 }
 
-// BeforeStart readies all that a gateway reads as it starts: the plugin's folder,
-// the note and, in case it was overwritten meanwhile, the config. It forgets the
-// last gateway's mark. Its error is an *[Error]. After [Policy.Remove] it does nothing.
+// BeforeStart writes all that a gateway reads as it starts: the plugin's folder,
+// the note and, in case it was overwritten meanwhile, the config. It deletes the
+// last gateway's marker. Its error is an *[Error]. After [Policy.Remove] it does nothing.
 func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
 		if s.Removed {
 			return nil
 		}
-		p.forgetMark()
+		p.removeMarker()
 		s.Sandbox = sandbox
 		result, err = p.enforce(ctx, s)
 		return err
@@ -218,19 +218,19 @@ func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 	return result, err
 }
 
-// enforce brings every file in line with s.
+// enforce makes every file match s.
 func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
-	return againIfRaced(func() (Result, error) {
+	return retryIfRaced(func() (Result, error) {
 		plan, err := p.plan(s)
 		if err != nil {
 			return Result{}, err
 		}
-		return p.carryOut(ctx, plan, s)
+		return p.execute(ctx, plan, s)
 	})
 }
 
-// carryOut writes the config after the plugin, since a gateway may reload it at once.
-func (p *Policy) carryOut(ctx context.Context, plan *plan, s *state) (Result, error) {
+// execute writes the files of a plan. The config comes after the plugin, since a gateway may reload it at once.
+func (p *Policy) execute(ctx context.Context, plan *plan, s *state) (Result, error) {
 	result := plan.result(s.Warnings)
 	if s.NoteDir != plan.noteDir {
 		p.removeWorkspaceNote(ctx, s.NoteDir)
@@ -241,7 +241,7 @@ func (p *Policy) carryOut(ctx context.Context, plan *plan, s *state) (Result, er
 	if err := p.installPlugin(); err != nil {
 		return Result{}, err
 	}
-	// With the same policy already in place, a full disk costs a fresh note and must not cost a start.
+	// If the same policy is already in place, a full disk leaves the note stale but must not prevent a start.
 	essential := result.Changed || s.changedChoices
 	err := p.writeNote(ctx, &next)
 	if err != nil && essential {

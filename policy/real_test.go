@@ -99,8 +99,8 @@ func TestRealGateway(t *testing.T) {
 
 		t.Run("note and loop", l.testNoteAndLoop)
 		t.Run("keep refusing, after a restart", l.testKeepRefusing)
-		if got := line.String(); got != "" || !l.marked() {
-			t.Errorf("on a healthy gateway, the watcher emitted %q; marked = %t", got, l.marked())
+		if got := line.String(); got != "" || !l.hasMarker() {
+			t.Errorf("on a healthy gateway, the watcher emitted %q; hasMarker = %t", got, l.hasMarker())
 		}
 
 		t.Run("overwrite repaired at once", func(t *testing.T) {
@@ -159,8 +159,8 @@ func (l *live) testFallback(t *testing.T) {
 func (l *live) testLoadedOverwrite(t *testing.T, original string) {
 	testenv.Must(t, atomicfile.Write(l.home.ConfigPath, []byte(original), 0o600))
 	testenv.Eventually(t, func() error {
-		if l.marked() {
-			return errors.New("the mark outlives the plugin")
+		if l.hasMarker() {
+			return errors.New("the marker outlives the plugin")
 		}
 		return nil
 	})
@@ -182,8 +182,8 @@ func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
 		l.expectGuarded(t)
 		testenv.Must(t, atomicfile.Write(l.home.ConfigPath, []byte(original), 0o600))
 		testenv.Eventually(t, func() error {
-			if l.marked() {
-				return errors.New("the mark outlives the plugin")
+			if l.hasMarker() {
+				return errors.New("the marker outlives the plugin")
 			}
 			return nil
 		})
@@ -227,8 +227,8 @@ func TestRealOpenClawAcceptsWhatIsWritten(t *testing.T) {
 		}
 		l.apply(t)
 		validate("after apply")
-		if l.marked() {
-			t.Error("a command that is no gateway left the mark")
+		if l.hasMarker() {
+			t.Error("a command that is no gateway left the marker")
 		}
 		_, err := l.Remove(context.Background())
 		testenv.Must(t, err)

@@ -7,8 +7,8 @@ import (
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 )
 
-// Each is the first release on which the thing was seen. One between those
-// examined is treated like the older of them.
+// The first OpenClaw release on which each behaviour was seen. A release between two that
+// were examined is treated like the older one.
 const (
 	oldestSupported        = "2026.5.20"
 	firstToDeliverFallback = "2026.7.1"
@@ -21,15 +21,15 @@ func tooOld(version string) bool {
 	return version != "" && openclawconfig.CompareVersions(version, oldestSupported) < 0
 }
 
-// ownRuntime is the id of OpenClaw's built-in runtime. Later releases still take the old one.
-func ownRuntime(version string) string {
+// builtInRuntime is the id of OpenClaw's built-in runtime. Later releases still take the old one.
+func builtInRuntime(version string) string {
 	if version != "" && openclawconfig.CompareVersions(version, firstToRenameRuntime) >= 0 {
 		return "openclaw"
 	}
 	return "pi"
 }
 
-// The providers that OpenClaw bundles, less those that a later release dropped.
+// The providers that OpenClaw bundles, without those that a later release dropped.
 const (
 	bundledProviders = `
 		amazon-bedrock amazon-bedrock-mantle anthropic anthropic-vertex arcee byteplus byteplus-plan cerebras chutes

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,12 +20,12 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// The files in the state folder's policy folder. The plugin knows the last two.
+// The files in the state folder's policy folder. The plugin uses the last two.
 const (
 	stateFile    = "state.json"
 	lockFile     = "lock"
 	settingsFile = "guard.json"
-	markFile     = "guard.live"
+	markerFile   = "guard.live"
 )
 
 const stateVersion = 1
@@ -55,7 +56,7 @@ func (s *state) choose(choices Choices, sandbox Sandbox) {
 	sandbox.LastFailure = cmp.Or(sandbox.LastFailure, s.Sandbox.LastFailure)
 	s.changedChoices = !slices.Equal(choices.Fallbacks, s.Choices.Fallbacks) ||
 		choices.ModelTimeout != s.Choices.ModelTimeout || choices.KeepRefusing != s.Choices.KeepRefusing
-	s.Removed, s.Choices, s.Withheld, s.Sandbox = false, choices, nothing, sandbox
+	s.Removed, s.Choices, s.Withheld, s.Sandbox = false, choices, withheldNone, sandbox
 }
 
 func (p *Policy) file(name string) string { return filepath.Join(p.target.StateDir, "policy", name) }
@@ -84,12 +85,13 @@ func (p *Policy) locked(ctx context.Context, do func(*state) error) error {
 	return do(&s)
 }
 
-// lockTimeout is far longer than any change takes. Only a stopped process holds the lock for so long.
+// lockTimeout limits the wait for the lock. It is far longer than any change takes:
+// only a stopped process holds the lock for so long.
 const lockTimeout = 15 * time.Second
 
 var errLocked = errors.New("another clawguest process keeps the policy's lock; resume or end it if it is stopped")
 
-// acquire polls for the lock, since a blocking wait cannot be given up.
+// acquire takes the lock. It polls, since a blocking flock cannot be cancelled.
 func acquire(ctx context.Context, lock *os.File) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, errLocked)
 	defer cancel()
@@ -104,7 +106,8 @@ func acquire(ctx context.Context, lock *os.File) error {
 	}
 }
 
-// loadState gives the last state that this process saw, or none, for a file that is lost or damaged.
+// loadState reads the state file. If that is lost or damaged, it returns the last state that this
+// process saw, or an empty one.
 func (p *Policy) loadState() (state, error) {
 	var s state
 	data, err := os.ReadFile(p.file(stateFile))
@@ -116,6 +119,8 @@ func (p *Policy) loadState() (state, error) {
 	}
 	if err == nil {
 		p.known = &s
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		log.Printf("cannot read the policy's state: %v", err)
 	}
 	return *cmp.Or(p.known, &state{}), nil
 }
@@ -135,7 +140,8 @@ func writeJSON(path string, value any) error {
 	return ensureFile(path, append(data, '\n'), 0o600)
 }
 
-// ensureFile writes only if the file differs, so that a second run changes nothing and wakes no watcher.
+// ensureFile writes a file only if its content or mode differs,
+// so that a second run changes nothing and wakes no watcher.
 func ensureFile(path string, data []byte, perm fs.FileMode) error {
 	if info, err := os.Lstat(path); err == nil && info.Mode() == perm {
 		if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, data) {

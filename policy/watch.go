@@ -15,33 +15,33 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// pace holds the watcher's delays.
-type pace struct {
-	// gather lets a writer finish before the file is read.
-	gather time.Duration
-	// settle is how long a gateway takes to act on a config that it has read. A mark
+// timings holds the watcher's delays.
+type timings struct {
+	// debounce is the delay after an event, which lets a writer finish before the file is read.
+	debounce time.Duration
+	// reload is how long a gateway takes to act on a config that it has read. A marker
 	// from before then proves nothing, and a file broken for less was only half written.
-	settle time.Duration
-	// grace is how long the mark may be missing while a gateway starts or reloads.
-	grace time.Duration
-	// nudge is the first wait before the config is written again for a gateway that missed it.
-	nudge time.Duration
-	// calm is how long the policy must stand for the next overwrite to count as a new one.
-	calm time.Duration
-	// poll is the pause between looks while something is wrong, and idle while nothing is.
-	poll, idle time.Duration
+	reload time.Duration
+	// markerTimeout is how long the marker may be missing while a gateway starts or reloads.
+	markerTimeout time.Duration
+	// firstRewrite is the first delay before the config is written again for a gateway that missed it.
+	firstRewrite time.Duration
+	// quietPeriod is the time without an overwrite after which the count of repairs resets.
+	quietPeriod time.Duration
+	// poll is the interval between checks while something is wrong, and idlePoll while nothing is.
+	poll, idlePoll time.Duration
 }
 
-var defaultPace = pace{
-	gather: 100 * time.Millisecond, settle: 3 * time.Second, grace: 45 * time.Second,
-	nudge: 15 * time.Second, calm: time.Minute, poll: time.Second, idle: time.Minute,
+var defaultTimings = timings{
+	debounce: 100 * time.Millisecond, reload: 3 * time.Second, markerTimeout: 45 * time.Second,
+	firstRewrite: 15 * time.Second, quietPeriod: time.Minute, poll: time.Second, idlePoll: time.Minute,
 }
 
 const (
 	// maxRepairs is how many overwrites in a row are repaired at once. Each further
-	// one waits for calm, then twice that, and so on.
-	maxRepairs = 5
-	maxNudges  = 3
+	// one waits for quietPeriod, then twice that, and so on.
+	maxRepairs  = 5
+	maxRewrites = 3
 )
 
 // Watch keeps the policy in force until ctx ends. Start it when the gateway is
@@ -49,18 +49,18 @@ const (
 func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Report)) {
 	w := &watcher{Policy: p, emit: emit}
 	if drifted {
-		w.shown = &catalog.Cause{}
+		w.reported = &catalog.Cause{}
 	}
 	files := filewatch.New()
 	defer files.Close()
 	for ctx.Err() == nil {
-		complete := watchFiles(files, append(w.inputs(), p.file(markFile)))
-		interval := p.pace.idle
-		if steady := w.look(ctx, time.Now()); !steady || !complete {
-			interval = p.pace.poll
+		complete := watchFiles(files, append(w.inputs(), p.file(markerFile)))
+		interval := p.timings.idlePoll
+		if stable := w.check(ctx, time.Now()); !stable || !complete {
+			interval = p.timings.poll
 		}
 		if files.Wait(ctx, interval) {
-			sleep.For(ctx, p.pace.gather)
+			sleep.For(ctx, p.timings.debounce)
 		}
 	}
 }
@@ -68,8 +68,8 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 type watcher struct {
 	*Policy
 	emit func(report.Report)
-	// shown is the drift in force, or nil.
-	shown *catalog.Cause
+	// reported is the drift in force, or nil.
+	reported *catalog.Cause
 
 	included []string
 	// seen is the fingerprint of the inputs when they were last read.
@@ -85,19 +85,21 @@ type watcher struct {
 	// repairs counts overwrites in a row. While retryAt is set, one is left unrepaired.
 	repairs             int
 	repairedAt, retryAt time.Time
-	// proofDue is when to ask the plugin for a new mark. It is zero once that is done.
-	proofDue time.Time
-	// unmarkedSince is set while the mark is missing.
-	unmarkedSince time.Time
-	nudges        int
+	// markerResetAt is when to delete the marker, so that a loaded plugin makes a new one.
+	// It is zero once that is done.
+	markerResetAt time.Time
+	// markerMissingSince is set while the marker is missing.
+	markerMissingSince time.Time
+	rewrites           int
 }
 
 func (w *watcher) inputs() []string {
 	return append([]string{w.target.ConfigPath, w.file(stateFile), w.file(settingsFile), filepath.Join(w.pluginDir(), "index.js")}, w.included...)
 }
 
-// look reports whether all is well, so that only an event calls for another.
-func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
+// check repairs the policy if its files have changed, and reports drift. It returns true
+// if all is well, so that no further check is needed until an event comes.
+func (w *watcher) check(ctx context.Context, now time.Time) (stable bool) {
 	known := w.included
 	// A write that failed may work now, with no change to show for it.
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
@@ -111,10 +113,10 @@ func (w *watcher) look(ctx context.Context, now time.Time) (steady bool) {
 		}
 	}
 	// A newly included file is not watched yet.
-	return w.judge(ctx, now) && slices.Equal(w.included, known)
+	return w.updateDrift(ctx, now) && slices.Equal(w.included, known)
 }
 
-// reconcile puts the policy back if it is gone, unless that would be a fight.
+// reconcile restores the policy if it was overwritten, unless mayRepair says to back off.
 func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error {
 	if w.removed = s.Removed; s.Removed {
 		return nil
@@ -130,12 +132,12 @@ func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error 
 		return nil
 	}
 	if overwritten || !w.retryAt.IsZero() {
-		w.retryAt, w.proofDue, w.nudges = time.Time{}, now.Add(w.pace.settle), 0
-		w.show(&catalog.PolicyOverwritten)
+		w.retryAt, w.markerResetAt, w.rewrites = time.Time{}, now.Add(w.timings.reload), 0
+		w.setDrift(&catalog.PolicyOverwritten)
 	}
 	// A file that has the policy is left as its writer made it, comments and all.
 	plan.keepText = !overwritten
-	result, err := w.carryOut(ctx, plan, s)
+	result, err := w.execute(ctx, plan, s)
 	if err != nil {
 		return err
 	}
@@ -151,69 +153,72 @@ func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error 
 	return nil
 }
 
+// mayRepair reports whether to repair an overwrite now. After maxRepairs in a row it backs
+// off exponentially, since another program is evidently managing the config.
 func (w *watcher) mayRepair(now time.Time) bool {
 	if !w.retryAt.IsZero() {
 		return now.After(w.retryAt)
 	}
-	if now.Sub(w.repairedAt) > w.pace.calm {
+	if now.Sub(w.repairedAt) > w.timings.quietPeriod {
 		w.repairs = 0
 	}
 	if w.repairs < maxRepairs {
 		return true
 	}
-	w.retryAt = now.Add(w.pace.calm << min(w.repairs-maxRepairs, 10))
+	w.retryAt = now.Add(w.timings.quietPeriod << min(w.repairs-maxRepairs, 10))
 	return false
 }
 
-// judge shows or clears the drift, and reports whether nothing is pending.
-func (w *watcher) judge(ctx context.Context, now time.Time) (steady bool) {
+// updateDrift raises or clears policy_drift, and returns true if nothing is pending.
+func (w *watcher) updateDrift(ctx context.Context, now time.Time) (stable bool) {
 	switch {
 	case w.removed:
-		w.unmarkedSince = time.Time{}
-		w.show(nil)
+		w.markerMissingSince = time.Time{}
+		w.setDrift(nil)
 		return true
 	case !w.brokenSince.IsZero():
-		if now.Sub(w.brokenSince) >= w.pace.settle {
-			w.proofDue = now
-			w.show(&catalog.PolicyUnrestorable)
+		if now.Sub(w.brokenSince) >= w.timings.reload {
+			w.markerResetAt = now
+			w.setDrift(&catalog.PolicyUnrestorable)
 		}
 	case !w.retryAt.IsZero():
-		w.show(&catalog.PolicyContested)
-	case now.Before(w.proofDue):
-	case !w.proofDue.IsZero():
-		// A gateway that saw only the repaired file reloads nothing, so ask the plugin that it has.
-		w.forgetMark()
-		w.proofDue, w.unmarkedSince = time.Time{}, now
-	case w.marked() || !w.guardExpected:
-		w.unmarkedSince, w.nudges = time.Time{}, 0
-		w.show(nil)
+		w.setDrift(&catalog.PolicyContested)
+	case now.Before(w.markerResetAt):
+	case !w.markerResetAt.IsZero():
+		// A gateway that saw only the repaired file reloads nothing, so have its plugin make a new marker.
+		w.removeMarker()
+		w.markerResetAt, w.markerMissingSince = time.Time{}, now
+	case w.hasMarker() || !w.guardExpected:
+		w.markerMissingSince, w.rewrites = time.Time{}, 0
+		w.setDrift(nil)
 		return true
 	default:
-		w.awaitMark(ctx, now)
+		w.awaitMarker(ctx, now)
 	}
 	return false
 }
 
-func (w *watcher) awaitMark(ctx context.Context, now time.Time) {
-	if w.unmarkedSince.IsZero() {
-		w.unmarkedSince = now
+// awaitMarker raises the drift once the marker has been missing for too long, and prompts a reload.
+func (w *watcher) awaitMarker(ctx context.Context, now time.Time) {
+	if w.markerMissingSince.IsZero() {
+		w.markerMissingSince = now
 	}
-	missing := now.Sub(w.unmarkedSince)
+	missing := now.Sub(w.markerMissingSince)
 	switch {
-	case missing >= w.pace.grace:
-		w.show(&catalog.PolicyNotLoaded)
-	case now.Sub(w.repairedAt) < w.pace.calm:
+	case missing >= w.timings.markerTimeout:
+		w.setDrift(&catalog.PolicyNotLoaded)
+	case now.Sub(w.repairedAt) < w.timings.quietPeriod:
 		// The gateway was slow, and is only now acting on the overwritten file.
-		w.show(&catalog.PolicyOverwritten)
+		w.setDrift(&catalog.PolicyOverwritten)
 	}
-	if w.shown != nil && w.guarded && w.nudges < maxNudges && missing >= w.pace.nudge<<w.nudges {
-		w.nudges++
-		w.nudge(ctx)
+	if w.reported != nil && w.guarded && w.rewrites < maxRewrites && missing >= w.timings.firstRewrite<<w.rewrites {
+		w.rewrites++
+		w.promptReload(ctx)
 	}
 }
 
-// nudge writes the config again as it is. A gateway misses a write that lands while it restarts.
-func (w *watcher) nudge(ctx context.Context) {
+// promptReload writes the config again unchanged, since a gateway misses a write that lands while it restarts.
+func (w *watcher) promptReload(ctx context.Context) {
 	err := w.locked(ctx, func(*state) error {
 		config, err := openclawconfig.Load(w.target.ConfigPath, w.target.Getenv)
 		if err != nil {
@@ -226,9 +231,10 @@ func (w *watcher) nudge(ctx context.Context) {
 	}
 }
 
-func (w *watcher) show(drift *catalog.Cause) {
+// setDrift emits a report if drift, which is nil for none, differs from the one in force.
+func (w *watcher) setDrift(drift *catalog.Cause) {
 	switch {
-	case drift == w.shown:
+	case drift == w.reported:
 	case drift == nil:
 		w.emit(catalog.Recovered(report.PolicyDrift, ""))
 	case drift == &catalog.PolicyContested:
@@ -236,5 +242,5 @@ func (w *watcher) show(drift *catalog.Cause) {
 	default:
 		w.emit(drift.Raise(catalog.Facts{}))
 	}
-	w.shown = drift
+	w.reported = drift
 }

@@ -28,13 +28,13 @@ func newStepped(t *testing.T, config string) *stepped {
 	return s
 }
 
-func (s *scratch) mark() { testenv.Must(s.t, os.WriteFile(s.file(markFile), nil, 0o600)) }
+func (s *scratch) writeMarker() { testenv.Must(s.t, os.WriteFile(s.file(markerFile), nil, 0o600)) }
 
-// after looks once, when d has passed, and checks what that emits.
+// after runs one check, when d has passed, and checks what that emits.
 func (s *stepped) after(d time.Duration, want string) {
 	s.t.Helper()
 	s.now, s.emitted = s.now.Add(d), nil
-	s.watcher.look(context.Background(), s.now)
+	s.watcher.check(context.Background(), s.now)
 	if got := strings.Join(s.emitted, " "); got != want {
 		s.t.Fatalf("emitted %q, want %q", got, want)
 	}
@@ -43,23 +43,23 @@ func (s *stepped) after(d time.Duration, want string) {
 // recover plays a plugin that answers the watcher's question.
 func (s *stepped) recover() {
 	s.t.Helper()
-	s.after(s.pace.settle, "")
-	s.mark()
+	s.after(s.timings.reload, "")
+	s.writeMarker()
 	s.after(0, "recovered")
 }
 
 func TestSlowStartIsNoDrift(t *testing.T) {
 	s := newStepped(t, plain)
 	s.after(0, "")
-	s.after(s.pace.grace-time.Second, "")
-	s.mark()
+	s.after(s.timings.markerTimeout-time.Second, "")
+	s.writeMarker()
 	s.after(time.Hour, "")
 }
 
 func TestPluginThatNeverLoads(t *testing.T) {
 	s := newStepped(t, plain)
 	s.after(0, "")
-	s.after(s.pace.grace, "not_loaded")
+	s.after(s.timings.markerTimeout, "not_loaded")
 	writes, text := 0, s.text()
 	for range 10 {
 		before := fingerprint([]string{s.target.ConfigPath})
@@ -67,33 +67,33 @@ func TestPluginThatNeverLoads(t *testing.T) {
 			writes++
 		}
 	}
-	if writes != maxNudges-1 || s.text() != text {
+	if writes != maxRewrites-1 || s.text() != text {
 		t.Errorf("the config was written %d more times", writes)
 	}
-	s.mark()
+	s.writeMarker()
 	s.after(0, "recovered")
 }
 
-func TestOnlyANewMarkEndsDrift(t *testing.T) {
+func TestOnlyANewMarkerEndsDrift(t *testing.T) {
 	s := newStepped(t, plain)
-	s.mark()
+	s.writeMarker()
 	s.after(0, "")
 	s.write("openclaw.json", strings.Replace(plain, "hunter2", "changed", 1))
 	s.after(0, "overwritten")
 	s.expect("gateway.auth.password", `"changed-canary"`, "agents.defaults.model.fallbacks", `["openai/gpt"]`, "tools.elevated.enabled", "false")
 	s.after(time.Second, "")
-	s.after(s.pace.settle, "")
+	s.after(s.timings.reload, "")
 	s.after(time.Second, "")
-	s.mark()
+	s.writeMarker()
 	s.after(0, "recovered")
 	// A slow gateway now unloads the plugin, for the file that it read before the repair.
-	s.forgetMark()
+	s.removeMarker()
 	s.after(time.Second, "overwritten")
 }
 
 func TestOtherChangesAreNoDrift(t *testing.T) {
 	s := newStepped(t, plain)
-	s.mark()
+	s.writeMarker()
 	s.change("gateway.auth.password", `"new"`)
 	text := s.text() + "// a comment"
 	s.write("openclaw.json", text)
@@ -113,7 +113,7 @@ func TestOtherChangesAreNoDrift(t *testing.T) {
 
 	_, err = New(s.target).Remove(context.Background())
 	testenv.Must(t, err)
-	s.forgetMark()
+	s.removeMarker()
 	s.after(0, "")
 	s.after(time.Hour, "")
 	s.expect("plugins", "")
@@ -128,7 +128,7 @@ func TestNoFightWithAnotherWriter(t *testing.T) {
 			s.write("openclaw.json", plain)
 		}
 		s.now = s.now.Add(time.Second)
-		s.watcher.look(context.Background(), s.now)
+		s.watcher.check(context.Background(), s.now)
 	}
 	// The waits of 1, 2, 4, 8 and 16 minutes end within the hour.
 	if got := repairs - 1; got != maxRepairs+5 || s.emitted[len(s.emitted)-1] != "contested" {
@@ -144,14 +144,14 @@ func TestOverwritesFarApartAreAllRepaired(t *testing.T) {
 	s := newStepped(t, plain)
 	for range 2 * maxRepairs {
 		s.write("openclaw.json", plain)
-		s.after(2*s.pace.calm, "overwritten")
+		s.after(2*s.timings.quietPeriod, "overwritten")
 		s.recover()
 	}
 }
 
 func TestBrokenFileIsWaitedFor(t *testing.T) {
 	s := newStepped(t, plain)
-	s.mark()
+	s.writeMarker()
 	good := s.text()
 	s.write("openclaw.json", good[:40])
 	s.after(0, "")
@@ -160,7 +160,7 @@ func TestBrokenFileIsWaitedFor(t *testing.T) {
 
 	s.write("openclaw.json", "{oops")
 	s.after(0, "")
-	if s.after(s.pace.settle, "unrestorable"); s.text() != "{oops" {
+	if s.after(s.timings.reload, "unrestorable"); s.text() != "{oops" {
 		t.Error("the broken file was replaced")
 	}
 	s.write("openclaw.json", good)
@@ -188,14 +188,14 @@ func TestWatchWakesOnEveryKindOfOverwrite(t *testing.T) {
 			s := newScratch(t, `{"$include": "sub/more.json"}`, "OPENAI_API_KEY=k")
 			s.write("sub/more.json", plain)
 			s.apply(usual, Sandbox{})
-			s.pace = pace{gather: time.Millisecond, poll: 5 * time.Millisecond, idle: time.Hour, grace: time.Hour, nudge: time.Hour}
-			s.mark()
+			s.timings = timings{debounce: time.Millisecond, poll: 5 * time.Millisecond, idlePoll: time.Hour, markerTimeout: time.Hour, firstRewrite: time.Hour}
+			s.writeMarker()
 			line := watch(t, s.Policy, true)
 			line.await(t, "recovered")
 			overwrite(s)
 			line.await(t, "overwritten")
 			testenv.Eventually(t, func() error {
-				if s.mark(); !strings.HasSuffix(line.String(), "overwritten recovered") {
+				if s.writeMarker(); !strings.HasSuffix(line.String(), "overwritten recovered") {
 					return fmt.Errorf("emitted %q", line)
 				}
 				return nil

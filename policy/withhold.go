@@ -7,16 +7,16 @@ import "context"
 type withheld string
 
 const (
-	nothing      withheld = ""
-	theFallbacks withheld = "fallbacks"
-	everything   withheld = "all"
+	withheldNone      withheld = ""
+	withheldFallbacks withheld = "fallbacks"
+	withheldAll       withheld = "all"
 )
 
 func (w withheld) from(choices Choices) Choices {
-	if w != nothing {
+	if w != withheldNone {
 		choices.Fallbacks = nil
 	}
-	if w == everything {
+	if w == withheldAll {
 		choices.ModelTimeout = 0
 	}
 	return choices
@@ -25,7 +25,7 @@ func (w withheld) from(choices Choices) Choices {
 // flags names what is withheld of those choices.
 func (w withheld) flags(choices Choices) string {
 	switch {
-	case w == theFallbacks:
+	case w == withheldFallbacks:
 		return "--fallback"
 	case len(choices.Fallbacks) == 0:
 		return "--model-timeout"
@@ -34,24 +34,24 @@ func (w withheld) flags(choices Choices) string {
 	}
 }
 
-// WithholdMore is for a gateway that exited as it started. It has [Policy.BeforeStart]
-// leave out the fallbacks, and the next time the model timeout too, and reports whether
-// it did. With nothing more to leave out they were not the cause, and are put back.
+// WithholdMore makes [Policy.BeforeStart] leave more of the choices out of the config, for a
+// gateway that exited as it started: first the fallbacks, then the model timeout too. It reports
+// whether it did. If nothing is left to leave out, the choices were not the cause, and are put back.
 func (p *Policy) WithholdMore(ctx context.Context) (withholding bool, err error) {
 	err = p.locked(ctx, func(s *state) error {
 		switch was := s.Withheld; {
 		case s.Removed:
 			return nil
-		case was == nothing && len(s.Choices.Fallbacks) > 0:
-			s.Withheld = theFallbacks
-		case was != everything && s.Choices.ModelTimeout != 0:
-			s.Withheld = everything
-		case was == nothing:
+		case was == withheldNone && len(s.Choices.Fallbacks) > 0:
+			s.Withheld = withheldFallbacks
+		case was != withheldAll && s.Choices.ModelTimeout != 0:
+			s.Withheld = withheldAll
+		case was == withheldNone:
 			return nil
 		default:
-			s.Withheld = nothing
+			s.Withheld = withheldNone
 		}
-		withholding = s.Withheld != nothing
+		withholding = s.Withheld != withheldNone
 		return p.saveState(s)
 	})
 	return withholding && err == nil, err

@@ -13,13 +13,13 @@ import (
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
 
-// backupSuffix stays clear of .bak, which OpenClaw rotates.
+// backupSuffix names the config's backup. It is not .bak, which OpenClaw rotates.
 const backupSuffix = ".clawguest-backup"
 
 var errRaced = errors.New("another process keeps changing the config")
 
-// againIfRaced starts over when another writer got in between the read and the write.
-func againIfRaced(attempt func() (Result, error)) (result Result, err error) {
+// retryIfRaced repeats attempt if another writer changed the config between the read and the write.
+func retryIfRaced(attempt func() (Result, error)) (result Result, err error) {
 	for range 3 {
 		if result, err = attempt(); !errors.Is(err, errRaced) {
 			break
@@ -30,7 +30,7 @@ func againIfRaced(attempt func() (Result, error)) (result Result, err error) {
 
 // replaceConfig writes text over the config, and returns the path of the backup if it made one.
 func replaceConfig(config *openclawconfig.Config, text []byte) (backup string, err error) {
-	// The backup is the last text that was its owner's, so one of ours never replaces it.
+	// The backup holds the last text that the user wrote, so a text written by the policy never replaces it.
 	_, err = os.Lstat(config.Path + backupSuffix)
 	if err != nil || entryPath().in(config.Source) == nil || !json.Valid(config.Text) {
 		backup = config.Path + backupSuffix
@@ -38,7 +38,8 @@ func replaceConfig(config *openclawconfig.Config, text []byte) (backup string, e
 	return backup, rewrite(config, text, backup)
 }
 
-// rewrite keeps the config's mode and owner, and writes through a symbolic link.
+// rewrite replaces the config with text, after copying it to backup unless that is empty.
+// It keeps the config's mode and owner, and writes through a symbolic link.
 func rewrite(config *openclawconfig.Config, text []byte, backup string) error {
 	target, err := filepath.EvalSymlinks(config.Path)
 	if err != nil {
@@ -52,7 +53,7 @@ func rewrite(config *openclawconfig.Config, text []byte, backup string) error {
 		if err := atomicfile.WriteSynced(path, data, perm); err != nil {
 			return unwritable(path, err)
 		}
-		// Only root can give a file away, and only root's would lock the owner out.
+		// Only root can change the owner, and only a file owned by root would lock the owner out.
 		owner := info.Sys().(*syscall.Stat_t)
 		_ = os.Chown(path, int(owner.Uid), int(owner.Gid))
 		return nil
@@ -71,7 +72,7 @@ func rewrite(config *openclawconfig.Config, text []byte, backup string) error {
 
 // withdraw takes the policy out of the config. A missing config has none.
 func (p *Policy) withdraw(s *state) (Result, error) {
-	return againIfRaced(func() (Result, error) {
+	return retryIfRaced(func() (Result, error) {
 		config, err := openclawconfig.Load(p.target.ConfigPath, p.target.Getenv)
 		if errors.Is(err, os.ErrNotExist) && len(config.Text) == 0 {
 			return Result{}, nil

@@ -10,7 +10,7 @@ import (
 )
 
 // FindBrowser returns the configured browser if there is one, and else the first in the
-// places where packages and Playwright install one. Agents' browser tools do not search PATH.
+// places where packages and Playwright install one. It does not search PATH, since agents' browser tools do not.
 func FindBrowser(environ []string, configured string) (path string, found bool) {
 	return findBrowser("/", environ, configured)
 }
@@ -53,8 +53,8 @@ func browserPlaces(root string, env checkout.Environ) (places []string) {
 	return places
 }
 
-// usableBrowser sees through Ubuntu's chromium-browser, a short script that in a
-// container only asks for the snap to be installed.
+// usableBrowser reports whether path is a browser that can run. Ubuntu's chromium-browser is
+// a short script that in a container only asks for the snap to be installed.
 func usableBrowser(root, path string) bool {
 	if !executable(path) {
 		return false

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Disk is the room that an ordinary user has on a file system.
+// Disk is the free space that an ordinary user has on a file system.
 type Disk struct {
 	// A total is zero where the file system does not count that thing, as Btrfs
 	// does not count inodes. The free figure then means nothing.
@@ -49,12 +49,13 @@ func MeasureDisk(dir string) (Disk, error) {
 	}, nil
 }
 
-// probeBytes is more than any file system keeps inside an inode.
+// probeBytes is the size of the test write. It is more than any file system keeps inside an inode.
 const probeBytes = 16 << 10
 
-// tryWrite does not sync: room is claimed at the write, or at the close on NFS.
+// tryWrite writes a temporary file in dir. It does not sync, since space is claimed
+// at the write, or at the close on NFS.
 func tryWrite(dir string) WriteOutcome {
-	file, err := openNameless(dir)
+	file, err := openUnnamed(dir)
 	if err == nil {
 		_, err = file.Write(make([]byte, probeBytes))
 		err = errors.Join(err, file.Close())
@@ -69,9 +70,9 @@ func tryWrite(dir string) WriteOutcome {
 	}
 }
 
-// openNameless makes a file that git status cannot see and a kill cannot leave
-// behind, or the nearest thing where the file system has no O_TMPFILE.
-func openNameless(dir string) (*os.File, error) {
+// openUnnamed creates a file that git status cannot see and a kill cannot leave behind.
+// Where the file system has no O_TMPFILE, it creates a named one and deletes it at once.
+func openUnnamed(dir string) (*os.File, error) {
 	file, err := os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o600)
 	if err == nil || noRoom(err) {
 		return file, err

@@ -23,7 +23,8 @@ var noAnswers = map[string]string{
 	"out of memory":          "echo 'fatal: Out of memory, malloc failed' >&2; exit 128",
 }
 
-// withFailingGit gives the gate a git that runs fault in place of one subcommand, and creates the file ran when it does.
+// withFailingGit gives the gate a git that runs fault in place of one subcommand, and creates the
+// file ran when it does.
 func withFailingGit(t *testing.T, g Gate, subcommand, fault string) (_ Gate, ran string) {
 	ran = filepath.Join(t.TempDir(), "ran")
 	body := fmt.Sprintf(`case " $* " in *" %s "*) : >%s; %s;; esac; exec %s "$@"`, subcommand, ran, fault, testenv.Program(t, "git"))

@@ -123,7 +123,7 @@ func (r Repo) String() string {
 	return r.source + "=" + r.path
 }
 
-// GoString keeps the credentials out of %#v too.
+// GoString is [Repo.String], which keeps the credentials out of %#v too.
 func (r Repo) GoString() string { return r.String() }
 
 // MarshalText gives [Repo.String].
@@ -149,8 +149,8 @@ func (r Repo) Dir(workspace string) string { return resolve(workspace, r.folder(
 
 func (r Repo) folder() string { return cmp.Or(r.path, r.defaultFolder()) }
 
-// defaultFolder keeps a ".git" at the end of owner/name, as ElasticClaw does, and
-// drops it from a URL, as git does.
+// defaultFolder returns the folder used without =PATH. It keeps a ".git" at the end of
+// owner/name, as ElasticClaw does, and drops it from a URL, as git does.
 func (r Repo) defaultFolder() string {
 	if r.remote.AnyHost {
 		return path.Base(r.source)

@@ -21,7 +21,7 @@ type target struct {
 	breaker bounded.Breaker
 }
 
-// targets merges the specs that name one checkout, and marks those that clash.
+// targets merges the specs that name one checkout, and marks those that conflict.
 // Folders are compared in the form that canonical gives them.
 func targets(workspace string, repos []Repo, canonical func(string) string) []*target {
 	var all []*target

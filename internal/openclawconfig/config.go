@@ -133,7 +133,7 @@ func readDocument(path string) ([]byte, *json5.Value, error) {
 	return text, document, nil
 }
 
-// maxFileBytes keeps a wrong path from costing the guest its memory budget.
+// maxFileBytes limits the size of a file that is read, so that a wrong path cannot exhaust the guest's memory.
 const maxFileBytes = 4 << 20
 
 func readFile(path string) ([]byte, error) {

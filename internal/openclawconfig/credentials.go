@@ -68,7 +68,7 @@ func (c *Config) hasStoredProfile(provider string) bool {
 	return false
 }
 
-// fileContains searches in pieces, since a store also holds transcripts.
+// fileContains searches a file in chunks, since a store also holds transcripts.
 func fileContains(path string, needle []byte) bool {
 	file, err := os.Open(path)
 	if err != nil {

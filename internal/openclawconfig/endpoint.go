@@ -18,7 +18,7 @@ type Endpoint struct {
 	Password, Token string
 }
 
-// Endpoint returns that of a gateway started with the command line argv, which may be nil.
+// Endpoint returns the endpoint of a gateway started with the command line argv, which may be nil.
 func (c *Config) Endpoint(argv []string) Endpoint {
 	endpoint := Endpoint{Port: cmp.Or(
 		parsePort(flagValue(argv, "--port")),

@@ -81,7 +81,7 @@ func (c *Config) mayInclude(path string) bool {
 	})
 }
 
-// merge lays over on base as OpenClaw does: objects merge, arrays join, and anything else replaces.
+// merge merges over into base as OpenClaw does: objects merge, arrays join, and anything else replaces.
 func merge(base, over *json5.Value) *json5.Value {
 	switch {
 	case base.Kind() == json5.Array && over.Kind() == json5.Array:

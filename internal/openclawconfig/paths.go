@@ -1,6 +1,5 @@
-// Package openclawconfig knows OpenClaw from the outside: where its files are, which
-// release is installed, what its config says and whether its gateway is ready. It
-// never runs Node.
+// Package openclawconfig reads an OpenClaw installation: where its files are, which
+// release is installed, and what its config says. It never runs Node.
 //
 // Functions take the gateway's environment as a getenv function, such as [os.Getenv].
 package openclawconfig
@@ -73,7 +72,7 @@ func profileSuffix(profile string) string {
 	return "-" + profile
 }
 
-// home is the folder that OpenClaw takes for the user's.
+// home returns the home folder as OpenClaw resolves it.
 func home(getenv func(string) string) string {
 	system := homedir.Find(getenv)
 	return cmp.Or(absolute(getenv("OPENCLAW_HOME"), system), absolute(cmp.Or(system, "."), ""))

@@ -11,14 +11,14 @@ import (
 	"github.com/clawguest/clawguest/probes"
 )
 
-// addElasticClaw takes up the variables that ElasticClaw puts in a sandbox.
+// addElasticClaw applies the variables that ElasticClaw puts in a sandbox.
 func (s *Settings) addElasticClaw(groups Group, getenv func(string) string) (err error) {
 	if id := strings.TrimSpace(getenv("ELASTICCLAW_CLAW_ID")); s.ID == "" && id != "" {
 		if s.ID, err = guestID(id); err != nil {
 			return fmt.Errorf("ELASTICCLAW_CLAW_ID: %w", err)
 		}
 	}
-	// The claw token can mint GitHub tokens, so it goes only where it came from.
+	// The claw token can mint GitHub tokens, so it is sent only to the hub that issued it.
 	if s.HubToken == "" && sameOrigin(s.Hub, getenv("ELASTICCLAW_HUB_URL")) {
 		s.HubToken = strings.TrimSpace(getenv("ELASTICCLAW_CLAW_TOKEN"))
 	}

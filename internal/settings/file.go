@@ -81,7 +81,7 @@ func parseFile(path string, content []byte) (map[string][]given, error) {
 	return values, nil
 }
 
-// onlyDocument returns nil for a file with nothing but comments.
+// onlyDocument parses the file's single YAML document. It returns nil for a file with nothing but comments.
 func onlyDocument(content []byte) (*yaml.Node, error) {
 	var top *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
@@ -133,7 +133,7 @@ func itemsOf(setting Setting, node *yaml.Node) ([]*yaml.Node, error) {
 	return items, nil
 }
 
-// settingOfKey also takes a flag's own spelling, which is what people try first.
+// settingOfKey finds the setting for a key. It also accepts the flag's spelling, which is what people try first.
 func settingOfKey(key string) (Setting, error) {
 	dashed := strings.ReplaceAll(key, "_", "-")
 	var nearest string
@@ -170,7 +170,7 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-// isRegular is false for /dev/null, which is a usual way to say "no file".
+// isRegular reports whether file is a regular file, unlike /dev/null, which is a usual way to say "no file".
 func isRegular(file *os.File) bool {
 	info, err := file.Stat()
 	return err == nil && info.Mode().IsRegular()

@@ -17,20 +17,20 @@ type Sources struct {
 	// Flags holds each flag's values in the order given.
 	Flags  map[string][]string
 	Getenv func(string) string
-	// File is --config. CLAWGUEST_CONFIG stands in for it.
+	// File is --config. If it is empty, CLAWGUEST_CONFIG is used.
 	File string
 }
 
-// given is a value, and where it stands for the sake of an error.
+// given is a value, with the flag, variable or line that it came from, for error messages.
 type given struct {
 	value, place string
-	// from is the folder that a relative path counts from, if not the working one.
+	// from is the folder that a relative path starts at, if not the working folder.
 	from      string
 	byDefault bool
 }
 
 // Load reads the settings of the groups. For each, the first source that has it
-// decides: lists are not merged. The file is checked whole, whatever is used of it.
+// decides: lists are not merged. The whole file is validated, even the settings of other groups.
 func Load(groups Group, sources Sources) (Settings, error) {
 	var fromFile map[string][]given
 	if path := cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG")); path != "" {
@@ -67,6 +67,7 @@ func Load(groups Group, sources Sources) (Settings, error) {
 	return s, s.reconcile()
 }
 
+// pick returns the setting's values from the first source that has any.
 func (s Setting) pick(sources Sources, fromFile []given) (values []given, err error) {
 	texts, place := sources.Flags[s.Flag], "--"+s.Flag
 	if variable := strings.TrimSpace(sources.Getenv(s.Variable())); texts == nil && variable != "" {
@@ -91,7 +92,7 @@ func (s Setting) pick(sources Sources, fromFile []given) (values []given, err er
 }
 
 // splitList reads a variable that holds a JSON array, or items between commas or
-// on lines of their own. A command may hold commas, so they do not part sidecars.
+// on lines of their own. Sidecars are separated only by line breaks, since a command may hold commas.
 func (s Setting) splitList(variable string) ([]string, error) {
 	items := []string{}
 	if strings.HasPrefix(variable, "[") {
@@ -139,7 +140,8 @@ func absolute(path given, getenv func(string) string) (string, error) {
 	return filepath.Abs(filepath.Join(path.from, path.value))
 }
 
-// deriveDetachTimeout lets no default take the call past --start-timeout, and no default cut short a wait that was asked for.
+// deriveDetachTimeout sets the deadline of --detach. It is --start-timeout if that was given.
+// Otherwise it is the default, plus any --wait or --clone-timeout that was given.
 func (s *Settings) deriveDetachTimeout(chosen map[string]bool) {
 	if s.DetachTimeout = s.StartTimeout; chosen["start-timeout"] {
 		return

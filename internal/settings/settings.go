@@ -40,7 +40,7 @@ type Settings struct {
 
 	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
 	Linger, StopTimeout, OOMQuiet                     time.Duration
-	// DetachTimeout bounds the whole of `run --detach`. It follows from the others.
+	// DetachTimeout bounds the whole of `run --detach`. It is derived from the other timeouts.
 	DetachTimeout time.Duration
 
 	Log, TerminationLog string
@@ -75,7 +75,7 @@ const (
 	Run
 )
 
-// Setting describes one setting in all its spellings.
+// Setting describes one setting as a flag, a variable and a key in the file.
 type Setting struct {
 	Group Group
 	// Flag is the flag's name. Plural names a list in the environment and the file.
@@ -85,7 +85,7 @@ type Setting struct {
 	Default, Help string
 	// Secret keeps it off the command line, which every process can read.
 	Secret bool
-	// Path makes a relative value in the file count from the file's folder.
+	// Path marks a path: "~" is expanded, and a relative value in the file starts at the file's folder.
 	Path bool
 
 	// set takes one value, or one item of a list.

@@ -14,22 +14,22 @@ func All() []Setting {
 		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else the host name)",
 			set: one(guestID, func(s *Settings) *string { return &s.ID })},
 
-		{Group: Hub, Flag: "hub", Argument: "URL", Help: "receiver of the reports: grpc://, grpcs://, http:// or https://",
+		{Group: Hub, Flag: "hub", Argument: "URL", Help: "hub to send reports to: grpc://, grpcs://, http:// or https://",
 			set: one(text, func(s *Settings) *string { return &s.Hub })},
-		{Group: Hub, Flag: "hub-token", Argument: "TOKEN", Secret: true, Help: "the guest's token at the receiver",
+		{Group: Hub, Flag: "hub-token", Argument: "TOKEN", Secret: true, Help: "the guest's token for the hub",
 			set: one(text, func(s *Settings) *string { return &s.HubToken })},
 		{Group: Hub, Flag: "hub-ca", Argument: "FILE", Path: true, Help: "PEM file of a private CA to trust",
 			set: one(text, func(s *Settings) *string { return &s.HubCA })},
-		{Group: Hub, Flag: "hub-allow-cleartext", Help: "let the token go to another machine without TLS",
+		{Group: Hub, Flag: "hub-allow-cleartext", Help: "allow sending the token to another machine without TLS",
 			set: one(boolean, func(s *Settings) *bool { return &s.HubAllowCleartext })},
 
 		{Group: Gate, Flag: "workspace", Argument: "DIR", Path: true, Help: "folder of the repositories (default OpenClaw's workspace)",
 			set: one(text, func(s *Settings) *string { return &s.Workspace })},
 		{Group: Gate, Flag: "repo", Plural: "repos", Argument: "SPEC", Help: "required repository: owner/name or a clone URL, with an optional =PATH",
 			set: many(probes.ParseRepo, func(s *Settings) *[]probes.Repo { return &s.Repos })},
-		{Group: Gate, Flag: "file", Plural: "files", Argument: "PATH", Help: "required file; a relative path counts from the workspace",
+		{Group: Gate, Flag: "file", Plural: "files", Argument: "PATH", Help: "required file; a relative path starts at the workspace",
 			set: many(text, func(s *Settings) *[]string { return &s.Files })},
-		{Group: Gate, Flag: "tool", Plural: "tools", Argument: "NAME", Help: "required program, with an optional least version: node>=22.19",
+		{Group: Gate, Flag: "tool", Plural: "tools", Argument: "NAME", Help: "required program, with an optional minimum version: node>=22.19",
 			set: many(probes.ParseTool, func(s *Settings) *[]probes.Tool { return &s.Tools })},
 		{Group: Gate, Flag: "env", Plural: "env", Argument: "NAME", Help: "required environment variable",
 			set: many(variableName, func(s *Settings) *[]string { return &s.Env })},
@@ -50,18 +50,18 @@ func All() []Setting {
 
 		{Group: Policy, Flag: "fallback", Plural: "fallbacks", Argument: "MODEL", Help: "provider/model to try after the primary",
 			set: many(modelName, func(s *Settings) *[]string { return &s.Fallbacks })},
-		{Group: Policy, Flag: "model-timeout", Argument: "D", Help: "silence after which OpenClaw gives up on a model",
+		{Group: Policy, Flag: "model-timeout", Argument: "D", Help: "time without a response after which OpenClaw gives up on a model",
 			set: one(wholeSeconds, func(s *Settings) *time.Duration { return &s.ModelTimeout })},
-		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "from a turn's third elevated call on: drop the flag (the default), or refuse",
+		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "what to do from a turn's third elevated call on: drop (the flag; the default) or refuse (the call)",
 			set: one(choice(ElevatedDrop, ElevatedRefuse), func(s *Settings) *string { return &s.Elevated })},
 
 		{Group: Run, Flag: "restart", Argument: "WHEN", Default: RestartNever, Help: "restart the agent: never or on-failure",
 			set: one(choice(RestartNever, RestartOnFailure), func(s *Settings) *string { return &s.Restart })},
-		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "restarts in a row, for the agent and for each sidecar",
+		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "maximum restarts in a row, for the agent and for each sidecar",
 			set: one(count, func(s *Settings) *int { return &s.RestartLimit })},
-		{Group: Run, Flag: "restart-delay", Argument: "D", Default: "500ms", Help: "pause before the first restart; it doubles, up to 30s",
+		{Group: Run, Flag: "restart-delay", Argument: "D", Default: "500ms", Help: "delay before the first restart; it doubles, up to 30s",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.RestartDelay })},
-		{Group: Run, Flag: "restart-refill", Argument: "D", Default: "5m", Help: "healthy stretch that earns the restarts back",
+		{Group: Run, Flag: "restart-refill", Argument: "D", Default: "5m", Help: "uptime after which the restart count resets",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.RestartRefill })},
 		{Group: Run, Flag: "sidecar", Plural: "sidecars", Argument: "NAME=COMMAND", Help: "process to start once the agent is ready",
 			set: many(sidecar, func(s *Settings) *[]Sidecar { return &s.Sidecars })},
@@ -71,21 +71,21 @@ func All() []Setting {
 			set: one(duration, func(s *Settings) *time.Duration { return &s.Linger })},
 		{Group: Run, Flag: "start-timeout", Argument: "D", Default: "100s", Help: "report a gateway that is not ready by then; also the deadline of --detach",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.StartTimeout })},
-		{Group: Run, Flag: "unresponsive-after", Argument: "D", Default: "30s", Help: "report a ready gateway that is silent for this long",
+		{Group: Run, Flag: "unresponsive-after", Argument: "D", Default: "30s", Help: "report a ready gateway that does not answer for this long",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.UnresponsiveAfter })},
-		{Group: Run, Flag: "kill-unresponsive", Argument: "D", Help: "kill a gateway that stays silent for this much longer (default never)",
+		{Group: Run, Flag: "kill-unresponsive", Argument: "D", Help: "kill a gateway that stays unresponsive for this much longer (default never)",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.KillUnresponsive })},
 		{Group: Run, Flag: "stop-timeout", Argument: "D", Default: "3s", Help: "time from SIGTERM to SIGKILL",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.StopTimeout })},
-		{Group: Run, Flag: "oom-quiet", Argument: "D", Default: "5m", Help: "how long tool_oom_killed stays in force",
+		{Group: Run, Flag: "oom-quiet", Argument: "D", Default: "5m", Help: "time without another kill after which tool_oom_killed clears",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.OOMQuiet })},
 		{Group: Run, Flag: "log", Argument: "FILE", Path: true, Help: "file that the agent appends its output to, so that it outlives the guest",
 			set: one(text, func(s *Settings) *string { return &s.Log })},
 		{Group: Run, Flag: "log-limit", Argument: "SIZE", Default: "64MiB", Help: "disk space for the log; older bytes are dropped",
 			set: one(size, func(s *Settings) *int64 { return &s.LogLimit })},
-		{Group: Run, Flag: "termination-log", Argument: "FILE", Path: true, Help: "file that gets the cause of the end, for Kubernetes",
+		{Group: Run, Flag: "termination-log", Argument: "FILE", Path: true, Help: "file to write the final failure to, for Kubernetes",
 			set: one(text, func(s *Settings) *string { return &s.TerminationLog })},
-		{Group: Run, Flag: "stdin", Help: "give the agent our standard input instead of /dev/null",
+		{Group: Run, Flag: "stdin", Help: "pass standard input to the agent instead of /dev/null",
 			set: one(boolean, func(s *Settings) *bool { return &s.Stdin })},
 		{Group: Run, Flag: "pty", Help: "run the agent on a terminal",
 			set: one(boolean, func(s *Settings) *bool { return &s.PTY })},
@@ -94,7 +94,7 @@ func All() []Setting {
 	}
 }
 
-// one sets a field from text.
+// one returns a setter that parses text into a field.
 func one[T any](parse func(string) (T, error), field func(*Settings) *T) func(*Settings, string) error {
 	return func(s *Settings, text string) (err error) {
 		*field(s), err = parse(text)
@@ -102,7 +102,7 @@ func one[T any](parse func(string) (T, error), field func(*Settings) *T) func(*S
 	}
 }
 
-// many adds to a list from text.
+// many returns a setter that parses text and appends it to a list.
 func many[T any](parse func(string) (T, error), field func(*Settings) *[]T) func(*Settings, string) error {
 	return func(s *Settings, text string) error {
 		item, err := parse(text)

@@ -16,7 +16,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// quoted shows a bad value, which may be a secret in the wrong place.
+// quoted redacts and quotes a bad value for an error, since it may be a misplaced secret.
 func quoted(value string) string { return strconv.Quote(redact.Text(value)) }
 
 func text(value string) (string, error) {
@@ -97,10 +97,10 @@ func size(value string) (int64, error) {
 	return 0, fmt.Errorf("%s is not a size of 64KiB or more; write one such as 64MiB", quoted(value))
 }
 
-// madeOf reports whether value has only ASCII letters, digits and the given marks.
-func madeOf(value, marks string) bool {
+// madeOf reports whether value has only ASCII letters, digits and the given punctuation.
+func madeOf(value, punctuation string) bool {
 	return value != "" && !strings.ContainsFunc(value, func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(marks, r)
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(punctuation, r)
 	})
 }
 
@@ -136,7 +136,7 @@ func processName(value string) (string, error) {
 	return value, nil
 }
 
-// sidecar never shows the command, whose arguments may be secret.
+// sidecar parses NAME=COMMAND. Its errors never show the command, whose arguments may be secret.
 func sidecar(value string) (Sidecar, error) {
 	name, command, found := strings.Cut(value, "=")
 	if !found {

@@ -39,7 +39,7 @@ func resolve(linked build, info *debug.BuildInfo) build {
 	}
 }
 
-// taggedVersion drops what Go makes up for a checkout that has no tag.
+// taggedVersion returns the module's version, or "" for the pseudo-version of a checkout with no tag.
 func taggedVersion(module string) string {
 	number, ok := strings.CutPrefix(module, "v")
 	if !ok || strings.HasPrefix(number, "0.0.0-") {

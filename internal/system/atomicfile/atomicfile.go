@@ -33,7 +33,7 @@ func WriteSynced(path string, data []byte, perm fs.FileMode) error {
 func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
 	if err != nil {
-		return blame(path, err)
+		return withPath(path, err)
 	}
 	_, err = temp.Write(data)
 	if err == nil {
@@ -50,20 +50,21 @@ func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
-		return blame(path, err)
+		return withPath(path, err)
 	}
 	return nil
 }
 
-// blame names the file that the caller knows, in place of the temporary one.
-func blame(path string, err error) error {
+// withPath makes err name the caller's file instead of the temporary one.
+func withPath(path string, err error) error {
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause
 	}
 	return &fs.PathError{Op: "write", Path: path, Err: err}
 }
 
-// GiveToFolderOwner keeps a command that runs as root from locking a user out of a file in that user's own folder.
+// GiveToFolderOwner gives a file to the owner of its folder if this process runs as root, so
+// that a command run as root does not lock a user out of their own files.
 func GiveToFolderOwner(path string) {
 	var dir syscall.Stat_t
 	if os.Geteuid() == 0 && syscall.Stat(filepath.Dir(path), &dir) == nil && dir.Uid != 0 {

@@ -64,7 +64,8 @@ func locate(root, membership, mounts, controller string) hierarchy {
 	return found
 }
 
-// memberPath prefers v1, since a hybrid system lists an empty v2 hierarchy too.
+// memberPath returns this process's path in a controller's hierarchy. It prefers v1, since
+// a hybrid system lists an empty v2 hierarchy too.
 func memberPath(membership, controller string) (path string, v1 bool) {
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -106,7 +107,7 @@ func (h hierarchy) nearest(file string) (string, bool) {
 	return "", false
 }
 
-// read returns "" for a file that cannot be read, which callers take as "no such limit".
+// read returns a file's content, or "" if it cannot be read, which callers take as "no such limit".
 // It is most of what an idle guest does, and os.ReadFile would take twice the system calls.
 func read(dir, file string) string {
 	fd, err := unix.Open(filepath.Join(dir, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)

@@ -18,7 +18,7 @@ type Memory struct {
 // v1 shows "no limit" as the largest multiple of the page size.
 const unlimited = 1 << 60
 
-// Memory measures the cgroup whose limit binds, and reports whether it could.
+// Memory measures the cgroup with the smallest limit, and reports whether it could.
 func (g *Group) Memory() (Memory, bool) {
 	limitFile, peakFile := "memory.max", "memory.peak"
 	if g.memory.v1 {
@@ -39,7 +39,7 @@ func (g *Group) Memory() (Memory, bool) {
 		memory.Used = max(0, current-sum(stat, "active_file", "inactive_file", "slab_reclaimable"))
 		return memory, true
 	}
-	// v1 does not say how much kernel memory is reclaimable, so count from below.
+	// v1 does not say how much kernel memory is reclaimable, so add up what is not.
 	memory.Used = sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable")
 	// This one also knows of limits above the mount.
 	if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
@@ -83,8 +83,8 @@ func (g *Group) Pids() (current, limit int64) {
 	return current, limit
 }
 
-// tightest finds the least limit. Of equal ones it takes the highest, whose use
-// includes the others'.
+// tightest finds the smallest limit. Of equal ones it takes the outermost cgroup, whose usage
+// includes that of the others.
 func (h hierarchy) tightest(file string) (dir string, limit int64) {
 	for _, candidate := range h.dirs {
 		if value, ok := number(read(candidate, file)); ok && value > 0 && value < unlimited && (limit == 0 || value <= limit) {
@@ -94,7 +94,7 @@ func (h hierarchy) tightest(file string) (dir string, limit int64) {
 	return dir, limit
 }
 
-// number fails for "max" and "-1", the words for no limit.
+// number parses a limit or a counter. It fails for "max" and "-1", which mean no limit.
 func number(text string) (int64, bool) {
 	value, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	if err != nil || value < 0 {

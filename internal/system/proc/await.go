@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// awaitPoll is for kernels and seccomp filters that have no pidfd.
+// awaitPoll is the polling interval for kernels and seccomp filters that have no pidfd.
 const awaitPoll = 200 * time.Millisecond
 
 // Await returns when the process, which need not be a child, has ended, or ctx has.
@@ -38,7 +38,7 @@ func (id ID) awaitPidfd(ctx context.Context) {
 	}
 }
 
-// Signal signals the process if it still is that process.
+// Signal signals the process, unless it has ended and its pid may have been reused.
 func (id ID) Signal(signal syscall.Signal) {
 	if id.Alive() {
 		_ = syscall.Kill(id.PID, signal) // it may have just ended

@@ -23,11 +23,11 @@ type Stat struct {
 	Name            string
 	Parent, Session int
 	ResidentBytes   int64
-	// Dead is true of a zombie, and Dying from a SIGKILL until then.
+	// Dead is true of a zombie. Dying is true from a SIGKILL until the process is one.
 	Dead, Dying bool
 }
 
-// Look reads one process.
+// Look reads /proc/PID/stat.
 func Look(pid int) (Stat, error) {
 	line, err := os.ReadFile(path(pid, "stat"))
 	if err != nil {
@@ -67,7 +67,7 @@ func parseStat(line string) (Stat, error) {
 	}, nil
 }
 
-// Alive reports whether that very process still runs.
+// Alive reports whether the process still runs. Another with the same pid does not count.
 func (id ID) Alive() bool {
 	stat, err := Look(id.PID)
 	return err == nil && stat.ID == id && !stat.Dead

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For reports whether d passed before ctx ended.
+// For sleeps for d or until ctx ends, and reports whether ctx is still live.
 func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

@@ -129,7 +129,7 @@ func parseConfig(text string) (config, error) {
 // maxConfigFiles ends a cycle of includes.
 const maxConfigFiles = 32
 
-// loadConfig reads files and what they include, passing over those that do not exist.
+// loadConfig reads files and what they include, skipping those that do not exist.
 // It takes every includeIf condition as met, which errs toward accepting a checkout.
 func loadConfig(home string, files ...string) (all config, err error) {
 	for i := 0; i < len(files); i++ {

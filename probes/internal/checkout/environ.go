@@ -24,7 +24,7 @@ func (e Environ) Get(name string) string {
 	return value
 }
 
-// redirections would point git at another repository than the one in its folder.
+// redirections are the variables that would point git at another repository than the one in its folder.
 var redirections = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 	"GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_CONFIG", "GIT_PREFIX",

@@ -24,7 +24,7 @@ type Git struct {
 }
 
 // Read gathers the facts about the checkout in dir. An error means that git could
-// not run or was killed, and mentions nothing about the checkout.
+// not run or was killed, and says nothing about the checkout.
 func (g Git) Read(ctx context.Context, dir string) (Facts, error) {
 	l, refusal := locate(dir)
 	if refusal != Healthy {
@@ -65,7 +65,7 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 		facts.objectsMissing = r.lacksObjects(ctx)
 	}
 	indexing.Wait()
-	facts.index.corrupt = facts.index.corrupt || facts.head.sha1 && cutShort(r.own("index"))
+	facts.index.corrupt = facts.index.corrupt || facts.head.sha1 && indexTruncated(r.own("index"))
 	facts.Lock = r.lock()
 	return facts
 }
@@ -202,8 +202,8 @@ func (r *gitReader) failOnCode(command string, code int) {
 	r.fail(command, fmt.Errorf("unexpected exit status %d", code))
 }
 
-// Interrupted reports whether git's stderr mentions that it lost a child to a signal, or ran out
-// of memory, processes or descriptors. Neither mentions anything about a repository.
+// Interrupted reports whether git's stderr says that it lost a child to a signal, or ran out
+// of memory, processes or descriptors. Neither says anything about a repository.
 func Interrupted(stderr string) bool {
 	stderr = strings.ToLower(stderr)
 	return slices.ContainsFunc([]string{

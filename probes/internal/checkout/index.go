@@ -39,9 +39,9 @@ func readIndex(path string, visit visitEntry) error {
 	return err
 }
 
-// cutShort reports whether a SHA-1 index ends before its entries do. Git reads on
+// indexTruncated reports whether a SHA-1 index ends before its entries do. Git reads on
 // into the zeros past the end, and may notice nothing.
-func cutShort(path string) bool {
+func indexTruncated(path string) bool {
 	_, err := readIndexFile(path, func([]byte, bool, bool) {})
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

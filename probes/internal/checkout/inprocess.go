@@ -60,7 +60,7 @@ func (p InProcess) Read(ctx context.Context, dir string) (Facts, error) {
 	return facts, ctx.Err()
 }
 
-// trusts follows git's rule on checkouts that belong to someone else.
+// trusts reports whether git would accept the checkout's owner, by its safe.directory rule.
 func (p InProcess) trusts(l layout, user config) bool {
 	foreign := func(path string) bool {
 		info, err := os.Lstat(path)

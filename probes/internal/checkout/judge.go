@@ -14,7 +14,7 @@ const (
 	Healthy Verdict = iota
 	// NoCommitsYet is a finished clone of an empty repository, or a new orphan branch.
 	NoCommitsYet
-	// Unverified is a layout that the in-process reader cannot see into.
+	// Unverified is a layout that the in-process reader cannot parse.
 	Unverified
 	SubmodulesAbsent
 
@@ -75,7 +75,7 @@ type index struct {
 	bareFolder bool
 }
 
-// Judge gives the first thing wrong with a checkout that should be of want.
+// Judge returns the first thing wrong with a checkout whose origin should be want.
 func (f *Facts) Judge(want Remote) Verdict {
 	switch {
 	case f.refusal != Healthy:
@@ -86,7 +86,7 @@ func (f *Facts) Judge(want Remote) Verdict {
 		return NoOrigin
 	case !slices.ContainsFunc(f.origins, want.Matches):
 		return WrongOrigin
-	case !f.opaqueStore && !f.head.resolved && !f.startsAfresh():
+	case !f.opaqueStore && !f.head.resolved && !f.validUnborn():
 		return NoCommit
 	case f.index.corrupt:
 		return IndexCorrupt
@@ -108,16 +108,16 @@ func (f *Facts) Judge(want Remote) Verdict {
 	}
 }
 
-// startsAfresh tells a branch that rightly has no commit from `git init`, a killed
-// fetch and a lost ref. Only a finished clone gives a branch an upstream, and only
+// validUnborn reports whether HEAD's branch has no commit for a good reason, rather than
+// because of `git init`, a killed fetch or a lost ref. Only a finished clone gives a branch an upstream, and only
 // a checkout writes an index.
-func (f *Facts) startsAfresh() bool {
+func (f *Facts) validUnborn() bool {
 	emptyRemote := f.head.anyTracked && !f.head.anyRef && !f.hasPacks
 	orphan := f.head.anyRef && !f.head.tracked && f.index.exists
 	return f.head.unborn && (emptyRemote || orphan)
 }
 
-// filesAbsent tells a checkout that never finished, or was wiped, from a dirty one.
+// filesAbsent reports whether the checkout never finished or was wiped. A dirty one does not count.
 func (f *Facts) filesAbsent() bool {
 	switch {
 	case f.head.emptyTree:

@@ -16,8 +16,8 @@ type layout struct {
 	dir, gitDir, commonDir string
 }
 
-// Locate finds the git folder of the checkout in dir from a few stats. No work
-// that git does in a checkout makes the verdict anything but Healthy.
+// Locate finds the git folder of the checkout in dir from a few stats. The verdict
+// stays Healthy throughout any work that git does in the checkout.
 func Locate(dir string) (gitDir string, verdict Verdict) {
 	found, verdict := locate(dir)
 	return found.gitDir, verdict
@@ -57,7 +57,8 @@ func locate(dir string) (layout, Verdict) {
 	return l, l.checkPlainFiles()
 }
 
-// checkPlainFiles spares git the files that it would wait on, or read without end.
+// checkPlainFiles returns Damaged if one of git's files is a FIFO, a device or the like,
+// which git would wait on or read without end.
 func (l layout) checkPlainFiles() Verdict {
 	for _, path := range []string{
 		l.own("HEAD"), l.own("index"), l.own("commondir"), l.own("config.worktree"), l.common("config"),
@@ -84,7 +85,7 @@ func (l layout) hasPacks() bool {
 	return exists(l.common("objects/pack")) && !holdsOnly(l.common("objects/pack"), "")
 }
 
-// hasEmptyObject finds what a power cut leaves of a loose object that was not synced.
+// hasEmptyObject reports whether a loose object is empty, as a power cut can leave one.
 func (l layout) hasEmptyObject() bool {
 	folders, _ := os.ReadDir(l.common("objects"))
 	for _, folder := range folders {

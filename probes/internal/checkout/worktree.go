@@ -14,7 +14,7 @@ func newTally(l layout) *tally {
 	return &tally{dir: l.dir, index: index{exists: exists(l.own("index")), bareFolder: holdsOnly(l.dir, ".git")}}
 }
 
-// add takes in an entry. Skipped ones lie outside a sparse checkout.
+// add counts an entry. Skipped ones lie outside a sparse checkout.
 func (t *tally) add(name []byte, skipped, gitlink bool) {
 	t.index.entries++
 	switch {
@@ -29,8 +29,8 @@ func (t *tally) add(name []byte, skipped, gitlink bool) {
 	}
 }
 
-// absentSubmodules ignores a gitlink that .gitmodules does not declare: one
-// committed by accident cannot be checked out.
+// absentSubmodules counts the submodules that are not checked out. It ignores a gitlink that
+// .gitmodules does not declare: one committed by accident cannot be checked out.
 func (t *tally) absentSubmodules() (absent int) {
 	if len(t.gitlinks) == 0 {
 		return 0

@@ -9,36 +9,36 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
-const ledgerVersion = 1
+const undoLogVersion = 1
 
-// ledger lists the policy's edits. It is kept in the config itself, in the plugin's
+// undoLog lists the policy's edits. It is kept in the config itself, in the plugin's
 // entry, so that it is written in the same rename, and so that a checkpoint from
 // another sandbox says which of its keys are ours.
-type ledger struct {
+type undoLog struct {
 	Version int    `json:"version"`
 	Edits   []edit `json:"edits"`
 }
 
-func entryPath() path  { return path{"plugins", "entries", pluginID} }
-func ledgerPath() path { return entryPath().then("config", "undo") }
+func entryPath() path   { return path{"plugins", "entries", pluginID} }
+func undoLogPath() path { return entryPath().then("config", "undo") }
 
-func ledgerValue(edits []edit) *json5.Value {
-	data, _ := json.Marshal(ledger{Version: ledgerVersion, Edits: edits}) // Its raw parts come from the parser.
+func undoLogValue(edits []edit) *json5.Value {
+	data, _ := json.Marshal(undoLog{Version: undoLogVersion, Edits: edits}) // Its raw parts come from the parser.
 	value, _ := json5.Parse(data)
 	return value
 }
 
-// withoutPolicy returns the config's source as its owner would have it.
+// withoutPolicy returns the config's source with the policy's edits undone.
 func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.Value, error) {
-	var record ledger
-	err := json.Unmarshal([]byte(ledgerPath().in(config.Source).String()), &record)
-	if record.Version > ledgerVersion {
+	var record undoLog
+	err := json.Unmarshal([]byte(undoLogPath().in(config.Source).String()), &record)
+	if record.Version > undoLogVersion {
 		return nil, newError(catalog.PolicyNewerState, catalog.Facts{Name: config.Path}, nil)
 	}
 	if err != nil {
 		record.Edits = survivingEdits(config.Source, s.Edits)
 	}
-	// With no record at all, these two are still known by name, and a gateway would trip over them.
+	// With no record at all, these two are still known by name, and a gateway would fail on them.
 	known := []edit{{At: at("plugins.load.paths"), Add: p.pluginDir()}, {At: entryPath()}}
 	source := config.Source.Clone()
 	for _, e := range slices.Backward(slices.Concat(known, record.Edits)) {
@@ -47,7 +47,7 @@ func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.
 	return source, nil
 }
 
-// survivingEdits decides whether the guest's copy of the ledger describes a file that
+// survivingEdits returns the guest's copy of the undo log if it still describes a file that
 // has lost its own. If elevated exec is no longer as we set it, the file is someone
 // else's, and a value that happens to equal ours is theirs too.
 func survivingEdits(source *json5.Value, edits []edit) []edit {
