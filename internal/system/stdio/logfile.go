@@ -19,7 +19,9 @@ const (
 	// takes no more than a sixteenth of the free space between two trims.
 	fastestWriter   = 4 << 30
 	minTrimInterval = time.Millisecond
-	maxTrimInterval = 100 * time.Millisecond
+	maxTrimInterval = time.Second
+	// burstTrimInterval keeps a log that grows fast near its limit, however much space is free.
+	burstTrimInterval = 100 * time.Millisecond
 	// maxTmpfsBurst caps the free space that counts on a tmpfs, whose files use the sandbox's memory.
 	maxTmpfsBurst = 256 << 20
 )
@@ -50,7 +52,8 @@ func (f *logFile) trim(limit int64) (changed bool, interval time.Duration) {
 	if stat.Size < f.lastSize {
 		f.dropped = 0 // It was truncated.
 	}
-	changed, f.lastSize = stat.Size != f.lastSize, stat.Size
+	growth := stat.Size - f.lastSize
+	f.lastSize = stat.Size
 
 	free := freeBytes(&fs)
 	// The log leaves at least as much space free as it takes.
@@ -67,8 +70,12 @@ func (f *logFile) trim(limit int64) (changed bool, interval time.Duration) {
 	if fs.Type == unix.TMPFS_MAGIC {
 		free = min(free, maxTmpfsBurst)
 	}
-	seconds := min(float64(free)/16/fastestWriter, maxTrimInterval.Seconds())
-	return changed, max(time.Duration(seconds*float64(time.Second)), minTrimInterval)
+	longest := maxTrimInterval
+	if growth > limit/256 {
+		longest = burstTrimInterval
+	}
+	seconds := min(float64(free)/16/fastestWriter, longest.Seconds())
+	return growth != 0, max(time.Duration(seconds*float64(time.Second)), minTrimInterval)
 }
 
 // freeBytes returns the space left to an ordinary user. It is huge if the file system reports no size.
