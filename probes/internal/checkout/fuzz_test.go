@@ -15,10 +15,13 @@ import (
 // the index, packs, loose objects, refs and config.
 func FuzzInProcess(f *testing.F) {
 	dir := checkouts.Large(f, filepath.Join(f.TempDir(), "api"), "acme/api", 60)
-	checkouts.Shell(f, dir, "git pack-refs --all; echo 1 >new; git add new; git commit -qm new; git update-index --index-version 4")
+	checkouts.Shell(f, dir, "git repack -adq; git pack-refs --all; echo 1 >new; git add new; git commit -qm new; git update-index --index-version 4")
 	var files []string
 	for _, pattern := range []string{"index", "HEAD", "config", "packed-refs", "refs/heads/*", "objects/pack/*.idx", "objects/pack/*.pack", "objects/??/*"} {
 		found, _ := filepath.Glob(filepath.Join(dir, ".git", pattern))
+		if len(found) == 0 {
+			f.Fatalf("the checkout has no %s to damage", pattern)
+		}
 		files = append(files, found...)
 	}
 	for i := range files {
