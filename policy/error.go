@@ -9,7 +9,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
-// Error says why the policy cannot be applied. Its text is for local eyes; only
+// Error says why the policy cannot be applied. Its text is for local output; only
 // Finding, a failed check of class config_invalid, may be reported.
 type Error struct {
 	Finding catalog.Finding
@@ -32,7 +32,7 @@ func unwritable(path string, err error) error {
 	return newError(catalog.PolicyUnwritable, catalog.Facts{Name: path}, fmt.Errorf("cannot write the policy: %w", err))
 }
 
-// unreadable explains an error from reading the config.
+// unreadable turns an error from reading the config into an *[Error].
 func unreadable(err error) error {
 	config, _ := errors.AsType[*openclawconfig.ConfigError](err)
 	cause, facts := catalog.PolicyConfigUnreadable, catalog.Facts{Name: config.Path}
@@ -44,4 +44,14 @@ func unreadable(err error) error {
 		cause = catalog.PolicyBadInclude
 	}
 	return newError(cause, facts, err)
+}
+
+// summary describes err for the guest's log. The text of a syntax error may quote the
+// config, which holds secrets, so that one is given in the catalog's words.
+func summary(err error) string {
+	_, syntax := errors.AsType[*json5.SyntaxError](err)
+	if failure, ok := errors.AsType[*Error](err); ok && syntax {
+		return failure.Finding.Message
+	}
+	return err.Error()
 }

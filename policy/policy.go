@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -98,12 +100,14 @@ type Result struct {
 
 // Policy applies to one target. It is safe for concurrent use, and beside other processes.
 type Policy struct {
-	target Target
-	pace   pace
+	target  Target
+	timings timings
 
 	mu sync.Mutex
-	// known stands in for a state file that has been deleted. mu guards it.
+	// known is the last state read or saved, which is used if the state file is lost. mu guards it.
 	known *state
+	// workspaceBreaker covers the writes to the workspace. mu guards it.
+	workspaceBreaker bounded.Breaker
 }
 
 // New returns the policy for target. It touches no file.
@@ -117,7 +121,7 @@ func New(target Target) *Policy {
 	if target.Getenv == nil {
 		target.Getenv = os.Getenv
 	}
-	return &Policy{target: target, pace: defaultPace}
+	return &Policy{target: target, timings: defaultTimings}
 }
 
 // Remembered returns the choices of the last [Policy.Apply], in any process.
@@ -137,7 +141,7 @@ func (p *Policy) Apply(ctx context.Context, choices Choices, sandbox Sandbox) (r
 	}
 	err = p.locked(ctx, func(s *state) error {
 		s.choose(choices, sandbox)
-		result, err = p.enforce(s)
+		result, err = p.enforce(ctx, s)
 		return err
 	})
 	return result, err
@@ -164,17 +168,17 @@ func (p *Policy) DryRun(choices Choices, sandbox Sandbox) (Result, error) {
 	return result, nil
 }
 
-// BeforeStart readies all that a gateway reads as it starts: the plugin's folder,
-// the note and, in case it was overwritten meanwhile, the config. It forgets the
-// last gateway's mark. Its error is an *[Error]. After [Policy.Remove] it does nothing.
+// BeforeStart writes all that a gateway reads as it starts: the plugin's folder,
+// the note and, in case it was overwritten meanwhile, the config. It deletes the
+// last gateway's marker. Its error is an *[Error]. After [Policy.Remove] it does nothing.
 func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
 		if s.Removed {
 			return nil
 		}
-		p.forgetMark()
+		p.removeMarker()
 		s.Sandbox = sandbox
-		result, err = p.enforce(s)
+		result, err = p.enforce(ctx, s)
 		return err
 	})
 	return result, err
@@ -189,7 +193,7 @@ func (p *Policy) WriteNote(ctx context.Context, sandbox Sandbox) error {
 		// The config follows LocalBrowser, and would seem to have drifted if that changed here.
 		sandbox.LocalBrowser = s.Sandbox.LocalBrowser
 		s.Sandbox = sandbox
-		return errors.Join(p.saveState(s), p.writeNote(s))
+		return errors.Join(p.saveState(s), p.writeNote(ctx, s))
 	})
 }
 
@@ -206,30 +210,30 @@ func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 		if err := os.RemoveAll(p.pluginDir()); err != nil {
 			return unwritable(p.pluginDir(), err)
 		}
-		removeWorkspaceNote(s.NoteDir)
-		_ = os.Remove(p.file(settingsFile))
+		p.removeWorkspaceNote(ctx, s.NoteDir)
+		removeFile(p.file(settingsFile))
 		*s = state{Removed: true}
 		return p.saveState(s)
 	})
 	return result, err
 }
 
-// enforce brings every file in line with s.
-func (p *Policy) enforce(s *state) (Result, error) {
-	return againIfRaced(func() (Result, error) {
+// enforce makes every file match s.
+func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
+	return retryIfRaced(func() (Result, error) {
 		plan, err := p.plan(s)
 		if err != nil {
 			return Result{}, err
 		}
-		return p.carryOut(plan, s)
+		return p.execute(ctx, plan, s)
 	})
 }
 
-// carryOut writes the config after the plugin, since a gateway may reload it at once.
-func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
+// execute writes the files of a plan. The config comes after the plugin, since a gateway may reload it at once.
+func (p *Policy) execute(ctx context.Context, plan *plan, s *state) (Result, error) {
 	result := plan.result(s.Warnings)
 	if s.NoteDir != plan.noteDir {
-		removeWorkspaceNote(s.NoteDir)
+		p.removeWorkspaceNote(ctx, s.NoteDir)
 	}
 	next := *s
 	next.Edits, next.Warnings, next.NoteDir = plan.edits, plan.warnings, plan.noteDir
@@ -237,11 +241,13 @@ func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
 	if err := p.installPlugin(); err != nil {
 		return Result{}, err
 	}
-	// With the same policy already in place, a full disk costs a fresh note and must not cost a start.
+	// If the same policy is already in place, a full disk leaves the note stale but must not prevent a start.
 	essential := result.Changed || s.changedChoices
-	err := p.writeNote(&next)
+	err := p.writeNote(ctx, &next)
 	if err != nil && essential {
 		return Result{}, err
+	} else if err != nil {
+		log.Print(err)
 	}
 	if result.Changed {
 		if result.Backup, err = replaceConfig(plan.before, plan.after.Source.Indented()); err != nil {
@@ -250,6 +256,8 @@ func (p *Policy) carryOut(plan *plan, s *state) (Result, error) {
 	}
 	if err := p.saveState(&next); err != nil && essential {
 		return Result{}, err
+	} else if err != nil {
+		log.Print(err)
 	}
 	return result, nil
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawguest/clawguest/internal/reporting/redact"
+	"github.com/clawguest/clawguest/internal/system/homedir"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
@@ -122,7 +123,7 @@ func (r Repo) String() string {
 	return r.source + "=" + r.path
 }
 
-// GoString keeps the credentials out of %#v too.
+// GoString is [Repo.String], which keeps the credentials out of %#v too.
 func (r Repo) GoString() string { return r.String() }
 
 // MarshalText gives [Repo.String].
@@ -148,8 +149,8 @@ func (r Repo) Dir(workspace string) string { return resolve(workspace, r.folder(
 
 func (r Repo) folder() string { return cmp.Or(r.path, r.defaultFolder()) }
 
-// defaultFolder keeps a ".git" at the end of owner/name, as ElasticClaw does, and
-// drops it from a URL, as git does.
+// defaultFolder returns the folder used without =PATH. It keeps a ".git" at the end of
+// owner/name, as ElasticClaw does, and drops it from a URL, as git does.
 func (r Repo) defaultFolder() string {
 	if r.remote.AnyHost {
 		return path.Base(r.source)
@@ -167,13 +168,9 @@ func (r Repo) cloneURL(base string) string {
 	return base + r.remote.Path + ".git"
 }
 
-// resolve expands "~/" itself, since no shell does after "=" or in a settings file.
+// resolve returns the absolute form of a path that is relative to the workspace or begins with "~".
 func resolve(workspace, name string) string {
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
+	name = homedir.Expand(name, homedir.Find(os.Getenv))
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}

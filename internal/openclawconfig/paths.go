@@ -1,6 +1,5 @@
-// Package openclawconfig knows OpenClaw from the outside: where its files are, which
-// release is installed, what its config says and whether its gateway is ready. It
-// never runs Node.
+// Package openclawconfig reads an OpenClaw installation: where its files are, which
+// release is installed, and what its config says. It never runs Node.
 //
 // Functions take the gateway's environment as a getenv function, such as [os.Getenv].
 package openclawconfig
@@ -8,9 +7,10 @@ package openclawconfig
 import (
 	"cmp"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // StateDir returns the folder that holds OpenClaw's sessions and credentials.
@@ -72,14 +72,9 @@ func profileSuffix(profile string) string {
 	return "-" + profile
 }
 
-// home is the folder that OpenClaw takes for the user's.
+// home returns the home folder as OpenClaw resolves it.
 func home(getenv func(string) string) string {
-	system := strings.TrimSpace(getenv("HOME"))
-	if system == "" {
-		if account, err := user.Current(); err == nil {
-			system = account.HomeDir
-		}
-	}
+	system := homedir.Find(getenv)
 	return cmp.Or(absolute(getenv("OPENCLAW_HOME"), system), absolute(cmp.Or(system, "."), ""))
 }
 
@@ -87,11 +82,9 @@ func home(getenv func(string) string) string {
 func userPath(path string, getenv func(string) string) string { return absolute(path, home(getenv)) }
 
 func absolute(path, home string) string {
-	switch path = strings.TrimSpace(path); {
+	switch path = homedir.Expand(strings.TrimSpace(path), home); {
 	case path == "":
 		return ""
-	case path == "~" || strings.HasPrefix(path, "~/"):
-		return filepath.Join(home, path[1:])
 	case filepath.IsAbs(path):
 		return filepath.Clean(path)
 	default:

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // Sources are where settings come from.
@@ -16,20 +17,20 @@ type Sources struct {
 	// Flags holds each flag's values in the order given.
 	Flags  map[string][]string
 	Getenv func(string) string
-	// File is --config. CLAWGUEST_CONFIG stands in for it.
+	// File is --config. If it is empty, CLAWGUEST_CONFIG is used.
 	File string
 }
 
-// given is a value, and where it stands for the sake of an error.
+// given is a value, with the flag, variable or line that it came from, for error messages.
 type given struct {
 	value, place string
-	// from is the folder that a relative path counts from, if not the working one.
+	// from is the folder that a relative path starts at, if not the working folder.
 	from      string
 	byDefault bool
 }
 
 // Load reads the settings of the groups. For each, the first source that has it
-// decides: lists are not merged. The file is checked whole, whatever is used of it.
+// decides: lists are not merged. The whole file is validated, even the settings of other groups.
 func Load(groups Group, sources Sources) (Settings, error) {
 	var fromFile map[string][]given
 	if path := cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG")); path != "" {
@@ -66,6 +67,7 @@ func Load(groups Group, sources Sources) (Settings, error) {
 	return s, s.reconcile()
 }
 
+// pick returns the setting's values from the first source that has any.
 func (s Setting) pick(sources Sources, fromFile []given) (values []given, err error) {
 	texts, place := sources.Flags[s.Flag], "--"+s.Flag
 	if variable := strings.TrimSpace(sources.Getenv(s.Variable())); texts == nil && variable != "" {
@@ -90,7 +92,7 @@ func (s Setting) pick(sources Sources, fromFile []given) (values []given, err er
 }
 
 // splitList reads a variable that holds a JSON array, or items between commas or
-// on lines of their own. A command may hold commas, so they do not part sidecars.
+// on lines of their own. Sidecars are separated only by line breaks, since a command may hold commas.
 func (s Setting) splitList(variable string) ([]string, error) {
 	items := []string{}
 	if strings.HasPrefix(variable, "[") {
@@ -123,18 +125,14 @@ func (s Setting) apply(to *Settings, values []given, getenv func(string) string)
 	return nil
 }
 
-// absolute also expands a ~ that no shell saw, which would otherwise name a folder "~".
+// absolute returns the absolute form of a path, with a leading "~" expanded.
 func absolute(path given, getenv func(string) string) (string, error) {
-	if path.value == "~" || strings.HasPrefix(path.value, "~/") {
-		home := getenv("HOME")
+	if homedir.HasTilde(path.value) {
+		home := homedir.Find(getenv)
 		if home == "" {
-			account, err := user.Current()
-			if err != nil || account.HomeDir == "" {
-				return "", fmt.Errorf("cannot find %s, because HOME is not set; set it, or give a full path", path.value)
-			}
-			home = account.HomeDir
+			return "", fmt.Errorf("cannot find %s, because HOME is not set; set it, or give a full path", path.value)
 		}
-		return filepath.Abs(filepath.Join(home, path.value[1:]))
+		return filepath.Abs(homedir.Expand(path.value, home))
 	}
 	if filepath.IsAbs(path.value) {
 		return filepath.Clean(path.value), nil
@@ -142,7 +140,8 @@ func absolute(path given, getenv func(string) string) (string, error) {
 	return filepath.Abs(filepath.Join(path.from, path.value))
 }
 
-// deriveDetachTimeout lets no default take the call past --start-timeout, and no default cut short a wait that was asked for.
+// deriveDetachTimeout sets the deadline of --detach. It is --start-timeout if that was given.
+// Otherwise it is the default, plus any --wait or --clone-timeout that was given.
 func (s *Settings) deriveDetachTimeout(chosen map[string]bool) {
 	if s.DetachTimeout = s.StartTimeout; chosen["start-timeout"] {
 		return

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/clawguest/clawguest/internal/system/homedir"
 )
 
 // InProcess reads checkouts without starting a process.
@@ -58,7 +60,7 @@ func (p InProcess) Read(ctx context.Context, dir string) (Facts, error) {
 	return facts, ctx.Err()
 }
 
-// trusts follows git's rule on checkouts that belong to someone else.
+// trusts reports whether git would accept the checkout's owner, by its safe.directory rule.
 func (p InProcess) trusts(l layout, user config) bool {
 	foreign := func(path string) bool {
 		info, err := os.Lstat(path)
@@ -74,7 +76,7 @@ func (p InProcess) trusts(l layout, user config) bool {
 	}
 	safe := false
 	for _, entry := range user.each("safe", "directory") {
-		path := expandHome(entry, p.Environ.Get("HOME"))
+		path := homedir.Expand(entry, p.Environ.Get("HOME"))
 		above, wild := strings.CutSuffix(path, "*")
 		// An empty entry cancels those before it.
 		safe = entry != "" && (safe || follow("/", path) == l.dir || wild && strings.HasPrefix(l.dir, above))
