@@ -1,0 +1,35 @@
+#!/bin/sh
+# Installs the pinned release of a development tool into .tools/, unless it is there, and prints its folder.
+# Usage: scripts/tool.sh buf|typescript
+set -eu
+cd "$(dirname "$0")/.."
+
+buf=1.66.0
+typescript=7.1.2
+node_types=22.20.8
+
+install_buf() {
+	if command -v micromamba >/dev/null; then
+		micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "buf=$buf"
+	else
+		GOBIN=$dir/bin go install "github.com/bufbuild/buf/cmd/buf@v$buf"
+	fi
+}
+
+install_typescript() {
+	command -v npm >/dev/null || { echo "tool.sh: the type check needs Node.js and npm" >&2 && exit 1; }
+	npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund --loglevel=error "typescript@$typescript" "@types/node@$node_types"
+}
+
+case ${1:-} in
+buf) dir=$PWD/.tools/buf-$buf ;;
+typescript) dir=$PWD/.tools/typescript-$typescript-$node_types ;;
+*) echo "Usage: scripts/tool.sh buf|typescript" >&2 && exit 2 ;;
+esac
+if [ ! -e "$dir/installed" ]; then
+	rm -rf "$dir"
+	mkdir -p .tools
+	"install_$1" >&2
+	touch "$dir/installed"
+fi
+echo "$dir"
