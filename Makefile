@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 TEST := go test -count=1 -timeout 40m
 ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
 
-.PHONY: build demo test test-real drill soak bench fuzz lint docs dist real-things
+.PHONY: build demo test race test-real drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
 
 build:
 	scripts/build.sh cmd/clawguest bin/clawguest
@@ -14,6 +14,9 @@ demo: build
 
 test:
 	$(TEST) -tags grpcnotrace ./...
+
+race:
+	scripts/race.sh
 
 # What cannot be installed makes its tests skip, with the reason. In CI that fails them.
 real-things:
@@ -39,6 +42,14 @@ lint:
 	golangci-lint run ./...
 	go vet -tags grpcnotrace,real ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
+
+check: check-types check-generated check-api
+
+check-types check-generated check-api:
+	scripts/$@.sh
+
+generate:
+	buf=$$(scripts/tool.sh buf) && PATH=$$buf/bin:$$PATH proto/generate.sh
 
 docs:
 	$(TEST) -tags grpcnotrace ./test/docs -update

@@ -68,7 +68,8 @@ func Root(t testing.TB) string {
 var builds sync.Map // package path to func() (string, error)
 
 // Binary builds a main package, static and stripped, such as "cmd/clawguest", and
-// returns the program's path.
+// returns the program's path. In a test that has the race detector, the programs
+// in cmd/ have it too.
 func Binary(t testing.TB, pkg string) string {
 	t.Helper()
 	root := Root(t)
@@ -84,12 +85,16 @@ func build(root, pkg string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, fmt.Sprintf("bin-%08x", crc32.ChecksumIEEE([]byte(root))))
+	script := []string{"scripts/build.sh"}
+	if racePrograms && strings.HasPrefix(pkg, "cmd/") {
+		dir, script = dir+"-race", append(script, "-race")
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
 	path := filepath.Join(dir, filepath.Base(pkg))
 	return path, WithLock(path+".lock", func() error {
-		command := exec.Command("sh", "scripts/build.sh", pkg, path+".new")
+		command := exec.Command("sh", append(script, pkg, path+".new")...)
 		command.Dir, command.Env = root, startEnviron
 		if out, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)

@@ -12,7 +12,7 @@ import (
 )
 
 // ScratchHome makes a folder to be a HOME. When the test ends, every process that
-// inherited its [Tag] is killed, and the folder is removed.
+// inherited its [Tag] is killed, any race report fails the test, and the folder is removed.
 func ScratchHome(t testing.TB) string {
 	t.Helper()
 	// Unlike t.TempDir, this folder has a parent that another user can enter.
@@ -26,6 +26,7 @@ func ScratchHome(t testing.TB) string {
 			}
 			return err
 		})
+		failOnRaces(t, dir)
 		Must(t, os.RemoveAll(dir))
 	})
 	return dir

@@ -45,7 +45,7 @@ func at(t testing.TB, dir string, env []string) *Sandbox {
 	t.Helper()
 	s := &Sandbox{
 		T: t, Dir: dir, StateDir: filepath.Join(dir, ".clawguest"), Workspace: filepath.Join(dir, ".openclaw", "workspace"),
-		Program: vm.Binary(t, "cmd/clawguest"), Env: env,
+		Program: vm.Binary(t, "cmd/clawguest"), Env: append(env, testenv.RaceOptions(dir)),
 	}
 	testenv.Must(t, os.MkdirAll(s.Workspace, 0o700))
 	return s

@@ -1,0 +1,18 @@
+#!/bin/sh
+# Runs tests under the race detector, which needs gcc. Package testenv then builds the programs with it too.
+# Usage: scripts/race.sh [ARGUMENT OF GO TEST]..., by default ./...
+set -eu
+cd "$(dirname "$0")/.."
+[ $# -gt 0 ] || set -- ./...
+
+# Reports go to files, so that one from a child process counts even if no test reads its output or exit code.
+reports=$(mktemp -d)
+trap 'rm -rf "$reports"' EXIT
+status=0
+CGO_ENABLED=1 GORACE="log_path=$reports/race atexit_sleep_ms=0" go test -race -count=1 -timeout 20m -tags grpcnotrace "$@" || status=$?
+for report in "$reports"/race.*; do
+	[ -e "$report" ] || continue
+	cat "$report"
+	status=1
+done
+exit "$status"

@@ -1,0 +1,5 @@
+//go:build !race || real
+
+package testenv
+
+const racePrograms = false
