@@ -1,8 +1,9 @@
 // Package drill_test injects a real fault of every class, and healthy look-alikes,
-// and sees what arrives at a real receiver.
+// and checks the class that arrives at a real receiver, the status, and how it clears.
 package drill_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,9 +16,21 @@ import (
 
 // fault is one row of the drill. With no class it is a look-alike, which must raise nothing.
 type fault struct {
-	name   string
-	want   report.Class
-	inject func(*drill)
+	name string
+	want report.Class
+	// status is the one that the fault brings about.
+	status   report.Status
+	clearing clearing
+	inject   func(*drill)
+}
+
+// clearing is how a fault ends. A look-alike has none.
+type clearing struct {
+	name string
+	// status is the one that follows, with no failure in force.
+	status report.Status
+	// cure removes the cause. It is nil for a fault that clears by itself.
+	cure func(*drill)
 }
 
 // series is faults that befall one sandbox, one after another.
@@ -36,6 +49,8 @@ type drill struct {
 	// run is the guest, where the series has one that lasts.
 	run    *sandbox.Process
 	client *gateway.Client
+	// turns counts the good turns, each of which needs a marker of its own.
+	turns int
 	// injected is when the present fault struck.
 	injected time.Time
 }
@@ -70,29 +85,84 @@ var forerunners = map[report.Class]report.Class{
 	report.OOMKilled: report.MemoryPressure, report.ToolOOMKilled: report.MemoryPressure, report.ContextOverflow: report.Unresponsive,
 }
 
-// play injects a fault, and returns its row of the table.
+// play injects a fault, checks its class, its status and its clearing, and returns its row of the table.
 func (d *drill) play(f fault) string {
-	const patience, afterLookAlike = 6 * time.Minute, 8 * time.Second
 	_, before := d.raised(0)
 	d.now()
 	f.inject(d)
-	deadline := time.Now().Add(map[bool]time.Duration{true: afterLookAlike, false: patience}[f.want == ""])
-	var got []report.Class
-	for ; len(got) == 0 && time.Now().Before(deadline); time.Sleep(max(2*time.Millisecond, time.Since(d.injected)/50)) {
-		got, _ = d.raised(before)
-		got = slices.DeleteFunc(got, func(class report.Class) bool { return class == forerunners[f.want] })
-	}
+	got := d.awaitClasses(f.want, before)
 	arrived, took := report.Class(""), "-"
 	if len(got) > 0 {
-		arrived, took = got[0], time.Since(d.injected).Round(10*time.Millisecond).String()
+		arrived, took = got[0], since(d.injected)
 	}
+	row := fmt.Sprintf("%s\t%s\t%s\t%s", f.name, cmp.Or(f.want, "none"), cmp.Or(arrived, "none"), took)
 	if arrived != f.want {
 		d.t.Errorf("%s gives %q, want %q: %+v", f.name, got, f.want, d.Status().LastFailure)
+		return row
 	}
-	name := func(class report.Class) string {
-		return map[bool]string{true: "none", false: string(class)}[class == ""]
+
+	d.t.Logf("%s: checking that the status is %s", f.name, f.status)
+	if f.want != "" && f.clearing.cure == nil {
+		d.expectStatusWhenRaised(f, before)
+	} else {
+		d.awaitStatus(f.status, f.want)
 	}
-	return fmt.Sprintf("%s\t%s\t%s\t%s", f.name, name(f.want), name(arrived), took)
+	if f.want == "" {
+		return fmt.Sprintf("%s\t%s\t-", row, f.status)
+	}
+
+	d.t.Logf("%s: checking that it clears to %s", f.name, f.clearing.status)
+	began := time.Now()
+	if f.clearing.cure != nil {
+		f.clearing.cure(d)
+	}
+	if doc := d.awaitStatus(f.clearing.status, ""); doc.LastFailure == nil && f.want != report.GuestLost {
+		d.t.Errorf("%s leaves no last_failure once it has cleared", f.name)
+	}
+	return fmt.Sprintf("%s\t%s\t%s, %s", row, f.status, f.clearing.name, since(began))
+}
+
+func since(start time.Time) string { return time.Since(start).Round(10 * time.Millisecond).String() }
+
+// awaitClasses returns the first classes to reach the receiver after the first skip reports, or none after a timeout.
+func (d *drill) awaitClasses(want report.Class, skip int) (got []report.Class) {
+	timeout := 6 * time.Minute
+	if want == "" {
+		timeout = 8 * time.Second
+	}
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(max(2*time.Millisecond, time.Since(d.injected)/50)) {
+		got, _ = d.raised(skip)
+		if got = slices.DeleteFunc(got, func(class report.Class) bool { return class == forerunners[want] }); len(got) > 0 {
+			break
+		}
+	}
+	return got
+}
+
+// awaitStatus waits for the receiver, and then the guest, to show a status with that highest failure.
+func (d *drill) awaitStatus(status report.Status, class report.Class) report.Document {
+	d.t.Helper()
+	doc := d.hub.Await(d.t, d.id, sandbox.Is(status, class))
+	d.Await(sandbox.Is(status, class))
+	return doc
+}
+
+// expectStatusWhenRaised checks the status of a fault that clears by itself, which polling
+// could miss. It folds the receiver's reports up to the one that raised the fault.
+func (d *drill) expectStatusWhenRaised(f fault, skip int) {
+	d.t.Helper()
+	var fold report.Fold
+	for i, r := range d.hub.Reports(d.t, d.id) {
+		if fold.Apply(r); i >= skip && r.Failure != nil && r.Failure.Class == f.want {
+			break
+		}
+	}
+	doc := fold.Document(d.id, report.Presence{Alive: true})
+	// A forerunner may outrank the fault.
+	highest := sandbox.Is(f.status, f.want)(doc) || sandbox.Is(f.status, forerunners[f.want])(doc)
+	if !highest || !sandbox.Has(f.want)(doc) {
+		d.t.Errorf("%s gives the status %s with %+v, want %s with %s", f.name, doc.Status, doc.Conditions, f.status, f.want)
+	}
 }
 
 func TestEveryClassHasADrill(t *testing.T) {

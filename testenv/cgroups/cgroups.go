@@ -99,6 +99,12 @@ func (g *Group) OOMKills() int64 {
 	return count
 }
 
+// SetPids changes the pids limit of a group that was made with one.
+func (g *Group) SetPids(limit int64) {
+	g.t.Helper()
+	g.set(g.dirs[len(g.dirs)-1], "pids.max", limit)
+}
+
 // PIDs lists the living processes in the group.
 func (g *Group) PIDs() []int { return members(g.Dir()) }
 
