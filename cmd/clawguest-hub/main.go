@@ -19,7 +19,7 @@ const (
 	exitUsage  = 2
 )
 
-// failure marks an error met while working. All others are of usage or settings.
+// failure marks a runtime error, which exits 1. Usage and settings errors exit 2.
 type failure struct{ error }
 
 func failed(err error) error {
@@ -72,7 +72,7 @@ func newVersion() *cobra.Command {
 	}
 }
 
-// newCompletion replaces cobra's own, which has no example and takes an unknown shell for success.
+// newCompletion returns the completion command. Cobra's own has no example, and exits 0 for an unknown shell.
 func newCompletion() *cobra.Command {
 	return &cobra.Command{
 		Use:       "completion bash|zsh|fish",

@@ -31,8 +31,8 @@ func newServe() *cobra.Command {
 Secrets come from the environment. The first three are generated into the data
 folder when they are unset.
 
-  CLAWGUEST_HUB_SECRET          guests' tokens are made from it
-  CLAWGUEST_OPERATOR_TOKEN      opens the page and the API
+  CLAWGUEST_HUB_SECRET          the key that guest tokens are derived from
+  CLAWGUEST_OPERATOR_TOKEN      grants access to the page and the API
   CLAWGUEST_WEBHOOK_SECRET      signs the webhook's requests
   CLAWGUEST_WEBHOOK_URL         gets a POST when a guest fails or recovers
   CLAWGUEST_ELASTICCLAW_URL     the ElasticClaw hub that Retry goes through
@@ -48,9 +48,9 @@ folder when they are unset.
 	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one")
 	set.StringVar(&flags.certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
 	set.StringVar(&flags.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
-	set.DurationVar(&flags.offlineAfter, "offline-after", 15*time.Second, "the silence that makes a guest offline")
-	set.DurationVar(&flags.keepFor, "keep-for", 30*24*time.Hour, "how long history, and a silent guest, is kept")
-	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "let ElasticClaw's token go to another machine over http://")
+	set.DurationVar(&flags.offlineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
+	set.DurationVar(&flags.keepFor, "keep-for", 30*24*time.Hour, "how long to keep history and inactive guests")
+	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "allow sending ElasticClaw's token to another machine over http://")
 	return command
 }
 
@@ -59,7 +59,7 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	defer stop()
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
-	// The hub outlives whatever reads its output.
+	// Keep running if the reader of the output exits.
 	signal.Ignore(syscall.SIGPIPE)
 
 	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
@@ -92,18 +92,18 @@ func run(ctx context.Context, out io.Writer, address string, config hub.Config) 
 	if err != nil {
 		return err
 	}
-	greet(out, listener.Addr().(*net.TCPAddr), config, operator)
+	printBanner(out, listener.Addr().(*net.TCPAddr), config, operator)
 	return errors.Join(h.Serve(ctx, listener.(*net.TCPListener)), h.Close())
 }
 
-// greet says where the hub is and how to sign in. The token itself is shown only
-// when it is new and a person is reading, to keep it out of logs.
-func greet(out io.Writer, address *net.TCPAddr, config hub.Config, operator datadir.Secret) {
+// printBanner prints the hub's address and how to sign in. To keep the token out of
+// logs, it is shown only when it is new and out is a terminal.
+func printBanner(out io.Writer, address *net.TCPAddr, config hub.Config, operator datadir.Secret) {
 	page, guests := url.URL{Scheme: "https", Host: address.String()}, "grpcs"
 	if config.TLS == nil {
 		page.Scheme, guests = "http", "grpc"
 		if !address.IP.IsLoopback() {
-			config.Log.Warn("tokens cross the network in clear; use --tls-cert and --tls-key, or a proxy that adds TLS")
+			config.Log.Warn("tokens cross the network unencrypted; use --tls-cert and --tls-key, or a proxy that adds TLS")
 		}
 	}
 	fmt.Fprintf(out, "clawguest-hub %s is listening on %s\n", version.Version(), &page)

@@ -18,16 +18,16 @@ import (
 	"github.com/clawguest/clawguest/internal/hub/webhook"
 )
 
-// These have no flags, since other users can read a command line. A chat tool's
-// webhook URL is a secret too.
+// These settings are environment variables only, since other users can read a command
+// line. A chat tool's webhook URL is a secret too.
 const (
 	webhookURLVariable       = "CLAWGUEST_WEBHOOK_URL"
 	elasticClawURLVariable   = "CLAWGUEST_ELASTICCLAW_URL"
 	elasticClawTokenVariable = "CLAWGUEST_ELASTICCLAW_TOKEN"
 )
 
-// shortSecret is the length below which a secret draws a warning.
-const shortSecret = 16
+// minSecretLength is the length below which a secret causes a warning.
+const minSecretLength = 16
 
 type serveFlags struct {
 	listen, certFile, keyFile string
@@ -63,13 +63,13 @@ func (f serveFlags) check() error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:7070, and is %q", f.listen)
+		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:7070, not %q", f.listen)
 	case (f.certFile == "") != (f.keyFile == ""):
-		return errors.New("--tls-cert and --tls-key go together; give both")
+		return errors.New("--tls-cert and --tls-key must be given together")
 	case f.offlineAfter < 10*time.Second:
-		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, and is %s", f.offlineAfter)
+		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, not %s", f.offlineAfter)
 	case f.keepFor < time.Hour:
-		return fmt.Errorf("--keep-for must be at least 1h, and is %s", f.keepFor)
+		return fmt.Errorf("--keep-for must be at least 1h, not %s", f.keepFor)
 	default:
 		return nil
 	}
@@ -85,15 +85,15 @@ func (f serveFlags) elasticClaw() (*url.URL, string, error) {
 	case err != nil:
 		return nil, "", err
 	case (target == nil) != (token.Value == ""):
-		return nil, "", fmt.Errorf("%s and %s go together; set both", elasticClawURLVariable, elasticClawTokenVariable)
-	case target != nil && outbound.InClear(target) && !f.allowCleartext:
-		return nil, "", fmt.Errorf("%s would send a user's token to another machine in clear; use https://, or allow it with --elasticclaw-cleartext", elasticClawURLVariable)
+		return nil, "", fmt.Errorf("%s and %s must be set together", elasticClawURLVariable, elasticClawTokenVariable)
+	case target != nil && outbound.IsCleartext(target) && !f.allowCleartext:
+		return nil, "", fmt.Errorf("%s would send a user's token to another machine unencrypted; use https://, or allow it with --elasticclaw-cleartext", elasticClawURLVariable)
 	default:
 		return target, token.Value, nil
 	}
 }
 
-// urlFrom gives nil for a variable that is unset.
+// urlFrom parses the URL in an environment variable, and returns nil if it is unset.
 func urlFrom(variable string) (target *url.URL, err error) {
 	if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
 		if target, err = outbound.ParseURL(text); err != nil {
@@ -109,7 +109,7 @@ func checkSecrets(log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		if secret.Value != "" && len(secret.Value) < shortSecret {
+		if secret.Value != "" && len(secret.Value) < minSecretLength {
 			log.Warn("a secret is short enough to guess; make one with: openssl rand -hex 32", "variable", kind.Variable)
 		}
 	}
@@ -120,7 +120,7 @@ func checkSecrets(log *slog.Logger) error {
 }
 
 // loadSecrets completes config, generating what the environment does not give. It
-// returns the operator token, for the greeting.
+// returns the operator token, for the banner.
 func loadSecrets(config *hub.Config) (operator datadir.Secret, err error) {
 	secret, err := config.Data.ServingSecret()
 	if err != nil {
@@ -140,6 +140,6 @@ func loadSecrets(config *hub.Config) (operator datadir.Secret, err error) {
 	if config.WebhookKey, err = webhook.Key(signing.Value); err != nil {
 		return operator, fmt.Errorf("%s %w", signing.Source, err)
 	}
-	config.Log.Info("the webhook is on", "host", config.Webhook.Host, "secret_in", signing.Source)
+	config.Log.Info("the webhook is enabled", "host", config.Webhook.Host, "secret_in", signing.Source)
 	return operator, nil
 }

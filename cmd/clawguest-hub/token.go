@@ -13,14 +13,14 @@ import (
 func newToken() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "token [--data DIR] ID",
-		Short: "Print the token of the guest called ID",
-		Long: `Print the token that speaks for the guest called ID, and for no other.
+		Short: "Print the token for a guest id",
+		Long: `Print the token for the guest with this ID. It is valid for no other guest.
 
-The token is made from the hub's secret: CLAWGUEST_HUB_SECRET, or else the one in
-the data folder, which is generated if need be. The hub need not be running.`,
+The token is derived from the hub's secret: CLAWGUEST_HUB_SECRET, or else the one in
+the data folder, which is generated if needed. The hub need not be running.`,
 		Example:               "  CLAWGUEST_ID=c1 CLAWGUEST_HUB_TOKEN=$(clawguest-hub token c1) clawguest run -- openclaw gateway run",
 		DisableFlagsInUseLine: true,
-		Args:                  oneGuestID,
+		Args:                  checkGuestIDArgument,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			secret, err := issuingSecret(command)
@@ -35,12 +35,12 @@ the data folder, which is generated if need be. The hub need not be running.`,
 	return command
 }
 
-func oneGuestID(_ *cobra.Command, args []string) error {
+func checkGuestIDArgument(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return fmt.Errorf("token takes one guest's id, and was given %d", len(args))
+		return fmt.Errorf("token takes one guest id, but got %d arguments", len(args))
 	}
 	if args[0] == "." || args[0] == ".." {
-		return fmt.Errorf("the guest's id cannot be %q, which no URL can name", args[0])
+		return fmt.Errorf("the guest's id cannot be %q, which is not usable in a URL path", args[0])
 	}
 	if err := wire.CheckName(args[0]); err != nil {
 		return fmt.Errorf("the guest's id %w", err)
@@ -48,8 +48,8 @@ func oneGuestID(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// issuingSecret needs no data folder when the secret is in the environment, so
-// that whatever makes sandboxes can make their tokens.
+// issuingSecret returns the hub secret. It needs no data folder when the secret is in the
+// environment, so that a provisioner on another machine can make tokens.
 func issuingSecret(command *cobra.Command) (datadir.Secret, error) {
 	if secret, err := datadir.HubSecret.FromEnvironment(); err != nil || secret.Value != "" {
 		return secret, err

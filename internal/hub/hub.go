@@ -1,4 +1,4 @@
-// Package hub puts the parts of clawguest-hub together, and runs them in order.
+// Package hub opens clawguest-hub's databases and runs its servers.
 package hub
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// Config is a hub's settings, checked already.
+// Config is a hub's validated settings.
 type Config struct {
 	// Data is a folder that the caller has locked.
 	Data                     datadir.Dir
@@ -32,14 +32,14 @@ type Config struct {
 
 	OfflineAfter, KeepFor time.Duration
 
-	// Webhook and ElasticClaw are nil when they are not wanted.
+	// Webhook and ElasticClaw are nil when they are disabled.
 	Webhook          *url.URL
 	WebhookKey       []byte
 	ElasticClaw      *url.URL
 	ElasticClawToken string
 }
 
-// migrations are those of hub.db. New ones go at the end.
+// migrations build hub.db's schema. New ones go at the end.
 var migrations = []string{webhook.Schema, retry.Schema(retriesTable)}
 
 const retriesTable = "elasticclaw_retries"
@@ -69,7 +69,8 @@ func Open(ctx context.Context, config Config) (*Hub, error) {
 	return h, nil
 }
 
-// openOutbound uses a file of its own, so that its writes never hold up a guest's.
+// openOutbound opens hub.db, which holds webhook events and retries. It is a separate
+// file so that its writes never block a guest's.
 func (h *Hub) openOutbound(ctx context.Context) error {
 	c := h.config
 	db, err := c.Data.Database(ctx, "hub.db")
@@ -97,7 +98,7 @@ func (h *Hub) openReceiver(ctx context.Context) (err error) {
 	}
 	h.opened = append(h.opened, h.records)
 	h.guests, err = receiver.New(ctx, receiver.Options{
-		DB: h.records, Authenticate: receiver.TokenAuthenticator(c.HubSecret), OnChange: h.announce,
+		DB: h.records, Authenticate: receiver.TokenAuthenticator(c.HubSecret), OnChange: h.onChange,
 		Logger: c.Log, OfflineAfter: c.OfflineAfter, Grace: 2 * c.OfflineAfter, KeepFor: c.KeepFor,
 	})
 	if err != nil {
@@ -107,7 +108,8 @@ func (h *Hub) openReceiver(ctx context.Context) (err error) {
 	return nil
 }
 
-func (h *Hub) announce(change receiver.Change) {
+// onChange logs a failure or a recovery, and passes every change to the webhook.
+func (h *Hub) onChange(change receiver.Change) {
 	doc := change.Now
 	if doc.Failure != nil || change.WasClass != "" {
 		h.config.Log.Info("status", "guest", doc.ID, "now", receiver.Summary(doc))
@@ -115,9 +117,9 @@ func (h *Hub) announce(change receiver.Change) {
 	if h.webhook == nil {
 		return
 	}
-	// Shutdown does not cancel this, since the receiver counts the change as told on return.
+	// Shutdown does not cancel this, since the receiver marks the change as handled on return.
 	if err := h.webhook.Observe(context.Background(), doc); err != nil {
-		h.config.Log.Error("the webhook will not hear of a change", "guest", doc.ID, "error", err)
+		h.config.Log.Error("cannot queue a webhook event", "guest", doc.ID, "error", err)
 	}
 }
 

@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// idleTime ends a connection that carries no request or stream.
-	idleTime = 2 * time.Minute
-	// drainTime is what requests in progress get at shutdown. With the rest of it,
-	// that fits in the ten seconds after which container runtimes kill.
-	drainTime = 5 * time.Second
+	// idleTimeout is how long a connection with no request or stream stays open.
+	idleTimeout = 2 * time.Minute
+	// drainTimeout is how long shutdown waits for requests in progress. The whole
+	// shutdown must fit in a container runtime's grace period of ten seconds.
+	drainTimeout = 5 * time.Second
 )
 
 // Serve answers guests and operators on listener until ctx ends, and then shuts down.
@@ -32,18 +32,18 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 	log := h.config.Log
 	port := oneport.New(listener, h.config.TLS)
 	streams := grpc.NewServer(append(receivergrpc.ServerOptions(),
-		grpc.ConnectionTimeout(drainTime),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTime}))...)
+		grpc.ConnectionTimeout(drainTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))...)
 	receivergrpc.Register(streams, h.guests)
 	web := &http.Server{
 		Handler:     h.routes(ctx.Done()),
-		ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: idleTime, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	// These listeners fail only by being closed, so the servers' errors tell nothing.
+	// These listeners fail only by being closed, so the servers' errors are ignored.
 	running.Go(func() { _ = streams.Serve(port.HTTP2) })
 	running.Go(func() { _ = web.Serve(port.HTTP1) })
 	if h.webhook != nil {
@@ -51,10 +51,10 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 	}
 	port.Run(ctx, func(err error) { log.Error("cannot accept a connection", "error", err) })
 
-	// The receiver goes first: that ends the guests' streams, which the servers would
-	// wait for, and keeps it from taking its own shutdown for the guests' silence.
+	// Close the receiver first. That ends the guests' streams, which the servers would
+	// wait for, and keeps it from marking guests offline during shutdown.
 	err := h.guests.Close()
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	running.Go(streams.Stop)
 	if web.Shutdown(draining) != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// API reads and commands a receiver's guests for whoever holds the operator token.
+// API serves a receiver's guests and commands to callers with the operator token.
 type API struct {
 	Guests *receiver.Receiver
 	Token  string
@@ -26,7 +26,7 @@ type API struct {
 	ElasticClaw *clawapi.Client
 	Retries     *retry.Retrier
 	Log         *slog.Logger
-	// Closing ends the requests that are waiting for news.
+	// Closing is closed at shutdown, which ends the long polls.
 	Closing <-chan struct{}
 
 	index fleetIndex
@@ -34,7 +34,7 @@ type API struct {
 
 // Mount adds the routes to mux.
 func (a *API) Mount(mux *http.ServeMux) {
-	for pattern, handle := range map[string]route{
+	for pattern, handle := range map[string]handler{
 		"GET /v1/guests":                   a.listGuests,
 		"GET /v1/guests/{id}":              a.getGuest,
 		"GET /v1/guests/{id}/reports":      a.listReports,
@@ -44,59 +44,60 @@ func (a *API) Mount(mux *http.ServeMux) {
 		"GET /v1/guests/{id}/view":         a.viewGuest,
 		"GET /v1/fleet":                    a.viewFleet,
 	} {
-		mux.Handle(pattern, a.guard(handle))
+		mux.Handle(pattern, a.protect(handle))
 	}
 }
 
-// A route either writes its answer or returns an error.
-type route func(http.ResponseWriter, *http.Request) error
+// A handler either writes its response or returns an error.
+type handler func(http.ResponseWriter, *http.Request) error
 
-// refusal is an error that is the caller's to put right.
-type refusal struct {
+// clientError is an error with the HTTP status to send. Any other error is a 500.
+type clientError struct {
 	status  int
 	message string
 }
 
-func (r refusal) Error() string { return r.message }
+func (r clientError) Error() string { return r.message }
 
-func refuse(status int, format string, args ...any) error {
-	return refusal{status, fmt.Sprintf(format, args...)}
+func clientErrorf(status int, format string, args ...any) error {
+	return clientError{status, fmt.Sprintf(format, args...)}
 }
 
-func (a *API) guard(handle route) http.HandlerFunc {
+// protect wraps a handler with authorization, and writes its error as JSON.
+func (a *API) protect(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		err := a.admit(r)
+		err := a.authorize(r)
 		if err == nil {
 			err = handle(w, r)
 		}
 		if err == nil || r.Context().Err() != nil {
 			return
 		}
-		answer, ok := errors.AsType[refusal](err)
+		response, ok := errors.AsType[clientError](err)
 		if !ok {
-			a.Log.Error("cannot answer the operator", "route", r.Pattern, "error", err)
-			answer = refusal{http.StatusInternalServerError, err.Error()}
+			a.Log.Error("cannot serve an API request", "route", r.Pattern, "error", err)
+			response = clientError{http.StatusInternalServerError, err.Error()}
 		}
-		if answer.status == http.StatusUnauthorized {
+		if response.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		_ = writeJSON(w, answer.status, map[string]string{"error": answer.message}) // Strings always encode.
+		_ = writeJSON(w, response.status, map[string]string{"error": response.message}) // Strings always encode.
 	}
 }
 
-// admit takes the token from a header alone, which no other site can make a browser
-// send. The check of the origin is a second line.
-func (a *API) admit(r *http.Request) error {
+// authorize checks the operator token and the request's origin. The token is read only
+// from a header, which another site cannot make a browser send.
+func (a *API) authorize(r *http.Request) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	// Comparing digests hides the token's length too.
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.Token))
 	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "send the operator token as Authorization: Bearer")
+		return clientErrorf(http.StatusUnauthorized, "send the operator token as Authorization: Bearer")
 	}
 	if err := new(http.CrossOriginProtection).Check(r); err != nil {
-		return refuse(http.StatusForbidden, "commands are not taken from another site; a proxy must pass the Host header on")
+		return clientErrorf(http.StatusForbidden, "cross-origin request refused; a proxy must forward the Host header")
 	}
 	return nil
 }
@@ -108,30 +109,30 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // Nobody is left to tell.
+	_, _ = w.Write(append(body, '\n')) // A write fails only if the client has gone.
 	return nil
 }
 
-// guest gives the status of the guest that the path names.
+// guest returns the status of the guest that the path names.
 func (a *API) guest(r *http.Request) (report.Document, error) {
 	doc, ok := a.Guests.Guest(r.PathValue("id"))
 	if !ok {
-		return doc, refuse(http.StatusNotFound, "no guest called %q has reported", r.PathValue("id"))
+		return doc, clientErrorf(http.StatusNotFound, "no guest with id %q has reported", r.PathValue("id"))
 	}
 	return doc, nil
 }
 
-// maxLimit is the most guests or reports that one page holds.
+// maxLimit is the largest page size, in guests or reports.
 const maxLimit = 1000
 
-func limitOf(r *http.Request) (int, error) {
+func parseLimit(r *http.Request) (int, error) {
 	text := r.URL.Query().Get("limit")
 	if text == "" {
 		return maxLimit, nil
 	}
 	limit, err := strconv.Atoi(text)
 	if err != nil || limit < 1 {
-		return 0, refuse(http.StatusBadRequest, "limit must be a whole number from 1, and is %q", text)
+		return 0, clientErrorf(http.StatusBadRequest, "limit must be a positive integer, not %q", text)
 	}
 	return min(limit, maxLimit), nil
 }

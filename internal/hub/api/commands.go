@@ -14,48 +14,48 @@ import (
 
 var actions = []report.Action{report.ActionRetry, report.ActionRestart, report.ActionStop}
 
-// offer is the state of a button.
-type offer struct {
+// actionState says whether an action is available, and if not, why.
+type actionState struct {
 	Enabled bool   `json:"enabled"`
 	Reason  string `json:"reason,omitempty"`
 	// Via names who carries the action out, if not the guest.
 	Via string `json:"via,omitempty"`
 }
 
-func (a *API) offers(ctx context.Context, doc report.Document, commands []receiver.Command) (map[report.Action]offer, error) {
-	offers := map[report.Action]offer{}
+func (a *API) actionStates(ctx context.Context, doc report.Document, commands []receiver.Command) (map[report.Action]actionState, error) {
+	states := map[report.Action]actionState{}
 	for _, action := range actions {
-		reason, err := a.obstacle(ctx, doc, action, commands)
+		reason, err := a.disabledReason(ctx, doc, action, commands)
 		if err != nil {
 			return nil, err
 		}
-		state := offer{Enabled: reason == "", Reason: reason}
+		state := actionState{Enabled: reason == "", Reason: reason}
 		if a.goesThroughElasticClaw(action) {
 			state.Via = "ElasticClaw"
 		}
-		offers[action] = state
+		states[action] = state
 	}
-	return offers, nil
+	return states, nil
 }
 
 func (a *API) goesThroughElasticClaw(action report.Action) bool {
 	return action == report.ActionRetry && a.ElasticClaw != nil
 }
 
-// obstacle says why an action is of no use now, and is empty if it is of use. A
-// retry through ElasticClaw needs the guest's ear too: a silent guest may be in a turn.
-func (a *API) obstacle(ctx context.Context, doc report.Document, action report.Action, commands []receiver.Command) (string, error) {
-	hears, why := a.Guests.CanHear(doc.ID)
-	underWay := slices.ContainsFunc(commands, func(c receiver.Command) bool {
+// disabledReason says why an action is unavailable, or returns "". A retry through
+// ElasticClaw also needs a connected guest, since a disconnected one may be in a turn.
+func (a *API) disabledReason(ctx context.Context, doc report.Document, action report.Action, commands []receiver.Command) (string, error) {
+	connected, why := a.Guests.CanHear(doc.ID)
+	inProgress := slices.ContainsFunc(commands, func(c receiver.Command) bool {
 		return c.Action == action && (c.State == receiver.CommandPending || c.State == receiver.CommandDelivered)
 	})
 	switch {
-	case !hears:
+	case !connected:
 		return why, nil
 	case doc.Terminal:
 		return "the agent has ended for good", nil
-	case underWay:
-		return "a " + string(action) + " is under way", nil
+	case inProgress:
+		return "a " + string(action) + " is already in progress", nil
 	case action != report.ActionRetry:
 		return "", nil
 	case retry.Obstacle(doc) != "", a.ElasticClaw == nil:
@@ -68,7 +68,7 @@ func (a *API) obstacle(ctx context.Context, doc report.Document, action report.A
 	return "", err
 }
 
-// commands lists a guest's commands by either route, the newest first.
+// commands lists a guest's commands and its retries through ElasticClaw, newest first.
 func (a *API) commands(ctx context.Context, id string) ([]receiver.Command, error) {
 	commands := a.Guests.Commands(id)
 	if a.ElasticClaw == nil {
@@ -93,29 +93,29 @@ func (a *API) listCommands(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
-	var ask struct {
+	var input struct {
 		Action report.Action `json:"action"`
-		// Incarnation, if given, is the sandbox that the caller has in mind.
+		// Incarnation, if given, must be the guest's current one.
 		Incarnation string `json:"incarnation"`
 	}
 	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10))
 	body.DisallowUnknownFields()
-	if err := body.Decode(&ask); err != nil {
-		return refuse(http.StatusBadRequest, `cannot read the body: %v; send one such as {"action": "retry"}`, err)
+	if err := body.Decode(&input); err != nil {
+		return clientErrorf(http.StatusBadRequest, `cannot read the body: %v; send one such as {"action": "retry"}`, err)
 	}
-	if !slices.Contains(actions, ask.Action) {
-		return refuse(http.StatusBadRequest, "the action must be retry, restart or stop, and is %q", ask.Action)
+	if !slices.Contains(actions, input.Action) {
+		return clientErrorf(http.StatusBadRequest, "the action must be retry, restart or stop, not %q", input.Action)
 	}
 	doc, err := a.guest(r)
 	if err != nil {
 		return err
 	}
-	if ask.Incarnation != "" && ask.Incarnation != doc.Incarnation {
-		return refuse(http.StatusConflict, "the guest's sandbox has been replaced; look at the new one first")
+	if input.Incarnation != "" && input.Incarnation != doc.Incarnation {
+		return clientErrorf(http.StatusConflict, "the guest's sandbox has been replaced; check its status before sending a command")
 	}
-	command, err := a.issue(r.Context(), doc, ask.Action)
+	command, err := a.issue(r.Context(), doc, input.Action)
 	if errors.Is(err, receiver.ErrCannotHear) || errors.Is(err, retry.ErrRetried) {
-		return refuse(http.StatusConflict, "%v", err)
+		return clientErrorf(http.StatusConflict, "%v", err)
 	}
 	if err != nil {
 		return err
@@ -124,19 +124,19 @@ func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusAccepted, command)
 }
 
-// issue leaves it to a guest to refuse a command that is of no use, since the guest
-// knows best. ElasticClaw would refuse nothing, so for it the hub decides.
+// issue sends a command to the guest, or a retry through ElasticClaw. A guest validates its
+// own commands. ElasticClaw accepts any prompt, so the hub validates those retries.
 func (a *API) issue(ctx context.Context, doc report.Document, action report.Action) (receiver.Command, error) {
 	if !a.goesThroughElasticClaw(action) {
 		return a.Guests.Issue(ctx, doc.ID, action)
 	}
 	doc = retry.AwaitDecision(ctx, a.Guests, doc.ID)
-	reason, err := a.obstacle(ctx, doc, action, nil)
+	reason, err := a.disabledReason(ctx, doc, action, nil)
 	if err != nil {
 		return receiver.Command{}, err
 	}
 	if reason != "" {
-		return receiver.Command{}, refuse(http.StatusConflict, "%s", reason)
+		return receiver.Command{}, clientErrorf(http.StatusConflict, "%s", reason)
 	}
 	return a.Retries.Retry(ctx, doc.ID, retry.Key(doc, retry.FailedTurn(doc)), func(ctx context.Context) (receiver.CommandState, string) {
 		return a.ElasticClaw.Prompt(ctx, doc.ID)

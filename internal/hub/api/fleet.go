@@ -38,20 +38,20 @@ type row struct {
 	Memory   *report.Memory  `json:"memory,omitempty"`
 }
 
-// statusOrder is that of the counts, and of the guests with no failure.
+// statusOrder orders the counts, and the guests with no failure.
 var statusOrder = []report.Status{
 	report.StatusOffline, report.StatusWorkspaceIncomplete, report.StatusBootstrapFailed, report.StatusModelTimeout,
 	report.StatusDegraded, report.StatusStarting, report.StatusRunning, report.StatusIdle, report.StatusStopped,
 }
 
 func (a *API) viewFleet(w http.ResponseWriter, r *http.Request) error {
-	limit, err := limitOf(r)
+	limit, err := parseLimit(r)
 	if err != nil {
 		return err
 	}
-	words, show := strings.Fields(searchable(r.URL.Query().Get("q"))), r.URL.Query().Get("show")
+	words, show := strings.Fields(normalize(r.URL.Query().Get("q"))), r.URL.Query().Get("show")
 	_, _, changed := a.Guests.Changes(0)
-	return a.serveLive(w, r, changed, func() (any, error) { return a.buildFleetView(words, show, limit), nil })
+	return a.longPoll(w, r, changed, func() (any, error) { return a.buildFleetView(words, show, limit), nil })
 }
 
 func (a *API) buildFleetView(words []string, show string, limit int) fleetView {
@@ -60,7 +60,7 @@ func (a *API) buildFleetView(words []string, show string, limit int) fleetView {
 	counts := map[report.Status]int{}
 	for _, e := range entries {
 		counts[e.status]++
-		if e.inTrouble {
+		if e.failing {
 			view.Trouble++
 		}
 		if !e.matches(words, show) {
@@ -69,7 +69,7 @@ func (a *API) buildFleetView(words []string, show string, limit int) fleetView {
 		if view.Matched++; view.Matched > limit {
 			continue
 		}
-		// Heartbeats do not reach the index, so the rows shown are read afresh.
+		// Heartbeats do not reach the index, so the rows shown are read from the receiver.
 		if doc, ok := a.Guests.Guest(e.id); ok {
 			view.Guests = append(view.Guests, row{doc.ID, doc.Status, doc.Failure, doc.LastSeen, len(doc.Warnings), doc.Turn, doc.Memory})
 		}
@@ -82,18 +82,18 @@ func (a *API) buildFleetView(words []string, show string, limit int) fleetView {
 	return view
 }
 
-// entry is what it takes to sort and to filter one guest.
+// entry holds a guest's sort and filter keys.
 type entry struct {
-	id        string
-	status    report.Status
-	inTrouble bool
-	// since is when the trouble began.
+	id      string
+	status  report.Status
+	failing bool
+	// since is when the failure began.
 	since time.Time
 	text  string
 }
 
 func newEntry(doc report.Document) *entry {
-	e := &entry{id: doc.ID, status: doc.Status, inTrouble: doc.Failure != nil}
+	e := &entry{id: doc.ID, status: doc.Status, failing: doc.Failure != nil}
 	words := []string{doc.ID, string(doc.Status)}
 	if f := doc.Failure; f != nil {
 		words = append(words, string(f.Class), f.Reason, f.Message)
@@ -102,35 +102,35 @@ func newEntry(doc report.Document) *entry {
 			e.since = doc.LastSeen
 		}
 	}
-	e.text = searchable(strings.Join(words, " "))
+	e.text = normalize(strings.Join(words, " "))
 	return e
 }
 
-// searchable makes "Model timeout" and "model_timeout" the same.
-func searchable(text string) string { return strings.ReplaceAll(strings.ToLower(text), "_", " ") }
+// normalize prepares text for searching, so that "Model timeout" matches "model_timeout".
+func normalize(text string) string { return strings.ReplaceAll(strings.ToLower(text), "_", " ") }
 
 func (e *entry) matches(words []string, show string) bool {
-	shown := show == "" || show == string(e.status) || show == "trouble" && e.inTrouble
+	shown := show == "" || show == string(e.status) || show == "trouble" && e.failing
 	return shown && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(e.text, word) })
 }
 
-// troubleFirst puts the newest trouble on top. An order by gravity would bury
-// tonight's failure under weeks of dead sandboxes.
-func troubleFirst(a, b *entry) int {
+// failuresFirst sorts failing guests first, newest failure on top. Sorting by severity
+// would bury a new failure under weeks of dead sandboxes.
+func failuresFirst(a, b *entry) int {
 	switch {
-	case a.inTrouble && b.inTrouble:
+	case a.failing && b.failing:
 		return cmp.Or(b.since.Compare(a.since), cmp.Compare(a.id, b.id))
-	case a.inTrouble:
+	case a.failing:
 		return -1
-	case b.inTrouble:
+	case b.failing:
 		return 1
 	default:
 		return cmp.Or(cmp.Compare(slices.Index(statusOrder, a.status), slices.Index(statusOrder, b.status)), cmp.Compare(a.id, b.id))
 	}
 }
 
-// fleetIndex spares each request the folding of every guest's status, which the
-// receiver does under the lock that deliveries need.
+// fleetIndex caches the sorted guests. Without it each request would compute every
+// guest's status, under the receiver's lock that deliveries need.
 type fleetIndex struct {
 	mu      sync.Mutex
 	version uint64
@@ -138,12 +138,12 @@ type fleetIndex struct {
 	sorted  []*entry
 }
 
-// current gives every guest in order. The caller must not change what it gets.
+// current returns every guest in order. The caller must not modify the result.
 func (x *fleetIndex) current(guests *receiver.Receiver) []*entry {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	changed, version, _ := guests.Changes(x.version)
-	// A guest that has aged out is missing from all, and is no change.
+	// An expired guest is missing from all, but does not change the version.
 	all, _, _ := guests.Changes(0)
 	if version == x.version && len(all) == len(x.sorted) {
 		return x.sorted
@@ -156,6 +156,6 @@ func (x *fleetIndex) current(guests *receiver.Receiver) []*entry {
 			byID[id] = newEntry(doc)
 		}
 	}
-	x.version, x.byID, x.sorted = version, byID, slices.SortedFunc(maps.Values(byID), troubleFirst)
+	x.version, x.byID, x.sorted = version, byID, slices.SortedFunc(maps.Values(byID), failuresFirst)
 	return x.sorted
 }

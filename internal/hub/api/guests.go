@@ -14,7 +14,7 @@ import (
 )
 
 func (a *API) listGuests(w http.ResponseWriter, r *http.Request) error {
-	limit, err := limitOf(r)
+	limit, err := parseLimit(r)
 	if err != nil {
 		return err
 	}
@@ -42,8 +42,8 @@ func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusOK, map[string]any{"incarnations": outcomes})
 }
 
-// listReports gives one incarnation's reports whole, so that a reader never takes
-// a page for all there is. Retention bounds their number.
+// listReports writes one incarnation's reports as JSON lines. It does not paginate, so a
+// reader cannot mistake a page for the whole. Retention bounds their number.
 func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
 	doc, err := a.guest(r)
 	if err != nil {
@@ -52,11 +52,11 @@ func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	if err != nil {
-		return refuse(http.StatusBadRequest, "after must be a report's seq, and is %q", query.Get("after"))
+		return clientErrorf(http.StatusBadRequest, "after must be a report's seq, not %q", query.Get("after"))
 	}
 	name := cmp.Or(query.Get("incarnation"), doc.Incarnation)
 	if !slices.ContainsFunc(a.Guests.Incarnations(doc.ID), func(i receiver.Incarnation) bool { return i.Name == name }) {
-		return refuse(http.StatusNotFound, "%q has had no incarnation called %q", doc.ID, name)
+		return clientErrorf(http.StatusNotFound, "%q has no incarnation %q", doc.ID, name)
 	}
 	reports, err := a.reportsAfter(r.Context(), doc.ID, name, after)
 	if err != nil {
@@ -69,7 +69,7 @@ func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	_, _ = lines.WriteTo(w) // Nobody is left to tell.
+	_, _ = lines.WriteTo(w) // A write fails only if the client has gone.
 	return nil
 }
 

@@ -11,24 +11,24 @@ import (
 
 // guestView is all that the page shows of one guest.
 type guestView struct {
-	Guest    report.Document         `json:"guest"`
-	Actions  map[report.Action]offer `json:"actions"`
-	Commands []receiver.Command      `json:"commands"`
-	Memory   []receiver.MemorySample `json:"memory"`
-	Timeline []report.Report         `json:"timeline"`
+	Guest    report.Document               `json:"guest"`
+	Actions  map[report.Action]actionState `json:"actions"`
+	Commands []receiver.Command            `json:"commands"`
+	Memory   []receiver.MemorySample       `json:"memory"`
+	Timeline []report.Report               `json:"timeline"`
 	// More says that there are earlier reports than the timeline's.
 	More bool `json:"more"`
 }
 
-// shownCommands is how many outcomes stand under the status.
+// shownCommands is how many recent commands the page shows.
 const shownCommands = 3
 
 func (a *API) viewGuest(w http.ResponseWriter, r *http.Request) error {
-	limit, err := limitOf(r)
+	limit, err := parseLimit(r)
 	if err != nil {
 		return err
 	}
-	return a.serveLive(w, r, a.Guests.Watch(r.PathValue("id")), func() (any, error) {
+	return a.longPoll(w, r, a.Guests.Watch(r.PathValue("id")), func() (any, error) {
 		doc, err := a.guest(r)
 		if err != nil {
 			return nil, err
@@ -42,20 +42,20 @@ func (a *API) buildGuestView(ctx context.Context, doc report.Document, limit int
 	if err != nil {
 		return guestView{}, err
 	}
-	offers, err := a.offers(ctx, doc, commands)
+	states, err := a.actionStates(ctx, doc, commands)
 	if err != nil {
 		return guestView{}, err
 	}
 	timeline, err := a.latestReports(ctx, doc.ID, limit+1)
 	return guestView{
-		Guest: doc, Actions: offers, Commands: commands[:min(len(commands), shownCommands)],
+		Guest: doc, Actions: states, Commands: commands[:min(len(commands), shownCommands)],
 		Memory:   append([]receiver.MemorySample{}, a.Guests.Memory(doc.ID)...),
 		Timeline: timeline[:min(len(timeline), limit)], More: len(timeline) > limit,
 	}, err
 }
 
-// latestReports gives a guest's last n reports, the newest first, going back through
-// its earlier sandboxes if need be.
+// latestReports returns a guest's last n reports, newest first, including those of
+// earlier incarnations if needed.
 func (a *API) latestReports(ctx context.Context, id string, n int) ([]report.Report, error) {
 	latest := []report.Report{}
 	for _, incarnation := range a.Guests.Incarnations(id) {

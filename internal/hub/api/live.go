@@ -8,43 +8,44 @@ import (
 	"time"
 )
 
-// longestHold is short, so that the page soon notices a hub that has gone silent.
-const longestHold = 4 * time.Second
+// longPollTimeout is how long a request waits for a change. It is short, so that the
+// page soon notices an unresponsive hub.
+const longPollTimeout = 4 * time.Second
 
-// liveAnswer wraps one of the page's views.
-type liveAnswer struct {
+// pollResponse wraps one of the page's views.
+type pollResponse struct {
 	Revision string `json:"revision"`
 	// Now lets the page work out ages without trusting the browser's clock.
 	Now  time.Time       `json:"now"`
 	View json.RawMessage `json:"view"`
 }
 
-// serveLive answers with the view that build makes. If the caller has that revision
-// already, it first waits for news. changed must have been taken before the call.
-func (a *API) serveLive(w http.ResponseWriter, r *http.Request, changed <-chan struct{}, build func() (any, error)) error {
-	answer, err := snapshot(build)
-	if err == nil && answer.Revision == r.URL.Query().Get("after") {
+// longPoll responds with the view that build makes. If the client already has that revision,
+// it first waits for a change. Get changed before the call, so that no change is missed.
+func (a *API) longPoll(w http.ResponseWriter, r *http.Request, changed <-chan struct{}, build func() (any, error)) error {
+	response, err := snapshot(build)
+	if err == nil && response.Revision == r.URL.Query().Get("after") {
 		select {
 		case <-changed:
-		case <-time.After(longestHold):
+		case <-time.After(longPollTimeout):
 		case <-a.Closing:
 		case <-r.Context().Done():
 			return r.Context().Err()
 		}
-		answer, err = snapshot(build)
+		response, err = snapshot(build)
 	}
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, answer)
+	return writeJSON(w, http.StatusOK, response)
 }
 
-func snapshot(build func() (any, error)) (liveAnswer, error) {
+func snapshot(build func() (any, error)) (pollResponse, error) {
 	view, err := build()
 	if err != nil {
-		return liveAnswer{}, err
+		return pollResponse{}, err
 	}
 	encoded, err := json.Marshal(view)
 	digest := sha256.Sum256(encoded)
-	return liveAnswer{Revision: hex.EncodeToString(digest[:8]), Now: time.Now().UTC(), View: encoded}, err
+	return pollResponse{Revision: hex.EncodeToString(digest[:8]), Now: time.Now().UTC(), View: encoded}, err
 }

@@ -1,4 +1,4 @@
-// Package clawapi sends a retry's prompt through ElasticClaw's message route.
+// Package clawapi sends the retry prompt through ElasticClaw's message route.
 package clawapi
 
 import (
@@ -26,7 +26,7 @@ type Client struct {
 
 const requestTimeout = 8 * time.Second
 
-// Prompt posts the retry's sentence to a claw, as a [retry.Send] must.
+// Prompt posts the retry prompt to a claw. Its results are those of a [retry.Send].
 func (c *Client) Prompt(ctx context.Context, claw string) (receiver.CommandState, string) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -46,15 +46,16 @@ func (c *Client) Prompt(ctx context.Context, claw string) (receiver.CommandState
 		return receiver.CommandFailed, "cannot reach ElasticClaw: " + err.Error()
 	}
 	defer response.Body.Close()
-	return judge(response)
+	return classify(response)
 }
 
-func judge(response *http.Response) (receiver.CommandState, string) {
+// classify maps ElasticClaw's response to a command state and a message.
+func classify(response *http.Response) (receiver.CommandState, string) {
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		return receiver.CommandFailed, "ElasticClaw refused the credentials; CLAWGUEST_ELASTICCLAW_TOKEN must be a user's token, not the claw token"
 	case code/100 == 3:
-		return receiver.CommandFailed, "ElasticClaw's URL redirects, and the token does not follow; give the final URL"
+		return receiver.CommandFailed, "ElasticClaw's URL redirects, and redirects are not followed; give the final URL"
 	case code/100 == 4, code == http.StatusServiceUnavailable:
 		return receiver.CommandFailed, fmt.Sprintf("ElasticClaw answered %d", code)
 	case code/100 != 2:
@@ -65,7 +66,7 @@ func judge(response *http.Response) (receiver.CommandState, string) {
 	var message map[string]any
 	switch {
 	case err == nil && json.Unmarshal(body, &message) == nil && message != nil:
-		return receiver.CommandDone, "ElasticClaw took the prompt"
+		return receiver.CommandDone, "ElasticClaw accepted the prompt"
 	case bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
 		return receiver.CommandFailed, "a web page answered instead of ElasticClaw's message route; check the URL"
 	default:

@@ -1,4 +1,4 @@
-// Package datadir is the hub's data folder: its secrets, its lock and its databases.
+// Package datadir manages the hub's data folder: its secrets, its lock and its databases.
 package datadir
 
 import (
@@ -27,8 +27,8 @@ func Open(path string) (Dir, error) {
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
 
-// Lock claims the folder for this process until it closes the lock or dies. Two
-// hubs on one folder would each take the other's guests for offline.
+// Lock locks the folder until this process closes the lock or exits. Two
+// hubs on one folder would each mark the other's guests offline.
 func (d Dir) Lock() (io.Closer, error) {
 	lock, err := os.OpenFile(d.file("lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

@@ -39,12 +39,12 @@ type Secret struct {
 	Generated bool
 }
 
-// FromEnvironment gives the secret if its variable is set, and else one with no Value.
+// FromEnvironment reads the secret from its variable. Value is empty if that is unset.
 func (k Kind) FromEnvironment() (Secret, error) {
 	return parseSecret(os.Getenv(k.Variable), k.Variable)
 }
 
-// parseSecret forgives the newline that editors and secret stores leave at the end.
+// parseSecret validates a secret, and trims the newline that editors and secret stores add.
 func parseSecret(text, source string) (Secret, error) {
 	value := strings.TrimSpace(text)
 	if strings.ContainsFunc(value, unicode.IsControl) {
@@ -89,19 +89,19 @@ func readSecret(path string) (Secret, error) {
 	return secret, err
 }
 
-// createOnce makes a file appear whole or not at all. Unlike a rename, a link
-// fails if another process got there first.
+// createOnce creates a file atomically, and fails if it exists. It uses a link, since a
+// rename would replace a file that another process has just created.
 func (d Dir) createOnce(name, content string) error {
-	draft, err := os.CreateTemp(string(d), "."+name+"-*")
+	temp, err := os.CreateTemp(string(d), "."+name+"-*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name())
+	_, err = temp.WriteString(content)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), d.file(name)); err != nil {
+	if err := os.Link(temp.Name(), d.file(name)); err != nil {
 		return err
 	}
 	folder, err := os.Open(string(d))
@@ -112,28 +112,28 @@ func (d Dir) createOnce(name, content string) error {
 	return folder.Sync()
 }
 
-// elsewhereMark is an empty file that says that the last hub to serve the folder
-// took its secret from the environment.
-const elsewhereMark = "hub-secret-is-in-the-environment"
+// envSecretMarker names an empty file that records that the last hub to serve the
+// folder read its secret from the environment.
+const envSecretMarker = "hub-secret-is-in-the-environment"
 
-// ServingSecret is the hub secret for `serve`. It notes where the secret came
-// from, for [Dir.IssuingSecret].
+// ServingSecret returns the hub secret for `serve`, and records where it came from
+// for [Dir.IssuingSecret].
 func (d Dir) ServingSecret() (Secret, error) {
 	secret, err := d.Secret(HubSecret)
 	if err != nil {
 		return Secret{}, err
 	}
 	if secret.Source == HubSecret.Variable {
-		return secret, os.WriteFile(d.file(elsewhereMark), nil, 0o600)
+		return secret, os.WriteFile(d.file(envSecretMarker), nil, 0o600)
 	}
-	return secret, os.RemoveAll(d.file(elsewhereMark))
+	return secret, os.RemoveAll(d.file(envSecretMarker))
 }
 
-// IssuingSecret is the hub secret for a `token` whose environment has none. It fails
-// rather than give one that the hub is known not to use, whose tokens would be
-// refused much later and far away.
+// IssuingSecret returns the hub secret for `token` when its variable is unset. It fails
+// if the hub reads its secret from the environment, since the hub would reject tokens
+// made from the folder's.
 func (d Dir) IssuingSecret() (Secret, error) {
-	if _, err := os.Stat(d.file(elsewhereMark)); err == nil {
+	if _, err := os.Stat(d.file(envSecretMarker)); err == nil {
 		return Secret{}, fmt.Errorf("the hub on %s takes its secret from %s; set that variable here too", d, HubSecret.Variable)
 	}
 	return d.Secret(HubSecret)

@@ -10,7 +10,7 @@ import (
 
 // TLSConfig serves the certificate in a pair of PEM files, and reads them again
 // when they change, so that a renewal needs no restart. If a changed pair cannot
-// be used, it tells warn once and keeps the one that it has.
+// be used, it calls warn once and keeps the previous certificate.
 func TLSConfig(certFile, keyFile string, warn func(error)) (*tls.Config, error) {
 	pair := &keyPair{files: [2]string{certFile, keyFile}}
 	if err := pair.refresh(); err != nil {

@@ -1,7 +1,7 @@
 // Package oneport lets a gRPC server and an HTTP/1.1 server share a port.
 //
-// It sorts whole connections, HTTP/2 to one and the rest to the other, so that
-// gRPC runs on its own transport. Sorting requests instead, with grpc's
+// It routes whole connections, HTTP/2 to one and the rest to the other, so that
+// gRPC runs on its own transport. Routing requests instead, with grpc's
 // ServeHTTP, costs more goroutines and buffers for each open stream.
 package oneport
 
@@ -16,18 +16,18 @@ import (
 	"time"
 )
 
-// Splitter sorts the connections of one listener into two.
+// Splitter splits one listener's connections between two, by protocol.
 type Splitter struct {
-	// HTTP1 and HTTP2 give connections that are past their TLS handshake, if any.
+	// HTTP1 and HTTP2 accept connections that have finished their TLS handshake, if any.
 	HTTP1, HTTP2 net.Listener
-	// Patience is how long a client has to show what it speaks.
-	Patience time.Duration
+	// HandshakeTimeout is how long a client has to finish the TLS handshake or send its first bytes.
+	HandshakeTimeout time.Duration
 
 	source *net.TCPListener
 	tls    *tls.Config
 }
 
-// New prepares to split source. With a config, it speaks TLS alone.
+// New returns a Splitter for source. With a config, it accepts only TLS.
 func New(source *net.TCPListener, config *tls.Config) *Splitter {
 	if config != nil {
 		config = config.Clone()
@@ -37,12 +37,12 @@ func New(source *net.TCPListener, config *tls.Config) *Splitter {
 	}
 	return &Splitter{
 		HTTP1: newQueue(source.Addr()), HTTP2: newQueue(source.Addr()),
-		Patience: 30 * time.Second, source: source, tls: config,
+		HandshakeTimeout: 30 * time.Second, source: source, tls: config,
 	}
 }
 
-// Run accepts connections until ctx ends, then closes the source. It tells warn of
-// errors, such as a lack of file descriptors, and carries on.
+// Run accepts connections until ctx ends, then closes the source. It passes
+// errors, such as a lack of file descriptors, to warn and continues.
 func (s *Splitter) Run(ctx context.Context, warn func(error)) {
 	defer s.source.Close()
 	defer context.AfterFunc(ctx, func() { s.source.Close() })()
@@ -64,10 +64,10 @@ func (s *Splitter) Run(ctx context.Context, warn func(error)) {
 }
 
 func (s *Splitter) route(ctx context.Context, raw *net.TCPConn) {
-	ctx, cancel := context.WithTimeout(ctx, s.Patience)
+	ctx, cancel := context.WithTimeout(ctx, s.HandshakeTimeout)
 	defer cancel()
 	stillOpen := context.AfterFunc(ctx, func() { raw.Close() })
-	conn, http2, err := s.identify(raw)
+	conn, http2, err := s.detectProtocol(raw)
 	if !stillOpen() || err != nil {
 		raw.Close()
 		return
@@ -76,25 +76,25 @@ func (s *Splitter) route(ctx context.Context, raw *net.TCPConn) {
 	if http2 {
 		destination = s.HTTP2
 	}
-	destination.(*queue).offer(conn)
+	destination.(*queue).push(conn)
 }
 
-func (s *Splitter) identify(raw *net.TCPConn) (conn net.Conn, http2 bool, err error) {
+func (s *Splitter) detectProtocol(raw *net.TCPConn) (conn net.Conn, http2 bool, err error) {
 	if s.tls == nil {
-		http2, err = opensWith(raw, "PRI * HTTP/2.0")
+		http2, err = hasPreface(raw, "PRI * HTTP/2.0")
 		return raw, http2, err
 	}
 	secure := tls.Server(raw, s.tls)
 	err = secure.Handshake()
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
-		_, _ = io.WriteString(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https:// or grpcs://.\n")
+		_, _ = io.WriteString(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port requires TLS: use https:// or grpcs://.\n")
 	}
 	return secure, secure.ConnectionState().NegotiatedProtocol == "h2", err
 }
 
-// opensWith peeks instead of reading, so that the servers get the socket itself and
-// can still set its options and read it without a buffer of their own.
-func opensWith(conn *net.TCPConn, preface string) (bool, error) {
+// hasPreface reports whether conn starts with preface. It peeks, so that the servers get
+// the socket itself and can set its options and read it with no extra buffer.
+func hasPreface(conn *net.TCPConn, preface string) (bool, error) {
 	socket, err := conn.SyscallConn()
 	if err != nil {
 		return false, err

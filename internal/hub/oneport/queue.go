@@ -17,7 +17,7 @@ func newQueue(addr net.Addr) *queue {
 	return &queue{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-func (q *queue) offer(conn net.Conn) {
+func (q *queue) push(conn net.Conn) {
 	select {
 	case q.conns <- conn:
 	case <-q.closed:

@@ -1,5 +1,5 @@
-// Package outbound holds the rules for the hub's own requests, whose URLs and
-// headers are secrets: no redirect is followed, and no error repeats a URL.
+// Package outbound sends the hub's own HTTP requests, whose URLs and
+// headers are secrets: no redirect is followed, and no error includes a URL.
 package outbound
 
 import (
@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ParseURL takes an http:// or https:// URL.
+// ParseURL parses an http:// or https:// URL.
 func ParseURL(text string) (*url.URL, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
@@ -19,14 +19,14 @@ func ParseURL(text string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// InClear reports whether a request to target would leave the machine unencrypted.
-func InClear(target *url.URL) bool {
+// IsCleartext reports whether a request to target would leave the machine unencrypted.
+func IsCleartext(target *url.URL) bool {
 	address, err := netip.ParseAddr(target.Hostname())
 	loopback := target.Hostname() == "localhost" || err == nil && address.IsLoopback()
 	return target.Scheme == "http" && !loopback
 }
 
-// Do sends the request, and gives a redirect back as the response.
+// Do sends the request, and returns a redirect as the response instead of following it.
 func Do(request *http.Request, timeout time.Duration) (*http.Response, error) {
 	client := http.Client{
 		Timeout:       timeout,

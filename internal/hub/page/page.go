@@ -15,12 +15,13 @@ import (
 //go:embed static
 var files embed.FS
 
-// policy allows the page its own files and its own API. Trusted Types make the
-// browser refuse any string as markup, so a guest's text cannot become any.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentSecurityPolicy limits the page to its own files and API. Trusted Types make
+// the browser refuse strings as markup, so a guest's text cannot inject any.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// contentTypes does not depend on the machine's mime.types, as the mime package does.
+// contentTypes maps extensions to media types. The mime package would depend on the
+// machine's mime.types.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",
@@ -29,7 +30,7 @@ var contentTypes = map[string]string{
 }
 
 // Mount puts the page at / and its files under /static/. No other path gets HTML,
-// which a guest with a wrong URL could take for an answer.
+// which a guest with a wrong URL could mistake for a response.
 func Mount(mux *http.ServeMux) {
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { serve(w, r, "index.html") })
 	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) { serve(w, r, r.PathValue("name")) })
@@ -43,7 +44,7 @@ func serve(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	header := w.Header()
 	header.Set("Content-Type", contentTypes[path.Ext(name)])
-	header.Set("Content-Security-Policy", policy)
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-cache")

@@ -3,8 +3,8 @@
 
 export const tokenKey = "clawguest.operator-token";
 
-/** An answer from the hub that is not a success. */
-export class Refusal extends Error {
+/** An error response from the hub. */
+export class ApiError extends Error {
   /**
    * @param {number} status
    * @param {string} message
@@ -15,7 +15,7 @@ export class Refusal extends Error {
   }
 }
 
-/** @type {string | null} Stands in where the browser is set to store nothing. */
+/** @type {string | null} Holds the token when local storage is disabled. */
 let unstoredToken = null;
 
 /** @returns {string | null} */
@@ -53,9 +53,9 @@ export async function request(path, { body, token = savedToken() ?? "", signal, 
     signal: AbortSignal.any([AbortSignal.timeout(timeout), ...(signal ? [signal] : [])]),
     redirect: "error",
   });
-  // What is not JSON came from something in between, and rejects here.
+  // A response that is not JSON came from a proxy, and rejects here.
   const answer = await response.json();
-  if (!response.ok) throw new Refusal(response.status, answer.error);
+  if (!response.ok) throw new ApiError(response.status, answer.error);
   return answer;
 }
 
@@ -67,11 +67,11 @@ export function guestPath(id) {
   return `v1/guests/${encodeURIComponent(id)}`;
 }
 
-const pauses = { visible: 400, failed: 1500, hidden: 10_000 };
+const pollDelays = { visible: 400, failed: 1500, hidden: 10_000 };
 
 /**
- * Calls show with a view each time it may have changed, and fail each time it cannot
- * be had, until signal aborts. The hub holds each request until there is news, or
+ * Calls show with a view each time it may have changed, and fail each time a request
+ * fails, until signal aborts. The hub holds each request until the view changes, or
  * for a few seconds. A hidden tab asks rarely and holds no request open, since a
  * browser allows a host only six connections.
  * @param {string} path Ends in a query.
@@ -93,7 +93,7 @@ export async function follow(path, signal, show, fail) {
       revision = "";
       fail(error);
     }
-    const pause = document.hidden ? pauses.hidden : revision ? pauses.visible : pauses.failed;
+    const pause = document.hidden ? pollDelays.hidden : revision ? pollDelays.visible : pollDelays.failed;
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

@@ -1,8 +1,8 @@
 // Signing in, moving between the views, and keeping the one on screen live.
-// The address's fragment holds the place: #guest=c1, or #q=oom&show=trouble.
+// The address's fragment holds the route: #guest=c1, or #q=oom&show=trouble.
 
 /** @import {Action, FleetView, GuestView} from "./types.js" */
-import { follow, guestPath, Refusal, request, savedToken, saveToken, tokenKey } from "./api.js";
+import { follow, guestPath, ApiError, request, savedToken, saveToken, tokenKey } from "./api.js";
 import { confirmed, send } from "./commands.js";
 import { byId, patch } from "./dom.js";
 import { renderFleet } from "./fleet.js";
@@ -12,15 +12,15 @@ import { renderGuest, renderUnknownGuest } from "./guest.js";
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 
-/** Rows or reports asked for at first and with each "Show more", and the most that the hub gives. */
-const page = { step: 100, most: 1000 };
+/** Rows or reports asked for at first and with each "Show more", and the hub's maximum. */
+const page = { step: 100, max: 1000 };
 
 const state = {
-  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the place on screen. */
+  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the route on screen. */
   view: null,
   limit: page.step,
   /** The hub's clock at its last answer, and ours. Ages go by the hub's. */
-  heard: { hub: 0, local: 0 },
+  received: { hub: 0, local: 0 },
   /** Why the view is stale, or "" while it is live. */
   lost: "",
   sending: false,
@@ -29,15 +29,15 @@ const state = {
 let following = new AbortController();
 
 /** @returns {URLSearchParams} */
-const place = () => new URLSearchParams(location.hash.slice(1));
+const route = () => new URLSearchParams(location.hash.slice(1));
 
 /**
- * Changes a part of the place without adding to the history.
+ * Changes a part of the route without adding to the history.
  * @param {string} name
  * @param {string} value
  */
-function setPlace(name, value) {
-  const next = place();
+function setRoute(name, value) {
+  const next = route();
   if (value) next.set(name, value);
   else next.delete(name);
   history.replaceState(null, "", next.size ? `#${next}` : location.pathname);
@@ -72,69 +72,69 @@ async function signIn(token) {
     saveToken(token);
     return "";
   } catch (error) {
-    return error instanceof Refusal && error.status === 401 ? "That is not this hub's operator token." : "The hub does not answer.";
+    return error instanceof ApiError && error.status === 401 ? "That is not this hub's operator token." : "The hub does not answer.";
   }
 }
 
 async function navigate() {
-  const linked = place().get("token");
-  if (linked) setPlace("token", "");
+  const linked = route().get("token");
+  if (linked) setRoute("token", "");
   const problem = linked ? await signIn(linked) : "";
   if (!savedToken()) return askForToken(problem);
 
-  const guest = place().get("guest");
+  const guest = route().get("guest");
   Object.assign(state, { view: null, limit: page.step, refusal: "" });
   patch(byId("detail"));
   showScreen(guest ? "guest" : "fleet");
-  if (!guest) filter.value = place().get("q") ?? "";
+  if (!guest) filter.value = route().get("q") ?? "";
   byId(guest ? "detail" : "headline").focus({ preventScroll: true });
   if (guest) scrollTo(0, 0);
   refresh();
 }
 
-/** Asks for the place's view at once, and goes on following it. */
+/** Asks for the route's view at once, and goes on following it. */
 function refresh() {
   following.abort();
   if (!savedToken()) return;
   following = new AbortController();
-  const guest = place().get("guest");
-  const query = new URLSearchParams(guest ? {} : { q: place().get("q") ?? "", show: place().get("show") ?? "" });
+  const guest = route().get("guest");
+  const query = new URLSearchParams(guest ? {} : { q: route().get("q") ?? "", show: route().get("show") ?? "" });
   if (!guest) byId("back").setAttribute("href", location.hash || "#");
   query.set("limit", String(state.limit));
   follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, following.signal, (view, now) => {
-    Object.assign(state, { view, lost: "", heard: { hub: now, local: Date.now() } });
+    Object.assign(state, { view, lost: "", received: { hub: now, local: Date.now() } });
     render();
   }, onFailure);
 }
 
 /** @param {unknown} error */
 function onFailure(error) {
-  const status = error instanceof Refusal ? error.status : 0;
+  const status = error instanceof ApiError ? error.status : 0;
   if (status === 401) {
     saveToken(null);
     askForToken("The hub no longer accepts the saved token.");
     return;
   }
   if (status === 404) Object.assign(state, { view: "unknown", lost: "" });
-  else state.lost = error instanceof Refusal ? `The hub cannot answer: ${error.message}.` : "Lost the hub.";
+  else state.lost = error instanceof ApiError ? `The hub returned an error: ${error.message}.` : "Lost the hub.";
   render();
 }
 
 function render() {
-  const { view, heard, lost } = state;
-  const now = heard.hub + Date.now() - heard.local;
-  const staleness = view && view !== "unknown" ? ` This is how things stood at ${clock(heard.hub, now)}.` : "";
+  const { view, received, lost } = state;
+  const now = received.hub + Date.now() - received.local;
+  const staleness = view && view !== "unknown" ? ` Last updated at ${clock(received.hub, now)}.` : "";
   patch(byId("lost"), lost && `${lost}${staleness} Trying again…`);
   byId("lost").hidden = !lost;
   patch(byId("link"), lost ? "Not live" : "Live");
   document.body.classList.toggle("stale", lost !== "");
 
-  const canGrow = state.limit < page.most;
-  if (view === "unknown") renderUnknownGuest(place().get("guest") ?? "");
+  const canGrow = state.limit < page.max;
+  if (view === "unknown") renderUnknownGuest(route().get("guest") ?? "");
   else if (view && "guest" in view) {
     const blocked = lost ? "the hub cannot be reached" : state.sending ? "a command is being sent" : "";
     renderGuest(view, { now, blocked, refusal: state.refusal, canGrow });
-  } else if (view) renderFleet(view, place().get("show") ?? "", now, canGrow);
+  } else if (view) renderFleet(view, route().get("show") ?? "", now, canGrow);
   if (lost) document.title = "Not live · clawguest";
 }
 
@@ -148,7 +148,7 @@ async function act(action) {
   render();
   const refusal = await send(action, view.guest);
   state.sending = false;
-  if (place().get("guest") === view.guest.id) state.refusal = refusal;
+  if (route().get("guest") === view.guest.id) state.refusal = refusal;
   refresh();
 }
 
@@ -156,8 +156,8 @@ async function act(action) {
  * @param {"q" | "show"} name
  * @param {string} value
  */
-function narrow(name, value) {
-  setPlace(name, value);
+function setFilter(name, value) {
+  setRoute(name, value);
   state.limit = page.step;
   refresh();
 }
@@ -165,7 +165,7 @@ function narrow(name, value) {
 document.addEventListener("click", ({ target }) => {
   const { action, show, more } = (target instanceof Element && target.closest("button")?.dataset) || {};
   if (action) act(/** @type {Action} */ (action));
-  if (show !== undefined) narrow("show", show);
+  if (show !== undefined) setFilter("show", show);
   if (more !== undefined) {
     state.limit += page.step;
     refresh();
@@ -176,7 +176,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   filter.select();
 });
-filter.addEventListener("input", () => narrow("q", filter.value));
+filter.addEventListener("input", () => setFilter("q", filter.value));
 byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();
   const problem = await signIn(tokenField.value.trim());

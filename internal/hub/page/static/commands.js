@@ -1,7 +1,7 @@
 // Asking for Retry, Restart and Stop.
 
 /** @import {Action, Guest} from "./types.js" */
-import { guestPath, Refusal, request } from "./api.js";
+import { guestPath, ApiError, request } from "./api.js";
 import { byId } from "./dom.js";
 import { label } from "./format.js";
 
@@ -19,7 +19,7 @@ addEventListener("hashchange", () => dialog.close());
 /**
  * @param {Action} action
  * @param {string} id
- * @returns {Promise<boolean>} Whether the operator means it. Retry loses nothing, and is not questioned.
+ * @returns {Promise<boolean>} Whether the operator confirmed. Retry loses nothing, so it needs no confirmation.
  */
 export async function confirmed(action, id) {
   if (action === "retry") return true;
@@ -35,13 +35,13 @@ export async function confirmed(action, id) {
 /**
  * @param {Action} action
  * @param {Guest} guest As it was on screen: the hub refuses if the sandbox has been replaced since.
- * @returns {Promise<string>} Why the hub did not take the command, or "" if it did.
+ * @returns {Promise<string>} Why the hub did not accept the command, or "" if it did.
  */
 export async function send(action, { id, incarnation }) {
   try {
     await request(`${guestPath(id)}/commands`, { body: { action, incarnation }, timeout: 30_000 });
     return "";
   } catch (error) {
-    return error instanceof Refusal ? error.message : "the hub did not answer; if it got the command, that shows here once it is back";
+    return error instanceof ApiError ? error.message : "the hub did not answer; if it got the command, that shows here once it is back";
   }
 }

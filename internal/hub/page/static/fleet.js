@@ -16,7 +16,7 @@ import { describeTurn, memoryTone, statusBadge, timeAgo, withFlags } from "./par
 export function renderFleet(fleet, show, now, canGrow) {
   patch(byId("headline"), headline(fleet));
   patch(byId("chips"), chips(fleet, show));
-  patch(byId("rows"), fleet.guests.length ? table(fleet.guests, now) : nothing(fleet), rest(fleet, canGrow));
+  patch(byId("rows"), fleet.guests.length ? table(fleet.guests, now) : emptyState(fleet), showMore(fleet, canGrow));
   document.title = fleet.trouble ? `(${fleet.trouble}) clawguest` : "clawguest";
 }
 
@@ -89,7 +89,7 @@ function gauge(memory) {
  * @param {FleetView} fleet
  * @returns {Element}
  */
-function nothing({ total }) {
+function emptyState({ total }) {
   if (total > 0) return html("p.card.empty", { "data-key": "no match" }, "No guest matches.");
   const example = `CLAWGUEST_HUB=${location.origin}${location.pathname.replace(/\/$/, "")} CLAWGUEST_ID=c1 \\
 CLAWGUEST_HUB_TOKEN=$(clawguest-hub token c1) \\
@@ -102,7 +102,7 @@ CLAWGUEST_HUB_TOKEN=$(clawguest-hub token c1) \\
  * @param {boolean} canGrow
  * @returns {Child}
  */
-function rest({ guests, matched }, canGrow) {
+function showMore({ guests, matched }, canGrow) {
   return guests.length < matched && html("p.more", {},
     `Showing ${guests.length.toLocaleString()} of ${matched.toLocaleString()}. `,
     canGrow ? html("button", { type: "button", "data-more": true }, "Show more") : "Filter to reach the rest.");

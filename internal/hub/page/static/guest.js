@@ -2,7 +2,7 @@
 
 /** @import {Child} from "./dom.js" */
 /** @import {Tone} from "./parts.js" */
-/** @import {Action, Command, Failure, Guest, GuestView, Offer} from "./types.js" */
+/** @import {Action, Command, Failure, Guest, GuestView, ActionState} from "./types.js" */
 import { byId, html, patch } from "./dom.js";
 import { bytes, duration, label } from "./format.js";
 import { memoryPanel } from "./memory.js";
@@ -15,7 +15,7 @@ import { timelinePanel } from "./timeline.js";
  * @typedef {object} Local
  * @property {number} now
  * @property {string} blocked Why no button can be used, if so.
- * @property {string} refusal Why the last press came to nothing, if so.
+ * @property {string} refusal Why the last command was rejected, if so.
  * @property {boolean} canGrow Whether the hub would give a longer timeline if asked.
  */
 
@@ -27,10 +27,10 @@ export function renderGuest(view, local) {
   const { guest } = view;
   const { now, blocked } = local;
   const none = { enabled: false, reason: blocked };
-  const offers = blocked ? { retry: none, restart: none, stop: none } : view.actions;
+  const actionStates = blocked ? { retry: none, restart: none, stop: none } : view.actions;
   patch(byId("detail"),
-    heading(guest, offers, now),
-    verdict(view, offers.retry, local),
+    heading(guest, actionStates, now),
+    statusCard(view, actionStates.retry, local),
     html("div.panels", {},
       readinessPanel(guest.checks), capabilitiesPanel(guest.capabilities),
       processesPanel(guest.processes, guest.status === "offline"), memoryPanel(view.memory, now)),
@@ -47,12 +47,12 @@ export function renderUnknownGuest(id) {
 
 /**
  * @param {Guest} guest
- * @param {Record<Action, Offer>} offers
+ * @param {Record<Action, ActionState>} actionStates
  * @param {number} now
  * @returns {Element}
  */
 function heading({ id, run, last_seen: lastSeen }, { restart, stop }, now) {
-  const reasons = new Set([restart, stop].flatMap((offer) => (offer.enabled ? [] : [offer.reason])));
+  const reasons = new Set([restart, stop].flatMap((state) => (state.enabled ? [] : [state.reason])));
   return html("div.heading", {},
     html("div", {}, html("h1", {}, id), html("p.facts", {},
       html("span", {}, "Seen ", timeAgo(lastSeen, now)),
@@ -65,36 +65,36 @@ function heading({ id, run, last_seen: lastSeen }, { restart, stop }, now) {
 
 /**
  * @param {Action} action
- * @param {Offer} offer
+ * @param {ActionState} state
  * @param {string} note The id of the text that says why it is disabled.
  * @returns {Element}
  */
-function button(action, offer, note) {
+function button(action, state, note) {
   return html(action === "retry" ? "button.primary" : "button",
-    { type: "button", id: action, "data-action": action, disabled: !offer.enabled, "aria-describedby": note }, label(action));
+    { type: "button", id: action, "data-action": action, disabled: !state.enabled, "aria-describedby": note }, label(action));
 }
 
 /**
  * @param {GuestView} view
- * @param {Offer} retry
+ * @param {ActionState} retry
  * @param {Local} local
  * @returns {Element}
  */
-function verdict({ guest, actions, commands }, retry, { now, refusal }) {
+function statusCard({ guest, actions, commands }, retry, { now, refusal }) {
   const { failure, last_failure: last } = guest;
   const retryNote = retry.enabled ? retry.via && `Goes through ${retry.via}.` : `Unavailable: ${retry.reason}.`;
   return html("section.card.verdict", { "data-tone": toneOf(guest), "aria-label": "Status" },
     html("div.lead", {},
       html("div", {},
         html("p.state", {}, statusBadge(guest), failure && html("span.muted", {}, timeAgo(failure.at, now))),
-        html("h2", { id: "cause", "aria-live": "polite" }, failure ? failure.message : calm(guest)),
+        html("h2", { id: "cause", "aria-live": "polite" }, failure ? failure.message : describeHealthy(guest)),
         failure && html("p", { id: "remedy" }, withFlags(failure.remedy)),
         guest.turn && html("p.muted", { id: "turn" }, label(describeTurn(guest.turn, now)), "."),
         failure && evidence(failure)),
       (actions.retry.enabled || failure) && html("div.controls", {},
         button("retry", retry, "retry-note"), retryNote && html("p.note", { id: "retry-note" }, retryNote))),
     html("ul.remarks", { id: "commands", "data-key": "commands", "aria-live": "polite", "aria-label": "Commands", tabindex: -1 },
-      refusal && remark("bad", "Not taken", refusal),
+      refusal && remark("bad", "Not accepted", refusal),
       commands.map((command) => outcome(command, now))),
     html("ul.remarks", { id: "also", "aria-label": "Also known" },
       guest.conditions.slice(1).map((other) => remark("warn", "Also", other.message, other.remedy)),
@@ -106,7 +106,7 @@ function verdict({ guest, actions, commands }, retry, { now, refusal }) {
  * @param {Guest} guest One with no failure in force.
  * @returns {string}
  */
-function calm({ status }) {
+function describeHealthy({ status }) {
   switch (status) {
     case "running": return "the agent is alive and ready";
     case "starting": return "the agent is not ready yet";
@@ -133,7 +133,7 @@ function evidence(failure) {
 /** @type {Record<string, [Tone, string]>} */
 const outcomes = {
   pending: ["busy", "waiting for the guest"],
-  delivered: ["busy", "under way"],
+  delivered: ["busy", "in progress"],
   done: ["good", "done"],
   failed: ["bad", "failed"],
   expired: ["warn", "expired before the guest got it"],

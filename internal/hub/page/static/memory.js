@@ -5,7 +5,7 @@ import { html, svg } from "./dom.js";
 import { ago, bytes, clock } from "./format.js";
 import { memoryTone, panel } from "./parts.js";
 
-/** A longer silence is drawn as a gap, since nothing is known of it. */
+/** Samples further apart than this are drawn with a gap between them. */
 const gapMs = 45_000;
 
 /**
@@ -30,7 +30,7 @@ export function memoryPanel(samples, now) {
   const summary = `${bytes(latest.used_bytes)} ${share}${now - end > gapMs ? `, ${ago(latest.at, now)}` : ""}`;
   return panel("Memory", summary,
     svg("svg.plot", { role: "img", "aria-label": `${summary}; peak ${bytes(peak)}`, "data-tone": memoryTone(latest) },
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, unbroken(samples).flatMap((run) => {
+      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, splitAtGaps(samples).flatMap((run) => {
         const line = run.map((sample) => `${x(sample)},${y(sample.used_bytes)}`).join(" ");
         return [
           svg("polygon.area", { points: `${x(run[0])},100 ${line} ${x(run[run.length - 1])},100` }),
@@ -50,7 +50,7 @@ export function memoryPanel(samples, now) {
  * @param {Sample[]} samples
  * @returns {Sample[][]} The runs between gaps.
  */
-function unbroken(samples) {
+function splitAtGaps(samples) {
   /** @type {Sample[][]} */
   const runs = [];
   samples.forEach((sample, i) => {

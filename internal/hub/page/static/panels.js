@@ -56,7 +56,7 @@ export function capabilitiesPanel(capabilities) {
 
 /**
  * @param {Process[]} processes
- * @param {boolean} stale The guest is offline, so these are only its last words.
+ * @param {boolean} stale The guest is offline, so these are the states that it last reported.
  * @returns {Element}
  */
 export function processesPanel(processes, stale) {

@@ -30,7 +30,7 @@ export function timelinePanel(reports, more, now) {
 }
 
 /**
- * A guest may send any kind with any fields, so this goes by what is there.
+ * Describes a report by the fields that it has, since a guest may send any kind with any fields.
  * @param {Report} report
  * @returns {Entry}
  */

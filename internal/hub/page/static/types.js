@@ -58,13 +58,13 @@
  */
 
 /** @typedef {"retry" | "restart" | "stop"} Action */
-/** @typedef {{enabled: boolean, reason?: string, via?: string}} Offer */
+/** @typedef {{enabled: boolean, reason?: string, via?: string}} ActionState */
 /** @typedef {{id: string, action: string, state: string, message?: string, issued_at: string}} Command */
 
 /**
  * @typedef {object} GuestView
  * @property {Guest} guest
- * @property {Record<Action, Offer>} actions
+ * @property {Record<Action, ActionState>} actions
  * @property {Command[]} commands Newest first.
  * @property {Sample[]} memory Oldest first.
  * @property {Report[]} timeline Newest first.
