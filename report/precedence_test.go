@@ -65,7 +65,7 @@ func raise(classes ...rankedClass) report.Document {
 
 func TestTheHigherOfTwoFailuresIsShown(t *testing.T) {
 	// No report raises guest_lost. An unknown class ranks last.
-	all := append(rankedClasses()[1:], rankedClass{"a_future_class", "degraded"})
+	all := slices.Concat(rankedClasses()[1:], []rankedClass{{"a_future_class", "degraded"}})
 	for i, higher := range all {
 		for _, lower := range all[i+1:] {
 			for _, order := range [][]rankedClass{{higher, lower}, {lower, higher}} {
