@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 TEST := go test -count=1 -timeout 40m
 ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
 
-.PHONY: build demo test race test-real drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
+.PHONY: build demo test race simulate test-released test-real drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
 
 build:
 	scripts/build.sh cmd/clawguest bin/clawguest
@@ -17,6 +17,12 @@ test:
 
 race:
 	scripts/race.sh
+
+simulate:
+	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds 3000
+
+test-released:
+	scripts/test-released.sh
 
 # What cannot be installed makes its tests skip, with the reason. In CI that fails them.
 real-things:

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/clawguest/clawguest/internal/system/stdio"
 )
 
@@ -60,7 +62,7 @@ func (c *Console) Write(p []byte) (int, error) {
 		_, _ = c.caller.WriteString(text)
 	}
 	select {
-	case c.lines <- func() { _, _ = os.Stderr.WriteString(text) }:
+	case c.lines <- func() { _, _ = io.WriteString(stdio.Blocking(os.Stderr), text) }:
 	default:
 	}
 	return len(p), nil
@@ -69,14 +71,18 @@ func (c *Console) Write(p []byte) (int, error) {
 // Say prints a line in clawguest's name.
 func (c *Console) Say(line string) { fmt.Fprintln(c, "clawguest: "+line) }
 
-// ForChecklist is stderr itself where there is no caller, so that a terminal is seen to be one.
+// ForChecklist returns where the checklist goes. A terminal is given as a file, so that it is seen to be one.
 func (c *Console) ForChecklist() io.Writer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.caller != nil {
+	switch {
+	case c.caller != nil:
 		return c
+	case term.IsTerminal(syscall.Stderr):
+		return os.Stderr
+	default:
+		return stdio.Blocking(os.Stderr)
 	}
-	return os.Stderr
 }
 
 // Release lets a waiting `run --detach` return with that exit code.

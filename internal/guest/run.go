@@ -28,7 +28,9 @@ type run struct {
 	host     agent.Host
 	gate     probes.Gate
 	controller
-	endedAt time.Time
+	// adopting means that the last guest's agent was alive when this run began.
+	adopting bool
+	endedAt  time.Time
 }
 
 // Run is `clawguest run`, and returns its exit code. The end of ctx is a request to stop.
@@ -118,13 +120,13 @@ func (r *run) begin(before report.Document) {
 	started := &report.Run{GuestVersion: version.Version()}
 	r.agent.Describe(started)
 	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
-	adopting := r.records.AgentLives()
+	r.adopting = r.records.AgentLives()
 	hadAgent := len(before.Processes) > 0 && before.Processes[0].Name == report.Agent
-	if before.Status == report.StatusOffline && hadAgent && !adopting && AgentFailure(before) == nil {
+	if before.Status == report.StatusOffline && hadAgent && !r.adopting && AgentFailure(before) == nil {
 		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
 	}
 	r.emit(reports...)
-	r.agent.Inherit(before, adopting)
+	r.agent.Inherit(before, r.adopting)
 	if err := r.journal.Err(); err != nil {
 		r.console.Say(err.Error())
 		r.emit(catalog.GuestNoJournal.Warn(catalog.Facts{}))
@@ -152,7 +154,13 @@ func (r *run) prepare(ctx context.Context) bool {
 		r.console.Say(prepared[i].Message + ". " + prepared[i].Remedy)
 	}
 	// Refusing an agent that already runs would only leave it unwatched.
-	return result.Failure() == nil || r.records.AgentLives()
+	if result.Failure() == nil || r.records.AgentLives() {
+		return true
+	}
+	if r.adopting {
+		r.report(catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
+	}
+	return false
 }
 
 // openStreams returns nil, having said why, if the agent would have nowhere to print.

@@ -1,4 +1,4 @@
-// Package hub puts the parts of clawguest-hub together, and runs them in order.
+// Package hub opens clawguest-hub's databases and runs its servers.
 package hub
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// Config is a hub's settings, checked already.
+// Config is a hub's validated settings.
 type Config struct {
 	// Data is a folder that the caller has locked.
 	Data                     datadir.Dir
@@ -32,14 +32,14 @@ type Config struct {
 
 	OfflineAfter, KeepFor time.Duration
 
-	// Webhook and ElasticClaw are nil when they are not wanted.
+	// Webhook and ElasticClaw are nil when they are disabled.
 	Webhook          *url.URL
 	WebhookKey       []byte
 	ElasticClaw      *url.URL
 	ElasticClawToken string
 }
 
-// migrations are those of hub.db. New ones go at the end.
+// migrations build hub.db's schema. New ones go at the end.
 var migrations = []string{webhook.Schema, retry.Schema(retriesTable)}
 
 const retriesTable = "elasticclaw_retries"
@@ -69,7 +69,8 @@ func Open(ctx context.Context, config Config) (*Hub, error) {
 	return h, nil
 }
 
-// openOutbound uses a file of its own, so that its writes never hold up a guest's.
+// openOutbound opens hub.db, which holds webhook events and retries. It is a separate
+// file so that its writes never block a guest's.
 func (h *Hub) openOutbound(ctx context.Context) error {
 	c := h.config
 	db, err := c.Data.Database(ctx, "hub.db")

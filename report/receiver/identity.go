@@ -152,7 +152,7 @@ func (p *plan) isNewestRun() bool {
 		case other.Name == x.Name:
 			return false
 		case other.runner != x.runner || x.runner == "":
-			return other.runStart.After(x.runStart)
+			return other.runStart.After(x.runStart) || other.runStart.Equal(x.runStart) && !p.isNew && other.ordinal > x.ordinal
 		case p.delivery.RunAgeMs != nil:
 			return other.runAge > x.runAge
 		default:

@@ -3,6 +3,7 @@ package receiver
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
@@ -18,7 +19,7 @@ type Outcome struct {
 	// Failure is the highest one in force at its end, or now.
 	Failure *report.Failure `json:"failure"`
 	// FirstCause is the first failure that ended the agent or a turn. If none did, it
-	// is the first that kept the agent from starting, or else the first of any kind.
+	// is the first that kept the agent from starting, or else the first other that did not recover.
 	FirstCause *report.Failure `json:"first_cause"`
 }
 
@@ -58,12 +59,21 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 }
 
 func firstCause(reports []report.Report) (first *report.Failure) {
-	for _, r := range reports {
-		if r.Failure != nil && (first == nil || gravity(r.Failure) > gravity(first)) {
+	for i, r := range reports {
+		if r.Failure == nil || gravity(r.Failure) == 0 && recovers(r.Failure, reports[i:]) {
+			continue
+		}
+		if first == nil || gravity(r.Failure) > gravity(first) {
 			first = r.Failure
 		}
 	}
 	return first
+}
+
+func recovers(failure *report.Failure, later []report.Report) bool {
+	return slices.ContainsFunc(later, func(r report.Report) bool {
+		return r.Recovery != nil && r.Recovery.Class == failure.Class && r.Recovery.Subject == failure.Subject
+	})
 }
 
 func gravity(failure *report.Failure) int {

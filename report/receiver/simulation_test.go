@@ -24,7 +24,7 @@ import (
 // sequences of events and faults. This file draws and shortens the sequences.
 
 var (
-	seeds     = flag.Int("seeds", 100, "how many sequences TestSimulation draws")
+	seeds     = flag.Int("seeds", 60, "how many sequences TestSimulation draws")
 	firstSeed = flag.Uint64("first-seed", 0, "the seed of its first sequence")
 )
 

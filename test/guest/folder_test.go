@@ -63,7 +63,7 @@ func TestAPausedGuestVouchesForNothing(t *testing.T) {
 	s.Kill(agent, syscall.SIGKILL)
 	equal(t, "terminal", s.Await(sandbox.Is(report.StatusOffline, report.GuestLost)).Terminal, false)
 	s.Do("status", "--check").Want(1)
-	s.Do("gate", "--agent").Want(1, "guest_lost")
+	s.Do("gate", "--agent").Want(1, "the guest went silent")
 	s.Do("restart").Want(1, "kill -CONT")
 	run.Signal(syscall.SIGCONT).Wait().Want(137)
 }

@@ -2,12 +2,14 @@ package openclaw
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/probes"
@@ -54,7 +56,11 @@ func (p Policy) Sandbox(capabilities map[string]report.Capability) policy.Sandbo
 	group := cgroup.Self()
 	memory, _ := group.Memory()
 	facts := policy.Sandbox{Capabilities: capabilities, MemoryBytes: memory.Limit, CPUs: group.CPUs(), OOMCounter: group.OOMCounterPath()}
-	_, facts.LocalBrowser = probes.FindBrowser(p.environ, p.installation.Needs().Browser)
+	// A folder on PATH may be on a dead mount.
+	facts.LocalBrowser = bounded.Call(context.Background(), 5*time.Second, false, func(context.Context) bool {
+		_, found := probes.FindBrowser(p.environ, p.installation.Needs().Browser)
+		return found
+	})
 	return facts
 }
 

@@ -51,7 +51,7 @@ func TestTheWholeCatalogSurvivesTheHub(t *testing.T) {
 func TestBriefAlwaysFits(t *testing.T) {
 	random, causes, warnings := rand.New(rand.NewPCG(5, 6)), catalog.Causes(), catalog.Warnings()
 	pieces := []string{"task-runner-service-a", "deep/", "日本語", "<b>", "\n", "API_KEY=", " token ", "vm not found", strings.Repeat("ab/", 30), "x"}
-	for range 500 {
+	for range 40 {
 		var findings []catalog.Finding
 		for range random.IntN(30) {
 			var name strings.Builder

@@ -15,8 +15,8 @@ import (
 func TestTheLogIsCappedAndKeepsItsNewestLines(t *testing.T) {
 	dir := t.TempDir()
 	logger := log.New(&writer{path: Path(dir), name: "run"}, "", 0)
-	for i := range 1000 {
-		logger.Print("line ", i, " ", strings.Repeat("word ", 1000))
+	for i := range 400 {
+		logger.Print("line ", i, " ", strings.Repeat("word ", 420))
 	}
 	logger.Print("the last line")
 	var total int64

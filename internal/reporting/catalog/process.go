@@ -103,6 +103,6 @@ var (
 		Sentence: "{name} (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox if the process remains."})
 	ProcessLogUncapped = warning(Warning{Code: "log_uncapped",
-		Sentence: "the log's file system cannot drop old bytes, so the log grows without limit",
+		Sentence: "the log's file system cannot drop old bytes, so the log grows until it takes more room than is free, and is then emptied",
 		Remedy:   "Put --log on ext4, XFS, Btrfs or tmpfs."})
 )

@@ -35,6 +35,9 @@ func (w *Writer) join(locked bool) error {
 	// A running guest owns the incarnation, whatever this process's settings say.
 	guestRuns := (!intact || !ours) && w.besideGuest()
 	switch {
+	case intact && ours && w.mode == reading && locked && w.lostSentReports() && !w.besideGuest():
+		// A hub's status would rest on reports that this one lacks.
+		w.fork(true)
 	case intact && (ours || guestRuns):
 		w.mode = shared
 		return nil

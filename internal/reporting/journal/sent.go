@@ -20,11 +20,15 @@ func (m sentMark) of(incarnation string) uint64 {
 }
 
 // Sent returns the highest seq that a hub can rightly hold of this incarnation.
-func (w *Writer) Sent() (seq uint64) {
+func (w *Writer) Sent() uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.refresh()
-	seq = w.sent.of(w.identity.Incarnation)
+	return w.highestSent()
+}
+
+func (w *Writer) highestSent() uint64 {
+	seq := w.sent.of(w.identity.Incarnation)
 	// The first release keeps no mark, so its cursors stand in.
 	for _, acked := range w.cursors() {
 		seq = max(seq, acked)
@@ -37,6 +41,9 @@ func (w *Writer) Sent() (seq uint64) {
 	}
 	return seq
 }
+
+// lostSentReports reports whether the journal ends before what a hub may hold.
+func (w *Writer) lostSentReports() bool { return w.index.last() < w.highestSent() }
 
 // MarkSent notes that every report so far may reach a hub. Call it before sending them.
 func (w *Writer) MarkSent() {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/creack/pty"
@@ -23,6 +24,7 @@ type terminal struct {
 	resized      chan os.Signal
 	restore      func()
 	inputStarted bool
+	resizing     sync.WaitGroup
 }
 
 // Terminal runs the agent on a pseudo-terminal fed from stdin. If stdin is a
@@ -41,11 +43,11 @@ func Terminal(stdin, stdout, stderr *os.File) (Streams, error) {
 	}
 	signal.Notify(t.resized, syscall.SIGWINCH)
 	t.copySize()
-	go func() {
+	t.resizing.Go(func() {
 		for range t.resized {
 			t.copySize()
 		}
-	}()
+	})
 	return t, nil
 }
 
@@ -106,6 +108,7 @@ func (t *terminal) Tail() []byte { return t.relay.caughtUpTail() }
 func (t *terminal) Close(ctx context.Context) {
 	signal.Stop(t.resized)
 	close(t.resized)
+	t.resizing.Wait()
 	t.agentSide.Close()
 	t.relay.close(ctx)
 	t.sidecars.Close(ctx)
