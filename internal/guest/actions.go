@@ -49,9 +49,8 @@ func (c *Client) Stop(ctx context.Context) (outcome string, err error) {
 	switch {
 	case errors.Is(err, control.ErrNoGuest):
 		outcome, err = c.stopOrphans()
-	case err != nil && c.GuestRuns() && !c.Status().Terminal:
-		// Otherwise the guest was gone before its answer was out.
-	default:
+	case err == nil, errors.Is(err, control.ErrHungUp) && (!c.GuestRuns() || c.Status().Terminal):
+		// A guest may be gone before its answer is out.
 		if !answer.AwaitEnd(ctx) {
 			c.Await(ctx, func(report.Document) bool { return !c.GuestRuns() })
 		}

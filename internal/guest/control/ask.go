@@ -20,8 +20,8 @@ var (
 	ErrNoGuest = errors.New("no guest is running")
 	// ErrSilent means that the guest is there, and is paused or stuck.
 	ErrSilent = errors.New("the guest does not answer")
-
-	errHungUp = errors.New("the guest did not answer; clawguest status shows how it stands")
+	// ErrHungUp means that the guest closed the connection, as it does when it exits.
+	ErrHungUp = errors.New("the guest did not answer; clawguest status shows how it stands")
 )
 
 // Listens reports whether a guest has the folder's abstract name.
@@ -95,7 +95,7 @@ func Ask(ctx context.Context, stateDir string, request Request) (answer Answer, 
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return answer, fmt.Errorf("%w; if it stays so, end it with SIGKILL, and a new run adopts its agent", ErrSilent)
 	case err != nil:
-		return answer, errHungUp
+		return answer, ErrHungUp
 	case answer.HeldOpen:
 		answer.conn = conn
 	}
