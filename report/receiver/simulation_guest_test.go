@@ -52,6 +52,8 @@ type run struct {
 	want        report.Status
 	failedTurns map[string]bool
 	gateFails   bool
+	// gateMayBeLost means that the folder was damaged while it alone had a gate's result.
+	gateMayBeLost bool
 }
 
 // process is a writer with its uplink.
@@ -353,4 +355,9 @@ func (w *world) damageFolder(choice int) {
 	}
 }
 
-func (w *world) noteDamage() { w.locked(func() { w.home.stale, w.faults[damage] = true, true }) }
+func (w *world) noteDamage() {
+	w.locked(func() { w.home.stale, w.faults[damage] = true, true })
+	if r := w.home.run; r != nil && w.home.appendedTo {
+		r.gateMayBeLost = true
+	}
+}

@@ -50,7 +50,6 @@ func (w *Writer) Append(reports ...report.Report) {
 		w.waiting = append(w.waiting, r)
 	}
 	w.flush()
-	w.reconcileBackup()
 	w.lock.opened()
 	file := w.index.file
 	w.mu.Unlock()
@@ -62,6 +61,7 @@ func (w *Writer) Append(reports ...report.Report) {
 
 // flush stores all that it can, and numbers in memory what it cannot.
 func (w *Writer) flush() {
+	defer w.reconcileBackup()
 	w.writeErr = nil
 	err := w.store()
 	if err == nil {
