@@ -30,6 +30,15 @@ func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 	}
 }
 
+// Paused takes a time in which the guest did not run, and which ends now, out of every turn's silence.
+func (j *Judge) Paused(pause time.Duration, now time.Time) {
+	for _, t := range j.turns {
+		if t.Pending() && t.lastActivity.Before(now) {
+			t.lastActivity = t.lastActivity.Add(min(pause, now.Sub(t.lastActivity)))
+		}
+	}
+}
+
 // NextDeadline returns when Advance next has something to do, or the zero time for never.
 func (j *Judge) NextDeadline(timeouts Timeouts) (next time.Time) {
 	for _, t := range j.turns {

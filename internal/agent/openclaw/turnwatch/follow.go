@@ -31,6 +31,7 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 	defer w.update((*tracker).disconnected)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	var asleepSince, wake time.Time
 	for {
 		var step func(*tracker, time.Time)
 		var requestList bool
@@ -55,8 +56,10 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 			step = func(tr *tracker, now time.Time) { requestList = tr.advance(now) }
 		}
 		var historyKey string
-		wake := w.update(func(tr *tracker, now time.Time) {
+		wake = w.update(func(tr *tracker, now time.Time) {
+			tr.notePause(asleepSince, wake, now)
 			step(tr, now)
+			asleepSince = now
 			historyKey = tr.nextHistoryRequest(now)
 		})
 		sendRequests(ctx, observer, requestList, historyKey)

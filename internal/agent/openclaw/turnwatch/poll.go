@@ -50,6 +50,14 @@ func (tr *tracker) timeouts() turns.Timeouts {
 	return timeouts
 }
 
+// notePause takes a wake-up that came far too late as a pause of the guest. It may have begun at any time since asleepSince.
+func (tr *tracker) notePause(asleepSince, wake, now time.Time) {
+	const tooLate = 2 * time.Second
+	if !wake.IsZero() && now.Sub(later(wake, asleepSince)) > tooLate {
+		tr.judge.Paused(now.Sub(asleepSince), now)
+	}
+}
+
 // advance does what is due by now, and reports whether to request the session list.
 func (tr *tracker) advance(now time.Time) (request bool) {
 	due := func(at time.Time) bool { return !at.IsZero() && !now.Before(at) }
