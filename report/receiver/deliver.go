@@ -150,6 +150,8 @@ func (r *Receiver) carryOut(p *plan) error {
 		}
 		p.takeReports()
 		p.takeSnapshot()
+		p.essential = report.Essential(p.essential, nil)
+		p.noteReportedRun()
 	}
 	p.planIncarnation()
 	if err := p.planReports(); err != nil {

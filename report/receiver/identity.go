@@ -65,27 +65,39 @@ func (g *guest) runIsAlive(now time.Time) bool {
 
 // claim settles the sender's role.
 func (p *plan) claim() {
-	x, d := &p.incarnation, p.delivery
-	if d.Heartbeat != nil || d.RunAgeMs != nil {
+	x := &p.incarnation
+	if p.isFromRun() {
 		if p.noteRun(); p.role != holder && p.isNewestRun() {
 			p.role = newHolder
 		}
 		return
 	}
-	// A command has sent this, so there is no telling when its run began.
-	startsRun := p.startsRun()
 	isNewcomer := !x.hasHeld && x.runStart.IsZero()
 	switch {
 	case p.role == holder:
-	case !startsRun && !isNewcomer && x.Name != p.guest.successor:
+	case !p.startsRun() && !isNewcomer && x.Name != p.guest.successor:
 	case p.before.runIsAlive:
 		p.role = successor
 	default:
 		p.role = newHolder
 	}
-	if startsRun && p.role.holds() {
-		x.runStart = p.guest.afterKnownRuns()
+}
+
+// isFromRun is false for a delivery that a command has sent.
+func (p *plan) isFromRun() bool { return p.delivery.Heartbeat != nil || p.delivery.RunAgeMs != nil }
+
+// noteReportedRun records the start of a holder's run that only a command has told of. It counts as
+// later than the runs met before it, unless its own clock says otherwise, and as earlier than any met after.
+func (p *plan) noteReportedRun() {
+	i := slices.IndexFunc(p.essential, func(r report.Report) bool { return r.Kind == report.KindRunStarted })
+	if i < 0 || p.isFromRun() || !p.role.holds() || !p.runStarted && p.role != newHolder {
+		return
 	}
+	start := p.guest.afterKnownRuns()
+	if at := p.essential[i].At; at.UnixMilli() > 0 && at.Before(start) {
+		start = at
+	}
+	p.incarnation.runStart = later(p.incarnation.runStart, start)
 }
 
 // startsRun reports whether the delivery opens a run that the receiver has not heard of.
@@ -210,24 +222,14 @@ func (r *Receiver) promoteSuccessor(g *guest) {
 	name := g.successor
 	r.mu.Unlock()
 	p := r.newPlan(g, &wire.Delivery{Incarnation: name})
-	due := !g.forgotten && !p.isNew && !p.before.runIsAlive
-	var err error
-	if due {
+	if !g.forgotten && !p.isNew && !p.before.runIsAlive {
 		p.role = newHolder
-		if err = p.loadStatus(r.store); err == nil && p.fold.Document(g.id, report.Presence{}).Run != nil {
-			p.incarnation.runStart = g.afterKnownRuns()
-		}
-		if err == nil {
-			err = r.carryOut(p)
-		}
+		_ = r.carryOut(p) // the store logs a write that fails
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if g.promoting = false; p.isNew && g.successor == name {
 		g.successor = ""
 		r.publish(g, r.now())
-	}
-	if err != nil {
-		r.options.Logger.Debug("cannot give a guest's id to its successor", "guest", g.id, "error", err)
 	}
 }

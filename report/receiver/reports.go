@@ -11,9 +11,6 @@ import (
 
 // loadStatus gives the plan the status of the sender's incarnation. Only the holder's is in memory.
 func (p *plan) loadStatus(s *store) (err error) {
-	if p.fold != nil {
-		return nil
-	}
 	switch id, name := p.guest.id, p.incarnation.Name; {
 	case p.role == holder:
 		p.marked = p.guest.essential
@@ -132,7 +129,6 @@ func (p *plan) planReports() error {
 		return nil
 	}
 	id := p.guest.id
-	p.essential = report.Essential(p.essential, nil)
 	needed := make(map[uint64]bool, len(p.essential))
 	for _, r := range p.essential {
 		needed[r.Seq] = true

@@ -128,7 +128,11 @@ func (w *world) command(f *folder, reports ...report.Report) {
 	defer writer.Close()
 	writer.Append(w.mark(f, f.id, reports...)...)
 	f.appendedTo = true
+	told := w.hubHasRunOf(f)
 	_ = w.connect(f, writer, nil).flush()
+	if doc := w.hubStatus(f.id); !told && w.hubHasRunOf(f) && f.run == nil && doc.Ready() && doc.Incarnation == writer.Incarnation() {
+		w.locked(func() { w.wrong = fmt.Errorf("the backlog of %s passes for a sign of life", f.name) })
+	}
 }
 
 // pick is mostly the latest sandbox, and sometimes another folder.
@@ -156,7 +160,7 @@ func (w *world) startRun(choice int) {
 	testenv.Must(w.t, err)
 	r := &run{folder: f, number: len(w.runs), detached: choice%2 == 0, want: report.StatusRunning, failedTurns: map[string]bool{}}
 	r.process = w.connect(f, journal.NewRunWriter(lock, f.options()), r)
-	w.emit(r, started, ready)
+	w.emit(r, report.Report{Kind: report.KindRunStarted, Run: &report.Run{GuestVersion: fmt.Sprint(r.number)}}, ready)
 	ctx, cancel := context.WithCancel(context.Background())
 	var parts sync.WaitGroup
 	r.stopRun = func() { cancel(); parts.Wait() }

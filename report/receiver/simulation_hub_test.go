@@ -269,3 +269,16 @@ func (w *world) arrive(id string, delivery *wire.Delivery, sender *run) *wire.Re
 	})
 	return receipt
 }
+
+func (w *world) hubStatus(id string) (doc report.Document) {
+	if w.hub != nil {
+		doc, _ = w.hub.Guest(id)
+	}
+	return doc
+}
+
+// hubHasRunOf reports whether the hub shows the folder's last run, whose number stands in for its release.
+func (w *world) hubHasRunOf(f *folder) bool {
+	run := w.hubStatus(f.id).Run
+	return run != nil && f.last != nil && run.GuestVersion == fmt.Sprint(f.last.number)
+}
