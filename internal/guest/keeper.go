@@ -7,15 +7,20 @@ import (
 
 	"github.com/clawguest/clawguest/internal/guest/control"
 	"github.com/clawguest/clawguest/internal/reporting/journal"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/system/filewatch"
 	"github.com/clawguest/clawguest/wrapper"
 )
 
-// repairEvery bounds how long the folder stays damaged if no report or command comes first.
-const repairEvery = 3 * time.Second
+const (
+	// repairDelay lets a deletion finish before it is undone.
+	repairDelay = 500 * time.Millisecond
+	// repairEvery catches damage that raises no event, and tries again what could not be written.
+	repairEvery = time.Minute
+)
 
 // keeper puts a run's state folder back after it was deleted, cut short or rolled back.
 type keeper struct {
+	stateDir   string
 	journal    *journal.Writer
 	server     *control.Server
 	records    *wrapper.Records
@@ -23,9 +28,7 @@ type keeper struct {
 }
 
 func (k *keeper) run(ctx context.Context) {
-	for sleep.For(ctx, repairEvery) {
-		k.repair()
-	}
+	filewatch.AwaitDamage(ctx, k.stateDir, journal.FileName, repairDelay, repairEvery, k.repair)
 }
 
 func (k *keeper) repair() {

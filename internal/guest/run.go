@@ -92,7 +92,7 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	gate := newGate(s, theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
 	supervisor := wrapper.New(supervisorOptions(s, theAgent, host, records, gate.Workspace))
-	keeper := &keeper{writer, folder.server, records, workspaces}
+	keeper := &keeper{s.StateDir, writer, folder.server, records, workspaces}
 	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
 }
 

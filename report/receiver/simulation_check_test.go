@@ -164,7 +164,7 @@ func (w *world) checkReports(id string) error {
 }
 
 func (w *world) checkDeathsWereAnnounced() error {
-	if w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] || w.faults[hubRestored] {
+	if w.faults[manyFailures] || w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] || w.faults[hubRestored] {
 		return nil
 	}
 	for _, death := range w.deaths {

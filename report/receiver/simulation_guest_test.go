@@ -259,13 +259,29 @@ func (w *world) toggleTurn(choice int) {
 	}
 }
 
+// flood is of notices, or of failures that crowd older ones out of the journal.
 func (w *world) flood(choice int) {
-	if r := w.active(choice); r != nil {
-		w.faults[thinning] = true
-		for range 4 {
-			w.emit(r, slices.Repeat([]report.Report{{Kind: report.KindNotice}}, 40)...)
+	r, filler := w.active(choice), []report.Report{{Kind: report.KindNotice}, {Kind: report.KindNotice}}
+	if r == nil {
+		return
+	}
+	if w.faults[thinning] = true; choice%2 == 1 {
+		w.faults[manyFailures] = true
+		filler = []report.Report{
+			{Kind: report.KindFailure, Failure: &report.Failure{Class: report.DiskFull}}, catalog.Recovered(report.DiskFull, ""),
 		}
 	}
+	for range 4 {
+		w.emit(r, slices.Repeat(filler, 20)...)
+	}
+}
+
+// outage has a turn fail or recover, and a flood follow, while the hub is away.
+func (w *world) outage(choice int) {
+	w.stopHub()
+	w.toggleTurn(choice)
+	w.flood(choice)
+	w.startHub()
 }
 
 func gateReports(fails bool) []report.Report {

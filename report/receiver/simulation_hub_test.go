@@ -58,6 +58,7 @@ type fault int
 
 const (
 	thinning fault = iota
+	manyFailures
 	damage
 	hubRestored
 	secondFolder

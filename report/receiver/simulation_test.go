@@ -53,6 +53,7 @@ var actions = []action{
 	{"folder is damaged", 2, (*world).damageFolder},
 	{"network loses and repeats messages, or mends", 2, (*world).toggleNetwork},
 	{"hub stops or starts", 4, (*world).toggleHub},
+	{"much happens while the hub is away", 2, (*world).outage},
 	{"hub pauses", 2, (*world).pauseHub},
 	{"hub's disk fills or empties", 2, (*world).toggleHubDisk},
 	{"hub is backed up", 1, (*world).backUpHub},

@@ -191,7 +191,7 @@ func turns() series {
 			{"HTTP 429", report.ModelRateLimited, report.StatusDegraded, byGoodTurn, play("http-429")},
 			{"HTTP 500", report.ModelError, report.StatusDegraded, byGoodTurn, play("http-500")},
 			{"a session too long", report.ContextOverflow, report.StatusDegraded, byGoodTurn, play("context-overflow")},
-			{"elevated exec, again and again", report.ToolPolicyLoop, report.StatusDegraded, byGoodTurn, play("elevated-loop")},
+			{"elevated exec, again and again", report.ToolPolicyLoop, report.StatusDegraded, byItself, play("elevated-loop")},
 			{"one missing file read thrice", report.ToolErrorLoop, report.StatusDegraded, byGoodTurn, play("read-loop")},
 			{"hog | tail -1", report.ToolOOMKilled, report.StatusDegraded, byItself, func(d *drill) {
 				d.turn("[hog]", model.Call("exec", map[string]any{"command": sandbox.Victim(d.t) + " hog | tail -1", "yieldMs": 60000}), model.Text("Done."))

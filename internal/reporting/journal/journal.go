@@ -14,9 +14,12 @@ import (
 	"time"
 )
 
+// FileName is that of the reports in the state folder.
+const FileName = "journal.jsonl"
+
 // The journal's files in the state folder.
 const (
-	logName       = "journal.jsonl"
+	logName       = FileName
 	previousName  = "journal.previous"
 	identityName  = "identity.json"
 	counterName   = "journal.seq"

@@ -21,7 +21,7 @@ func NewReader(dir string, options Options) *Reader {
 	return &Reader{pollEvery: 200 * time.Millisecond, view: view{folder: newFolder(dir), options: options}}
 }
 
-func (r *Reader) refresh() { r.catchUp(load[identity](r.folder.path(identityName))) }
+func (r *Reader) refresh() { r.catchUp(r.loadIdentity()) }
 
 // Err says why the journal cannot be read. It is nil for a folder that is missing.
 func (r *Reader) Err() error {

@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -14,8 +15,32 @@ type view struct {
 	options  Options
 	identity identity
 	index    index
+	stored   storedIdentity
 	// readErr is why the last read of the folder failed.
 	readErr error
+}
+
+// storedIdentity is the identity's file as it was last read.
+type storedIdentity struct {
+	identity identity
+	inode    uint64
+	changed  syscall.Timespec
+}
+
+// loadIdentity reads the file only if it has changed, since every heartbeat asks.
+func (v *view) loadIdentity() (identity, error) {
+	path := v.folder.path(identityName)
+	var stat syscall.Stat_t
+	found := syscall.Stat(path, &stat) == nil
+	if found && stat.Ino == v.stored.inode && stat.Ctim == v.stored.changed {
+		return v.stored.identity, nil
+	}
+	stored, err := load[identity](path)
+	// A file's time is coarse, so one that was written just now could change again unseen.
+	if found && err == nil && time.Since(time.Unix(stat.Ctim.Unix())) > 2*time.Second {
+		v.stored = storedIdentity{stored, stat.Ino, stat.Ctim}
+	}
+	return stored, err
 }
 
 // catchUp reads what is new in the folder's files, given its stored identity.

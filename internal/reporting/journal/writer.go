@@ -90,7 +90,7 @@ func (w *Writer) refresh() {
 		w.reconcileBackup()
 		return
 	}
-	stored, err := load[identity](w.folder.path(identityName))
+	stored, err := w.loadIdentity()
 	switch replaced := err == nil && stored.Incarnation != w.identity.Incarnation; {
 	case replaced && w.ownsIncarnation && w.mode == shared:
 		w.readErr = nil

@@ -155,7 +155,7 @@ func (u *Uplink) unsent() ([]report.Report, error) {
 			return nil, errOtherID
 		}
 		reports, err := source.After(s.cursor, maxBatchReports+1)
-		if source.Incarnation() == s.incarnation {
+		if len(reports) == 0 || source.Incarnation() == s.incarnation {
 			return reports, err
 		}
 	}
