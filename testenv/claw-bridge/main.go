@@ -64,7 +64,7 @@ func main() {
 func home(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
 
 func (b *bridge) serveHub(ctx context.Context) error {
-	hub, _, err := websocket.Dial(ctx, os.Getenv("ELASTICCLAW_HUB_URL")+"/claw/ws", nil) //nolint:bodyclose // Dial closes it.
+	hub, _, err := websocket.Dial(ctx, os.Getenv("ELASTICCLAW_HUB_URL")+"/claw/ws", nil)
 	if err != nil {
 		return err
 	}
@@ -117,9 +117,9 @@ func (b *bridge) connect(ctx context.Context) error {
 	}
 	text, err := os.ReadFile(home(".openclaw/openclaw.json"))
 	if err := errors.Join(err, json.Unmarshal(text, &config)); err != nil {
-		log.Fatal("the config must be strict JSON: ", err)
+		return fmt.Errorf("the config must be strict JSON: %w", err)
 	}
-	conn, _, err := websocket.Dial(ctx, fmt.Sprint("ws://127.0.0.1:", config.Gateway.Port), nil) //nolint:bodyclose // Dial closes it.
+	conn, _, err := websocket.Dial(ctx, fmt.Sprint("ws://127.0.0.1:", config.Gateway.Port), nil)
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func (w *writer) Write(p []byte) (int, error) {
 	}
 	file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
-		return len(p), nil //nolint:nilerr // See above.
+		return len(p), nil
 	}
 	defer file.Close()
 	atomicfile.GiveToFolderOwner(w.path)

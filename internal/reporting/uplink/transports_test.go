@@ -229,7 +229,7 @@ func TestHubAddresses(t *testing.T) {
 
 func TestThePresentStatusDoesNotQueueBehindABacklog(t *testing.T) {
 	// At this rate the backlog would take far longer than the test may.
-	eachTransport(t, receiver.Options{Rate: 1, Burst: 20}, func(t *testing.T, h *hub) {
+	eachTransport(t, receiver.Options{Rate: 1, Burst: 20}, func(_ *testing.T, h *hub) {
 		g := h.guest()
 		g.notice(2000)
 		g.run()
