@@ -14,7 +14,7 @@ func newStop() *cobra.Command {
 	return newAction((*guest.Client).Stop, settings.Hub, &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the agent and its sidecars, as no failure",
-		Long: `Stop the agent and its sidecars, and return when the guest has gone. What a dead
+		Long: `Stop the agent and its sidecars, and deliver what the hub lacks. What a dead
 guest left running is stopped too. It is no error if nothing is running.`,
 		Example: "  clawguest stop",
 	})

@@ -42,7 +42,7 @@ func (c *Client) Restart(ctx context.Context) (string, error) {
 	return "the agent has restarted, and is ready", nil
 }
 
-// Stop returns once the guest has gone, and delivers whatever the hub still lacks. Finding
+// Stop returns once the guest has left the folder, and delivers whatever the hub still lacks. Finding
 // nothing to stop is no error, so that a teardown can be repeated.
 func (c *Client) Stop(ctx context.Context) (outcome string, err error) {
 	answer, err := c.ask(ctx, control.Request{Action: report.ActionStop})
