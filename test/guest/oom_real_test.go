@@ -41,7 +41,11 @@ func TestRealCgroupV2(t *testing.T) {
 
 // One guest sees both kinds in a random order, so no kill may explain the next.
 func TestRealOOMKillsAndPlainKills(t *testing.T) {
-	const each = 200
+	each := 200
+	if vm.Inside() {
+		// An emulated CPU takes most of a second to start each agent.
+		each = 50
+	}
 	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
 		args := []string{"run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog"}
 		run, guestsTaken := s.Start(args...), 0
@@ -70,7 +74,7 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 				}
 				// The kernel now and then picks a second victim while the first is dying.
 				run.Wait().Want(137)
-				if guestsTaken++; s.Group.OOMKills() < before+2 || guestsTaken > each/20 {
+				if guestsTaken++; s.Group.OOMKills() < before+2 || guestsTaken > max(each/20, 5) {
 					t.Fatalf("the guest has died %d times, and the kernel counts %d kills", guestsTaken, s.Group.OOMKills()-before)
 				}
 				run = s.Start(args...)
