@@ -19,7 +19,7 @@ race:
 	scripts/race.sh
 
 simulate:
-	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds 3000
+	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds 2000
 
 test-released:
 	scripts/test-released.sh

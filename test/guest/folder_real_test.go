@@ -30,12 +30,13 @@ func TestRealAFullDiskWithNoHub(t *testing.T) {
 
 func TestRealRootGatesBesideAUsersRun(t *testing.T) {
 	testenv.NeedRoot(t, "to act as two users")
-	s := parallel(t)
+	s := sandbox.New(t)
 	asRoot := *s
 	s.DropRoot()
 	dir := s.Checkout("acme/api")
 	s.Start("run", "--", "sleep", "1000")
 	s.Await(sandbox.Running)
+	asRoot.Setenv("SUDO_UID=65534") // as sudo sets it, without which git refuses the checkout
 	asRoot.Do("gate", "--agent", "--repo", "acme/api").Want(0)
 	equal(t, "root's files", asRoot.Shell("find .clawguest -user root").Wait().Want(0).Stdout, "")
 	testenv.Must(t, os.RemoveAll(dir))
@@ -44,7 +45,7 @@ func TestRealRootGatesBesideAUsersRun(t *testing.T) {
 
 func TestRealAnotherUserCannotCommandAGuest(t *testing.T) {
 	testenv.NeedRoot(t, "to act as two users")
-	s, other := parallel(t), sandbox.New(t)
+	s, other := sandbox.New(t), sandbox.New(t)
 	other.DropRoot()
 	other.Setenv("CLAWGUEST_STATE_DIR=" + s.StateDir)
 	s.Start("run", "--", "sleep", "1000")

@@ -51,7 +51,7 @@ func TestRealInstalledProgramDoesTheMainJob(t *testing.T) {
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	install := installer(s.Sandbox)
 	commit := host(t, s.Dir, `
-		for copy in a b; do git clone -q "$ROOT" $copy; VERSION=v1.2.3 $copy/scripts/dist.sh dist-$copy "$TARGET" >/dev/null; done
+		for copy in a b; do git -c advice.detachedHead=false clone -q "$ROOT" $copy; VERSION=v1.2.3 $copy/scripts/dist.sh dist-$copy "$TARGET" >/dev/null; done
 		cmp dist-a/SHA256SUMS dist-b/SHA256SUMS
 		sh install.sh --from "git+file://$ROOT#$(git -C a rev-parse HEAD)" --prefix built >/dev/null
 		git -C a rev-parse --short=12 HEAD`)
