@@ -173,7 +173,7 @@ func turns() series {
 		},
 		faults: []fault{
 			{"a slow start", "", report.StatusRunning, lookAlike, func(d *drill) {
-				d.Start("run", "--repo", "acme/api", "--oom-quiet", "10s", "--openclaw", "--", "sh", "-c", "sleep 20; exec openclaw gateway run")
+				d.Start("run", "--repo", "acme/api", "--oom-quiet", "10s", "--start-timeout", "4m", "--openclaw", "--", "sh", "-c", "sleep 20; exec openclaw gateway run")
 				d.awaitAgent()
 				d.client = d.Home.Connect(d.t)
 			}},

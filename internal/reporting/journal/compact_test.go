@@ -48,7 +48,7 @@ func TestCompactionKeepsTheStatusAndUnsentFailures(t *testing.T) {
 		var unsent []uint64
 		for i := range 600 {
 			j := writers[random.IntN(2)]
-			j.limit = smallLimit
+			j.SetLimit(smallLimit)
 			j.Append(randomReport(random))
 			added, err := reader.After(whole.Seq(), 0)
 			testenv.Must(t, err)
@@ -83,7 +83,7 @@ func TestTooManyUnsentFailuresKeepTheFirstAndTheLatest(t *testing.T) {
 	testenv.Must(t, os.WriteFile(blocker, nil, 0o600))
 	for name, dir := range map[string]string{"on disk": t.TempDir(), "in memory": blocker} {
 		j := running(t, dir)
-		j.limit = smallLimit
+		j.SetLimit(smallLimit)
 		for batch := range 20 {
 			var reports []report.Report
 			for i := range 10 {
@@ -106,7 +106,7 @@ func TestTooManyUnsentFailuresKeepTheFirstAndTheLatest(t *testing.T) {
 
 func TestCompactionKeepsUnknownFields(t *testing.T) {
 	j := running(t, t.TempDir())
-	j.limit = smallLimit
+	j.SetLimit(smallLimit)
 	line := fmt.Sprintf(`{"v":1,"seq":3,"incarnation":%q,"kind":"warning","warning":{"code":"x"},"later":true}`+"\n", j.Incarnation())
 	appendRaw(t, j.folder.path(logName), line)
 	for range 300 {
@@ -137,7 +137,7 @@ func TestThinningKeepsWhatUndoesWhatAHubWasTold(t *testing.T) {
 
 	// These unsent failures crowd out the one that was sent.
 	other := open(t, dir)
-	other.limit = smallLimit
+	other.SetLimit(smallLimit)
 	for range 200 {
 		other.Append(failure(report.ModelError, ""), report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.ModelError}})
 	}
