@@ -5,6 +5,8 @@ package bench_test
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -95,6 +97,7 @@ func BenchmarkFleet(b *testing.B) {
 
 func fleet(b *testing.B, scheme string, kill bool) {
 	const size, reports, interval = 5000, 6, 10 * time.Second
+	log.SetOutput(io.Discard) // every guest would log the hub's outage
 	hub := sandbox.StartHub(b)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
