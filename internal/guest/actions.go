@@ -84,7 +84,7 @@ func (c *Client) stopOrphans() (string, error) {
 	defer writer.Close()
 	wrapper.StopAdopted(wrapper.Options{
 		Records: records, StopTimeout: orphanStopTimeout, Cgroup: cgroup.Self(),
-		Emit: func(r report.Report) { writer.Append(r); logReport(r) },
+		Emit: func(r report.Report) { appendAndLog(writer, r) },
 	})
 	if writer.Err() != nil {
 		// The reports are in this writer's memory alone.

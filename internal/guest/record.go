@@ -31,10 +31,7 @@ func (c *Client) record(record control.Record) {
 	writer := journal.NewWriter(dir, journalOptions(c.settings))
 	defer writer.Close()
 	if len(record.Reports) > 0 && (!guestRuns || !c.handOver(record)) {
-		writer.Append(record.Reports...)
-		for _, r := range record.Reports {
-			logReport(r)
-		}
+		appendAndLog(writer, record.Reports...)
 		if err := writer.Err(); err != nil {
 			c.say(shortLine(err))
 		}

@@ -29,8 +29,7 @@ func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error)
 	record := func(r report.Report) {
 		// A running guest's warnings are about its own hub.
 		if !writer.BesideGuest() {
-			logReport(r)
-			writer.Append(r)
+			appendAndLog(writer, r)
 		}
 	}
 	link, err := uplink.New(uplink.Options{
@@ -68,6 +67,13 @@ func checklistReports(findings []catalog.Finding, capabilities map[string]report
 		}
 	}
 	return catalog.Checklist(findings, capabilities)
+}
+
+func appendAndLog(writer *journal.Writer, reports ...report.Report) {
+	writer.Append(reports...)
+	for _, r := range reports {
+		logReport(r)
+	}
 }
 
 // logReport puts a report in the guest's log, on one line.

@@ -94,6 +94,7 @@ type plan struct {
 
 // standing is the part of a guest that Receiver.mu guards, as a plan needs it.
 type standing struct {
+	// runIsAlive takes a whole status to find, so it is set only for a command's delivery, which alone needs it.
 	runIsAlive bool
 	queued     headline
 	heldBack   bool
@@ -106,7 +107,7 @@ func (r *Receiver) newPlan(g *guest, delivery *wire.Delivery) *plan {
 	}
 	r.mu.Lock()
 	p.now = r.now()
-	p.before = standing{runIsAlive: g.runIsAlive(p.now), queued: g.queued, heldBack: g.heldBack}
+	p.before = standing{runIsAlive: !p.isFromRun() && g.runIsAlive(p.now), queued: g.queued, heldBack: g.heldBack}
 	r.mu.Unlock()
 	if i := g.incarnationIndex(delivery.Incarnation); i >= 0 {
 		p.incarnation, p.stored = g.incarnations[i], g.incarnations[i]

@@ -112,9 +112,7 @@ func (p *plan) startsRun() bool {
 func (g *guest) afterKnownRuns() time.Time {
 	latest := time.UnixMilli(0)
 	for _, other := range g.incarnations {
-		if other.runStart.After(latest) {
-			latest = other.runStart
-		}
+		latest = later(latest, other.runStart)
 	}
 	return latest.Add(time.Millisecond)
 }

@@ -7,14 +7,13 @@
 package control
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
-
-	"crypto/sha256"
 
 	"github.com/clawguest/clawguest/internal/system/proc"
 )
