@@ -72,8 +72,9 @@ type Memory struct {
 
 // What a turn can wait on.
 const (
-	WaitingOnModel = "model"
-	WaitingOnTool  = "tool"
+	WaitingOnModel    = "model"
+	WaitingOnTool     = "tool"
+	WaitingOnApproval = "approval"
 )
 
 // Turn describes the running turn that has waited longest.
@@ -82,4 +83,11 @@ type Turn struct {
 	Since     time.Time `json:"since"`
 	// Running is the number of turns in progress.
 	Running int `json:"running"`
+
+	// Attempt counts the model calls that have failed in a row, while the agent tries
+	// again. Class, Reason and HTTPStatus say how the latest one failed.
+	Attempt    int    `json:"attempt,omitempty"`
+	Class      Class  `json:"class,omitempty"`
+	Reason     string `json:"reason,omitempty"`
+	HTTPStatus int    `json:"http_status,omitempty"`
 }

@@ -47,6 +47,34 @@ type Evidence struct {
 	Port       int   `json:"port,omitempty"`
 	PID        int   `json:"pid,omitempty"`
 	HTTPStatus int   `json:"http_status,omitempty"`
+
+	// PostMortem comes with a death and with a failed start.
+	PostMortem *PostMortem `json:"postmortem,omitempty"`
+}
+
+// PostMortem is what led up to a failure, in numbers and in names from closed lists.
+type PostMortem struct {
+	// Memory is the sandbox's use of memory in the last minutes, oldest first.
+	Memory []MemorySample `json:"memory,omitempty"`
+	// Largest are the largest processes when they were last measured, largest first.
+	Largest []ProcessSize `json:"largest,omitempty"`
+	// Signatures name known patterns at the end of the agent's output, such as
+	// "disk_full". They are hints, and never change the class.
+	Signatures []string `json:"signatures,omitempty"`
+}
+
+// MemorySample is one point of the memory curve before a failure.
+type MemorySample struct {
+	// BeforeMS is how long before the failure it was measured.
+	BeforeMS  int64 `json:"before_ms"`
+	UsedBytes int64 `json:"used_bytes"`
+}
+
+// ProcessSize is the resident size of a process.
+type ProcessSize struct {
+	// Name is "agent", a well-known program's name, or "other".
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
 }
 
 // Recovery names a failure that is no longer in force.

@@ -103,6 +103,9 @@ func (f *Fold) fillFacts(doc *Document) {
 	if run, ok := f.slots[slot{kind: slotRun}].(Run); ok {
 		end, _ := f.slots[slot{kind: slotRunEnd}].(Run)
 		run.ExitCode = end.ExitCode
+		if agent, ok := f.slots[slot{kind: slotAgent}].(Run); ok {
+			run.AgentKind, run.AgentName, run.AgentVersion = agent.AgentKind, agent.AgentName, agent.AgentVersion
+		}
 		doc.Run = &run
 	}
 	slices.SortFunc(doc.Checks, func(a, b Check) int { return cmp.Compare(a.Name, b.Name) })

@@ -11,6 +11,9 @@ const (
 	KindRunStarted Kind = "run_started"
 	// KindRunEnded says that `clawguest run` is exiting. It sets Run.
 	KindRunEnded Kind = "run_ended"
+	// KindAgent corrects what the run says of its agent, which a stream tells only
+	// once it has begun. It sets Run's AgentKind, AgentName and AgentVersion.
+	KindAgent Kind = "agent"
 	// KindChecks records check results or capabilities. A check that does not
 	// fail clears the failure whose subject is its name.
 	KindChecks Kind = "checks"
@@ -54,9 +57,22 @@ type Report struct {
 type Run struct {
 	GuestVersion    string `json:"guest_version,omitempty"`
 	OpenClawVersion string `json:"openclaw_version,omitempty"`
+	// AgentKind is one of the AgentKind constants. The first release leaves it empty.
+	AgentKind string `json:"agent_kind,omitempty"`
+	// AgentName is "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
+	AgentName    string `json:"agent_name,omitempty"`
+	AgentVersion string `json:"agent_version,omitempty"`
 	// ExitCode is set when the run ends.
 	ExitCode *int `json:"exit_code,omitempty"`
 }
+
+// The kinds of agent.
+const (
+	AgentKindCommand  = "command"
+	AgentKindOpenClaw = "openclaw"
+	// AgentKindStream prints its turns as JSON lines. Only its reader can prompt it, so it takes no retry.
+	AgentKindStream = "stream"
+)
 
 // Result is the outcome of a check.
 type Result string

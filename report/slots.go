@@ -13,6 +13,7 @@ type slotKind uint8
 const (
 	slotRun slotKind = iota
 	slotRunEnd
+	slotAgent
 	slotLastFailure
 	slotCondition
 	slotWarning
@@ -39,6 +40,8 @@ func (r *Report) writes(set func(slot, any)) {
 		set(slot{kind: slotRun}, orZero(r.Run))
 	case KindRunEnded:
 		set(slot{kind: slotRunEnd}, orZero(r.Run))
+	case KindAgent:
+		set(slot{kind: slotAgent}, orZero(r.Run))
 	case KindChecks:
 		r.writeChecks(set)
 	case KindProcess:

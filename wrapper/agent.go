@@ -13,6 +13,13 @@ import (
 type Agent interface {
 	// Argv is its command line.
 	Argv() []string
+	// IsCore reports whether a descendant with that command line is the agent itself,
+	// where Argv starts only a wrapper or a launcher.
+	IsCore(argv []string) bool
+	// InTurn reports whether work is under way that the end of the core would cut short.
+	InTurn() bool
+	// MayRestart reports whether a new process could take over now without harm to whoever reads its output.
+	MayRestart() bool
 	// IsServer reports whether it has a readiness probe and should never end unasked.
 	// Any other agent is ready once started, and may finish with exit code 0.
 	IsServer() bool

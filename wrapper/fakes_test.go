@@ -83,6 +83,12 @@ func (f *fakes) get() behaviour {
 }
 
 func (*fakes) Argv() []string   { return []string{"agent"} }
+func (f *fakes) IsCore([]string) bool { return false }
+
+func (f *fakes) InTurn() bool { return false }
+
+func (f *fakes) MayRestart() bool { return true }
+
 func (f *fakes) IsServer() bool { return f.get().server }
 
 func (f *fakes) Probe(context.Context) error {

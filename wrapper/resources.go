@@ -76,6 +76,9 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 	interval := shortInterval
 	memory := gauge{class: report.MemoryPressure, read: func(raised bool) *report.Failure {
 		memory, _ := s.Cgroup.Memory()
+		if s.OnMemory != nil {
+			s.OnMemory(memory)
+		}
 		interval = longInterval
 		if memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
 			interval = shortInterval

@@ -56,6 +56,9 @@ type Options struct {
 	// OOMQuiet is how long tool_oom_killed stays in force.
 	OOMQuiet time.Duration
 
+	// OnMemory, if set, is told of each reading of the sandbox's memory.
+	OnMemory func(cgroup.Memory)
+
 	Records *Records
 	Cgroup  *cgroup.Group
 	// MeasureDisk measures the disks that the agent works on. It may block.

@@ -4,6 +4,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/probes"
@@ -40,6 +41,8 @@ type Host struct {
 	StateDir string
 	// Environ is the environment that the agent gets.
 	Environ []string
+	// StallAfter is the operator's limit on a turn without progress, or 0.
+	StallAfter time.Duration
 	// Emit records a report, and Status gives the status that the reports lead to.
 	Emit   func(report.Report)
 	Status func() report.Document

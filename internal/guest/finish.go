@@ -3,12 +3,8 @@ package guest
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log"
-	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/stdio"
@@ -28,12 +24,7 @@ const (
 func (r *run) finish(ctx context.Context, exitCode int, streams stdio.Streams) error {
 	r.endedAt = time.Now()
 	r.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
-	if path := r.settings.TerminationLog; path != "" {
-		if err := writeTerminationLog(path, r.journal.Document().Failure); err != nil {
-			log.Print(err)
-			r.console.Say(err.Error())
-		}
-	}
+	r.recordTermination(r.journal.Document().Failure)
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	if streams != nil {
@@ -84,21 +75,4 @@ func drain(ctx context.Context, streams stdio.Streams) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, cancel) })()
 	streams.Close(draining)
-}
-
-// writeTerminationLog writes in place, because Kubernetes mounts that one file.
-func writeTerminationLog(path string, failure *report.Failure) error {
-	var cause []byte
-	if failure != nil {
-		cause = []byte(string(failure.Class) + ": " + failure.Message + "\n" + failure.Remedy + "\n")
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o644)
-	if err == nil {
-		_, err = file.Write(cause)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the termination log: %w", err)
-	}
-	return nil
 }

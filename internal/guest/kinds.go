@@ -20,7 +20,7 @@ type NewAgent func(agent.Host) agent.Agent
 // ChooseAgent picks the kind of agent for a command line. It is the one place that lists the kinds.
 func ChooseAgent(s settings.Settings, argv []string) NewAgent {
 	installation := openclaw.Find(argv)
-	if s.OpenClaw || openclaw.IsCommand(argv) {
+	if s.Kind == report.AgentKindOpenClaw || s.Kind == settings.KindAuto && openclaw.IsCommand(argv) {
 		return func(host agent.Host) agent.Agent { return openclaw.New(installation, policyChoices(s), host) }
 	}
 	return func(agent.Host) agent.Agent {

@@ -2,9 +2,6 @@ package guest
 
 import (
 	"context"
-	"log"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -13,7 +10,6 @@ import (
 	"github.com/clawguest/clawguest/internal/guest/checklist"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/settings"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes"
@@ -85,7 +81,7 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	reporter := &reporter{recorder: recorder, console: console}
 	workspaces := newWorkspaces(s.StateDir, before.Status == report.StatusOffline || records.AgentLives())
 	host := agent.Host{
-		StateDir: s.StateDir, Environ: agentEnviron(),
+		StateDir: s.StateDir, Environ: agentEnviron(), StallAfter: s.StallAfter,
 		Emit: reporter.report, Status: writer.Document, ShowTurn: reporter.showTurn, Repositories: workspaces.repositories,
 	}
 	theAgent := newAgent(host)
@@ -96,36 +92,13 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
 }
 
-func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent.Host, records *wrapper.Records, workspace string) wrapper.Options {
-	dirs := []string{workspace, s.StateDir}
-	if s.Log != "" {
-		dirs = append(dirs, filepath.Dir(s.Log))
-	}
-	options := wrapper.Options{
-		Agent: supervised, Watched: s.Watch, Environ: host.Environ,
-		RestartAgent: s.Restart == settings.RestartOnFailure,
-		Restarts:     wrapper.RestartPolicy{Limit: s.RestartLimit, Delay: s.RestartDelay, Refill: s.RestartRefill},
-		StartTimeout: s.StartTimeout, UnresponsiveAfter: s.UnresponsiveAfter, KillUnresponsive: s.KillUnresponsive,
-		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet,
-		Records: records, Cgroup: cgroup.Self(), MeasureDisk: func() []wrapper.Disk { return measureDisks(dirs...) }, Emit: host.Emit,
-	}
-	for _, sidecar := range s.Sidecars {
-		options.Sidecars = append(options.Sidecars, wrapper.Sidecar(sidecar))
-	}
-	return options
-}
-
 // begin opens the run in the journal.
 func (r *run) begin(before report.Document) {
 	started := &report.Run{GuestVersion: version.Version()}
 	r.agent.Describe(started)
 	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
 	r.adopting = r.records.AgentLives()
-	hadAgent := len(before.Processes) > 0 && before.Processes[0].Name == report.Agent
-	if before.Status == report.StatusOffline && hadAgent && !r.adopting && AgentFailure(before) == nil {
-		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
-	}
-	r.emit(reports...)
+	r.emit(append(reports, r.unwatchedEnd(before)...)...)
 	r.agent.Inherit(before, r.adopting)
 	if err := r.journal.Err(); err != nil {
 		r.console.Say(err.Error())
@@ -161,32 +134,6 @@ func (r *run) prepare(ctx context.Context) bool {
 		r.report(catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
 	}
 	return false
-}
-
-// openStreams returns nil, having said why, if the agent would have nowhere to print.
-func (r *run) openStreams() (streams stdio.Streams) {
-	var stdin, logFile *os.File
-	if r.settings.Stdin {
-		stdin = os.Stdin
-	}
-	var err error
-	switch {
-	case r.settings.PTY:
-		streams, err = stdio.Terminal(os.Stdin, os.Stdout, os.Stderr)
-	case r.settings.Log == "":
-		streams, err = stdio.Pipes(stdin, os.Stdout, os.Stderr)
-	default:
-		if logFile, err = stdio.OpenLog(r.settings.Log); err == nil {
-			streams = stdio.Log(stdin, logFile, r.settings.LogLimit, func() { r.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) })
-		}
-	}
-	if err != nil {
-		log.Print(err)
-		r.console.Say(err.Error())
-		r.emit(catalog.GuestCannotRun.Raise(catalog.Facts{Subject: report.Agent}))
-		return nil
-	}
-	return streams
 }
 
 func (r *run) supervise(ctx context.Context, streams stdio.Streams) int {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/report"
 )
 
 // Sources are where settings come from.
@@ -158,8 +159,13 @@ func (s *Settings) reconcile() error {
 		return errors.New("--detach leaves the agent no input, so it cannot go with --stdin or --pty; drop one")
 	case s.PTY && s.Log != "":
 		return errors.New("--log and --pty both take the agent's output; drop one")
+	case s.OpenClaw && (s.Kind == report.AgentKindCommand || s.Kind == report.AgentKindStream):
+		return fmt.Errorf("--openclaw contradicts --kind %s; drop one", s.Kind)
 	case s.Detach && s.Log == "":
 		s.Log = filepath.Join(s.StateDir, "agent.log")
+	}
+	if s.OpenClaw {
+		s.Kind = report.AgentKindOpenClaw
 	}
 	names := slices.Clone(s.Watch)
 	for _, sidecar := range s.Sidecars {

@@ -27,6 +27,15 @@ type Settings struct {
 	Wait, GateTimeout, CloneTimeout time.Duration
 	OpenClaw                        bool
 
+	// Kind is KindAuto or one of report's kinds of agent. --openclaw sets it too.
+	Kind string
+	// StallAfter is 0 unless it was given, since its default depends on the agent.
+	StallAfter time.Duration
+	// MemoryGuard is "auto", "on" or "off".
+	MemoryGuard string
+	// SealTo holds age public keys.
+	SealTo []string
+
 	Fallbacks    []string
 	ModelTimeout time.Duration
 	// Elevated is one of the Elevated constants, or empty for the remembered choice.
@@ -50,8 +59,10 @@ type Settings struct {
 	Stdin, PTY, Detach  bool
 }
 
-// The values of Restart and Elevated.
+// The values of Kind, Restart and Elevated.
 const (
+	KindAuto = "auto"
+
 	RestartNever     = "never"
 	RestartOnFailure = "on-failure"
 

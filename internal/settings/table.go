@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/probes"
+	"github.com/clawguest/clawguest/report"
 )
 
 // All lists the settings in the order of the manual.
@@ -55,6 +56,9 @@ func All() []Setting {
 		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "what to do from a turn's third elevated call on: drop (the flag; the default) or refuse (the call)",
 			set: one(choice(ElevatedDrop, ElevatedRefuse), func(s *Settings) *string { return &s.Elevated })},
 
+		{Group: Run, Flag: "kind", Argument: "KIND", Default: KindAuto,
+			Help: "the kind of agent: command, openclaw, stream, or auto, which knows OpenClaw by its name and a stream by its first lines",
+			set:  one(choice(KindAuto, report.AgentKindCommand, report.AgentKindOpenClaw, report.AgentKindStream), func(s *Settings) *string { return &s.Kind })},
 		{Group: Run, Flag: "restart", Argument: "WHEN", Default: RestartNever, Help: "restart the agent: never or on-failure",
 			set: one(choice(RestartNever, RestartOnFailure), func(s *Settings) *string { return &s.Restart })},
 		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "maximum restarts in a row, for the agent and for each sidecar",
@@ -78,8 +82,13 @@ func All() []Setting {
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.UnresponsiveAfter })},
 		{Group: Run, Flag: "kill-unresponsive", Argument: "D", Help: "kill a gateway that stays unresponsive for this much longer (default never)",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.KillUnresponsive })},
+		{Group: Run, Flag: "stall-after", Argument: "D", Help: "report a turn that makes no progress for this long while no tool runs; the default depends on the agent",
+			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.StallAfter })},
 		{Group: Run, Flag: "stop-timeout", Argument: "D", Default: "3s", Help: "time from SIGTERM to SIGKILL",
 			set: one(duration, func(s *Settings) *time.Duration { return &s.StopTimeout })},
+		{Group: Run, Flag: "memory-guard", Argument: "MODE", Default: "auto",
+			Help: "auto steers the kernel toward the agent's commands, and ends one first where the kernel would kill the whole sandbox; on always ends it first; off does neither",
+			set:  one(choice("auto", "on", "off"), func(s *Settings) *string { return &s.MemoryGuard })},
 		{Group: Run, Flag: "oom-quiet", Argument: "D", Default: "5m", Help: "time without another kill after which tool_oom_killed clears",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.OOMQuiet })},
 		{Group: Run, Flag: "log", Argument: "FILE", Path: true, Help: "file that the agent appends its output to, so that it outlives the guest",
@@ -88,6 +97,8 @@ func All() []Setting {
 			set: one(size, func(s *Settings) *int64 { return &s.LogLimit })},
 		{Group: Run, Flag: "termination-log", Argument: "FILE", Path: true, Help: "file to write the final failure to, for Kubernetes",
 			set: one(text, func(s *Settings) *string { return &s.TerminationLog })},
+		{Group: Run, Flag: "seal-to", Plural: "seal-to", Argument: "RECIPIENT", Help: "age public key to encrypt post-mortems to; without one, none leaves the sandbox",
+			set: many(ageRecipient, func(s *Settings) *[]string { return &s.SealTo })},
 		{Group: Run, Flag: "stdin", Help: "pass standard input to the agent instead of /dev/null",
 			set: one(boolean, func(s *Settings) *bool { return &s.Stdin })},
 		{Group: Run, Flag: "pty", Help: "run the agent on a terminal",

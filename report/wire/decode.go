@@ -42,13 +42,19 @@ func ToHeartbeat(message *Heartbeat) report.Heartbeat {
 		h.Memory = &report.Memory{UsedBytes: m.UsedBytes, LimitBytes: m.LimitBytes}
 	}
 	if t := message.GetTurn(); t != nil {
-		h.Turn = &report.Turn{WaitingOn: t.WaitingOn, Since: instant(t.Since), Running: int(t.Running)}
+		h.Turn = &report.Turn{
+			WaitingOn: t.WaitingOn, Since: instant(t.Since), Running: int(t.Running),
+			Attempt: int(t.Attempt), Class: report.Class(t.Class), Reason: t.Reason, HTTPStatus: int(t.HttpStatus),
+		}
 	}
 	return h
 }
 
 func toRun(r *Run) *report.Run {
-	return &report.Run{GuestVersion: r.GuestVersion, OpenClawVersion: r.OpenclawVersion, ExitCode: number[int](r.ExitCode)}
+	return &report.Run{
+		GuestVersion: r.GuestVersion, OpenClawVersion: r.OpenclawVersion, ExitCode: number[int](r.ExitCode),
+		AgentKind: r.AgentKind, AgentName: r.AgentName, AgentVersion: r.AgentVersion,
+	}
 }
 
 func toProcess(p *Process) *report.Process {
@@ -67,9 +73,21 @@ func toFailure(f *Failure) *report.Failure {
 			FreeBytes: e.FreeBytes, FreeInodes: e.FreeInodes,
 			UptimeMS: e.UptimeMs, DurationMS: e.DurationMs, Count: e.Count,
 			Port: int(e.Port), PID: int(e.Pid), HTTPStatus: int(e.HttpStatus),
+			PostMortem: optional(e.Postmortem, toPostMortem),
 		}
 	}
 	return failure
+}
+
+func toPostMortem(p *PostMortem) *report.PostMortem {
+	postMortem := &report.PostMortem{Signatures: p.Signatures}
+	for _, sample := range p.Memory {
+		postMortem.Memory = append(postMortem.Memory, report.MemorySample{BeforeMS: sample.GetBeforeMs(), UsedBytes: sample.GetUsedBytes()})
+	}
+	for _, process := range p.Largest {
+		postMortem.Largest = append(postMortem.Largest, report.ProcessSize{Name: process.GetName(), Bytes: process.GetBytes()})
+	}
+	return postMortem
 }
 
 func toRecovery(r *Recovery) *report.Recovery {

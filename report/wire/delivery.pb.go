@@ -22,8 +22,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Delivery is all that a guest ever sends. One with no reports, heartbeat or
-// snapshot is a greeting: it asks for the receipt's acked, and changes nothing.
+// Delivery is all that a guest ever sends. One with no reports, heartbeat, snapshot
+// or post-mortem is a greeting: it asks for the receipt's acked, and changes nothing.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The sandbox that the reports are from.
@@ -46,9 +46,11 @@ type Delivery struct {
 	// newer of two runs with one id. Set by `clawguest run` alone.
 	RunAgeMs *uint64 `protobuf:"varint,8,opt,name=run_age_ms,json=runAgeMs,proto3,oneof" json:"run_age_ms,omitempty"`
 	// Set when reports alone would not bring the status up to date.
-	Snapshot      *Snapshot `protobuf:"bytes,9,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Snapshot *Snapshot `protobuf:"bytes,9,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// Travels in a delivery of its own, after the failure that it belongs to.
+	SealedPostmortem *SealedPostMortem `protobuf:"bytes,10,opt,name=sealed_postmortem,json=sealedPostmortem,proto3" json:"sealed_postmortem,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Delivery) Reset() {
@@ -144,6 +146,67 @@ func (x *Delivery) GetSnapshot() *Snapshot {
 	return nil
 }
 
+func (x *Delivery) GetSealedPostmortem() *SealedPostMortem {
+	if x != nil {
+		return x.SealedPostmortem
+	}
+	return nil
+}
+
+// SealedPostMortem is a file that only the operator's age keys open.
+type SealedPostMortem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the report of its failure. The highest is the latest.
+	Seq           uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	AgeFile       []byte `protobuf:"bytes,2,opt,name=age_file,json=ageFile,proto3" json:"age_file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealedPostMortem) Reset() {
+	*x = SealedPostMortem{}
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealedPostMortem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealedPostMortem) ProtoMessage() {}
+
+func (x *SealedPostMortem) ProtoReflect() protoreflect.Message {
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealedPostMortem.ProtoReflect.Descriptor instead.
+func (*SealedPostMortem) Descriptor() ([]byte, []int) {
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SealedPostMortem) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *SealedPostMortem) GetAgeFile() []byte {
+	if x != nil {
+		return x.AgeFile
+	}
+	return nil
+}
+
 // Snapshot gives the present status, ahead of a backlog or across a gap.
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -157,7 +220,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -169,7 +232,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[1]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -182,7 +245,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{1}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Snapshot) GetSeq() uint64 {
@@ -210,7 +273,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -222,7 +285,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[2]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -235,7 +298,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{2}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Heartbeat) GetMemory() *Memory {
@@ -263,7 +326,7 @@ type Memory struct {
 
 func (x *Memory) Reset() {
 	*x = Memory{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +338,7 @@ func (x *Memory) String() string {
 func (*Memory) ProtoMessage() {}
 
 func (x *Memory) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[3]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +351,7 @@ func (x *Memory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memory.ProtoReflect.Descriptor instead.
 func (*Memory) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{3}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Memory) GetUsedBytes() int64 {
@@ -311,13 +374,17 @@ type Turn struct {
 	WaitingOn     string                 `protobuf:"bytes,1,opt,name=waiting_on,json=waitingOn,proto3" json:"waiting_on,omitempty"`
 	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
 	Running       int64                  `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
+	Attempt       int64                  `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Class         string                 `protobuf:"bytes,5,opt,name=class,proto3" json:"class,omitempty"`
+	Reason        string                 `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	HttpStatus    int64                  `protobuf:"varint,7,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +396,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[4]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +409,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{4}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Turn) GetWaitingOn() string {
@@ -366,6 +433,34 @@ func (x *Turn) GetRunning() int64 {
 	return 0
 }
 
+func (x *Turn) GetAttempt() int64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Turn) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *Turn) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Turn) GetHttpStatus() int64 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
 // Answer is all that a receiver ever sends.
 type Answer struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -378,7 +473,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +485,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[5]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +498,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Answer) GetReceipt() *Receipt {
@@ -437,14 +532,16 @@ type Receipt struct {
 	// Another incarnation holds the guest's id.
 	Superseded bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	// The seq of the last snapshot taken, or 0. The first release leaves it unset.
-	SnapshotSeq   *uint64 `protobuf:"varint,7,opt,name=snapshot_seq,json=snapshotSeq,proto3,oneof" json:"snapshot_seq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SnapshotSeq *uint64 `protobuf:"varint,7,opt,name=snapshot_seq,json=snapshotSeq,proto3,oneof" json:"snapshot_seq,omitempty"`
+	// The seq of the delivery's sealed post-mortem, once that is dealt with. A receiver that keeps none leaves it 0.
+	SealedPostmortemSeq uint64 `protobuf:"varint,8,opt,name=sealed_postmortem_seq,json=sealedPostmortemSeq,proto3" json:"sealed_postmortem_seq,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +553,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[6]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +566,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{6}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Receipt) GetIncarnation() string {
@@ -521,6 +618,13 @@ func (x *Receipt) GetSnapshotSeq() uint64 {
 	return 0
 }
 
+func (x *Receipt) GetSealedPostmortemSeq() uint64 {
+	if x != nil {
+		return x.SealedPostmortemSeq
+	}
+	return 0
+}
+
 // Refusal says why a report was not kept.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -532,7 +636,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +648,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +661,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{7}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refusal) GetSeq() uint64 {
@@ -585,7 +689,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +701,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[8]
+	mi := &file_clawguest_uplink_v1_delivery_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +714,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{8}
+	return file_clawguest_uplink_v1_delivery_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Command) GetId() string {
@@ -631,7 +735,7 @@ var File_clawguest_uplink_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x02\n" +
+	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x03\n" +
 	"\bDelivery\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x125\n" +
@@ -642,8 +746,13 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\await_ms\x18\a \x01(\rR\x06waitMs\x12!\n" +
 	"\n" +
 	"run_age_ms\x18\b \x01(\x04H\x00R\brunAgeMs\x88\x01\x01\x129\n" +
-	"\bsnapshot\x18\t \x01(\v2\x1d.clawguest.uplink.v1.SnapshotR\bsnapshotB\r\n" +
-	"\v_run_age_ms\"S\n" +
+	"\bsnapshot\x18\t \x01(\v2\x1d.clawguest.uplink.v1.SnapshotR\bsnapshot\x12R\n" +
+	"\x11sealed_postmortem\x18\n" +
+	" \x01(\v2%.clawguest.uplink.v1.SealedPostMortemR\x10sealedPostmortemB\r\n" +
+	"\v_run_age_ms\"?\n" +
+	"\x10SealedPostMortem\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x19\n" +
+	"\bage_file\x18\x02 \x01(\fR\aageFile\"S\n" +
 	"\bSnapshot\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x125\n" +
 	"\areports\x18\x02 \x03(\v2\x1b.clawguest.uplink.v1.ReportR\areports\"o\n" +
@@ -654,15 +763,20 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"used_bytes\x18\x01 \x01(\x03R\tusedBytes\x12\x1f\n" +
 	"\vlimit_bytes\x18\x02 \x01(\x03R\n" +
-	"limitBytes\"q\n" +
+	"limitBytes\"\xda\x01\n" +
 	"\x04Turn\x12\x1d\n" +
 	"\n" +
 	"waiting_on\x18\x01 \x01(\tR\twaitingOn\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
-	"\arunning\x18\x03 \x01(\x03R\arunning\"i\n" +
+	"\arunning\x18\x03 \x01(\x03R\arunning\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x03R\aattempt\x12\x14\n" +
+	"\x05class\x18\x05 \x01(\tR\x05class\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x1f\n" +
+	"\vhttp_status\x18\a \x01(\x03R\n" +
+	"httpStatus\"i\n" +
 	"\x06Answer\x126\n" +
 	"\areceipt\x18\x01 \x01(\v2\x1c.clawguest.uplink.v1.ReceiptR\areceipt\x12'\n" +
-	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\"\xb4\x02\n" +
+	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\"\xe8\x02\n" +
 	"\aReceipt\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05acked\x18\x02 \x01(\x04R\x05acked\x128\n" +
@@ -672,7 +786,8 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"superseded\x18\x06 \x01(\bR\n" +
 	"superseded\x12&\n" +
-	"\fsnapshot_seq\x18\a \x01(\x04H\x00R\vsnapshotSeq\x88\x01\x01B\x0f\n" +
+	"\fsnapshot_seq\x18\a \x01(\x04H\x00R\vsnapshotSeq\x88\x01\x01\x122\n" +
+	"\x15sealed_postmortem_seq\x18\b \x01(\x04R\x13sealedPostmortemSeqB\x0f\n" +
 	"\r_snapshot_seq\"3\n" +
 	"\aRefusal\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
@@ -693,36 +808,38 @@ func file_clawguest_uplink_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_clawguest_uplink_v1_delivery_proto_rawDescData
 }
 
-var file_clawguest_uplink_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_clawguest_uplink_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_clawguest_uplink_v1_delivery_proto_goTypes = []any{
 	(*Delivery)(nil),              // 0: clawguest.uplink.v1.Delivery
-	(*Snapshot)(nil),              // 1: clawguest.uplink.v1.Snapshot
-	(*Heartbeat)(nil),             // 2: clawguest.uplink.v1.Heartbeat
-	(*Memory)(nil),                // 3: clawguest.uplink.v1.Memory
-	(*Turn)(nil),                  // 4: clawguest.uplink.v1.Turn
-	(*Answer)(nil),                // 5: clawguest.uplink.v1.Answer
-	(*Receipt)(nil),               // 6: clawguest.uplink.v1.Receipt
-	(*Refusal)(nil),               // 7: clawguest.uplink.v1.Refusal
-	(*Command)(nil),               // 8: clawguest.uplink.v1.Command
-	(*Report)(nil),                // 9: clawguest.uplink.v1.Report
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*SealedPostMortem)(nil),      // 1: clawguest.uplink.v1.SealedPostMortem
+	(*Snapshot)(nil),              // 2: clawguest.uplink.v1.Snapshot
+	(*Heartbeat)(nil),             // 3: clawguest.uplink.v1.Heartbeat
+	(*Memory)(nil),                // 4: clawguest.uplink.v1.Memory
+	(*Turn)(nil),                  // 5: clawguest.uplink.v1.Turn
+	(*Answer)(nil),                // 6: clawguest.uplink.v1.Answer
+	(*Receipt)(nil),               // 7: clawguest.uplink.v1.Receipt
+	(*Refusal)(nil),               // 8: clawguest.uplink.v1.Refusal
+	(*Command)(nil),               // 9: clawguest.uplink.v1.Command
+	(*Report)(nil),                // 10: clawguest.uplink.v1.Report
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_clawguest_uplink_v1_delivery_proto_depIdxs = []int32{
-	9,  // 0: clawguest.uplink.v1.Delivery.reports:type_name -> clawguest.uplink.v1.Report
-	2,  // 1: clawguest.uplink.v1.Delivery.heartbeat:type_name -> clawguest.uplink.v1.Heartbeat
-	1,  // 2: clawguest.uplink.v1.Delivery.snapshot:type_name -> clawguest.uplink.v1.Snapshot
-	9,  // 3: clawguest.uplink.v1.Snapshot.reports:type_name -> clawguest.uplink.v1.Report
-	3,  // 4: clawguest.uplink.v1.Heartbeat.memory:type_name -> clawguest.uplink.v1.Memory
-	4,  // 5: clawguest.uplink.v1.Heartbeat.turn:type_name -> clawguest.uplink.v1.Turn
-	10, // 6: clawguest.uplink.v1.Turn.since:type_name -> google.protobuf.Timestamp
-	6,  // 7: clawguest.uplink.v1.Answer.receipt:type_name -> clawguest.uplink.v1.Receipt
-	7,  // 8: clawguest.uplink.v1.Receipt.refusals:type_name -> clawguest.uplink.v1.Refusal
-	8,  // 9: clawguest.uplink.v1.Receipt.commands:type_name -> clawguest.uplink.v1.Command
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 0: clawguest.uplink.v1.Delivery.reports:type_name -> clawguest.uplink.v1.Report
+	3,  // 1: clawguest.uplink.v1.Delivery.heartbeat:type_name -> clawguest.uplink.v1.Heartbeat
+	2,  // 2: clawguest.uplink.v1.Delivery.snapshot:type_name -> clawguest.uplink.v1.Snapshot
+	1,  // 3: clawguest.uplink.v1.Delivery.sealed_postmortem:type_name -> clawguest.uplink.v1.SealedPostMortem
+	10, // 4: clawguest.uplink.v1.Snapshot.reports:type_name -> clawguest.uplink.v1.Report
+	4,  // 5: clawguest.uplink.v1.Heartbeat.memory:type_name -> clawguest.uplink.v1.Memory
+	5,  // 6: clawguest.uplink.v1.Heartbeat.turn:type_name -> clawguest.uplink.v1.Turn
+	11, // 7: clawguest.uplink.v1.Turn.since:type_name -> google.protobuf.Timestamp
+	7,  // 8: clawguest.uplink.v1.Answer.receipt:type_name -> clawguest.uplink.v1.Receipt
+	8,  // 9: clawguest.uplink.v1.Receipt.refusals:type_name -> clawguest.uplink.v1.Refusal
+	9,  // 10: clawguest.uplink.v1.Receipt.commands:type_name -> clawguest.uplink.v1.Command
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_clawguest_uplink_v1_delivery_proto_init() }
@@ -732,14 +849,14 @@ func file_clawguest_uplink_v1_delivery_proto_init() {
 	}
 	file_clawguest_uplink_v1_report_proto_init()
 	file_clawguest_uplink_v1_delivery_proto_msgTypes[0].OneofWrappers = []any{}
-	file_clawguest_uplink_v1_delivery_proto_msgTypes[6].OneofWrappers = []any{}
+	file_clawguest_uplink_v1_delivery_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_clawguest_uplink_v1_delivery_proto_rawDesc), len(file_clawguest_uplink_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,13 +43,19 @@ func FromHeartbeat(h report.Heartbeat) *Heartbeat {
 		message.Memory = &Memory{UsedBytes: m.UsedBytes, LimitBytes: m.LimitBytes}
 	}
 	if t := h.Turn; t != nil {
-		message.Turn = &Turn{WaitingOn: text(t.WaitingOn), Since: stamp(t.Since), Running: int64(t.Running)}
+		message.Turn = &Turn{
+			WaitingOn: text(t.WaitingOn), Since: stamp(t.Since), Running: int64(t.Running),
+			Attempt: int64(t.Attempt), Class: text(t.Class), Reason: text(t.Reason), HttpStatus: int64(t.HTTPStatus),
+		}
 	}
 	return message
 }
 
 func fromRun(r *report.Run) *Run {
-	return &Run{GuestVersion: text(r.GuestVersion), OpenclawVersion: text(r.OpenClawVersion), ExitCode: number[int64](r.ExitCode)}
+	return &Run{
+		GuestVersion: text(r.GuestVersion), OpenclawVersion: text(r.OpenClawVersion), ExitCode: number[int64](r.ExitCode),
+		AgentKind: text(r.AgentKind), AgentName: text(r.AgentName), AgentVersion: text(r.AgentVersion),
+	}
 }
 
 func fromProcess(p *report.Process) *Process {
@@ -68,8 +74,23 @@ func fromFailure(f *report.Failure) *Failure {
 			FreeBytes: e.FreeBytes, FreeInodes: e.FreeInodes,
 			UptimeMs: e.UptimeMS, DurationMs: e.DurationMS, Count: e.Count,
 			Port: int64(e.Port), Pid: int64(e.PID), HttpStatus: int64(e.HTTPStatus),
+			Postmortem: optional(e.PostMortem, fromPostMortem),
 		},
 	}
+}
+
+func fromPostMortem(p *report.PostMortem) *PostMortem {
+	message := &PostMortem{}
+	for _, sample := range p.Memory {
+		message.Memory = append(message.Memory, &MemorySample{BeforeMs: sample.BeforeMS, UsedBytes: sample.UsedBytes})
+	}
+	for _, process := range p.Largest {
+		message.Largest = append(message.Largest, &ProcessSize{Name: text(process.Name), Bytes: process.Bytes})
+	}
+	for _, signature := range p.Signatures {
+		message.Signatures = append(message.Signatures, text(signature))
+	}
+	return message
 }
 
 func fromRecovery(r *report.Recovery) *Recovery {

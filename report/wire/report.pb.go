@@ -161,6 +161,9 @@ type Run struct {
 	GuestVersion    string                 `protobuf:"bytes,1,opt,name=guest_version,json=guestVersion,proto3" json:"guest_version,omitempty"`
 	OpenclawVersion string                 `protobuf:"bytes,2,opt,name=openclaw_version,json=openclawVersion,proto3" json:"openclaw_version,omitempty"`
 	ExitCode        *int64                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	AgentKind       string                 `protobuf:"bytes,4,opt,name=agent_kind,json=agentKind,proto3" json:"agent_kind,omitempty"`
+	AgentName       string                 `protobuf:"bytes,5,opt,name=agent_name,json=agentName,proto3" json:"agent_name,omitempty"`
+	AgentVersion    string                 `protobuf:"bytes,6,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -214,6 +217,27 @@ func (x *Run) GetExitCode() int64 {
 		return *x.ExitCode
 	}
 	return 0
+}
+
+func (x *Run) GetAgentKind() string {
+	if x != nil {
+		return x.AgentKind
+	}
+	return ""
+}
+
+func (x *Run) GetAgentName() string {
+	if x != nil {
+		return x.AgentName
+	}
+	return ""
+}
+
+func (x *Run) GetAgentVersion() string {
+	if x != nil {
+		return x.AgentVersion
+	}
+	return ""
 }
 
 // Check is one line of the readiness checklist.
@@ -566,6 +590,7 @@ type Evidence struct {
 	Port          int64                  `protobuf:"varint,13,opt,name=port,proto3" json:"port,omitempty"`
 	Pid           int64                  `protobuf:"varint,14,opt,name=pid,proto3" json:"pid,omitempty"`
 	HttpStatus    int64                  `protobuf:"varint,15,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	Postmortem    *PostMortem            `protobuf:"bytes,16,opt,name=postmortem,proto3" json:"postmortem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +730,180 @@ func (x *Evidence) GetHttpStatus() int64 {
 	return 0
 }
 
+func (x *Evidence) GetPostmortem() *PostMortem {
+	if x != nil {
+		return x.Postmortem
+	}
+	return nil
+}
+
+// PostMortem is what led up to a failure.
+type PostMortem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Memory        []*MemorySample        `protobuf:"bytes,1,rep,name=memory,proto3" json:"memory,omitempty"`
+	Largest       []*ProcessSize         `protobuf:"bytes,2,rep,name=largest,proto3" json:"largest,omitempty"`
+	Signatures    []string               `protobuf:"bytes,3,rep,name=signatures,proto3" json:"signatures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PostMortem) Reset() {
+	*x = PostMortem{}
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PostMortem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PostMortem) ProtoMessage() {}
+
+func (x *PostMortem) ProtoReflect() protoreflect.Message {
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PostMortem.ProtoReflect.Descriptor instead.
+func (*PostMortem) Descriptor() ([]byte, []int) {
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PostMortem) GetMemory() []*MemorySample {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *PostMortem) GetLargest() []*ProcessSize {
+	if x != nil {
+		return x.Largest
+	}
+	return nil
+}
+
+func (x *PostMortem) GetSignatures() []string {
+	if x != nil {
+		return x.Signatures
+	}
+	return nil
+}
+
+// MemorySample is one point of the memory curve before a failure.
+type MemorySample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	BeforeMs      int64                  `protobuf:"varint,1,opt,name=before_ms,json=beforeMs,proto3" json:"before_ms,omitempty"`
+	UsedBytes     int64                  `protobuf:"varint,2,opt,name=used_bytes,json=usedBytes,proto3" json:"used_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemorySample) Reset() {
+	*x = MemorySample{}
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemorySample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemorySample) ProtoMessage() {}
+
+func (x *MemorySample) ProtoReflect() protoreflect.Message {
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
+func (*MemorySample) Descriptor() ([]byte, []int) {
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *MemorySample) GetBeforeMs() int64 {
+	if x != nil {
+		return x.BeforeMs
+	}
+	return 0
+}
+
+func (x *MemorySample) GetUsedBytes() int64 {
+	if x != nil {
+		return x.UsedBytes
+	}
+	return 0
+}
+
+// ProcessSize is the resident size of a process.
+type ProcessSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessSize) Reset() {
+	*x = ProcessSize{}
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessSize) ProtoMessage() {}
+
+func (x *ProcessSize) ProtoReflect() protoreflect.Message {
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessSize.ProtoReflect.Descriptor instead.
+func (*ProcessSize) Descriptor() ([]byte, []int) {
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ProcessSize) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ProcessSize) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // Recovery names a failure that is no longer in force.
 type Recovery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -716,7 +915,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +927,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[7]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +940,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Recovery) GetClass() string {
@@ -771,7 +970,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[8]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +982,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[8]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +995,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Note) GetCode() string {
@@ -840,7 +1039,7 @@ type CommandOutcome struct {
 
 func (x *CommandOutcome) Reset() {
 	*x = CommandOutcome{}
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[9]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +1051,7 @@ func (x *CommandOutcome) String() string {
 func (*CommandOutcome) ProtoMessage() {}
 
 func (x *CommandOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[9]
+	mi := &file_clawguest_uplink_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +1064,7 @@ func (x *CommandOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandOutcome.ProtoReflect.Descriptor instead.
 func (*CommandOutcome) Descriptor() ([]byte, []int) {
-	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_clawguest_uplink_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CommandOutcome) GetId() string {
@@ -917,11 +1116,16 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\acommand\x18\f \x01(\v2#.clawguest.uplink.v1.CommandOutcomeR\acommand\x1a`\n" +
 	"\x11CapabilitiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\"\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\"\xe8\x01\n" +
 	"\x03Run\x12#\n" +
 	"\rguest_version\x18\x01 \x01(\tR\fguestVersion\x12)\n" +
 	"\x10openclaw_version\x18\x02 \x01(\tR\x0fopenclawVersion\x12 \n" +
-	"\texit_code\x18\x03 \x01(\x03H\x00R\bexitCode\x88\x01\x01B\f\n" +
+	"\texit_code\x18\x03 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"agent_kind\x18\x04 \x01(\tR\tagentKind\x12\x1d\n" +
+	"\n" +
+	"agent_name\x18\x05 \x01(\tR\tagentName\x12#\n" +
+	"\ragent_version\x18\x06 \x01(\tR\fagentVersionB\f\n" +
 	"\n" +
 	"_exit_code\"\x9e\x01\n" +
 	"\x05Check\x12\x12\n" +
@@ -953,7 +1157,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\tretryable\x18\b \x01(\bR\tretryable\x12*\n" +
 	"\x02at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x129\n" +
 	"\bevidence\x18\n" +
-	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\"\x84\x04\n" +
+	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\"\xc5\x04\n" +
 	"\bEvidence\x12 \n" +
 	"\texit_code\x18\x01 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
@@ -978,13 +1182,30 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x04port\x18\r \x01(\x03R\x04port\x12\x10\n" +
 	"\x03pid\x18\x0e \x01(\x03R\x03pid\x12\x1f\n" +
 	"\vhttp_status\x18\x0f \x01(\x03R\n" +
-	"httpStatusB\f\n" +
+	"httpStatus\x12?\n" +
+	"\n" +
+	"postmortem\x18\x10 \x01(\v2\x1f.clawguest.uplink.v1.PostMortemR\n" +
+	"postmortemB\f\n" +
 	"\n" +
 	"_exit_codeB\f\n" +
 	"\n" +
 	"_oom_killsB\r\n" +
 	"\v_free_bytesB\x0e\n" +
-	"\f_free_inodes\":\n" +
+	"\f_free_inodes\"\xa3\x01\n" +
+	"\n" +
+	"PostMortem\x129\n" +
+	"\x06memory\x18\x01 \x03(\v2!.clawguest.uplink.v1.MemorySampleR\x06memory\x12:\n" +
+	"\alargest\x18\x02 \x03(\v2 .clawguest.uplink.v1.ProcessSizeR\alargest\x12\x1e\n" +
+	"\n" +
+	"signatures\x18\x03 \x03(\tR\n" +
+	"signatures\"J\n" +
+	"\fMemorySample\x12\x1b\n" +
+	"\tbefore_ms\x18\x01 \x01(\x03R\bbeforeMs\x12\x1d\n" +
+	"\n" +
+	"used_bytes\x18\x02 \x01(\x03R\tusedBytes\"7\n" +
+	"\vProcessSize\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\":\n" +
 	"\bRecovery\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"f\n" +
@@ -1011,7 +1232,7 @@ func file_clawguest_uplink_v1_report_proto_rawDescGZIP() []byte {
 	return file_clawguest_uplink_v1_report_proto_rawDescData
 }
 
-var file_clawguest_uplink_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_clawguest_uplink_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_clawguest_uplink_v1_report_proto_goTypes = []any{
 	(*Report)(nil),                // 0: clawguest.uplink.v1.Report
 	(*Run)(nil),                   // 1: clawguest.uplink.v1.Run
@@ -1020,31 +1241,37 @@ var file_clawguest_uplink_v1_report_proto_goTypes = []any{
 	(*Process)(nil),               // 4: clawguest.uplink.v1.Process
 	(*Failure)(nil),               // 5: clawguest.uplink.v1.Failure
 	(*Evidence)(nil),              // 6: clawguest.uplink.v1.Evidence
-	(*Recovery)(nil),              // 7: clawguest.uplink.v1.Recovery
-	(*Note)(nil),                  // 8: clawguest.uplink.v1.Note
-	(*CommandOutcome)(nil),        // 9: clawguest.uplink.v1.CommandOutcome
-	nil,                           // 10: clawguest.uplink.v1.Report.CapabilitiesEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*PostMortem)(nil),            // 7: clawguest.uplink.v1.PostMortem
+	(*MemorySample)(nil),          // 8: clawguest.uplink.v1.MemorySample
+	(*ProcessSize)(nil),           // 9: clawguest.uplink.v1.ProcessSize
+	(*Recovery)(nil),              // 10: clawguest.uplink.v1.Recovery
+	(*Note)(nil),                  // 11: clawguest.uplink.v1.Note
+	(*CommandOutcome)(nil),        // 12: clawguest.uplink.v1.CommandOutcome
+	nil,                           // 13: clawguest.uplink.v1.Report.CapabilitiesEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_clawguest_uplink_v1_report_proto_depIdxs = []int32{
-	11, // 0: clawguest.uplink.v1.Report.at:type_name -> google.protobuf.Timestamp
+	14, // 0: clawguest.uplink.v1.Report.at:type_name -> google.protobuf.Timestamp
 	1,  // 1: clawguest.uplink.v1.Report.run:type_name -> clawguest.uplink.v1.Run
 	2,  // 2: clawguest.uplink.v1.Report.checks:type_name -> clawguest.uplink.v1.Check
-	10, // 3: clawguest.uplink.v1.Report.capabilities:type_name -> clawguest.uplink.v1.Report.CapabilitiesEntry
+	13, // 3: clawguest.uplink.v1.Report.capabilities:type_name -> clawguest.uplink.v1.Report.CapabilitiesEntry
 	4,  // 4: clawguest.uplink.v1.Report.process:type_name -> clawguest.uplink.v1.Process
 	5,  // 5: clawguest.uplink.v1.Report.failure:type_name -> clawguest.uplink.v1.Failure
-	7,  // 6: clawguest.uplink.v1.Report.recovery:type_name -> clawguest.uplink.v1.Recovery
-	8,  // 7: clawguest.uplink.v1.Report.warning:type_name -> clawguest.uplink.v1.Note
-	8,  // 8: clawguest.uplink.v1.Report.notice:type_name -> clawguest.uplink.v1.Note
-	9,  // 9: clawguest.uplink.v1.Report.command:type_name -> clawguest.uplink.v1.CommandOutcome
-	11, // 10: clawguest.uplink.v1.Failure.at:type_name -> google.protobuf.Timestamp
+	10, // 6: clawguest.uplink.v1.Report.recovery:type_name -> clawguest.uplink.v1.Recovery
+	11, // 7: clawguest.uplink.v1.Report.warning:type_name -> clawguest.uplink.v1.Note
+	11, // 8: clawguest.uplink.v1.Report.notice:type_name -> clawguest.uplink.v1.Note
+	12, // 9: clawguest.uplink.v1.Report.command:type_name -> clawguest.uplink.v1.CommandOutcome
+	14, // 10: clawguest.uplink.v1.Failure.at:type_name -> google.protobuf.Timestamp
 	6,  // 11: clawguest.uplink.v1.Failure.evidence:type_name -> clawguest.uplink.v1.Evidence
-	3,  // 12: clawguest.uplink.v1.Report.CapabilitiesEntry.value:type_name -> clawguest.uplink.v1.Capability
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 12: clawguest.uplink.v1.Evidence.postmortem:type_name -> clawguest.uplink.v1.PostMortem
+	8,  // 13: clawguest.uplink.v1.PostMortem.memory:type_name -> clawguest.uplink.v1.MemorySample
+	9,  // 14: clawguest.uplink.v1.PostMortem.largest:type_name -> clawguest.uplink.v1.ProcessSize
+	3,  // 15: clawguest.uplink.v1.Report.CapabilitiesEntry.value:type_name -> clawguest.uplink.v1.Capability
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_clawguest_uplink_v1_report_proto_init() }
@@ -1060,7 +1287,7 @@ func file_clawguest_uplink_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_clawguest_uplink_v1_report_proto_rawDesc), len(file_clawguest_uplink_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,6 +36,8 @@ const (
 	MaxNameBytes = 128
 	// MaxSnapshotReports bounds the reports in a snapshot.
 	MaxSnapshotReports = 1024
+	// MaxSealedBytes bounds a sealed post-mortem.
+	MaxSealedBytes = 64 << 10
 )
 
 // CheckName says what keeps name from naming a guest, an incarnation or a runner.

@@ -20,7 +20,7 @@ import (
 const memoryLimit = 64 << 20
 
 // eachLayout runs test in this machine's cgroups or, inside the VM, in plain v2 and Sysbox's.
-func eachLayout(t *testing.T, test func(*testing.T, *sandbox.Sandbox)) {
+func eachLayout(t *testing.T, limit int64, test func(*testing.T, *sandbox.Sandbox)) {
 	layouts := map[string]func(testing.TB, cgroups.Limits) *cgroups.Group{"plain": cgroups.New}
 	if vm.Inside() {
 		layouts["sysbox"] = cgroups.NewSysbox
@@ -29,7 +29,7 @@ func eachLayout(t *testing.T, test func(*testing.T, *sandbox.Sandbox)) {
 		t.Run(name, func(t *testing.T) {
 			s := sandbox.New(t)
 			s.DropRoot()
-			s.Group = newGroup(t, cgroups.Limits{Memory: memoryLimit})
+			s.Group = newGroup(t, cgroups.Limits{Memory: limit})
 			test(t, s)
 		})
 	}
@@ -46,7 +46,7 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 		// An emulated CPU takes most of a second to start each agent.
 		each = 50
 	}
-	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
 		args := []string{"run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog"}
 		run, guestsTaken := s.Start(args...), 0
 		reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
@@ -93,7 +93,7 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 }
 
 func TestRealOOMBehindAShell(t *testing.T) {
-	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
 		s.Start("run", "--", sandbox.Victim(t), "shell=hog").Wait().Want(137)
 		failure := s.Expect(sandbox.Is(report.StatusStopped, report.OOMKilled)).Failure
 		equal(t, "the message", failure.Message, "agent was killed at the sandbox's 64 MiB memory limit")
@@ -106,7 +106,7 @@ func TestRealOOMBehindAShell(t *testing.T) {
 }
 
 func TestRealOOMOfATool(t *testing.T) {
-	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
+	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
 		run := s.Start("run", "--", sandbox.Victim(t), "tool=hog")
 		s.Kill(sandbox.AgentPID(s.Await(sandbox.Has(report.ToolOOMKilled))), syscall.SIGKILL)
 		run.Wait().Want(137)
@@ -120,10 +120,11 @@ func TestRealOOMOfATool(t *testing.T) {
 }
 
 func TestRealOOMIsForetold(t *testing.T) {
-	eachLayout(t, func(t *testing.T, s *sandbox.Sandbox) {
-		s.Start("run", "--", sandbox.Victim(t), "hold=52", "await=release", "release")
+	// What is left of the limit must hold the guest and its launcher, or the kernel kills the agent instead.
+	eachLayout(t, 256<<20, func(t *testing.T, s *sandbox.Sandbox) {
+		s.Start("run", "--", sandbox.Victim(t), "hold=224", "await=release", "release")
 		failure := s.Await(sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure
-		if failure.Evidence.TreeBytes < 48<<20 {
+		if failure.Evidence.TreeBytes < 220<<20 {
 			t.Errorf("the agent's size is missing from %+v", failure)
 		}
 		s.Write("release", "")

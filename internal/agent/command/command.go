@@ -25,8 +25,8 @@ var _ agent.Agent = Agent{}
 // Workspace is DefaultWorkspace.
 func (a Agent) Workspace() string { return a.DefaultWorkspace }
 
-// Describe adds nothing.
-func (Agent) Describe(*report.Run) {}
+// Describe gives the kind.
+func (Agent) Describe(run *report.Run) { run.AgentKind = report.AgentKindCommand }
 
 // Inherit has nothing to take over.
 func (Agent) Inherit(report.Document, bool) {}
@@ -48,6 +48,15 @@ func (Agent) Capabilities(probed map[string]report.Capability) map[string]report
 
 // Argv is Command.
 func (a Agent) Argv() []string { return a.Command }
+
+// IsCore is false, since the command itself is the agent.
+func (Agent) IsCore([]string) bool { return false }
+
+// InTurn is false.
+func (Agent) InTurn() bool { return false }
+
+// MayRestart is true.
+func (Agent) MayRestart() bool { return true }
 
 // IsServer is false, so exit code 0 is a good end.
 func (Agent) IsServer() bool { return false }

@@ -37,12 +37,16 @@ func New(installation Installation, choices Choices, host agent.Host) *Agent {
 		Installation: installation, host: host, policy: installation.Policy(host.StateDir, host.Environ, choices), port: installation.configuredPort(),
 		turns: turnwatch.NewWatcher(turnwatch.Options{
 			Endpoint: turnwatch.FromConfig(installation.getenv, installation.argv), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
+			StallAfter: host.StallAfter,
 		}),
 	}
 }
 
-// Describe gives the release.
-func (a *Agent) Describe(run *report.Run) { run.OpenClawVersion = catalog.Subject(a.Version) }
+// Describe gives the kind and the release.
+func (a *Agent) Describe(run *report.Run) {
+	run.OpenClawVersion = catalog.Subject(a.Version)
+	run.AgentKind, run.AgentName, run.AgentVersion = report.AgentKindOpenClaw, "openclaw", run.OpenClawVersion
+}
 
 // Inherit takes over the turns that are unfinished, and the cause of the last gateway's death.
 func (a *Agent) Inherit(before report.Document, adopted bool) {

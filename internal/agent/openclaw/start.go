@@ -17,6 +17,15 @@ import (
 // Argv is the command line that the installation was found from.
 func (a *Agent) Argv() []string { return a.argv }
 
+// IsCore knows the gateway by the title that it gives itself.
+func (*Agent) IsCore(argv []string) bool { return len(argv) > 0 && argv[0] == "openclaw-gateway" }
+
+// InTurn is false, since a launcher ends with its gateway.
+func (*Agent) InTurn() bool { return false }
+
+// MayRestart is true, since a gateway's clients connect again.
+func (*Agent) MayRestart() bool { return true }
+
 // IsServer is true.
 func (*Agent) IsServer() bool { return true }
 

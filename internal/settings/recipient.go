@@ -1,0 +1,3 @@
+package settings
+
+func ageRecipient(value string) (string, error) { return text(value) }
