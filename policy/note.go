@@ -17,6 +17,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/redact"
 	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -44,7 +45,7 @@ type pluginSettings struct {
 func (p *Policy) writeNote(ctx context.Context, s *state) error {
 	settings := pluginSettings{
 		Version:      1,
-		Note:         note(s.Sandbox, s.Browser),
+		Note:         s.Sandbox.Note(elevatedLine(s.Sandbox), browserLine(s.Browser)),
 		KeepRefusing: s.Choices.KeepRefusing,
 		OOMCounter:   s.Sandbox.OOMCounter,
 		Middleware:   openclawconfig.CompareVersions(p.target.Version, firstWithToolMatcher) >= 0,
@@ -105,21 +106,29 @@ func removeFile(path string) {
 	}
 }
 
-// note is the text for the agent's system prompt. It holds nothing that changes
-// from turn to turn, which would defeat the provider's prompt cache.
-func note(sandbox Sandbox, browser bool) string {
-	lines := slices.Concat(
-		[]string{elevatedLine(sandbox), browserLine(browser)},
-		capabilityLines(sandbox), limitLines(sandbox), repositoryLines(sandbox.Repositories),
-	)
-	if failure := sandbox.LastFailure; failure != nil {
+// Note is the text that tells any agent about its sandbox, after the lines that are only for its kind.
+// It holds nothing that changes from turn to turn, which would defeat the provider's prompt cache.
+// With nothing to tell, it is empty.
+func (s Sandbox) Note(own ...string) string {
+	lines := slices.Concat(own, capabilityLines(s), limitLines(s), repositoryLines(s.Repositories))
+	if failure := s.LastFailure; failure != nil {
 		line := "You were restarted. The last run ended because: " + failure.Message + ". Check what was left half done before you go on."
 		if failure.Class == report.OOMKilled || failure.Class == report.HeapExhausted {
 			line += " Do not repeat the last step unchanged; make it use less memory."
 		}
 		lines = append(lines, line)
 	}
+	if len(lines) == 0 {
+		return ""
+	}
 	return "## This sandbox\n\n- " + strings.Join(lines, "\n- ") + "\n"
+}
+
+// MeasureSandbox returns the limits of this process's cgroup, with those capabilities.
+func MeasureSandbox(capabilities map[string]report.Capability) Sandbox {
+	group := cgroup.Self()
+	memory, _ := group.Memory()
+	return Sandbox{Capabilities: capabilities, MemoryBytes: memory.Limit, CPUs: group.CPUs(), OOMCounter: group.OOMCounterPath()}
 }
 
 const capabilitySudo = "sudo"

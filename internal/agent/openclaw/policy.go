@@ -10,7 +10,6 @@ import (
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/bounded"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
@@ -53,9 +52,7 @@ func (p Policy) Choices() policy.Choices {
 
 // Sandbox measures what the policy follows. It leaves out the repositories and the last failure, which only a run knows.
 func (p Policy) Sandbox(capabilities map[string]report.Capability) policy.Sandbox {
-	group := cgroup.Self()
-	memory, _ := group.Memory()
-	facts := policy.Sandbox{Capabilities: capabilities, MemoryBytes: memory.Limit, CPUs: group.CPUs(), OOMCounter: group.OOMCounterPath()}
+	facts := policy.MeasureSandbox(capabilities)
 	// A folder on PATH may be on a dead mount.
 	facts.LocalBrowser = bounded.Call(context.Background(), 5*time.Second, false, func(context.Context) bool {
 		_, found := probes.FindBrowser(p.environ, p.installation.Needs().Browser)
