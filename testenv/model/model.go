@@ -1,5 +1,6 @@
-// Package model is an OpenAI-compatible provider on loopback that a test scripts.
-// It is the only thing that tests against a real OpenClaw fake. It is not Go API.
+// Package model is a provider on loopback that a test scripts. It speaks four APIs,
+// and every script works on each. It is the only thing that tests against a real
+// agent fake. It is not Go API.
 //
 // A script is chosen by a marker in the user's message, so one server and one
 // gateway serve many scenarios, also at once:
@@ -25,6 +26,17 @@ const (
 	Fallback = "backup"
 )
 
+// API is a provider's protocol, under the name that OpenClaw's config has for it.
+type API string
+
+// The APIs that a [Server] speaks.
+const (
+	Chat      API = "openai-completions"
+	Responses API = "openai-responses"
+	Anthropic API = "anthropic-messages"
+	Google    API = "google-generative-ai"
+)
+
 // DefaultText answers a turn that no script claims.
 const DefaultText = "Done."
 
@@ -42,7 +54,10 @@ func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{scripts: map[string][]Reply{}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", s.complete)
+	mux.Handle("POST /v1/chat/completions", s.handler(Chat, chat{}))
+	mux.Handle("POST /v1/responses", s.handler(Responses, responses{}))
+	mux.Handle("POST /v1/messages", s.handler(Anthropic, anthropic{}))
+	mux.Handle("POST /v1beta/models/{call}", s.handler(Google, google{}))
 	s.http = httptest.NewServer(mux)
 	t.Cleanup(func() {
 		// Close waits for handlers, and a silent one returns only when its client is gone.
@@ -53,12 +68,17 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
-// URL is the provider's baseUrl.
-func (s *Server) URL() string { return s.http.URL + "/v1" }
+// URL is the base URL for [Chat] and [Responses].
+func (s *Server) URL() string { return s.BaseURL(Chat) }
+
+// BaseURL is what a client of that API is configured with.
+func (s *Server) BaseURL(api API) string {
+	return s.http.URL + map[API]string{Chat: "/v1", Responses: "/v1", Google: "/v1beta"}[api]
+}
 
 // On scripts the turns whose latest marker is this one, and replaces any earlier
 // script for it. The first reply answers the user's message, the second the first
-// tool result, and so on; the last one repeats. A request that OpenClaw retries
+// tool result, and so on; the last one repeats. A request that the agent retries
 // gets the same reply again. The empty marker claims what no other does.
 func (s *Server) On(marker string, first Reply, rest ...Reply) {
 	s.mu.Lock()
@@ -83,18 +103,20 @@ func (s *Server) All() []Request {
 	return slices.Clone(s.requests)
 }
 
-func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return
+func (s *Server) handler(api API, d dialect) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		request := Request{API: api, Body: body}
+		if err := d.parse(&request, r); err != nil {
+			http.Error(w, "cannot parse the request: "+err.Error(), http.StatusBadRequest)
+			return
+		}
+		reply, number := s.choose(&request)
+		reply(&Response{Request: request, dialect: d, writer: w, ctx: r.Context(), number: number})
 	}
-	request, err := parseRequest(body)
-	if err != nil {
-		http.Error(w, "cannot parse the request: "+err.Error(), http.StatusBadRequest)
-		return
-	}
-	reply, number := s.choose(&request)
-	reply(&Response{Request: request, writer: w, ctx: r.Context(), number: number})
 }
 
 // choose records the request, and returns its reply and its number.

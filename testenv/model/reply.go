@@ -1,15 +1,16 @@
 package model
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 )
 
 // Reply answers one request. A test can write its own, to choose among the others
-// by what [Response.Request] holds.
+// by what [Response.Request] holds, or to send raw bytes.
 type Reply func(*Response)
 
 // Text ends the turn with text.
@@ -18,56 +19,96 @@ func Text(text string) Reply { return Slow(0, text) }
 // Slow ends the turn with pieces of text, pausing between them.
 func Slow(pause time.Duration, pieces ...string) Reply {
 	return func(r *Response) {
-		for i, piece := range pieces {
-			if i > 0 && !r.wait(pause) {
-				return
-			}
-			r.delta(object{"content": piece})
+		if r.write(part{kind: textPart}, pause, pieces...) {
+			r.finish(finished)
 		}
-		r.finish("stop")
+	}
+}
+
+// Empty ends the turn with no content at all.
+func Empty() Reply { return func(r *Response) { r.finish(finished) } }
+
+// Truncated sends text that is cut off at the model's output limit.
+func Truncated(text string) Reply {
+	return Midway(text, func(r *Response) { r.finish(atOutputLimit) })
+}
+
+// Reasoning streams that many pieces of reasoning, pausing between them, and goes on with then.
+func Reasoning(pause time.Duration, pieces int, then Reply) Reply {
+	return func(r *Response) {
+		if r.write(part{kind: reasoningPart}, pause, slices.Repeat([]string{"Thinking. "}, pieces)...) {
+			then(r)
+		}
+	}
+}
+
+// Midway sends the start of a text, and goes on with then. A refusal then comes
+// inside the stream, after the status 200.
+func Midway(text string, then Reply) Reply {
+	return func(r *Response) {
+		r.write(part{kind: textPart}, 0, text)
+		then(r)
 	}
 }
 
 // Call calls a tool.
-func Call(tool string, args map[string]any) Reply {
+func Call(tool string, args map[string]any) Reply { return SlowCall(0, 1, tool, args) }
+
+// SlowCall streams a tool call's arguments in that many pieces, pausing between them.
+func SlowCall(pause time.Duration, pieces int, tool string, args map[string]any) Reply {
+	text, cut := []rune(encode(args)), make([]string, pieces)
+	for i := range cut {
+		cut[i] = string(text[i*len(text)/pieces : (i+1)*len(text)/pieces])
+	}
 	return func(r *Response) {
-		r.delta(object{"tool_calls": []object{{
-			"index": 0, "id": fmt.Sprintf("call%d", r.number), "type": "function",
-			"function": object{"name": tool, "arguments": encode(args)},
-		}}})
-		r.finish("tool_calls")
+		if r.write(part{kind: toolPart, tool: tool}, pause, cut...) {
+			r.finish(callsTool)
+		}
 	}
 }
 
-// Exec calls the exec tool.
-func Exec(command string) Reply { return Call("exec", object{"command": command}) }
+// Exec runs a command with the agent's shell tool: Claude Code's, Codex's or else OpenClaw's.
+func Exec(command string) Reply {
+	return func(r *Response) {
+		switch {
+		case slices.Contains(r.Request.Tools, "Bash"):
+			Call("Bash", object{"command": command})(r)
+		case slices.Contains(r.Request.Tools, "exec_command"):
+			// Without the longer wait, Codex hands a command back unfinished after 10 s.
+			Call("exec_command", object{"cmd": command, "yield_time_ms": 30_000})(r)
+		default:
+			Call("exec", object{"command": command})(r)
+		}
+	}
+}
 
-// Elevated calls the exec tool with the elevated flag.
+// Elevated calls OpenClaw's exec tool with the elevated flag.
 func Elevated(command string) Reply {
 	return Call("exec", object{"command": command, "elevated": true})
 }
 
+// NoHeaders takes the request and sends nothing at all.
+func NoHeaders() Reply { return (*Response).Hold }
+
 // Silence sends the headers of a stream and then nothing.
 func Silence() Reply {
 	return func(r *Response) {
-		r.send("")
-		<-r.ctx.Done()
+		r.Send("")
+		r.Hold()
 	}
 }
 
 // Stall sends the start of a text and then nothing.
-func Stall(text string) Reply {
-	return func(r *Response) {
-		r.delta(object{"content": text})
-		<-r.ctx.Done()
-	}
-}
+func Stall(text string) Reply { return Midway(text, (*Response).Hold) }
+
+// Cut sends the start of a text, and closes the stream with no last event.
+func Cut(text string) Reply { return Midway(text, func(*Response) {}) }
 
 // KeepAlives sends comments for ever, and never an event.
 func KeepAlives() Reply {
 	return func(r *Response) {
-		for r.send(": keep-alive\n\n"); r.wait(200 * time.Millisecond); {
-			r.send(": keep-alive\n\n")
+		for r.Send(": keep-alive\n\n"); r.Wait(200 * time.Millisecond); {
+			r.Send(": keep-alive\n\n")
 		}
 	}
 }
@@ -77,31 +118,19 @@ func HangUp() Reply {
 	return func(*Response) { panic(http.ErrAbortHandler) }
 }
 
-// HTTPError refuses the request as OpenAI does for that status.
-func HTTPError(status int) Reply {
-	switch status {
-	case http.StatusUnauthorized:
-		return Refusal(status, "invalid_api_key", "Incorrect API key provided.")
-	case http.StatusTooManyRequests:
-		return Refusal(status, "rate_limit_exceeded", "Rate limit reached for requests")
-	case http.StatusInternalServerError:
-		return Refusal(status, "server_error", "The server had an error while processing your request.")
-	default:
-		return Refusal(status, "error", http.StatusText(status))
-	}
-}
-
-// ContextOverflow refuses the request as too long for the model.
-func ContextOverflow() Reply {
-	return Refusal(http.StatusBadRequest, "context_length_exceeded",
-		"This model's maximum context length is 128000 tokens. However, your messages resulted in 200000 tokens.")
-}
-
-// Refusal is an HTTP error with the given code and message.
-func Refusal(status int, code, message string) Reply {
+// Raw answers with exactly this.
+func Raw(status int, contentType, body string) Reply {
 	return func(r *Response) {
-		r.whole(status, object{"error": object{"message": message, "code": code}})
+		r.writer.Header().Set("Content-Type", contentType)
+		r.writer.WriteHeader(status)
+		_, _ = io.WriteString(r.writer, body)
 	}
+}
+
+// HTMLPage answers as a firewall or proxy in front of the provider does.
+func HTMLPage(status int) Reply {
+	return Raw(status, "text/html; charset=UTF-8",
+		fmt.Sprintf("<!DOCTYPE html><html><head><title>%d %s</title></head><body><h1>This request was stopped.</h1></body></html>", status, http.StatusText(status)))
 }
 
 // ByModel gives [Fallback] one reply and any other model another.
@@ -115,6 +144,18 @@ func ByModel(primary, fallback Reply) Reply {
 	}
 }
 
+// AtFirst gives the first n requests one reply, and the rest another.
+func AtFirst(n int, first, rest Reply) Reply {
+	var seen atomic.Int64
+	return func(r *Response) {
+		if seen.Add(1) <= int64(n) {
+			first(r)
+		} else {
+			rest(r)
+		}
+	}
+}
+
 // After holds reply back until release is closed, so that a test decides how long a turn runs.
 func After(release <-chan struct{}, reply Reply) Reply {
 	return func(r *Response) {
@@ -124,82 +165,4 @@ func After(release <-chan struct{}, reply Reply) Reply {
 		case <-r.ctx.Done():
 		}
 	}
-}
-
-// Response is the answer to one request, in the making.
-type Response struct {
-	Request Request
-
-	writer http.ResponseWriter
-	ctx    context.Context
-	number int
-	// message gathers the deltas for a request that did not ask for a stream.
-	message object
-}
-
-type object = map[string]any
-
-func (r *Response) delta(delta object) {
-	delta["role"] = "assistant"
-	if r.Request.stream {
-		r.event(object{"delta": delta})
-		return
-	}
-	if earlier, ok := r.message["content"].(string); ok {
-		delta["content"] = fmt.Sprint(earlier, delta["content"])
-	}
-	r.message = delta
-}
-
-func (r *Response) finish(reason string) {
-	if !r.Request.stream {
-		r.whole(http.StatusOK, r.completion("chat.completion", object{"message": r.message, "finish_reason": reason}))
-		return
-	}
-	r.event(object{"delta": object{}, "finish_reason": reason})
-	r.send("data: [DONE]\n\n")
-}
-
-func (r *Response) completion(kind string, choice object) object {
-	choice["index"] = 0
-	completion := object{"id": fmt.Sprintf("c%d", r.number), "object": kind, "model": r.Request.Model, "choices": []object{choice}}
-	if choice["finish_reason"] != nil {
-		completion["usage"] = object{"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105}
-	}
-	return completion
-}
-
-func (r *Response) event(choice object) {
-	r.send("data: " + encode(r.completion("chat.completion.chunk", choice)) + "\n\n")
-}
-
-// send ignores errors: a client that hangs up is part of many scenarios.
-func (r *Response) send(text string) {
-	r.writer.Header().Set("Content-Type", "text/event-stream")
-	_, _ = fmt.Fprint(r.writer, text)
-	_ = http.NewResponseController(r.writer).Flush()
-}
-
-func (r *Response) whole(status int, body object) {
-	r.writer.Header().Set("Content-Type", "application/json")
-	r.writer.WriteHeader(status)
-	_, _ = fmt.Fprint(r.writer, encode(body))
-}
-
-// wait reports whether the client is still there after d.
-func (r *Response) wait(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-r.ctx.Done():
-		return false
-	}
-}
-
-func encode(value object) string {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("a scripted reply is not JSON: %v", err))
-	}
-	return string(data)
 }

@@ -8,7 +8,9 @@ import (
 
 // Request is one call that the provider received.
 type Request struct {
-	Model    string
+	API   API
+	Model string
+	// Messages has the roles system, developer, user, assistant and tool, whatever the API.
 	Messages []Message
 	// Tools names the tools on offer.
 	Tools []string
@@ -30,7 +32,7 @@ type Message struct {
 	callsTools bool
 }
 
-// Aside reports whether OpenClaw made the call for itself, to title or summarise
+// Aside reports whether the agent made the call for itself, to title or summarise
 // a session. Such a call offers no tools, and always gets a short text.
 func (r Request) Aside() bool { return len(r.Tools) == 0 }
 
@@ -45,28 +47,8 @@ func (r Request) System() string {
 	return strings.Join(parts, "\n")
 }
 
-func parseRequest(body []byte) (Request, error) {
-	var wire struct {
-		Model    string
-		Stream   bool
-		Messages []struct {
-			Role      string
-			Content   content
-			ToolCalls []json.RawMessage `json:"tool_calls"`
-		}
-		Tools []struct{ Function struct{ Name string } }
-	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return Request{}, err
-	}
-	request := Request{Model: wire.Model, Body: body, stream: wire.Stream}
-	for _, m := range wire.Messages {
-		request.Messages = append(request.Messages, Message{m.Role, string(m.Content), len(m.ToolCalls) > 0})
-	}
-	for _, tool := range wire.Tools {
-		request.Tools = append(request.Tools, tool.Function.Name)
-	}
-	return request, nil
+func (r *Request) add(role string, text content, callsTools bool) {
+	r.Messages = append(r.Messages, Message{role, string(text), callsTools})
 }
 
 // content is a string or a list of parts.
@@ -86,7 +68,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 }
 
 // locate sets Marker and ToolResults. It looks past the last user message, since
-// OpenClaw adds some of its own.
+// agents add some of their own.
 func (r *Request) locate(scripts map[string][]Reply) {
 	start := 0
 	for i, m := range slices.Backward(r.Messages) {
