@@ -3,6 +3,7 @@ package wrapper
 import (
 	"context"
 	"syscall"
+	"time"
 
 	"github.com/clawguest/clawguest/report"
 )
@@ -13,8 +14,8 @@ import (
 type Agent interface {
 	// Argv is its command line.
 	Argv() []string
-	// IsCore reports whether a descendant with that command line is the agent itself,
-	// where Argv starts only a wrapper or a launcher.
+	// IsCore reports whether that command line is the agent's program or a launcher of it. The
+	// supervisor uses it to find the core: the real agent, where Argv starts only a wrapper or a launcher.
 	IsCore(argv []string) bool
 	// InTurn reports whether work is under way that the end of the core would cut short.
 	InTurn() bool
@@ -31,6 +32,7 @@ type Agent interface {
 	Watch(ctx context.Context)
 	// AwaitWatch returns once Watch has accounted for what the previous process left.
 	// Readiness is reported after it, so that an unfinished turn is never hidden by `running`.
+	// It is also called after a core has ended, and then waits until the output so far has been judged.
 	AwaitWatch(ctx context.Context)
 	// ExplainExit names the cause of an exit that the agent knows better than the supervisor, or returns nil.
 	ExplainExit(exit Exit) *report.Failure
@@ -41,12 +43,22 @@ type Agent interface {
 	AfterEnd(death *report.Failure)
 }
 
+// TurnSource is an [Agent] that knows more of its turns, which helps to follow a core that changes with them.
+type TurnSource interface {
+	// TurnBegan receives a value when a turn begins, and makes the supervisor look for the core.
+	TurnBegan() <-chan struct{}
+	// TurnBrokeOffAt is when a turn last failed with no known cause, as a wrapper ends one whose core has died.
+	TurnBrokeOffAt() time.Time
+}
+
 // Exit is an end of the agent that nobody asked for, and that no OOM kill explains.
 type Exit struct {
 	Evidence report.Evidence
 	// Signal is the one that ended it, also behind a shell that then exited with 128 plus that. It is 0 for none.
 	Signal   syscall.Signal
 	WasReady bool
+	// Core says that this is the end of the core. If its exit status is unknown, Evidence has no code and no signal.
+	Core bool
 	// Tail returns the end of the agent's output. It may hold task content.
 	Tail func() []byte
 }

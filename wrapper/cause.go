@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -23,44 +24,51 @@ var crashSignals = []syscall.Signal{
 	syscall.SIGSYS, syscall.SIGTRAP, syscall.SIGPIPE, syscall.SIGXCPU, syscall.SIGXFSZ,
 }
 
-// explainExit returns the cause of an exit that nobody requested, or nil if that is no failure.
-func (s *Supervisor) explainExit(ctx context.Context, a *attempt) *report.Failure {
-	agent := a.child
-	facts := catalog.Facts{Subject: report.Agent, Evidence: agent.evidence()}
+// explainExit returns the cause of an exit that nobody requested, or nil if that is no failure, and the run's exit code.
+func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
+	ended := cmp.Or(s.endedCore(a.child), a.child)
+	facts := catalog.Facts{Subject: report.Agent, Evidence: ended.evidence()}
 	memory, _ := s.Cgroup.Memory()
 	facts.LimitBytes, facts.PeakBytes = memory.Limit, memory.Peak
 	kills, counted := s.oomKills.claim()
 	if counted {
 		facts.OOMKills = &kills
 	}
-	failure := func(cause catalog.Cause) *report.Failure { return new(cause.Failure(facts)) }
 
+	cause, exitCode := catalog.AgentOOMKilled, ended.exitCode()
 	switch {
 	case a.killedAfter > 0:
-		facts.DurationMS = a.killedAfter.Milliseconds()
-		return failure(catalog.AgentKilledForSilence)
+		cause, facts.DurationMS = catalog.AgentKilledForSilence, a.killedAfter.Milliseconds()
 	case a.endedUnwatched:
-		return failure(catalog.AgentVanished) // nothing links it in time to an OOM kill or to a stop
-	case kills > 0 && agent.adopted:
-		return failure(catalog.AgentOOMInferred)
-	case kills > 0 && agent.endedBy(syscall.SIGKILL) && memory.Limit > 0:
-		return failure(catalog.AgentOOMKilled)
-	case kills > 0 && agent.endedBy(syscall.SIGKILL):
-		return failure(catalog.AgentOOMKilledByHost)
-	case kills > 0:
-		s.oomKills.reportToolKills(kills, s.Emit)
+		cause = catalog.AgentVanished // nothing links it in time to an OOM kill or to a stop
+	case kills > 0 && ended.adopted:
+		cause = catalog.AgentOOMInferred
+	case kills > 0 && ended.mayHaveBeenKilled():
+		if exitCode = 128 + int(syscall.SIGKILL); memory.Limit == 0 {
+			cause = catalog.AgentOOMKilledByHost
+		}
+	default:
+		if kills > 0 {
+			s.oomKills.reportToolKills(kills, s.Emit)
+		}
+		return s.explainOrdinaryExit(ctx, a, ended, facts), exitCode
 	}
+	return new(cause.Failure(facts)), exitCode
+}
 
-	server := s.Agent.IsServer()
-	mayBeAStop := agent.adopted || agent.endedBy(syscall.SIGTERM) || server && agent.exitCode() == 0
+// explainOrdinaryExit explains an end, of the agent's process or its core, that was no kill for memory or for silence.
+func (s *Supervisor) explainOrdinaryExit(ctx context.Context, a *attempt, ended *child, facts catalog.Facts) *report.Failure {
+	failure := func(cause catalog.Cause) *report.Failure { return new(cause.Failure(facts)) }
+	server, code := s.Agent.IsServer(), ended.exitCode()
+	mayBeAStop := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) || server && code == 0 || ended.status.Exited() && s.Agent.InTurn()
 	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
 		return nil
 	}
-	if agent.adopted {
+	if ended.adopted {
 		return failure(catalog.AgentVanished)
 	}
-	exit := Exit{Evidence: facts.Evidence, WasReady: a.wasReady(), Tail: s.streams.Tail}
-	if code := agent.exitCode(); code > 128 {
+	exit := Exit{Evidence: facts.Evidence, WasReady: a.wasReady(), Core: ended != a.child, Tail: s.streams.Tail}
+	if code > 128 {
 		exit.Signal = syscall.Signal(code - 128)
 	}
 	var known *report.Failure
@@ -69,14 +77,18 @@ func (s *Supervisor) explainExit(ctx context.Context, a *attempt) *report.Failur
 		return known
 	}
 	switch {
+	case !ended.hasStatus():
+		return failure(catalog.AgentCoreVanished)
 	case server && !exit.WasReady && facts.Signal != "":
 		return failure(catalog.StartSignalled)
 	case server && !exit.WasReady:
 		return failure(catalog.StartExited)
-	case !server && agent.exitCode() == 0:
+	case ended.status.Exited() && (exit.Core || s.Agent.InTurn()):
+		return failure(catalog.AgentExitedInTurn)
+	case !server && code == 0:
 		return nil
 	default:
-		return failure(causeOfExit(agent.status, counted))
+		return failure(causeOfExit(ended.status, facts.OOMKills != nil))
 	}
 }
 

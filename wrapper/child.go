@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// child is one process of the agent or of a sidecar.
+// child is one process of the agent or of a sidecar, or the agent's core.
 type child struct {
 	record
 	// adopted marks a process that an earlier guest started, and warned that this has been reported.
@@ -18,6 +19,10 @@ type child struct {
 	done    chan struct{}
 	status  syscall.WaitStatus
 	endedAt time.Time
+	// statusLost marks a core whose exit status only its parent got. It is set before done is closed.
+	statusLost bool
+	// core is the agent's latest core, which may have ended, or nil.
+	core atomic.Pointer[child]
 }
 
 // setEnded records the end of the process. An adopted one has no status.
@@ -26,7 +31,10 @@ func (c *child) setEnded(status syscall.WaitStatus) {
 	close(c.done)
 }
 
-func (c *child) hasStatus() bool { return !c.adopted && closed(c.done) }
+func (c *child) hasStatus() bool { return !c.adopted && closed(c.done) && !c.statusLost }
+
+// mayHaveBeenKilled reports whether the child ended by SIGKILL, or in a way that is unknown.
+func (c *child) mayHaveBeenKilled() bool { return !c.hasStatus() || c.endedBy(syscall.SIGKILL) }
 
 func (c *child) process(state report.ProcessState, restarts int) *report.Process {
 	return &report.Process{Name: c.Name, State: state, PID: c.PID, Restarts: restarts, Adopted: c.adopted}

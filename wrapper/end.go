@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -17,9 +18,12 @@ const (
 	retryStartTimeout = 20 * time.Second
 )
 
-// stopMonitoring ends the probes and Agent.Watch, and fixes the uptime.
+// stopMonitoring ends the probes, the search for the core and Agent.Watch, and fixes the uptime.
 func (m *machine) stopMonitoring() {
 	m.dropTask()
+	if m.coreDeath = nil; m.current.stopFollowing != nil {
+		m.current.stopFollowing()
+	}
 	if a := m.current; a.cancelWatch != nil {
 		a.cancelWatch()
 		a.cancelWatch, a.uptime = nil, time.Since(a.readyAt)
@@ -36,6 +40,10 @@ func (m *machine) terminateForStop(e event) {
 }
 
 func (m *machine) terminateForRestart(event) {
+	if !m.Agent.MayRestart() { // a turn has begun since the request was accepted
+		m.Emit(catalog.ProcessRestartWithheld.Notice(catalog.Facts{Subject: report.Agent}))
+		return
+	}
 	m.current.restartRequested = true
 	m.reportProcess(m.current.process(report.ProcessRestarting), nil)
 	m.terminate()
@@ -100,20 +108,23 @@ func (m *machine) diagnose(event) {
 	m.dropExit()
 	a := m.current
 	m.startTask(func(ctx context.Context) event {
-		failure := m.explainExit(ctx, a)
-		if failure == nil || a.wasReady() || a.endedUnwatched || !m.Agent.IsServer() {
-			return event{failure: failure}
+		var e event
+		e.failure, e.exitCode = m.explainExit(ctx, a)
+		if e.failure == nil || a.wasReady() || a.endedUnwatched || !m.Agent.IsServer() {
+			return e
 		}
 		var retry bool
+		failure := e.failure
 		returned := m.clock.call(ctx, "the agent to adjust its start", retryStartTimeout, func(ctx context.Context) {
 			retry = m.Agent.RetryStart(ctx, failure)
 		})
-		return event{failure: failure, retryStart: returned && retry}
+		e.retryStart = returned && retry
+		return e
 	})
 }
 
 func (m *machine) finishDiagnosis(e event) {
-	m.current.failure, m.current.exitCode = e.failure, m.current.child.exitCode()
+	m.current.failure, m.current.exitCode = e.failure, e.exitCode
 	m.endAttempt(e.retryStart)
 }
 
@@ -122,14 +133,17 @@ func (m *machine) endAttempt(retryStart bool) {
 	a := m.current
 	m.agent.Store(nil)
 	failure := a.failure
+	retryable := failure != nil && failure.Retryable && m.RestartAgent
 	switch {
 	case m.ctx.Err() != nil:
+	case (a.restartRequested || retryStart || retryable) && a.child != nil && !m.Agent.MayRestart():
+		m.Emit(catalog.ProcessRestartWithheld.Warn(catalog.Facts{Subject: report.Agent}))
 	case a.restartRequested:
 		m.budget.refill()
 		a.restart = true
 	case retryStart:
 		a.restart = true
-	case failure != nil && failure.Retryable && m.RestartAgent:
+	case retryable:
 		if a.delay, a.restart = m.budget.spend(failure, a.uptime); !a.restart && m.budget.spent > 0 {
 			m.reportProcess(a.process(report.ProcessRestarting), failure)
 			m.Emit(budgetSpent(report.Agent, m.budget.spent))
@@ -152,6 +166,9 @@ func (m *machine) cleanUp() {
 	m.startTask(func(ctx context.Context) event {
 		if a.child == nil {
 			return event{}
+		}
+		if isHealthy(m.processes, a.child.ID) {
+			m.stopWrapper(ctx, a.child)
 		}
 		m.sweep(a.child)
 		if a.watchDone != nil {

@@ -82,7 +82,7 @@ func (f *fakes) get() behaviour {
 	return f.behaviour
 }
 
-func (*fakes) Argv() []string   { return []string{"agent"} }
+func (*fakes) Argv() []string         { return []string{"agent"} }
 func (f *fakes) IsCore([]string) bool { return false }
 
 func (f *fakes) InTurn() bool { return false }
@@ -169,6 +169,10 @@ func (f *fakes) adopt(r record) *child {
 	defer f.mu.Unlock()
 	return f.children[r.PID-100]
 }
+
+func (*fakes) follow(context.Context, proc.Stat) *child { return nil }
+
+func (*fakes) argv(proc.ID) []string { return nil }
 
 func (f *fakes) stat(id proc.ID) (proc.Stat, bool) {
 	f.mu.Lock()

@@ -23,9 +23,9 @@ type machine struct {
 	handling eventKind
 
 	// These are the sources of events. Each is nil while it has none to give.
-	stop, exit, timer       <-chan struct{}
-	task                    <-chan event
-	cancelTimer, cancelTask context.CancelFunc
+	stop, exit, coreDeath, timer <-chan struct{}
+	task                         <-chan event
+	cancelTimer, cancelTask      context.CancelFunc
 	// postponed events move to queued at the next change of state, and are handled first there.
 	postponed, queued []event
 }
@@ -39,6 +39,9 @@ type attempt struct {
 	leftover bool
 	// endedUnwatched marks an adopted process that ended well before Run, so not by a stop.
 	endedUnwatched bool
+
+	// stopFollowing ends the search for the core. It is nil if there was none.
+	stopFollowing context.CancelFunc
 
 	readyAt      time.Time
 	unresponsive bool
@@ -103,6 +106,8 @@ func (m *machine) next() (e event) {
 		e.kind = eventRestart
 	case <-m.exit:
 		m.exit, e.kind = nil, eventExit
+	case <-m.coreDeath:
+		m.coreDeath, e.kind = nil, eventExit
 	case <-m.timer:
 		m.timer, e.kind = nil, eventTimeout
 	case e = <-m.task:

@@ -74,10 +74,7 @@ func (c *oomCounter) reportToolKills(kills int64, emit func(report.Report)) {
 		cause = catalog.HealthToolOOMByHost
 	}
 	emit(cause.Raise(catalog.Facts{Evidence: report.Evidence{OOMKills: &kills, LimitBytes: memory.Limit, PeakBytes: memory.Peak}}))
-	select {
-	case c.toolKilled <- struct{}{}:
-	default:
-	}
+	nudge(c.toolKilled)
 }
 
 // watchOOMKills reports the kills that the agent survives.

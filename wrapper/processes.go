@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
@@ -21,6 +22,9 @@ type processes interface {
 	start(ctx context.Context, name string, argv []string, connect func(*exec.Cmd)) (*child, error)
 	// adopt watches a process that an earlier guest recorded. It may have ended.
 	adopt(record) *child
+	// follow watches the agent's core, which is another's child, until ctx ends.
+	follow(context.Context, proc.Stat) *child
+	argv(proc.ID) []string
 	// stat describes a process, and reports whether it is alive.
 	stat(proc.ID) (stat proc.Stat, alive bool)
 	signal(proc.ID, syscall.Signal)
@@ -51,6 +55,17 @@ func (osProcesses) adopt(r record) *child {
 	}()
 	return c
 }
+
+func (osProcesses) follow(ctx context.Context, core proc.Stat) *child {
+	c := &child{record: record{Name: report.Agent, ID: core.ID, Since: time.Now().Add(-core.Age())}, done: make(chan struct{})}
+	core.Follow(ctx, func(status syscall.WaitStatus, known bool) {
+		c.statusLost = !known
+		c.setEnded(status)
+	})
+	return c
+}
+
+func (osProcesses) argv(id proc.ID) []string { return id.Argv() }
 
 func (osProcesses) stat(id proc.ID) (proc.Stat, bool) {
 	stat, err := proc.Look(id.PID)

@@ -132,6 +132,8 @@ func (m *machine) track(c *child) {
 func (m *machine) supervise(c *child) {
 	m.track(c)
 	m.warnIfAdopted(c)
+	following, cancel := context.WithCancel(m.ctx)
+	m.coreDeath, m.current.stopFollowing = m.followCore(following, c), cancel
 	if !m.Agent.IsServer() {
 		m.attach(event{})
 		return
@@ -148,6 +150,7 @@ func (m *machine) reportStartTimeout(e event) {
 // attach starts Agent.Watch on an agent that is ready, and waits for it to catch up.
 func (m *machine) attach(event) {
 	m.enter(stateAttaching)
+	m.lookForCore()
 	watching, cancel := context.WithCancel(m.ctx)
 	m.current.readyAt, m.current.cancelWatch = time.Now(), cancel
 	m.current.watchDone = inBackground(func() { m.Agent.Watch(watching) })

@@ -32,7 +32,7 @@ type eventKind string
 const (
 	eventStop      eventKind = "stop"      // Run's context ended
 	eventRestart   eventKind = "restart"   // Restart was called
-	eventExit      eventKind = "exit"      // the agent's process ended
+	eventExit      eventKind = "exit"      // the agent's process ended, or its core died
 	eventDone      eventKind = "done"      // the state's background task finished
 	eventTimeout   eventKind = "timeout"   // the state's timer expired
 	eventSilent    eventKind = "silent"    // probes have failed for StartTimeout or UnresponsiveAfter
@@ -48,6 +48,8 @@ type event struct {
 	// child and err are the result of a launch.
 	child *child
 	err   error
+	// exitCode goes with the cause of an exit.
+	exitCode int
 	// retryStart is the answer of Agent.RetryStart.
 	retryStart bool
 	// silence is how long probes have failed.

@@ -83,8 +83,8 @@ type Supervisor struct {
 	// reporting orders reports, so that a resource reading cannot follow the report of the agent's exit.
 	reporting sync.Mutex
 	// agent is the agent's process until its exit has been explained, or nil.
-	agent           atomic.Pointer[child]
-	restartRequests chan struct{}
+	agent                      atomic.Pointer[child]
+	restartRequests, coreLooks chan struct{}
 	// everReady is closed when the agent is first ready, and agentEnded when it has ended for good.
 	everReady, agentEnded chan struct{}
 	markReady             func()
@@ -100,7 +100,8 @@ func New(options Options) *Supervisor {
 func newSupervisor(options Options, processes processes, clock clock) *Supervisor {
 	s := &Supervisor{
 		Options: options, processes: processes, clock: clock, oomKills: newOOMCounter(options.Cgroup),
-		restartRequests: make(chan struct{}, 1), everReady: make(chan struct{}), agentEnded: make(chan struct{}),
+		restartRequests: make(chan struct{}, 1), coreLooks: make(chan struct{}, 1),
+		everReady: make(chan struct{}), agentEnded: make(chan struct{}),
 	}
 	s.markReady = sync.OnceFunc(func() { close(s.everReady) })
 	if r, ok := s.Records.get(report.Agent); ok {
@@ -153,17 +154,22 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
 	return exitCode
 }
 
-// Restart asks for the agent to be stopped and started again, and reports whether
-// there still is one.
+// RequestRestart asks for the agent to be stopped and started again. The message, from the catalog, says why it will not be.
+func (s *Supervisor) RequestRestart() (accepted bool, message string) {
+	switch {
+	case !s.running.Load() || closed(s.agentEnded):
+		return false, string(catalog.GuestNotRestarting)
+	case s.agent.Load() != nil && !s.Agent.MayRestart():
+		return false, string(catalog.ProcessRestartRefused)
+	}
+	nudge(s.restartRequests)
+	return true, string(catalog.GuestRestarting)
+}
+
+// Restart is [Supervisor.RequestRestart] without the message.
 func (s *Supervisor) Restart() bool {
-	if !s.running.Load() || closed(s.agentEnded) {
-		return false
-	}
-	select {
-	case s.restartRequests <- struct{}{}:
-	default:
-	}
-	return true
+	accepted, _ := s.RequestRestart()
+	return accepted
 }
 
 // Signal passes a signal on to the agent, and reports whether Run has been called.

@@ -40,6 +40,19 @@ func (s *Supervisor) stopChild(c *child) bool {
 	return s.clock.await(c.done, killTimeout)
 }
 
+// stopWrapper ends a wrapper that has outlived its core, once it has had time to print an ending.
+func (s *Supervisor) stopWrapper(ctx context.Context, c *child) {
+	ctx, cancel := s.clock.withTimeout(ctx, coreSettle)
+	defer cancel()
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		if !s.stopChild(c) {
+			s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
+		}
+	}
+}
+
 func unkillableFacts(c *child) catalog.Facts {
 	return catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: report.Evidence{PID: c.PID, DurationMS: killTimeout.Milliseconds()}}
 }

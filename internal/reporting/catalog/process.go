@@ -26,6 +26,10 @@ var (
 		Sentence: "agent crashed with {signal} after {uptime}"})
 	AgentExited = cause(Cause{Class: report.Exited,
 		Sentence: "agent exited with code {code} after {uptime}"})
+	AgentExitedInTurn = cause(Cause{Class: report.Exited, Reason: "mid_turn",
+		Sentence: "agent exited with code {code} in the middle of a turn, after {uptime}"})
+	AgentCoreVanished = cause(Cause{Class: report.Vanished, Reason: "beneath_wrapper",
+		Sentence: "agent ended in the middle of a turn; its exit status went to its wrapper, so the cause is unknown"})
 	AgentServerEnded = cause(Cause{Class: report.Exited, Reason: "unasked",
 		Sentence: "gateway exited with code 0 after {uptime}, though nobody asked it to stop"})
 	AgentVanished = cause(Cause{Class: report.Vanished,
@@ -99,7 +103,11 @@ var (
 		Sentence: "{name} exited with code 0, so it is not restarted"})
 	ProcessBudgetSpent = warning(Warning{Code: "restarts_spent",
 		Sentence: "{name} failed again after {count} restarts, and stays stopped"})
-	ProcessUnkillable = warning(Warning{Code: "unkillable",
+	ProcessRestartWithheld = warning(Warning{Code: "restart_withheld",
+		Sentence: "agent was not restarted, since its reader would wait for ever on an open turn, or its prompt would be sent again",
+		Remedy:   "Start a new run, and send the prompt again if that is safe."})
+	ProcessRestartRefused = phrase("a restart now would leave the agent's reader waiting on an open turn, or send its prompt again; wait for the turn to end, or use stop")
+	ProcessUnkillable     = warning(Warning{Code: "unkillable",
 		Sentence: "{name} (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox if the process remains."})
 	ProcessLogUncapped = warning(Warning{Code: "log_uncapped",

@@ -8,6 +8,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // ID names one process for the length of a boot, since a pid alone gets reused.
@@ -20,18 +24,58 @@ type ID struct {
 // Stat is what /proc/PID/stat says of a process.
 type Stat struct {
 	ID
-	Name            string
-	Parent, Session int
-	ResidentBytes   int64
+	Name                   string
+	Parent, Group, Session int
+	Threads                int
+	ResidentBytes          int64
+	// Forked is true of a copy of its parent that has executed no program, such as a subshell.
+	Forked bool
 	// Dead is true of a zombie. Dying is true from a SIGKILL until the process is one.
 	Dead, Dying bool
-	// Stopped is true from a SIGSTOP until a SIGCONT.
-	Stopped bool
+	// Stopped is true from a SIGSTOP until a SIGCONT, and Traced while a debugger holds the process.
+	Stopped, Traced bool
+
+	// exitStatus is that of a zombie. It is 0 for a process that we may not trace.
+	exitStatus syscall.WaitStatus
 }
 
 // Look reads /proc/PID/stat.
 func Look(pid int) (Stat, error) {
-	line, err := os.ReadFile(path(pid, "stat"))
+	stat, err := readStat(path(pid, "stat"))
+	if err != nil || !stat.Dying || stat.Threads <= 1 {
+		return stat, err
+	}
+	// The file describes the main thread, which may have exited while the others work on.
+	threads, _ := os.ReadDir(path(pid, "task"))
+	for _, thread := range threads {
+		if other, err := readStat(path(pid, "task/"+thread.Name()+"/stat")); err == nil && !other.Dying && !stat.killed() {
+			stat.Dying, stat.Stopped, stat.Traced, stat.ResidentBytes = false, other.Stopped, other.Traced, other.ResidentBytes
+			break
+		}
+	}
+	return stat, nil
+}
+
+// killed reports whether the process as a whole has been sent SIGKILL.
+func (id ID) killed() bool {
+	pending, _ := strconv.ParseUint(id.status("ShdPnd"), 16, 64)
+	return pending&sigkillMask != 0
+}
+
+// status returns the first word of a field of /proc/PID/status, or "".
+func (id ID) status(field string) string {
+	text, _ := os.ReadFile(path(id.PID, "status"))
+	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
+	for word := range strings.FieldsSeq(rest) {
+		return word
+	}
+	return ""
+}
+
+const sigkillMask = 1 << (syscall.SIGKILL - 1)
+
+func readStat(path string) (Stat, error) {
+	line, err := os.ReadFile(path)
 	if err != nil {
 		return Stat{}, err
 	}
@@ -47,33 +91,58 @@ func parseStat(line string) (Stat, error) {
 		return Stat{}, errMalformed
 	}
 	// Fields are numbered as in proc(5).
-	const state, parent, session, flags, threads, started, resident, pending = 3, 4, 6, 9, 20, 22, 24, 31
+	const state, parent, group, session, flags, threads, started, resident, pending, exitStatus = 3, 4, 5, 6, 9, 20, 22, 24, 31, 52
 	fields := append([]string{"", line[:open], line[open+2 : end]}, strings.Fields(line[end+2:])...)
 	if len(fields) <= pending {
 		return Stat{}, errMalformed
 	}
 	field := func(i int) uint64 {
+		if i >= len(fields) {
+			return 0
+		}
 		value, _ := strconv.ParseUint(fields[i], 10, 64)
 		return value
 	}
-	const exiting, sigkill = 0x4, 1 << 8
+	const exiting, forkedOnly = 0x4, 0x40
 	return Stat{
 		ID:            ID{PID: int(field(1)), Started: field(started)},
 		Name:          fields[2],
 		Parent:        int(field(parent)),
+		Group:         int(field(group)),
 		Session:       int(field(session)),
+		Threads:       int(field(threads)),
+		Forked:        field(flags)&forkedOnly != 0,
+		Traced:        fields[state] == "t",
+		exitStatus:    syscall.WaitStatus(field(exitStatus)),
 		ResidentBytes: int64(field(resident)) * int64(os.Getpagesize()),
 		Stopped:       fields[state] == "T",
 		// A main thread shows as a zombie while its other threads still run.
 		Dead:  (fields[state] == "Z" || fields[state] == "X") && field(threads) <= 1,
-		Dying: field(flags)&exiting != 0 || field(pending)&sigkill != 0,
+		Dying: field(flags)&exiting != 0 || field(pending)&sigkillMask != 0,
 	}, nil
+}
+
+// Age is how long ago the process started.
+func (id ID) Age() time.Duration {
+	const tick = 10 * time.Millisecond
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only on a bad argument
+	return max(0, time.Duration(now.Nano())-time.Duration(id.Started)*tick)
 }
 
 // Alive reports whether the process still runs. Another with the same pid does not count.
 func (id ID) Alive() bool {
 	stat, err := Look(id.PID)
 	return err == nil && stat.ID == id && !stat.Dead
+}
+
+// Argv returns the command line, or the title that the process has put in its place.
+func (id ID) Argv() []string {
+	line, _ := os.ReadFile(path(id.PID, "cmdline"))
+	if words := strings.TrimRight(string(line), "\x00"); words != "" {
+		return strings.Split(words, "\x00")
+	}
+	return nil
 }
 
 // Variable returns a variable from the environment that the process started with.

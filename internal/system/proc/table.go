@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 )
 
@@ -56,4 +57,26 @@ func (t Table) Named(name string) (oldest Stat, found bool) {
 		}
 	}
 	return oldest, found
+}
+
+// Filter returns the processes that keep picks.
+func (t Table) Filter(keep func(Stat) bool) (kept Table) {
+	for _, stat := range t {
+		if keep(stat) {
+			kept = append(kept, stat)
+		}
+	}
+	return kept
+}
+
+// Children returns the children of those processes.
+func (t Table) Children(parents ...Stat) Table {
+	return t.Filter(func(child Stat) bool {
+		return slices.ContainsFunc(parents, func(parent Stat) bool { return parent.PID == child.Parent })
+	})
+}
+
+// Has reports whether the process is in the table.
+func (t Table) Has(id ID) bool {
+	return slices.ContainsFunc(t, func(stat Stat) bool { return stat.ID == id })
 }
