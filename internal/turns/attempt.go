@@ -2,7 +2,6 @@ package turns
 
 import (
 	"cmp"
-	"net/http"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
@@ -14,6 +13,8 @@ type attempt struct {
 	// streamed says that the model produced output, and complete that it finished its reply.
 	streamed, complete bool
 	failed, aborted    bool
+	// truncated says that the last reply was cut at the model's output limit.
+	truncated bool
 	// exhausted says that no fallback is left to follow this attempt.
 	exhausted bool
 
@@ -23,7 +24,7 @@ type attempt struct {
 	maybeTimeout, raw  bool
 }
 
-func (a *attempt) failing() bool { return a.failed || a.aborted }
+func (a *attempt) failing() bool { return a.failed || a.aborted || a.truncated }
 
 // succeeded reports whether the attempt gave a whole reply, so that no other will follow.
 func (a *attempt) succeeded() bool { return !a.failing() && a.streamed && a.complete }
@@ -58,35 +59,20 @@ func (a *attempt) cause() (cause catalog.Cause, failed bool) {
 	if a.fromText.Class == report.ContextOverflow {
 		return a.fromText, true
 	}
-	if a.fromCode == catalog.TurnProviderFailed && a.status != 0 {
-		return causeOfStatus(a.status), true
+	if a.fromCode == catalog.TurnProviderFailed {
+		return cmp.Or(causeOfStatus(a.status), a.fromCode), true
 	}
-	if cause = cmp.Or(a.fromCode, causeOfStatus(a.status), a.fromText); cause.Class != "" {
-		return cause, true
-	}
+	cause = cmp.Or(a.fromCode, causeOfStatus(a.status), a.fromText)
 	switch {
+	case a.truncated && (cause.Class == "" || cause == catalog.TurnEmpty):
+		return catalog.TurnOutputLimit, true
+	case cause.Class != "":
+		return cause, true
 	case a.maybeTimeout && a.raw:
 		return catalog.TurnProviderFailed, true
 	case a.maybeTimeout:
 		return catalog.TurnTimedOut, true
 	default:
 		return catalog.TurnFailed, a.failed && !a.aborted
-	}
-}
-
-func causeOfStatus(status int) catalog.Cause {
-	switch status {
-	case 0:
-		return catalog.Cause{}
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return catalog.TurnUnauthorized
-	case http.StatusPaymentRequired:
-		return catalog.TurnUnpaid
-	case http.StatusTooManyRequests:
-		return catalog.TurnRateLimited
-	case http.StatusRequestTimeout:
-		return catalog.TurnTimedOut
-	default:
-		return catalog.TurnProviderStatus
 	}
 }

@@ -26,13 +26,15 @@ type conditions struct {
 	emit func(report.Report)
 	// list is oldest first.
 	list []condition
+	// scheduledFailed says that the warning about a scheduled run is in force.
+	scheduledFailed bool
 }
 
 // Retryable returns each session's latest failure that a retry may fix, newest first.
 func (j *Judge) Retryable() []report.Failure {
 	var latest []report.Failure
 	for _, c := range slices.Backward(j.conditions.list) {
-		if catalog.IsFailedTurn(c.Class) && !slices.ContainsFunc(latest, func(newer report.Failure) bool { return newer.Subject == c.Subject }) {
+		if catalog.IsFailedTurn(c.Class) && !isSubAgent(c.Subject) && !slices.ContainsFunc(latest, func(newer report.Failure) bool { return newer.Subject == c.Subject }) {
 			latest = append(latest, c.Failure)
 		}
 	}
@@ -50,9 +52,15 @@ func (cs *conditions) inherit(earlier []condition) {
 }
 
 func (cs *conditions) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
+	if t.session.scheduled() {
+		cs.scheduledFailed = true
+		cs.emit(catalog.TurnScheduledFailed.Warn(catalog.Facts{Name: causeName(cause)}))
+		return
+	}
 	facts.Subject = t.session.Subject
 	failure := cause.Failure(facts)
 	failure.At = at.UTC()
+	failure.Retryable = failure.Retryable && !t.session.Background && !catalog.RetryCannotHelp(cause)
 	cs.put(condition{Failure: failure, turnID: t.ID})
 }
 
@@ -84,16 +92,38 @@ func (cs *conditions) evict() {
 	}
 }
 
-// clearAfter clears the failures that a good turn ends: those of its session, and those
-// from before its session was created.
+// clearApproval clears the failure that says that a turn waits for an approval.
+func (cs *conditions) clearApproval(t *Turn) {
+	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+		cleared := c.Subject == t.session.Subject && c.awaitsApproval()
+		if cleared {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		}
+		return cleared
+	})
+}
+
+func (c condition) awaitsApproval() bool {
+	return c.Class == catalog.TurnAwaitsApproval.Class && c.Reason == catalog.TurnAwaitsApproval.Reason
+}
+
+// clearAfter clears the failures that a good turn ends: those of its session and, unless it
+// ran in the background, those of sub-agents and those from before its session was created.
 func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
+	if cs.scheduledFailed && good.session.scheduled() && !good.tools.looped {
+		cs.scheduledFailed = false
+		cs.emit(catalog.TurnScheduledFailed.Clear(""))
+	}
 	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
 		sameSession := c.Subject == good.session.Subject
-		cleared := sameSession || sessionCreated.After(c.At)
+		cleared := sameSession || !good.session.Background && (isSubAgent(c.Subject) || sessionCreated.After(c.At))
 		switch {
 		case c.Class == report.TurnInterrupted:
 			// Nobody receives the reply to a turn that nobody asked for.
 			cleared = cleared && good.requested()
+		case c.awaitsApproval() && sameSession && c.turnID == good.ID:
+			// The turn ended without the call that it needed.
+			cleared = false
 		case catalog.IsLoop(c.Class) && sameSession && c.turnID == good.ID:
 			// A turn that looped and then ended well has given up, so the loop stays in
 			// force. The exception is an elevated call that was let through in the end.

@@ -58,6 +58,7 @@ func (j *Judge) Disconnected(now, shutdownAt time.Time) {
 		if !t.Open() && !t.abortedAt.After(stopping) && !failedAtShutdown {
 			return false
 		}
+		j.clearCallWarning(t)
 		if !t.session.Background {
 			j.TakeLost(t.session.Subject)
 			j.coverage.lost = append(j.coverage.lost, t.asLost())

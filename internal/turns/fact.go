@@ -62,7 +62,8 @@ type (
 	ModelOutput struct{}
 
 	// ModelAnswered says that a model call succeeded. Final is false if it asked for a tool.
-	ModelAnswered struct{ Final bool }
+	// Truncated says that the output limit cut the reply, which fails a turn that ends on it.
+	ModelAnswered struct{ Final, Truncated bool }
 
 	// ModelAborted says that a model call was cut off. Alone, that is not a failure.
 	ModelAborted struct{}
@@ -94,6 +95,31 @@ type (
 	FallbacksExhausted struct{ Error ModelError }
 )
 
+// Facts about single model calls, which show before the turn has its verdict.
+type (
+	// CallStarted says that a request to the provider was seen first hand. From then on the
+	// turn's calls outrank any [ModelError], and only [CallSucceeded] ends a row of failures.
+	CallStarted struct{}
+
+	// BytesReceived says that the provider is sending a reply, though the agent may show none of it.
+	BytesReceived struct{}
+
+	// CallFailed says that a model call failed, and that the agent may try again. It shows at
+	// once, until a call succeeds or the turn is over. Calls that only fail for as long as
+	// [Timeouts.Stall] raise their cause. So does a turn that then fails for no known cause.
+	CallFailed struct {
+		// Cause is usually that of an [Answer]. Without one, Status decides.
+		Cause catalog.Cause
+		// Status is the provider's HTTP status, or 0.
+		Status int
+		// Attempt counts the calls that have failed in a row. With 0, the judge counts them.
+		Attempt int
+	}
+
+	// CallSucceeded says that a model call got its whole reply.
+	CallSucceeded struct{}
+)
+
 // Facts about tool calls. A turn cannot stall while a tool runs.
 type (
 	// ToolStarted says that a call began. Elevated says that it asked for more
@@ -101,7 +127,17 @@ type (
 	ToolStarted struct {
 		ID       string
 		Elevated bool
+		// Checksum, of the arguments, tells a repeated call from a new one. 0 means unknown.
+		Checksum uint32
+		// Waits says that the call sleeps or polls a job, so that its repeats are healthy. See [Waits].
+		Waits bool
 	}
+
+	// ApprovalRequested says that a call cannot run until a person approves it.
+	ApprovalRequested struct{}
+
+	// ApprovalAnswered says that a person allowed or denied the call.
+	ApprovalAnswered struct{}
 
 	// ToolProgress says that a call is still running.
 	ToolProgress struct{}
@@ -110,10 +146,10 @@ type (
 	ToolFinished struct {
 		ID     string
 		Result ToolResult
-		// Name appears in the report of a loop, so unless Result is ToolIgnored it must
-		// come from a fixed list.
+		// Name appears in the report of a loop, so it must come from a fixed list.
+		// Leave it empty for any other tool.
 		Name string
-		// Checksum, of the error and the output, and ExitCode tell failures apart.
+		// Checksum, of the error and the output, and ExitCode tell results apart.
 		Checksum uint32
 		ExitCode int
 	}
@@ -131,8 +167,16 @@ const (
 	// ToolChangedFiles is a success that resets every error count, since a changed
 	// file can fix any error.
 	ToolChangedFiles
-	// ToolFailed counts toward an error loop.
+	// ToolFailed is a tool that could not do its job. The same error counts toward a
+	// loop, whatever the arguments.
 	ToolFailed
+	// ToolRanAndFailed is bad news from a tool that worked, such as a command's exit code
+	// other than 0. It counts toward a loop only while nothing else changes.
+	ToolRanAndFailed
+	// ToolMalformed is a call that could not be made: an unknown tool, or bad arguments.
+	ToolMalformed
+	// ToolDenied is a call that the agent's permissions refused.
+	ToolDenied
 	// ToolElevationRefused counts toward a loop of elevated calls.
 	ToolElevationRefused
 )
@@ -166,6 +210,12 @@ func (ModelError) fact()         {}
 func (FallbackStarted) fact()    {}
 func (FallbackAnswered) fact()   {}
 func (FallbacksExhausted) fact() {}
+func (CallStarted) fact()        {}
+func (BytesReceived) fact()      {}
+func (CallFailed) fact()         {}
+func (CallSucceeded) fact()      {}
+func (ApprovalRequested) fact()  {}
+func (ApprovalAnswered) fact()   {}
 func (ToolStarted) fact()        {}
 func (ToolProgress) fact()       {}
 func (ToolFinished) fact()       {}

@@ -34,7 +34,7 @@ func (j *Judge) Interrupt(lost LostTurn, now time.Time) {
 
 func (j *Judge) interrupt(lost LostTurn, cause catalog.Cause, evidence report.Evidence, now time.Time) {
 	evidence.Count = lost.ToolCalls
-	failure := cause.Failure(catalog.Facts{Subject: lost.Subject, Evidence: evidence})
+	failure := j.word(cause).Failure(catalog.Facts{Subject: lost.Subject, Evidence: evidence})
 	failure.At = now.UTC()
 	j.conditions.put(condition{Failure: failure, mayResume: true})
 	if j.OnInterrupt != nil {

@@ -23,6 +23,12 @@ const maxTurns = 128
 type Judge struct {
 	// Models may be replaced between calls.
 	Models Models
+	// Wording, if set, rewords each cause. The causes speak of OpenClaw, so any other
+	// agent sets this to [catalog.ForAnyAgent].
+	Wording func(catalog.Cause) catalog.Cause
+	// UnstreamedReplies says that the agent shows nothing of a reply until it is whole,
+	// so that silence does not prove a stall. It may be changed between calls.
+	UnstreamedReplies bool
 	// OnInterrupt, if set, is called when a turn is reported as interrupted.
 	OnInterrupt func(now time.Time)
 
@@ -48,6 +54,7 @@ func (j *Judge) Open(session Session, now time.Time) *Turn {
 	if len(j.turns) == maxTurns {
 		oldest := max(0, slices.IndexFunc(j.turns, func(t *Turn) bool { return !t.Pending() }))
 		j.conclude(j.turns[oldest])
+		j.clearCallWarning(j.turns[oldest])
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
 	t := &Turn{session: session, state: StateRunning, openedAt: now, lastActivity: now, waitingSince: now}
@@ -78,20 +85,44 @@ func (j *Judge) Latest(match func(*Turn) bool) *Turn {
 // Busy reports whether any turn still awaits its verdict.
 func (j *Judge) Busy() bool { return slices.ContainsFunc(j.turns, (*Turn).Pending) }
 
-// Waiting counts the open turns, and says what the longest waiting one waits on.
+// Waiting counts the open turns, and says what one of them waits on: the one that has
+// waited longest among those in trouble, or else among all.
 func (j *Judge) Waiting() report.Turn {
-	var longest report.Turn
+	var shown report.Turn
+	inTrouble := func(t report.Turn) bool { return t.Attempt > 0 || t.WaitingOn == report.WaitingOnApproval }
+	running := 0
 	for _, t := range j.turns {
-		if !t.Open() {
+		// Between two attempts, a turn seems to be over.
+		if !t.Open() && !t.calls.warned {
 			continue
 		}
-		on, since := report.WaitingOnModel, t.waitingSince
-		if len(t.tools.running) > 0 {
-			on, since = report.WaitingOnTool, t.tools.running[0].since
-		}
-		if longest.Running++; longest.Running == 1 || since.Before(longest.Since) {
-			longest.WaitingOn, longest.Since = on, since.UTC()
+		running++
+		if next := t.waiting(); running == 1 || inTrouble(next) && !inTrouble(shown) || inTrouble(next) == inTrouble(shown) && next.Since.Before(shown.Since) {
+			shown = next
 		}
 	}
-	return longest
+	shown.Running = running
+	return shown
+}
+
+func (t *Turn) waiting() report.Turn {
+	switch {
+	case !t.approvalSince.IsZero():
+		return report.Turn{WaitingOn: report.WaitingOnApproval, Since: t.approvalSince.UTC()}
+	case len(t.tools.running) > 0:
+		return report.Turn{WaitingOn: report.WaitingOnTool, Since: t.tools.running[0].since.UTC()}
+	}
+	waiting := report.Turn{WaitingOn: report.WaitingOnModel, Since: t.waitingSince.UTC()}
+	if call := t.calls.failure; t.calls.warned && !t.session.Background {
+		cause := catalog.ForAnyAgent(call.Cause)
+		waiting.Attempt, waiting.Class, waiting.Reason, waiting.HTTPStatus = call.Attempt, cause.Class, cause.Reason, call.Status
+	}
+	return waiting
+}
+
+func (j *Judge) word(cause catalog.Cause) catalog.Cause {
+	if j.Wording == nil {
+		return cause
+	}
+	return j.Wording(cause)
 }

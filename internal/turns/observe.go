@@ -3,6 +3,8 @@ package turns
 import (
 	"cmp"
 	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 // MaxPause limits how long an announced pause defers a stall.
@@ -17,6 +19,7 @@ func (j *Judge) Observe(t *Turn, now time.Time, facts ...Fact) {
 		}
 	}
 	if t.state == StateDismissed {
+		j.clearCallWarning(t)
 		return
 	}
 	if t.attempt.succeeded() {
@@ -77,10 +80,35 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 	case ToolProgress:
 		t.previous = nil
 	case ToolFinished:
-		t.previous, t.waitingSince = nil, now
+		t.previous, t.waitingSince, t.approvalSince = nil, now, time.Time{}
 		j.finishTool(t, f, now)
+	case ApprovalRequested:
+		t.approvalSince = now
+		j.conditions.raise(t, j.word(catalog.TurnAwaitsApproval), catalog.Facts{}, now)
+	case ApprovalAnswered:
+		t.approvalSince = time.Time{}
+		j.conditions.clearApproval(t)
 	default:
+		j.applyCallFact(t, fact, now)
 		t.applyModelFact(fact)
+	}
+}
+
+// applyCallFact follows the turn's model calls.
+func (j *Judge) applyCallFact(t *Turn, fact Fact, now time.Time) {
+	switch f := fact.(type) {
+	case CallStarted:
+		t.calls.witnessed = true
+	case BytesReceived, ModelOutput:
+		t.calls.failingSince = time.Time{}
+	case CallFailed:
+		j.callFailed(t, f, now)
+	case CallSucceeded:
+		j.callSucceeded(t)
+	case ModelAnswered:
+		if !t.calls.witnessed {
+			j.callSucceeded(t)
+		}
 	}
 }
 
@@ -101,7 +129,7 @@ func (t *Turn) applyModelFact(fact Fact) {
 		if t.state == StateRunning {
 			t.attempt = attempt{streamed: t.attempt.streamed}
 		}
-		t.attempt.complete = f.Final
+		t.attempt.complete, t.attempt.truncated = f.Final, f.Truncated
 	case ModelAborted:
 		t.attempt.aborted = true
 	case ModelError:

@@ -2,6 +2,7 @@ package turns
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,9 +16,21 @@ type Session struct {
 	// Profile selects the session's entry in [Models].
 	Profile string
 	// Background marks a session that nobody can ask to continue, such as a sub-agent's
-	// or a scheduled job's. Its turns are never reported as interrupted.
+	// or a scheduled job's. Its turns are never reported as interrupted, and clear
+	// no other session's failure.
 	Background bool
 }
+
+const subAgentPrefix = "sub-agent "
+
+// SubAgentSubject returns the subject for a background session that does a part of another
+// session's work. Its failures are failures, where those of other background sessions are warnings.
+func SubAgentSubject(subject string) string { return subAgentPrefix + subject }
+
+func isSubAgent(subject string) bool { return strings.HasPrefix(subject, subAgentPrefix) }
+
+// scheduled reports whether the session runs on a timer, apart from the work that was asked for.
+func (s Session) scheduled() bool { return s.Background && !isSubAgent(s.Subject) }
 
 // sessionTime records when a session was created.
 type sessionTime struct {

@@ -9,7 +9,7 @@ import (
 
 // Timeouts are counted from a turn's last activity.
 type Timeouts struct {
-	// Stall is how long a running turn may be silent, with no tool running.
+	// Stall is how long a running turn may make no progress, with no tool running.
 	Stall time.Duration
 	// Verdict is how long a turn that has [Ended] waits for another attempt.
 	Verdict time.Duration
@@ -22,19 +22,36 @@ func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 		case !set || now.Before(at):
 		case t.state == StateEnding:
 			j.conclude(t)
-		default:
+		case t.onlyFails():
+			j.reportFailure(t, t.calls.failure.Cause, t.calls.failure.Status, now)
 			t.stalled = true
-			silence := report.Evidence{DurationMS: now.Sub(t.lastActivity).Milliseconds()}
-			j.conditions.raise(t, catalog.TurnStalled, catalog.Facts{Evidence: silence}, now)
+		default:
+			j.reportStall(t, now)
 		}
 	}
 }
+
+func (j *Judge) reportStall(t *Turn, now time.Time) {
+	cause := catalog.TurnStalled
+	if j.UnstreamedReplies {
+		cause = catalog.TurnPrintsNothing
+	}
+	t.stalled = true
+	silence := report.Evidence{DurationMS: now.Sub(t.lastActivity).Milliseconds()}
+	j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: silence}, now)
+}
+
+// onlyFails reports whether the turn's model calls are failing, with no progress between them.
+func (t *Turn) onlyFails() bool { return !t.calls.failingSince.IsZero() }
 
 // Paused takes a time in which the guest did not run, and which ends now, out of every turn's silence.
 func (j *Judge) Paused(pause time.Duration, now time.Time) {
 	for _, t := range j.turns {
 		if t.Pending() && t.lastActivity.Before(now) {
 			t.lastActivity = t.lastActivity.Add(min(pause, now.Sub(t.lastActivity)))
+		}
+		if t.onlyFails() {
+			t.calls.failingSince = t.calls.failingSince.Add(min(pause, now.Sub(t.calls.failingSince)))
 		}
 	}
 }
@@ -54,5 +71,9 @@ func (t *Turn) deadline(timeouts Timeouts) (at time.Time, set bool) {
 	if t.state == StateEnding {
 		return t.lastActivity.Add(timeouts.Verdict), true
 	}
-	return t.lastActivity.Add(timeouts.Stall), t.state == StateRunning && !t.stalled && len(t.tools.running) == 0
+	since := t.lastActivity
+	if t.onlyFails() {
+		since = t.calls.failingSince
+	}
+	return since.Add(timeouts.Stall), t.state == StateRunning && !t.stalled && len(t.tools.running) == 0 && t.approvalSince.IsZero()
 }

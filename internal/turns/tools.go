@@ -1,6 +1,7 @@
 package turns
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	// loopLength is how many repeated calls make a loop.
+	// loopLength is how many refused or failed calls make a loop.
 	loopLength = 3
 	// maxRunningCalls and maxErrorCounts limit what one turn keeps.
 	maxRunningCalls = 32
@@ -18,9 +19,8 @@ const (
 
 // runningCall is a tool call that has started and has no result yet.
 type runningCall struct {
-	id       string
-	since    time.Time
-	elevated bool
+	ToolStarted
+	since time.Time
 }
 
 // errorCount counts the repeats of one error of one tool.
@@ -31,85 +31,107 @@ type errorCount struct {
 	count    int
 }
 
+// loop is a loop that a call has completed. The zero value is none.
+type loop struct {
+	cause catalog.Cause
+	count int
+}
+
 // toolCalls tracks the tool calls of one turn, and detects loops among them.
 type toolCalls struct {
 	running []runningCall
-	// started counts every call, and elevated those that asked for elevation or were refused it.
-	started, elevated int64
+	// started counts every call, elevated those that asked for elevation or were refused it,
+	// and denied those that the agent's permissions refused.
+	started, elevated, denied int64
 	// unblocked says that the last elevated call was not refused.
 	unblocked bool
 	errors    []errorCount
+	repeats   repeats
+	// looped says that a loop of the class tool_error_loop has been reported.
+	looped bool
 }
 
 func (j *Judge) startTool(t *Turn, call ToolStarted, now time.Time) {
-	if t.tools.start(call, now) {
-		j.reportLoop(t, catalog.TurnElevatedLoop, "", now)
-	}
+	j.reportLoop(t, t.tools.start(call, now), "", now)
 }
 
 func (j *Judge) finishTool(t *Turn, call ToolFinished, now time.Time) {
-	elevatedLoop, errorLoop := t.tools.finish(call)
-	if elevatedLoop {
-		j.reportLoop(t, catalog.TurnElevatedLoop, "", now)
-	}
-	if errorLoop && !t.errorLoop {
-		t.errorLoop = true
-		j.reportLoop(t, catalog.TurnErrorLoop, call.Name, now)
-	}
+	j.reportLoop(t, t.tools.finish(call, now), call.Name, now)
 }
 
-func (j *Judge) reportLoop(t *Turn, cause catalog.Cause, tool string, now time.Time) {
-	j.conditions.raise(t, cause, catalog.Facts{Name: tool, Evidence: report.Evidence{Count: loopLength}}, now)
+func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
+	errorLoop := found.cause.Class == report.ToolErrorLoop
+	if found.count == 0 || errorLoop && t.tools.looped {
+		return
+	}
+	t.tools.looped = t.tools.looped || errorLoop
+	j.conditions.raise(t, j.word(found.cause), catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
 }
 
-// start records a call, and reports whether it completes a loop of elevated calls.
-func (c *toolCalls) start(call ToolStarted, now time.Time) (elevatedLoop bool) {
+// start records a call, and returns the loop that it completes.
+func (c *toolCalls) start(call ToolStarted, now time.Time) loop {
 	c.started++
-	if c.running = append(c.running, runningCall{call.ID, now, call.Elevated}); len(c.running) > maxRunningCalls {
+	if c.running = append(c.running, runningCall{call, now}); len(c.running) > maxRunningCalls {
 		c.running = slices.Delete(c.running, 0, 1)
 	}
-	return call.Elevated && c.countElevated()
+	if !call.Elevated {
+		return loop{}
+	}
+	return countRefusal(&c.elevated, catalog.TurnElevatedLoop)
 }
 
-// finish records a result, and reports whether it completes a loop of either kind.
-func (c *toolCalls) finish(call ToolFinished) (elevatedLoop, errorLoop bool) {
-	counted := false
-	if i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.id == call.ID }); i >= 0 {
-		counted = c.running[i].elevated
+// finish records a result, and returns the loop that it completes.
+func (c *toolCalls) finish(result ToolFinished, now time.Time) loop {
+	var call ToolStarted
+	if i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.ID == result.ID }); i >= 0 {
+		call = c.running[i].ToolStarted
 		c.running = slices.Delete(c.running, i, i+1)
 	}
-	if refused := call.Result == ToolElevationRefused; counted || refused {
-		c.unblocked = !refused
+	if refused := result.Result == ToolElevationRefused || result.Result == ToolDenied; call.Elevated || refused {
+		if c.unblocked = !refused; call.Elevated && (refused || result.Result == ToolFailed) {
+			return loop{} // it was counted as it started
+		}
 	}
-	switch call.Result {
+	switch result.Result {
 	case ToolElevationRefused:
 		// The agent's config can elevate a call that did not ask for it.
-		elevatedLoop = !counted && c.countElevated()
+		return countRefusal(&c.elevated, catalog.TurnElevatedLoop)
+	case ToolDenied:
+		return countRefusal(&c.denied, catalog.TurnDeniedLoop)
+	case ToolMalformed:
+		return c.countError(errorCount{tool: result.Name, exitCode: -1}, catalog.TurnMalformedLoop)
 	case ToolFailed:
-		errorLoop = !counted && c.countError(call)
-	case ToolSucceeded:
-		c.errors = slices.DeleteFunc(c.errors, func(e errorCount) bool { return e.tool == call.Name })
+		return c.countError(errorCount{tool: result.Name, checksum: result.Checksum, exitCode: result.ExitCode}, catalog.TurnErrorLoop)
+	case ToolSucceeded, ToolRanAndFailed:
+		c.errors = slices.DeleteFunc(c.errors, func(e errorCount) bool { return e.tool == result.Name })
 	case ToolChangedFiles:
 		c.errors = nil
+	case ToolIgnored:
+		return loop{}
 	}
-	return elevatedLoop, errorLoop
+	return c.repeats.add(call, result, now)
 }
 
-func (c *toolCalls) countElevated() (loop bool) {
-	c.elevated++
-	return c.elevated == loopLength
+func countRefusal(count *int64, cause catalog.Cause) loop {
+	if *count++; *count != loopLength {
+		return loop{}
+	}
+	return loop{cause, loopLength}
 }
 
-func (c *toolCalls) countError(call ToolFinished) (loop bool) {
+func (c *toolCalls) countError(failure errorCount, cause catalog.Cause) loop {
 	i := slices.IndexFunc(c.errors, func(e errorCount) bool {
-		return e.tool == call.Name && e.checksum == call.Checksum && e.exitCode == call.ExitCode
+		e.count = 0
+		return e == failure
 	})
 	if i < 0 {
 		if len(c.errors) == maxErrorCounts {
 			c.errors = slices.Delete(c.errors, 0, 1)
 		}
-		i, c.errors = len(c.errors), append(c.errors, errorCount{tool: call.Name, checksum: call.Checksum, exitCode: call.ExitCode})
+		i, c.errors = len(c.errors), append(c.errors, failure)
 	}
-	c.errors[i].count++
-	return c.errors[i].count == loopLength
+	if c.errors[i].count++; c.errors[i].count != loopLength {
+		return loop{}
+	}
+	return loop{cause, loopLength}
 }

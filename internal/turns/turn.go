@@ -48,15 +48,18 @@ type Turn struct {
 	attempt attempt
 	// previous is the failed attempt before this one, until this one produces something.
 	previous *attempt
+	calls    modelCalls
 	tools    toolCalls
+	// approvalSince is when the turn began to wait for an approval, or zero.
+	approvalSince time.Time
 	// triedFallback says that a fallback model was tried.
 	triedFallback bool
 	// fallback is the fallback that answered, until that is reported.
 	fallback *FallbackAnswered
 
 	// The rest record what has been reported, so that nothing is reported twice.
-	stalled, errorLoop, good bool
-	failure                  catalog.Cause
+	stalled, good bool
+	failure       catalog.Cause
 }
 
 // Session returns the session that the turn belongs to.

@@ -13,16 +13,17 @@ func (j *Judge) conclude(t *Turn) {
 		return
 	}
 	t.state = StateJudged
-	cause, failed := t.attempt.cause()
+	defer j.clearCallWarning(t)
+	cause, status, failed := t.cause()
 	switch {
 	case failed:
-		j.reportFailure(t, cause)
+		j.reportFailure(t, cause, status, t.endedAt)
 	case !t.attempt.failing():
-		// This turn clears the failures from before its session was created, so those
-		// that still await their verdict are raised first.
+		// This turn clears the failures from before its session was created, and those of
+		// background sessions, so the ones that still await their verdict are raised first.
 		created := j.SessionCreatedAt(t.session.Subject)
 		for _, other := range j.turns {
-			if other.endedAt.Before(created) && other.attempt.failing() {
+			if !t.session.Background && (other.endedAt.Before(created) || other.session.Background) && other.attempt.failing() {
 				j.conclude(other)
 			}
 		}
@@ -30,6 +31,15 @@ func (j *Judge) conclude(t *Turn) {
 		j.conditions.clearAfter(t, created)
 		j.reportFallback(t)
 	}
+}
+
+// cause weighs the turn's last attempt against what is known of its model calls.
+func (t *Turn) cause() (cause catalog.Cause, status int, failed bool) {
+	cause, failed = t.attempt.cause()
+	if call := t.calls.failure; failed && call.Attempt > 0 && (t.calls.witnessed || cause == catalog.TurnFailed) {
+		return call.Cause, call.Status, true
+	}
+	return cause, t.attempt.status, failed
 }
 
 // finish judges a turn that the agent no longer runs, whether or not its end was seen.
@@ -40,6 +50,7 @@ func (j *Judge) finish(t *Turn, now time.Time) {
 		}
 		if !t.attempt.failing() && !t.attempt.streamed {
 			t.state = StateJudged // nothing shows how it went
+			j.clearCallWarning(t)
 		}
 		t.end(now)
 	}
@@ -54,12 +65,13 @@ func (j *Judge) closeEarlierTurns(t *Turn) {
 			// Its end was missed. It runs again if it shows new work.
 			if earlier.state == StateRunning && earlier.expectsEnd {
 				earlier.state = StateJudged
+				j.clearCallWarning(earlier)
 			}
 		}
 	}
 }
 
-func (j *Judge) reportFailure(t *Turn, cause catalog.Cause) {
+func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int, at time.Time) {
 	if cause.Class == report.ModelTimeout {
 		switch {
 		case t.triedFallback:
@@ -71,7 +83,7 @@ func (j *Judge) reportFailure(t *Turn, cause catalog.Cause) {
 	// A turn that runs again and fails the same way is reported once.
 	if cause != t.failure {
 		t.failure = cause
-		j.conditions.raise(t, cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: t.attempt.status}}, t.endedAt)
+		j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: status}}, at)
 	}
 }
 

@@ -2,11 +2,12 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/clawguest/clawguest/report"
 )
 
-// How a turn fails.
+// How a model call fails, and a turn with it.
 var (
 	TurnTimedOut = cause(Cause{Class: report.ModelTimeout, Reason: "no_fallback",
 		Sentence: "model timeout: no fallback configured"})
@@ -34,27 +35,78 @@ var (
 	TurnProviderUnreachable = cause(Cause{Class: report.ModelError, Reason: "unreachable",
 		Sentence: "connection to the model provider failed",
 		Remedy:   "Check that the sandbox can reach the provider, then retry the turn."})
+	TurnIntercepted = cause(Cause{Class: report.ModelError, Reason: "intercepted",
+		Sentence: "a proxy or firewall on the way to the model provider answered with HTTP {http}",
+		Remedy:   "Check the provider's address, and let the sandbox through any proxy or firewall. Then send the prompt again."})
+	TurnHistoryRejected = cause(Cause{Class: report.ModelError, Reason: "history_rejected",
+		Sentence: "model provider rejects the session's history, in which tool calls and results do not match",
+		Remedy:   "Start a new session. Every turn in this one will fail the same way."})
 	TurnModelUnknown = cause(Cause{Class: report.ModelError, Reason: "unknown_model",
 		Sentence: "model is unknown to OpenClaw or to its provider",
 		Remedy:   "Correct the model's name in openclaw.json, then retry the turn."})
 	TurnEmpty = cause(Cause{Class: report.ModelError, Reason: "empty_reply",
 		Sentence: "model ended the turn without a reply"})
+	TurnOutputLimit = cause(Cause{Class: report.ModelError, Reason: "output_limit",
+		Sentence: "model's reply was cut at its output limit",
+		Remedy:   "Ask the agent to continue in smaller steps, or raise the model's limit on output tokens."})
 	TurnFailed = cause(Cause{Class: report.ModelError, Reason: "unclassified",
 		Sentence: "turn ended in an error of a kind that clawguest does not know",
 		Remedy:   "Read the agent's log for the error, then retry the turn."})
+)
+
+// How a turn fails while its model does not.
+var (
+	TurnLimitSpent = cause(Cause{Class: report.ModelError, Reason: "turn_limit",
+		Sentence: "agent stopped at its limit on the number of turns",
+		Remedy:   "Raise that limit in the agent's command, or give it a smaller task."})
+	TurnCostLimitSpent = cause(Cause{Class: report.ModelError, Reason: "cost_limit",
+		Sentence: "agent stopped at its limit on cost",
+		Remedy:   "Raise that limit in the agent's command, or give it a smaller task."})
+	TurnDeadline = cause(Cause{Class: report.TurnStalled, Reason: "deadline",
+		Sentence: "turn met its own deadline, and no model call had timed out",
+		Remedy:   "Raise agents.defaults.timeoutSeconds in openclaw.json, or retry the turn, which asks the agent to continue."})
+	TurnNoModelCall = cause(Cause{Class: report.TurnStalled, Reason: "no_model_call",
+		Sentence: "turn failed inside the agent, before any model was called",
+		Remedy:   "Start a new session, since another process may hold this one. If that fails too, restart the agent."})
+	TurnCutShort = cause(Cause{Class: report.TurnStalled, Reason: "ended_early",
+		Sentence: "turn ended before its reply, though nobody cancelled it; the cause is unknown",
+		Remedy:   "Retry the turn, which asks the agent to continue."})
+	TurnAwaitsApproval = cause(Cause{Class: report.TurnStalled, Reason: "approval",
+		Sentence: "turn needs an approval for a tool call, and nobody has given it",
+		Remedy:   "Answer the request. If nobody attends this agent, set tools.exec.ask to off in openclaw.json."})
 
 	TurnStalled = cause(Cause{Class: report.TurnStalled,
 		Sentence: "turn has been silent for {duration}, with no tool running"})
+	TurnPrintsNothing = cause(Cause{Class: report.TurnStalled, Reason: "no_output",
+		Sentence: "agent has printed nothing for {duration}, with no tool running; its model is silent, or is writing a long reply",
+		Remedy:   "Wait if the reply may be long, and raise --stall-after. Otherwise restart the agent, and send the prompt again."})
+)
+
+// How a turn goes round in circles.
+var (
 	TurnElevatedLoop = cause(Cause{Class: report.ToolPolicyLoop,
 		Sentence: "agent asked for elevated exec {count} times in one turn",
 		Guidance: "In this sandbox elevated exec is unavailable, and asking again will not change that. " +
 			"Run each command with the exec tool and without the elevated flag. " +
 			"If a step cannot be done that way, say so and go on with the rest of the task."})
+	TurnDeniedLoop = cause(Cause{Class: report.ToolPolicyLoop, Reason: "denied",
+		Sentence: "agent's permissions denied {count} of its tool calls in one turn",
+		Remedy:   "Allow those calls in the agent's permissions, or tell it to do without them.",
+		Guidance: "Your permissions deny those calls, and asking again will not change that. " +
+			"If a step cannot be done without them, say so and go on with the rest of the task."})
 	TurnErrorLoop = cause(Cause{Class: report.ToolErrorLoop,
 		Sentence: "agent's {name} calls met the same error {count} times in one turn",
 		Guidance: "Your {name} calls keep meeting the same error, so repeating them will not help. " +
 			"Read the error, check the path or the command, and try another way. " +
 			"If something that the task needs is missing, say so."})
+	TurnMalformedLoop = cause(Cause{Class: report.ToolErrorLoop, Reason: "malformed",
+		Sentence: "agent made {count} tool calls that were malformed and could not run",
+		Remedy:   "Tell the agent to check its tools' names and parameters, or use a model that is better at calling tools.",
+		Guidance: "Your tool calls are malformed, so they do not run. Check the tool's name and its required parameters."})
+	TurnNoProgress = cause(Cause{Class: report.ToolErrorLoop, Reason: "no_progress",
+		Sentence: "agent's {name} calls repeated one request {count} times, with the same result each time",
+		Guidance: "Your {name} calls keep giving the same result, so repeating them will not help. " +
+			"Use the result that you have, or try another way. If you are blocked, say so."})
 )
 
 func interruptedBy(reason, because string) Cause {
@@ -102,6 +154,13 @@ var (
 	TurnFellBackUnnamed = warning(Warning{Code: "model_fallback",
 		Sentence: "a fallback answered after the first model failed"})
 
+	TurnCallFailed = warning(Warning{Code: "model_retrying",
+		Sentence: "model call failed with {name} on attempt {count}, and the turn is not over yet"})
+	TurnCallRefused = warning(Warning{Code: "model_retrying",
+		Sentence: "model call failed with {name} (HTTP {http}) on attempt {count}, and the turn is not over yet"})
+	TurnScheduledFailed = warning(Warning{Code: "scheduled_run_failed",
+		Sentence: "a scheduled run failed with {name}, outside the sessions that people use"})
+
 	TurnsUnseen = warning(Warning{Code: "turns_unwatched",
 		Sentence: "turns are not being watched: no connection to the gateway on port {port}",
 		Remedy:   "Check that gateway.port is the port that the gateway listens on, at loopback and without TLS."})
@@ -142,4 +201,10 @@ func IsLoop(class report.Class) bool {
 func IsFailedTurn(class report.Class) bool {
 	info, _ := class.Info()
 	return info.ClearedBy == report.ByGoodTurn && !IsLoop(class)
+}
+
+// RetryCannotHelp reports whether a cause will come back until something is changed, though its class is retryable.
+func RetryCannotHelp(c Cause) bool {
+	return slices.ContainsFunc([]Cause{TurnHistoryRejected, TurnLimitSpent, TurnCostLimitSpent, TurnAwaitsApproval},
+		func(lasting Cause) bool { return lasting.Class == c.Class && lasting.Reason == c.Reason })
 }

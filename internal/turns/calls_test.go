@@ -1,0 +1,114 @@
+package turns_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
+	"github.com/clawguest/clawguest/report"
+)
+
+// expectWarnings compares the messages of the warnings in force.
+func (f *fixture) expectWarnings(want ...string) {
+	f.t.Helper()
+	var got []string
+	for _, warning := range f.fold.Document("", report.Presence{}).Warnings {
+		got = append(got, warning.Message)
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("warnings: %q, want %q", got, want)
+	}
+}
+
+func TestTheCauseOfAnAnswer(t *testing.T) {
+	for answer, want := range map[turns.Answer]catalog.Cause{
+		{Status: 403}:                                  catalog.TurnUnauthorized,
+		{Status: 403, HTML: true}:                      catalog.TurnIntercepted,
+		{Status: 200, HTML: true}:                      catalog.TurnIntercepted,
+		{Status: 502, HTML: true}:                      catalog.TurnProviderStatus,
+		{Status: 429}:                                  catalog.TurnRateLimited,
+		{Status: 429, Code: "insufficient_quota"}:      catalog.TurnUnpaid,
+		{Status: 400, Code: "API_KEY_INVALID"}:         catalog.TurnUnauthorized,
+		{Status: 400, Code: "context_length_exceeded"}: catalog.TurnOverflowed,
+		{Status: 400, Code: "unmatched_tool_result"}:   catalog.TurnHistoryRejected,
+		{Status: 400, Code: "anything else"}:           catalog.TurnProviderStatus,
+		{Status: 529, Code: "overloaded_error"}:        catalog.TurnProviderStatus,
+		{Status: 200, Code: "overloaded_error"}:        catalog.TurnProviderFailed,
+		{Status: 200}:                                  {},
+	} {
+		if got := answer.Cause(); got != want {
+			t.Errorf("%+v gives %q, want %q", answer, got.Sentence, want.Sentence)
+		}
+	}
+}
+
+func TestAFailedCallShowsAtOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		ending []turns.Fact
+		want   string
+	}{
+		"until a good call":         {[]turns.Fact{turns.ModelAnswered{}}, ""},
+		"until an abort":            {[]turns.Fact{turns.Aborted{}}, ""},
+		"until the verdict":         {[]turns.Fact{turns.ModelError{Status: 401}, turns.Finished{}}, named(catalog.TurnUnauthorized)},
+		"and explains a bare error": {[]turns.Fact{turns.ModelError{}, turns.Finished{}}, named(catalog.TurnRateLimited)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.start("older and healthy")
+			turn := f.start("a", turns.CallFailed{Cause: catalog.TurnTimedOut})
+			f.expectWarnings("model call failed with model_timeout/timed_out on attempt 1, and the turn is not over yet")
+			f.Observe(turn, f.now, turns.CallFailed{Status: 429})
+			f.expectWarnings("model call failed with model_rate_limited (HTTP 429) on attempt 2, and the turn is not over yet")
+			if got := f.Waiting(); got.Attempt != 2 || got.Class != report.ModelRateLimited || got.HTTPStatus != 429 || got.Running != 2 {
+				t.Errorf("the turn shows as %+v", got)
+			}
+			f.expect("")
+			f.Observe(turn, f.now, test.ending...)
+			f.expectWarnings()
+			f.expect(test.want)
+			if got := f.Waiting(); got.Attempt != 0 {
+				t.Errorf("the turn still shows as %+v", got)
+			}
+		})
+	}
+}
+
+func TestEndlessRetriesRaiseTheirCauseAndBytesAreProgress(t *testing.T) {
+	f := newFixture(t)
+	turn := f.start("a", turns.CallFailed{Status: 500})
+	for range 10 {
+		f.Observe(turn, f.now, turns.BytesReceived{})
+		f.wait(timeouts.Stall / 2)
+	}
+	f.expect("")
+	for range 2 {
+		f.Observe(turn, f.now, turns.CallFailed{Cause: catalog.TurnProviderUnreachable})
+		f.wait(timeouts.Stall / 2)
+	}
+	f.expect(named(catalog.TurnProviderUnreachable))
+}
+
+func TestSilenceIsNotCalledAStallWhereRepliesComeWhole(t *testing.T) {
+	f := newFixture(t)
+	f.UnstreamedReplies, f.Wording = true, catalog.ForAnyAgent
+	turn := f.start("a")
+	f.wait(timeouts.Stall)
+	f.expect(named(catalog.TurnPrintsNothing))
+	f.Observe(turn, f.now, reply...)
+	f.expect("")
+}
+
+func TestAnApprovalShowsUntilItIsAnswered(t *testing.T) {
+	f := newFixture(t)
+	turn := f.start("a", turns.ToolStarted{ID: "1"}, turns.ApprovalRequested{})
+	f.expect(named(catalog.TurnAwaitsApproval))
+	if on := f.Waiting().WaitingOn; on != report.WaitingOnApproval {
+		t.Errorf("the turn waits on %q", on)
+	}
+	f.Observe(turn, f.now, turns.ApprovalAnswered{})
+	f.expect("")
+	f.Observe(turn, f.now, turns.ApprovalRequested{}, turns.ToolFinished{ID: "1"})
+	f.Observe(turn, f.now, reply...)
+	f.expect(named(catalog.TurnAwaitsApproval))
+}
