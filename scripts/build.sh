@@ -23,8 +23,7 @@ version=github.com/clawguest/clawguest/internal/version
 commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
 link="-X $version.version=${VERSION:-} -X $version.commit=$commit"
 if [ "$package" = cmd/clawguest ]; then
-	# The guest mostly waits, so size comes before speed. Only gRPC, which has its own, needs HTTP/2.
-	tags=$tags,nethttpomithttp2
+	# The guest mostly waits, so size comes before speed.
 	compile=all=-l
 	link="$link -funcalign=4"
 fi

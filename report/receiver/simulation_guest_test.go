@@ -84,7 +84,7 @@ func (w *world) connect(f *folder, writer *journal.Writer, sender *run) *process
 	random := rand.New(rand.NewPCG(w.seed, uint64(time.Now().UnixNano())))
 	var jitter sync.Mutex
 	link, err := uplink.New(uplink.Options{
-		Target: uplink.Target{Address: "https://hub", ID: f.id}, Source: writer, Exchange: w.network(f, f.id, sender),
+		Target: uplink.Target{Address: "https://hub", ID: f.id}, Source: writer, Exchange: overTheWire(w.network(f, f.id, sender)),
 		Warnings: func() []report.Note { return writer.Document().Warnings },
 		Emit: func(r report.Report) {
 			if !writer.BesideGuest() {

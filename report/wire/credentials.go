@@ -3,16 +3,12 @@ package wire
 import (
 	"net/url"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
 // Headers gives the HTTP headers, or the gRPC metadata, by which a guest says who it is.
-func Headers(id, token string) map[string]string {
-	headers := map[string]string{IDHeader: url.PathEscape(id)}
-	if token != "" {
-		headers["authorization"] = "Bearer " + token
-	}
-	return headers
-}
+func Headers(id, token string) map[string]string { return protocol.Headers(id, token) }
 
 // Credentials reads back what [Headers] gives. With no bearer token it takes
 // X-Claw-Token, as ElasticClaw's own routes do. What is missing or garbled is empty.

@@ -52,7 +52,7 @@ func ToHeartbeat(message *Heartbeat) report.Heartbeat {
 
 func toRun(r *Run) *report.Run {
 	return &report.Run{
-		GuestVersion: r.GuestVersion, OpenClawVersion: r.OpenclawVersion, ExitCode: number[int](r.ExitCode),
+		GuestVersion: r.GuestVersion, OpenClawVersion: r.OpenclawVersion, ExitCode: narrow(r.ExitCode),
 		AgentKind: r.AgentKind, AgentName: r.AgentName, AgentVersion: r.AgentVersion,
 	}
 }
@@ -68,7 +68,7 @@ func toFailure(f *Failure) *report.Failure {
 	}
 	if e := f.Evidence; e != nil {
 		failure.Evidence = report.Evidence{
-			ExitCode: number[int](e.ExitCode), Signal: e.Signal, OOMKills: e.OomKills,
+			ExitCode: narrow(e.ExitCode), Signal: e.Signal, OOMKills: e.OomKills,
 			LimitBytes: e.LimitBytes, UsedBytes: e.UsedBytes, PeakBytes: e.PeakBytes, TreeBytes: e.TreeBytes,
 			FreeBytes: e.FreeBytes, FreeInodes: e.FreeInodes,
 			UptimeMS: e.UptimeMs, DurationMS: e.DurationMs, Count: e.Count,
@@ -108,4 +108,18 @@ func instant(ts *timestamppb.Timestamp) time.Time {
 		return time.Time{}
 	}
 	return ts.AsTime()
+}
+
+func optional[From, To any](from *From, convert func(*From) *To) *To {
+	if from == nil {
+		return nil
+	}
+	return convert(from)
+}
+
+func narrow(n *int64) *int {
+	if n == nil {
+		return nil
+	}
+	return new(int(*n))
 }

@@ -467,8 +467,11 @@ type Answer struct {
 	Receipt *Receipt               `protobuf:"bytes,1,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// The runner should send a heartbeat now: its receipt will hold a command.
 	CommandWaiting bool `protobuf:"varint,2,opt,name=command_waiting,json=commandWaiting,proto3" json:"command_waiting,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The receiver's clock, in milliseconds since 1970, by which a guest checks its
+	// own. Set over gRPC, which has no Date header for each answer.
+	SentAtMs      uint64 `protobuf:"varint,3,opt,name=sent_at_ms,json=sentAtMs,proto3" json:"sent_at_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
@@ -513,6 +516,13 @@ func (x *Answer) GetCommandWaiting() bool {
 		return x.CommandWaiting
 	}
 	return false
+}
+
+func (x *Answer) GetSentAtMs() uint64 {
+	if x != nil {
+		return x.SentAtMs
+	}
+	return 0
 }
 
 // Receipt acknowledges a delivery, after a durable write.
@@ -773,10 +783,12 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\x05class\x18\x05 \x01(\tR\x05class\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x1f\n" +
 	"\vhttp_status\x18\a \x01(\x03R\n" +
-	"httpStatus\"i\n" +
+	"httpStatus\"\x87\x01\n" +
 	"\x06Answer\x126\n" +
 	"\areceipt\x18\x01 \x01(\v2\x1c.clawguest.uplink.v1.ReceiptR\areceipt\x12'\n" +
-	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\"\xe8\x02\n" +
+	"\x0fcommand_waiting\x18\x02 \x01(\bR\x0ecommandWaiting\x12\x1c\n" +
+	"\n" +
+	"sent_at_ms\x18\x03 \x01(\x04R\bsentAtMs\"\xe8\x02\n" +
 	"\aReceipt\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05acked\x18\x02 \x01(\x04R\x05acked\x128\n" +

@@ -7,21 +7,18 @@ package wire
 //go:generate ../../proto/generate.sh
 
 import (
-	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
 const (
 	// Path is what a guest appends to its hub's URL over HTTP.
-	Path = "/v1/uplink"
+	Path = protocol.Path
 	// IDHeader is the HTTP header, and the gRPC metadata, that holds the guest's
 	// id, percent-encoded.
-	IDHeader = "clawguest-id"
+	IDHeader = protocol.IDHeader
 )
 
 // The sizes that every receiver accepts.
@@ -29,27 +26,19 @@ const (
 	// MaxDeliveryBytes bounds a delivery as it travels.
 	MaxDeliveryBytes = 1 << 20
 	// MaxReportBytes bounds a report as protobuf.
-	MaxReportBytes = 64 << 10
+	MaxReportBytes = protocol.MaxReportBytes
 	// MaxFieldBytes bounds each string in a report.
 	MaxFieldBytes = 2 << 10
 	// MaxNameBytes bounds the names of a guest, an incarnation and a runner.
-	MaxNameBytes = 128
+	MaxNameBytes = protocol.MaxNameBytes
 	// MaxSnapshotReports bounds the reports in a snapshot.
-	MaxSnapshotReports = 1024
+	MaxSnapshotReports = protocol.MaxSnapshotReports
 	// MaxSealedBytes bounds a sealed post-mortem.
-	MaxSealedBytes = 64 << 10
+	MaxSealedBytes = protocol.MaxSealedBytes
 )
 
 // CheckName says what keeps name from naming a guest, an incarnation or a runner.
-func CheckName(name string) error {
-	if name == "" || len(name) > MaxNameBytes {
-		return fmt.Errorf("must be 1 to %d bytes long, and is %d", MaxNameBytes, len(name))
-	}
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return fmt.Errorf("must be printable text, and is %q", name)
-	}
-	return nil
-}
+func CheckName(name string) error { return protocol.CheckName(name) }
 
 // EncodeJSON writes a message as it travels over HTTP.
 func EncodeJSON(message proto.Message) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -39,32 +40,28 @@ func fill(v reflect.Value, random *rand.Rand) {
 		v.SetString("é<" + strconv.Itoa(random.Int()))
 	case reflect.Bool:
 		v.SetBool(random.IntN(2) == 0)
-	case reflect.Uint64:
+	case reflect.Uint64, reflect.Uint32, reflect.Uint8:
 		v.SetUint(random.Uint64())
 	default:
-		v.SetInt(random.Int64N(3) * 1000)
+		v.SetInt((random.Int64N(4) - 1) * 1000)
 	}
 }
 
 func TestEveryFieldSurvivesBothEncodings(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 100 {
-		var sent report.Report
-		var beat report.Heartbeat
+		var sent protocol.Delivery
 		fill(reflect.ValueOf(&sent).Elem(), random)
-		fill(reflect.ValueOf(&beat).Elem(), random)
-		delivery := &Delivery{Reports: []*Report{FromReport(sent)}, Heartbeat: FromHeartbeat(beat)}
-
-		asJSON, asProto := &Delivery{}, &Delivery{}
-		text, _ := EncodeJSON(delivery)
-		binary, _ := proto.Marshal(delivery)
-		if DecodeJSON(text, asJSON) != nil || proto.Unmarshal(binary, asProto) != nil {
-			t.Fatalf("cannot decode %s", text)
+		got := expectGeneratedEncodings(t, sent)
+		arrived := protocol.Delivery{
+			Incarnation: got.Incarnation, After: got.After, More: got.More, Runner: got.Runner, WaitMS: got.WaitMs, RunAgeMS: got.RunAgeMs,
+			Reports:   []report.Report{ToReport(sent.Reports[0].Incarnation, got.Reports[0])},
+			Heartbeat: new(ToHeartbeat(got.Heartbeat)),
+			Snapshot:  &protocol.Snapshot{Seq: got.Snapshot.Seq, Reports: []report.Report{ToReport(sent.Snapshot.Reports[0].Incarnation, got.Snapshot.Reports[0])}},
+			Sealed:    &protocol.Sealed{Seq: got.SealedPostmortem.Seq, AgeFile: got.SealedPostmortem.AgeFile},
 		}
-		for _, got := range []*Delivery{asJSON, asProto} {
-			if !reflect.DeepEqual(ToReport(sent.Incarnation, got.Reports[0]), sent) || !reflect.DeepEqual(ToHeartbeat(got.Heartbeat), beat) {
-				t.Fatalf("%s arrived as %v", text, got)
-			}
+		if !reflect.DeepEqual(arrived, sent) || !proto.Equal(FromReport(sent.Reports[0]), got.Reports[0]) || !proto.Equal(FromHeartbeat(*sent.Heartbeat), got.Heartbeat) {
+			t.Fatalf("%+v arrived as %v", sent, got)
 		}
 	}
 }

@@ -29,11 +29,18 @@ var (
 	})
 )
 
+// HubClockSkew takes "ahead of" or "behind" as its name.
+var HubClockSkew = warning(Warning{
+	Code:     "clock_skew",
+	Sentence: "the sandbox's clock is about {duration} {name} the hub's, so tokens, certificates and signed requests may be refused",
+	Remedy:   "Correct the clock of the sandbox's host, or of the hub if that is the wrong one. Replace a sandbox that was resumed with an old time.",
+})
+
 // HubReportTooLarge is sent in place of a report that the hub would not take.
 var HubReportTooLarge = warning(Warning{
 	Code:     "report_too_large",
 	Sentence: "a report of {used} was too large to send",
-	Remedy:   "Read it in the sandbox with clawguest reports.",
+	Remedy:   "Require fewer repositories, files or tools, or have the proxy before the hub take requests of 1 MiB.",
 })
 
 // HubChanged is the notice that a repeated `run --detach` brought other settings for the hub.

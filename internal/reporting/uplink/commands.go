@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 // rememberedCommands is well above the 32 that a receiver keeps, and so can repeat.
@@ -23,15 +23,15 @@ type command struct {
 
 // startCommands starts those not seen before. They run side by side, so that a
 // stop never waits behind a retry.
-func (u *Uplink) startCommands(ctx context.Context, messages []*wire.Command) {
+func (u *Uplink) startCommands(ctx context.Context, messages []protocol.Command) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, message := range messages[:min(len(messages), rememberedCommands)] {
-		seen := slices.ContainsFunc(u.commands, func(c *command) bool { return c.id == message.GetId() })
-		if seen || wire.CheckName(message.GetId()) != nil || wire.CheckName(message.GetAction()) != nil {
+		seen := slices.ContainsFunc(u.commands, func(c *command) bool { return c.id == message.ID })
+		if seen || protocol.CheckName(message.ID) != nil || protocol.CheckName(message.Action) != nil {
 			continue
 		}
-		c := &command{id: message.Id, action: report.Action(message.Action), done: make(chan struct{})}
+		c := &command{id: message.ID, action: report.Action(message.Action), done: make(chan struct{})}
 		u.commands = append(u.commands[max(0, len(u.commands)+1-rememberedCommands):], c)
 		go u.execute(ctx, c)
 	}

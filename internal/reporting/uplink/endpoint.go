@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clawguest/clawguest/report/wire"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
 const userAgent = "clawguest"
@@ -30,21 +30,21 @@ type endpoint struct {
 
 // link is a connection to the hub, by either transport.
 type link interface {
-	// exchange sends a delivery and returns the answer's receipt, if it has one.
+	// exchange sends a delivery and returns the answer to it.
 	// After an error, which is a *deliveryError, the link is closed.
-	exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error)
+	exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error)
 	close()
 }
 
 // directLink is [Options].Exchange.
-type directLink func(context.Context, *wire.Delivery) (*wire.Receipt, error)
+type directLink func(context.Context, protocol.Delivery) (protocol.Answer, error)
 
-func (l directLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
-	receipt, err := l(ctx, delivery)
+func (l directLink) exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error) {
+	answer, err := l(ctx, delivery)
 	if err != nil {
-		return nil, unreachable(err)
+		return answer, unreachable(err)
 	}
-	return receipt, nil
+	return answer, nil
 }
 
 func (directLink) close() {}
@@ -72,7 +72,7 @@ func newEndpoint(o Target) (endpoint, error) {
 	if err != nil {
 		return endpoint{}, fmt.Errorf("cannot use the hub's address in --hub or CLAWGUEST_HUB: %w", err)
 	}
-	if err := wire.CheckName(o.ID); err != nil {
+	if err := protocol.CheckName(o.ID); err != nil {
 		return endpoint{}, fmt.Errorf("the guest's id %w; set another in CLAWGUEST_ID", err)
 	}
 	// A token read from a file often ends in a newline.
@@ -80,7 +80,7 @@ func newEndpoint(o Target) (endpoint, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return endpoint{}, errors.New("CLAWGUEST_HUB_TOKEN holds a space, a line break or a character that is not ASCII; set it to the token alone")
 	}
-	e := endpoint{Target: o, url: address, headers: wire.Headers(o.ID, token)}
+	e := endpoint{Target: o, url: address, headers: protocol.Headers(o.ID, token)}
 	switch {
 	case strings.HasSuffix(address.Scheme, "s"):
 		e.tls, err = trust(o.CAFile)

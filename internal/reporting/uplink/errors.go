@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 // deliveryError is why a delivery failed. Only its warning goes into a report; the cause
@@ -79,15 +79,16 @@ func (u *Uplink) noteFailure(ctx context.Context, err error, started time.Time, 
 		since = unsent[0].At
 	}
 	if t.certain || time.Since(since) >= u.options.Delays.WarnAfter {
-		u.warnOnly(t.warning, deliveryWarnings()...)
+		u.warnOnly(t.warning, catalog.Facts{}, deliveryWarnings()...)
 	}
 }
 
-func (u *Uplink) noteSuccess(delivery *wire.Delivery, receipt *wire.Receipt) {
+func (u *Uplink) noteSuccess(delivery protocol.Delivery, receipt *protocol.Receipt) {
 	s := &u.sender
+	clock, skew := s.clockWarning()
 	// A warning that another process raised, or a new run forgot, comes with a new report.
 	mayHaveChanged := !s.reached || !s.failingSince.IsZero() || len(delivery.Reports) > 0 ||
-		receipt.Superseded != s.warned[catalog.HubSuperseded.Code]
+		receipt.Superseded != s.warned[catalog.HubSuperseded.Code] || (clock == catalog.HubClockSkew) != s.warned[catalog.HubClockSkew.Code]
 	s.reached, s.failingSince = true, time.Time{}
 	if !mayHaveChanged {
 		return
@@ -96,7 +97,8 @@ func (u *Uplink) noteSuccess(delivery *wire.Delivery, receipt *wire.Receipt) {
 	if receipt.Superseded {
 		wanted = catalog.HubSuperseded
 	}
-	u.warnOnly(wanted, append(deliveryWarnings(), catalog.HubSuperseded)...)
+	u.warnOnly(wanted, catalog.Facts{}, append(deliveryWarnings(), catalog.HubSuperseded)...)
+	u.warnOnly(clock, skew, catalog.HubClockSkew)
 }
 
 func deliveryWarnings() []catalog.Warning {
@@ -104,7 +106,7 @@ func deliveryWarnings() []catalog.Warning {
 }
 
 // warnOnly leaves wanted in force and no other of among, and emits only what that changes.
-func (u *Uplink) warnOnly(wanted catalog.Warning, among ...catalog.Warning) {
+func (u *Uplink) warnOnly(wanted catalog.Warning, facts catalog.Facts, among ...catalog.Warning) {
 	s := &u.sender
 	if s.warned == nil {
 		s.warned = map[string]bool{}
@@ -118,7 +120,7 @@ func (u *Uplink) warnOnly(wanted catalog.Warning, among ...catalog.Warning) {
 	for _, c := range among {
 		switch inForce := s.warned[c.Code]; {
 		case c == wanted && !inForce:
-			u.emit(c.Warn(catalog.Facts{}))
+			u.emit(c.Warn(facts))
 		case c != wanted && inForce:
 			u.emit(c.Clear(""))
 		}

@@ -6,7 +6,7 @@ import (
 	"log"
 	"time"
 
-	"github.com/clawguest/clawguest/report/wire"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
 // newRunAge is how long a run counts as new to a hub of the first release, which cannot tell its age.
@@ -19,7 +19,7 @@ var errHubAhead = errors.New("the hub holds reports that this state folder has l
 func (u *Uplink) greet(ctx context.Context) error {
 	s := &u.sender
 	// More keeps a hub of the first release from announcing an empty status.
-	receipt, err := u.exchange(ctx, &wire.Delivery{Incarnation: s.incarnation, Runner: u.runnerID, More: true})
+	receipt, err := u.exchange(ctx, protocol.Delivery{Incarnation: s.incarnation, Runner: u.runnerID, More: true})
 	if err != nil {
 		return err
 	}
@@ -45,8 +45,11 @@ func (u *Uplink) greet(ctx context.Context) error {
 const maxForks = 3
 
 // hubIsAhead reports whether the hub holds seqs that the source never sent, and would pass over reports that reuse them.
-func (u *Uplink) hubIsAhead(receipt *wire.Receipt) bool {
+func (u *Uplink) hubIsAhead(receipt *protocol.Receipt) bool {
 	source := u.options.Source
-	held := max(receipt.Acked, receipt.GetSnapshotSeq())
+	held := receipt.Acked
+	if receipt.SnapshotSeq != nil {
+		held = max(held, *receipt.SnapshotSeq)
+	}
 	return (held > u.sender.cursor || !u.sender.greeted) && held > source.Sent() && source.Incarnation() == u.sender.incarnation
 }

@@ -1,150 +1,180 @@
 package uplink
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
-	"slices"
+	"net/http"
+	"net/url"
 	"strings"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-
-	"github.com/clawguest/clawguest/report/wire"
-	"github.com/clawguest/clawguest/report/wiregrpc"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
-// grpcLink is one stream on a connection of its own. A failure ends both, so that
-// the uplink's back-off is the only one.
+const (
+	grpcContentType = "application/grpc"
+	// Each message follows a prefix: a byte that says whether it is compressed, and four of length.
+	prefixBytes = 5
+)
+
+// grpcLink is one gRPC stream on a connection of its own. A failure ends both, so that the uplink's
+// back-off is the only one. It is written on net/http, since grpc-go would be a tenth of the guest.
 type grpcLink struct {
 	hub         endpoint
 	requestBeat func()
-	// life is the stream's context.
+	// life is the context of the stream and its connection.
 	life context.Context
 	end  context.CancelFunc
 
-	conn     *grpc.ClientConn
-	stream   wiregrpc.UplinkService_ConnectClient
-	receipts chan *wire.Receipt
+	// requestBody is nil until the first exchange.
+	requestBody *io.PipeWriter
+	receipts    chan protocol.Answer
 	// broken is closed when the stream has ended, for the reason in err.
 	broken chan struct{}
 	err    error
 }
 
 func newGRPCLink(hub endpoint, requestBeat func()) *grpcLink {
-	life, end := context.WithCancel(metadata.NewOutgoingContext(context.Background(), metadata.New(hub.headers)))
-	return &grpcLink{hub: hub, requestBeat: requestBeat, life: life, end: end, receipts: make(chan *wire.Receipt), broken: make(chan struct{})}
+	life, end := context.WithCancel(context.Background())
+	return &grpcLink{hub: hub, requestBeat: requestBeat, life: life, end: end, receipts: make(chan protocol.Answer), broken: make(chan struct{})}
 }
 
-func (l *grpcLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
+func (l *grpcLink) exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error) {
 	// Ending the stream is the only way to interrupt a call on it.
 	defer context.AfterFunc(ctx, l.end)()
-	receipt, err := l.sendAndReceive(delivery)
-	switch {
-	case err == nil:
-		return receipt, nil
-	case ctx.Err() != nil:
-		return nil, unreachable(ctx.Err())
-	default:
-		return nil, grpcError(err)
+	if l.requestBody == nil {
+		l.open()
 	}
-}
-
-func (l *grpcLink) sendAndReceive(delivery *wire.Delivery) (*wire.Receipt, error) {
-	if l.stream == nil {
-		if err := l.connect(); err != nil {
-			return nil, err
-		}
-		go l.receive()
-	}
-	// io.EOF means that the stream has ended, and receive learns why.
-	if err := l.stream.Send(delivery); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
+	message := protocol.FromDelivery(delivery).Proto()
+	prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))
+	_, _ = l.requestBody.Write(append(prefix, message...)) // it fails only once the stream has ended, and err says why
 	select {
-	case receipt := <-l.receipts:
-		return receipt, nil
+	case answer := <-l.receipts:
+		return answer, nil
 	case <-l.broken:
-		return nil, l.err
+		if ctx.Err() != nil {
+			return protocol.Answer{}, unreachable(ctx.Err())
+		}
+		return protocol.Answer{}, l.err
 	}
 }
 
-func (l *grpcLink) connect() (err error) {
-	const bufferBytes, windowBytes = 4 << 10, 64 << 10
-	security := insecure.NewCredentials()
-	if l.hub.tls != nil {
-		security = credentials.NewTLS(l.hub.tls)
+func (l *grpcLink) open() {
+	body, writer := io.Pipe()
+	l.requestBody = writer
+	go func() {
+		defer close(l.broken)
+		defer body.Close()
+		l.err = l.call(body)
+	}()
+}
+
+func (l *grpcLink) close() { l.end() }
+
+// call connects and runs the stream, and returns why it ended.
+func (l *grpcLink) call(body io.ReadCloser) error {
+	// net/http does not notice the end of a context while it waits for more of the body.
+	defer context.AfterFunc(l.life, func() { body.Close() })()
+	scheme := strings.Replace(l.hub.url.Scheme, "grpc", "http", 1)
+	request, err := l.hub.newRequest(l.life, scheme+"://"+l.hub.url.Host+protocol.GRPCPath, grpcContentType, body)
+	if err != nil {
+		return unreachable(err)
 	}
-	// passthrough leaves the name to the dialer or the proxy, with no resolver to keep running.
-	l.conn, err = grpc.NewClient("passthrough:///"+l.hub.url.Host,
-		grpc.WithTransportCredentials(security), grpc.WithUserAgent(userAgent),
-		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
-		// Fixed windows spare the pings by which gRPC would size them.
-		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
-		grpc.WithDisableRetry(), grpc.WithIdleTimeout(0),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerBytes)))
-	if err == nil {
-		l.stream, err = wiregrpc.NewUplinkServiceClient(l.conn).Connect(l.life)
+	request.Header.Set("Te", "trailers")
+	conn, err := l.hub.dialHTTP2(l.life)
+	if err != nil {
+		return connectionError(err)
+	}
+	defer conn.Close()
+	response, err := conn.RoundTrip(request)
+	if err != nil {
+		return connectionError(err)
+	}
+	defer response.Body.Close()
+	switch {
+	case response.Header.Get("Grpc-Status") != "":
+		return grpcError(response.Header)
+	case response.StatusCode != http.StatusOK:
+		return statusError(response.StatusCode)
+	case !strings.HasPrefix(response.Header.Get("Content-Type"), grpcContentType):
+		return notReceiver(errors.New("it answered 200 with a web page, or something else that is not gRPC"))
+	}
+	err = l.receive(response)
+	if l.life.Err() == nil {
+		// The next heartbeat finds the break, and the sooner the better.
+		l.requestBeat()
 	}
 	return err
 }
 
-func (l *grpcLink) receive() {
-	defer close(l.broken)
-	for {
-		answer, err := l.stream.Recv()
-		if err != nil {
-			l.err = err
-			if l.life.Err() == nil {
-				// The next heartbeat finds the break, and the sooner the better.
-				l.requestBeat()
-			}
-			return
+// receive passes on the hub's answers until the stream ends.
+func (l *grpcLink) receive(response *http.Response) error {
+	// A proxy before a hub of the first release may have dated the first answer.
+	for date := dateMS(response); ; date = 0 {
+		answer, err := readAnswer(response.Body)
+		if errors.Is(err, errStreamEnded) {
+			return grpcError(response.Trailer)
+		} else if err != nil {
+			return err
 		}
 		if answer.CommandWaiting {
 			l.requestBeat()
 		}
-		if answer.Receipt != nil {
+		if answer.SentAtMS = cmp.Or(answer.SentAtMS, date); answer.Receipt != nil {
 			select {
-			case l.receipts <- answer.Receipt:
+			case l.receipts <- answer:
 			case <-l.life.Done():
 			}
 		}
 	}
 }
 
-func (l *grpcLink) close() {
-	l.end()
-	if l.conn != nil {
-		_ = l.conn.Close() // Its only error is for a second Close.
+var errStreamEnded = errors.New("the hub ended the stream")
+
+// readAnswer reads one message of a stream. Its error is errStreamEnded or a *deliveryError.
+func readAnswer(stream io.Reader) (answer protocol.Answer, err error) {
+	var prefix [prefixBytes]byte
+	if _, err := io.ReadFull(stream, prefix[:]); errors.Is(err, io.EOF) {
+		return answer, errStreamEnded
+	} else if err != nil {
+		return answer, unreachable(err)
 	}
+	size := binary.BigEndian.Uint32(prefix[1:])
+	if prefix[0] != 0 || size > maxAnswerBytes {
+		return answer, notReceiver(errors.New("its answer is compressed, or too large for a receipt"))
+	}
+	message := make([]byte, size)
+	if _, err := io.ReadFull(stream, message); err != nil {
+		return answer, unreachable(err)
+	}
+	if answer, err = protocol.AnswerFromProto(message); err != nil {
+		return answer, notReceiver(fmt.Errorf("its answer is no receipt: %w", err))
+	}
+	return answer, nil
 }
 
-// grpcError has to read a failed connection's text: gRPC passes on nothing else.
-func grpcError(err error) error {
-	s := status.Convert(err)
-	cause := errors.New(s.Message())
-	mentions := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(s.Message(), phrase) })
+// grpcError explains the status with which the hub ended a stream.
+func grpcError(trailer http.Header) error {
+	const invalidArgument, permissionDenied, resourceExhausted, unimplemented, unauthenticated = "3", "7", "8", "12", "16"
+	code := trailer.Get("Grpc-Status")
+	message, _ := url.PathUnescape(trailer.Get("Grpc-Message"))
+	cause := errStreamEnded
+	if message != "" {
+		cause = errors.New(message)
 	}
 	switch {
-	case s.Code() == codes.Unauthenticated:
+	case code == unauthenticated:
 		return refusedToken(errors.New("gRPC status Unauthenticated"))
-	case s.Code() == codes.ResourceExhausted && mentions("larger than max"):
+	case code == resourceExhausted && strings.Contains(message, "larger than max"):
 		return unreachable(errTooLarge)
-	case s.Code() == codes.InvalidArgument && strings.HasPrefix(s.Message(), invalidOpening):
+	case code == invalidArgument && strings.HasPrefix(message, invalidOpening):
 		return notReceiver(errInvalid)
-	case mentions("failed to verify certificate"):
-		return badCertificate(cause)
-	case s.Code() == codes.PermissionDenied, mentions("connection refused", "network is unreachable", "no such host"):
+	case code == permissionDenied:
 		return refusedConnection(cause)
-	case s.Code() == codes.Unimplemented, s.Code() == codes.InvalidArgument,
-		s.Code() != codes.Unavailable && mentions("content-type", "unexpected HTTP status"),
-		mentions("frame too large", "ALPN", "no application protocol", "does not look like a TLS handshake"):
+	case code == unimplemented, code == invalidArgument:
 		return notReceiver(cause)
 	default:
 		return unreachable(cause)

@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/internal/system/sleep"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 const (
@@ -45,14 +46,14 @@ func newHTTPLink(hub endpoint, delays Delays, requestBeat func()) *httpLink {
 	}}
 }
 
-func (l *httpLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
+func (l *httpLink) exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error) {
 	answer, err := l.post(ctx, delivery)
 	if err == nil && delivery.Heartbeat != nil && l.stopListening == nil {
 		var listening context.Context
 		listening, l.stopListening = context.WithCancel(context.Background())
 		go l.listen(listening, delivery.Runner)
 	}
-	return answer.GetReceipt(), err
+	return answer, err
 }
 
 func (l *httpLink) close() {
@@ -67,10 +68,10 @@ func (l *httpLink) listen(ctx context.Context, runner string) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		waiting, cancel := context.WithTimeout(ctx, commandWait+l.delays.Answer)
-		answer, _ := l.post(waiting, &wire.Delivery{Runner: runner, WaitMs: uint32(commandWait.Milliseconds())})
+		answer, _ := l.post(waiting, protocol.Delivery{Runner: runner, WaitMS: uint32(commandWait.Milliseconds())})
 		cancel()
 		pace := l.delays.Heartbeat
-		if answer.GetCommandWaiting() {
+		if answer.CommandWaiting {
 			l.requestBeat()
 			pace = l.delays.MinBackoff
 		}
@@ -79,42 +80,53 @@ func (l *httpLink) listen(ctx context.Context, runner string) {
 }
 
 // post goes to the transport without a client, so nothing can follow a redirect.
-func (l *httpLink) post(ctx context.Context, delivery *wire.Delivery) (*wire.Answer, error) {
-	body, err := wire.EncodeJSON(delivery)
+func (l *httpLink) post(ctx context.Context, delivery protocol.Delivery) (answer protocol.Answer, err error) {
+	request, err := l.hub.newRequest(ctx, l.hub.url.String()+protocol.Path, "application/json", bytes.NewReader(protocol.FromDelivery(delivery).JSON()))
 	if err != nil {
-		return nil, unreachable(err)
+		return answer, unreachable(err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.hub.url.String()+wire.Path, bytes.NewReader(body))
-	if err != nil {
-		return nil, unreachable(err)
-	}
-	for name, value := range l.hub.headers {
-		request.Header.Set(name, value)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", userAgent)
 	// This empty key is not sent. It lets net/http try again when a kept connection proves dead.
 	request.Header["Idempotency-Key"] = nil
 
 	response, err := l.transport.RoundTrip(request)
 	if err != nil {
-		return nil, connectionError(err)
+		return answer, connectionError(err)
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	switch {
 	case response.StatusCode == http.StatusBadRequest && bytes.HasPrefix(body, []byte(invalidOpening)):
-		return nil, notReceiver(errInvalid)
+		return answer, notReceiver(errInvalid)
 	case response.StatusCode != http.StatusOK:
-		return nil, statusError(response.StatusCode)
+		return answer, statusError(response.StatusCode)
 	case err != nil:
-		return nil, unreachable(err)
+		return answer, unreachable(err)
 	}
-	answer := &wire.Answer{}
-	if wire.DecodeJSON(body, answer) != nil {
-		return nil, notReceiver(errors.New("it answered 200 with a web page, or something else that is no receipt"))
+	if answer, err = protocol.AnswerFromJSON(body); err != nil {
+		return protocol.Answer{}, notReceiver(errors.New("it answered 200 with a web page, or something else that is no receipt"))
 	}
+	answer.SentAtMS = cmp.Or(answer.SentAtMS, dateMS(response))
 	return answer, nil
+}
+
+// newRequest is a POST in the guest's name.
+func (e endpoint) newRequest(ctx context.Context, url, contentType string, body io.Reader) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, body)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range e.headers {
+		request.Header.Set(name, value)
+	}
+	request.Header.Set("Content-Type", contentType)
+	request.Header.Set("User-Agent", userAgent)
+	return request, nil
+}
+
+// dateMS is the Date header in milliseconds since 1970, or 0 if there is none.
+func dateMS(response *http.Response) uint64 {
+	date, _ := http.ParseTime(response.Header.Get("Date"))
+	return uint64(max(date.UnixMilli(), 0))
 }
 
 func connectionError(err error) error {
@@ -124,7 +136,7 @@ func connectionError(err error) error {
 	switch {
 	case errors.As(err, &certificate):
 		return badCertificate(err)
-	case errors.As(err, &notTLS):
+	case errors.As(err, &notTLS), errors.Is(err, errNotHTTP2):
 		return notReceiver(err)
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENETUNREACH), errors.As(err, &dns) && dns.IsNotFound:
 		return refusedConnection(err)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/clawguest/clawguest/report/wire"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 )
 
 // errInvalid is a receiver's refusal of a delivery, which it gives only to a guest whose token it has accepted.
@@ -22,7 +22,7 @@ func Probe(ctx context.Context, target Target) error {
 	}
 	link := hub.open(Delays{}.withDefaults(), func() {})
 	defer link.close()
-	switch _, err = link.exchange(ctx, &wire.Delivery{}); {
+	switch _, err = link.exchange(ctx, protocol.Delivery{}); {
 	case errors.Is(err, errInvalid):
 		return nil
 	case err == nil:

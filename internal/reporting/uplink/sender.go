@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 const (
@@ -19,8 +17,8 @@ const (
 	// times their sum, which is still within wire.MaxDeliveryBytes.
 	maxBatchBytes    = 64 << 10
 	maxSnapshotBytes = 96 << 10
-	// maxHold bounds how long a hub can have reports held back at a time.
-	maxHold = time.Minute
+	// maxHoldMS bounds how long a hub can have reports held back at a time.
+	maxHoldMS = 60_000
 )
 
 // sender is the state of delivery, which Run and Flush use one at a time.
@@ -47,6 +45,8 @@ type sender struct {
 
 	reached      bool
 	failingSince time.Time
+	// clockSkew is how far the sandbox's clock was ahead of the hub's at the last answer.
+	clockSkew time.Duration
 	// warned is what this uplink has put in force, by code.
 	warned map[string]bool
 }
@@ -100,7 +100,7 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	if err != nil {
 		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", err)
 	}
-	delivery := &wire.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID}
+	delivery := protocol.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID}
 	if result.hold == 0 {
 		delivery.Reports = s.batch(reports)
 	}
@@ -115,8 +115,8 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 		u.options.Source.MarkSent()
 	}
 	run := u.running()
-	if delivery.RunAgeMs = u.runAge(); run != nil {
-		delivery.Heartbeat = wire.FromHeartbeat(u.runner.Heartbeat())
+	if delivery.RunAgeMS = u.runAge(); run != nil {
+		delivery.Heartbeat = new(u.runner.Heartbeat())
 	}
 
 	started := time.Now()
@@ -167,31 +167,31 @@ func hasGap(after uint64, reports []report.Report) bool {
 	return reports[len(reports)-1].Seq-after != uint64(len(reports))
 }
 
-func (s *sender) batch(reports []report.Report) (batch []*wire.Report) {
+func (s *sender) batch(reports []report.Report) (batch []report.Report) {
 	total := 0
 	for _, r := range reports[:min(len(reports), maxBatchReports)] {
-		message := wire.FromReport(r)
-		if size := proto.Size(message); size > wire.MaxReportBytes || r.Seq == s.tooLarge {
+		size := protocol.FromReport(r).Size()
+		if size > protocol.MaxReportBytes || r.Seq == s.tooLarge {
 			notice := catalog.HubReportTooLarge.Notice(catalog.Facts{Evidence: report.Evidence{UsedBytes: int64(size)}})
 			notice.Seq, notice.At = r.Seq, r.At
-			message = wire.FromReport(notice)
+			r, size = notice, protocol.FromReport(notice).Size()
 		}
-		if total += proto.Size(message); total > s.batchBytes && len(batch) > 0 {
+		if total += size; total > s.batchBytes && len(batch) > 0 {
 			break
 		}
-		batch = append(batch, message)
+		batch = append(batch, r)
 	}
 	return batch
 }
 
 // shrink makes the next try at a batch smaller, and reports whether it could.
-func (s *sender) shrink(delivery *wire.Delivery) bool {
+func (s *sender) shrink(delivery protocol.Delivery) bool {
 	total, batch := 0, delivery.Reports
-	for _, message := range batch {
-		total += proto.Size(message)
+	for _, r := range batch {
+		total += protocol.FromReport(r).Size()
 	}
 	switch {
-	case delivery.Snapshot != nil && proto.Size(delivery.Snapshot) > total:
+	case delivery.Snapshot != nil && protocol.FromSnapshot(*delivery.Snapshot).Size() > total:
 		s.snapshot.tooLarge = true
 	case len(batch) > 1:
 		s.batchBytes = total / 2
@@ -206,7 +206,7 @@ func (s *sender) shrink(delivery *wire.Delivery) bool {
 }
 
 // exchange returns a receipt only if it answers this delivery.
-func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
+func (u *Uplink) exchange(ctx context.Context, delivery protocol.Delivery) (*protocol.Receipt, error) {
 	s := &u.sender
 	if s.link == nil && u.options.Exchange != nil {
 		s.link = directLink(u.options.Exchange)
@@ -215,25 +215,31 @@ func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.R
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
 	defer cancel()
-	receipt, err := s.link.exchange(ctx, delivery)
+	asked := time.Now()
+	answer, err := s.link.exchange(ctx, delivery)
+	receipt := answer.Receipt
 	switch {
 	case err != nil:
-	case receipt.GetIncarnation() != delivery.Incarnation:
+	case receipt == nil || receipt.Incarnation != delivery.Incarnation:
 		err = notReceiver(errors.New("its answer holds no receipt"))
-	case len(delivery.Reports) > 0 && receipt.Acked == delivery.After && receipt.RetryAfterMs == 0:
+	case len(delivery.Reports) > 0 && receipt.Acked == delivery.After && receipt.RetryAfterMS == 0:
 		err = unreachable(errors.New("it took none of the reports"))
 	}
 	if err != nil {
 		s.disconnect()
+		return nil, err
 	}
-	return receipt, err
+	if answer.SentAtMS != 0 {
+		s.clockSkew = clockSkew(time.UnixMilli(int64(answer.SentAtMS)), asked, time.Now())
+	}
+	return receipt, nil
 }
 
-func (u *Uplink) moveCursor(receipt *wire.Receipt) {
+func (u *Uplink) moveCursor(receipt *protocol.Receipt) {
 	s := &u.sender
 	s.snapshotSeq = receipt.SnapshotSeq
-	if receipt.RetryAfterMs > 0 {
-		s.holdUntil = time.Now().Add(min(time.Duration(receipt.RetryAfterMs)*time.Millisecond, maxHold))
+	if receipt.RetryAfterMS > 0 {
+		s.holdUntil = time.Now().Add(time.Duration(min(receipt.RetryAfterMS, maxHoldMS)) * time.Millisecond)
 	}
 	if receipt.Acked != s.cursor && u.options.Source.Incarnation() == s.incarnation {
 		s.cursor = receipt.Acked

@@ -3,10 +3,8 @@ package uplink
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 const (
@@ -25,17 +23,14 @@ type snapshot struct {
 }
 
 // nextSnapshot returns nil if the hub has the present status, or cannot be given it this way.
-func (s *sender) nextSnapshot(source Source) *wire.Snapshot {
+func (s *sender) nextSnapshot(source Source) *protocol.Snapshot {
 	if s.snapshotSeq == nil || s.snapshot.tooLarge || s.snapshot.update(source, s.cursor) != nil ||
 		s.snapshot.seq <= *s.snapshotSeq || source.Incarnation() != s.incarnation {
 		return nil
 	}
 	for _, reports := range [][]report.Report{s.snapshot.reports, report.Essential(s.snapshot.reports, nil)} {
-		message := &wire.Snapshot{Seq: s.snapshot.seq}
-		for _, r := range reports {
-			message.Reports = append(message.Reports, wire.FromReport(r))
-		}
-		if len(reports) <= wire.MaxSnapshotReports && proto.Size(message) <= maxSnapshotBytes {
+		message := &protocol.Snapshot{Seq: s.snapshot.seq, Reports: reports}
+		if len(reports) <= protocol.MaxSnapshotReports && protocol.FromSnapshot(*message).Size() <= maxSnapshotBytes {
 			return message
 		}
 	}

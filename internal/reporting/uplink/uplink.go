@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 // Source is the journal.
@@ -65,7 +65,7 @@ type Options struct {
 
 	Delays Delays
 	// Exchange, if set, takes the place of the network.
-	Exchange func(context.Context, *wire.Delivery) (*wire.Receipt, error)
+	Exchange func(context.Context, protocol.Delivery) (protocol.Answer, error)
 }
 
 // Runner is the running guest, which alone sends heartbeats and takes commands.
