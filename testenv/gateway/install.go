@@ -30,14 +30,14 @@ func Install(version string, progress io.Writer) (Release, error) {
 		if release.Node, err = ensureNode(cache, progress); err != nil || exists(release.Program) {
 			return err
 		}
-		return stage(dir, func(staging string) error { return installOpenClaw(release, staging, progress) })
+		return Stage(dir, func(staging string) error { return installOpenClaw(release, staging, progress) })
 	})
 	return release, err
 }
 
-// stage has fill make a folder beside dir and then renames it, so that an
+// Stage has fill make a folder beside dir and then renames it, so that an
 // interrupted install leaves nothing that looks complete.
-func stage(dir string, fill func(staging string) error) error {
+func Stage(dir string, fill func(staging string) error) error {
 	staging := dir + ".partial"
 	if err := os.RemoveAll(staging); err != nil {
 		return err
@@ -73,8 +73,21 @@ func installOpenClaw(release Release, prefix string, progress io.Writer) error {
 	return nil
 }
 
+// InstallNode returns a new enough node, which it puts in the cache if there is none.
+func InstallNode(progress io.Writer) (node string, err error) {
+	cache, err := testenv.CacheDir()
+	if err != nil {
+		return "", err
+	}
+	err = testenv.WithLock(filepath.Join(cache, "openclaw.lock"), func() error {
+		node, err = ensureNode(cache, progress)
+		return err
+	})
+	return node, err
+}
+
 func ensureNode(cache string, progress io.Writer) (string, error) {
-	if node := findNode(cache); node != "" {
+	if node := FindNode(cache); node != "" {
 		return node, nil
 	}
 	micromamba, err := exec.LookPath("micromamba")
@@ -82,7 +95,7 @@ func ensureNode(cache string, progress io.Writer) (string, error) {
 		return "", fmt.Errorf("OpenClaw needs Node %d.%d or newer: put that on PATH, or micromamba, which then fetches it from conda-forge", nodeMajor, nodeMinor)
 	}
 	dir := filepath.Join(cache, "node")
-	err = stage(dir, func(staging string) error {
+	err = Stage(dir, func(staging string) error {
 		// A conda package has its folder written into it, so micromamba is told the final one.
 		command := exec.Command(micromamba, "create", "--yes", "--quiet", "--prefix", staging, "--relocate-prefix", dir,
 			"--override-channels", "--channel", "conda-forge", fmt.Sprintf("nodejs>=%d.%d,<%d", nodeMajor, nodeMinor, nodeMajor+1))
@@ -92,14 +105,14 @@ func ensureNode(cache string, progress io.Writer) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot install Node %d with micromamba: %w", nodeMajor, err)
 	}
-	if node := findNode(cache); node != "" {
+	if node := FindNode(cache); node != "" {
 		return node, nil
 	}
 	return "", fmt.Errorf("the Node that micromamba put in %s does not run", dir)
 }
 
-// findNode returns a new enough node from PATH or the cache, or "".
-func findNode(cache string) string {
+// FindNode returns a new enough node from PATH or the cache, or "".
+func FindNode(cache string) string {
 	for _, name := range []string{"node", filepath.Join(cache, "node", "bin", "node")} {
 		path, err := exec.LookPath(name)
 		if err != nil {

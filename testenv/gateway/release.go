@@ -59,7 +59,7 @@ func Find(t testing.TB, version string) Release {
 	t.Helper()
 	cache, err := testenv.CacheDir()
 	testenv.Must(t, err)
-	release := Release{Version: version, Program: programIn(releaseDir(cache, version)), Node: findNode(cache)}
+	release := Release{Version: version, Program: programIn(releaseDir(cache, version)), Node: FindNode(cache)}
 	testenv.Need(t, release.Node != "" && exists(release.Program),
 		"needs OpenClaw %s and Node %d; run: go run ./testenv/gateway/install %[1]s", version, nodeMajor)
 	return release

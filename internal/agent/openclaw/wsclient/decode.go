@@ -5,8 +5,12 @@ import (
 	"io"
 	"strings"
 
+	"github.com/clawguest/clawguest/internal/system/jsonscan"
 	"github.com/clawguest/clawguest/internal/turns"
 )
+
+// ErrMalformed says that a frame is not JSON. The connection is still usable.
+var ErrMalformed = jsonscan.ErrMalformed
 
 // frame is an event or the response to a request.
 type frame struct {
@@ -21,7 +25,7 @@ type frame struct {
 
 // Decoder turns frames into events, in memory that does not grow with a frame's
 // size. The zero value is ready for use.
-type Decoder struct{ s scanner }
+type Decoder struct{ s jsonscan.Scanner }
 
 // Decode reads r to its end as one frame.
 func (d *Decoder) Decode(r io.Reader) (Event, error) {
@@ -32,82 +36,71 @@ func (d *Decoder) Decode(r io.Reader) (Event, error) {
 func (d *Decoder) frame(r io.Reader) (frame, error) {
 	var f frame
 	s := &d.s
-	s.reset(r)
-	s.object(func(key []byte) {
+	s.Reset(r)
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "type":
-			f.kind = s.text(maxWord)
+			f.kind = s.Text(maxWord)
 		case "id":
-			f.id = s.text(maxWord)
+			f.id = s.Text(maxWord)
 		case "ok":
-			f.ok = s.isTrue()
+			f.ok = s.IsTrue()
 		case "event":
-			f.Name = s.text(maxWord)
+			f.Name = s.Text(maxWord)
 		case "payload":
 			f.readPayload(s)
 		case "error":
 			f.readRefusal(s)
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
-	if err := s.finish(); err != nil {
+	if err := s.Finish(); err != nil {
 		return frame{}, err
 	}
 	return f, nil
 }
 
-func (f *frame) readRefusal(s *scanner) {
-	s.object(func(key []byte) {
+func (f *frame) readRefusal(s *jsonscan.Scanner) {
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "code":
-			f.code = s.text(maxWord)
+			f.code = s.Text(maxWord)
 		case "details":
-			s.member("code", func() { f.detail = s.text(maxWord) })
+			s.Member("code", func() { f.detail = s.Text(maxWord) })
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
 }
 
-// member calls read for the one key of an object that matters.
-func (s *scanner) member(name string, read func()) {
-	s.object(func(key []byte) {
-		if string(key) == name {
-			read()
-		} else {
-			s.skip()
-		}
-	})
-}
-
-func (e *Event) readPayload(s *scanner) {
-	s.object(func(key []byte) {
+func (e *Event) readPayload(s *jsonscan.Scanner) {
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "sessionKey":
-			e.Session = s.text(maxID)
+			e.Session = s.Text(maxID)
 		case "runId":
-			e.Run = s.text(maxID)
+			e.Run = s.Text(maxID)
 		case "isHeartbeat":
-			e.Heartbeat = s.isTrue()
+			e.Heartbeat = s.IsTrue()
 		case "stream":
-			e.Stream = s.text(maxWord)
+			e.Stream = s.Text(maxWord)
 		case "state":
-			e.State = s.text(maxWord)
+			e.State = s.Text(maxWord)
 		case "reason":
-			e.Reason = s.text(maxWord)
+			e.Reason = s.Text(maxWord)
 		case "stopReason":
-			e.Ending.StopReason = s.text(maxWord)
+			e.Ending.StopReason = s.Text(maxWord)
 		case "errorMessage":
-			e.Ending.Error = s.text(maxText)
+			e.Ending.Error = s.Text(maxText)
 		case "errorKind":
-			e.Ending.Kind = s.text(maxWord)
+			e.Ending.Kind = s.Text(maxWord)
 		case "data":
-			s.object(func(key []byte) { e.readData(s, key) })
+			s.Object(func(key []byte) { e.readData(s, key) })
 		case "message":
 			e.Message.read(s)
 		case "messages":
-			s.array(func() {
+			s.Array(func() {
 				var next Message
 				next.read(s)
 				if next.Origin = cmp.Or(next.Origin, e.Message.Origin); next.Role != "system" {
@@ -115,80 +108,80 @@ func (e *Event) readPayload(s *scanner) {
 				}
 			})
 		case "messageSeq":
-			e.Message.First = s.number() == 1
+			e.Message.First = s.Number() == 1
 		case "sessions":
-			s.array(func() { e.readSession(s) })
+			s.Array(func() { e.readSession(s) })
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
 }
 
-func (e *Event) readData(s *scanner, key []byte) {
+func (e *Event) readData(s *jsonscan.Scanner, key []byte) {
 	switch string(key) {
 	case "phase":
-		e.Phase = s.text(maxWord)
+		e.Phase = s.Text(maxWord)
 	case "reason":
-		e.Reason = s.text(maxWord)
+		e.Reason = s.Text(maxWord)
 	case "delayMs":
-		e.RetryDelayMS = s.number()
+		e.RetryDelayMS = s.Number()
 
 	case "aborted":
-		e.Ending.Aborted = s.isTrue()
+		e.Ending.Aborted = s.IsTrue()
 	case "stopReason":
-		e.Ending.StopReason = s.text(maxWord)
+		e.Ending.StopReason = s.Text(maxWord)
 	case "status":
-		e.Ending.Status = s.text(maxWord)
+		e.Ending.Status = s.Text(maxWord)
 	case "livenessState":
-		e.Ending.Liveness = s.text(maxWord)
+		e.Ending.Liveness = s.Text(maxWord)
 	case "timeoutPhase":
-		e.Ending.TimeoutPhase = s.text(maxWord)
+		e.Ending.TimeoutPhase = s.Text(maxWord)
 	case "error":
-		e.Ending.Error = s.text(maxText)
+		e.Ending.Error = s.Text(maxText)
 	case "errorObservation":
-		s.member("failoverReason", func() { e.Ending.Kind = s.text(maxWord) })
+		s.Member("failoverReason", func() { e.Ending.Kind = s.Text(maxWord) })
 
 	case "fallbackStepFinalOutcome":
-		e.Fallback.Outcome = s.text(maxWord)
+		e.Fallback.Outcome = s.Text(maxWord)
 	case "fallbackStepFromModel":
-		e.Fallback.From = s.text(maxText)
+		e.Fallback.From = s.Text(maxText)
 	case "fallbackStepToModel":
-		e.Fallback.To = s.text(maxText)
+		e.Fallback.To = s.Text(maxText)
 	case "fallbackStepFromFailureReason":
-		e.Fallback.Reason = s.text(maxWord)
+		e.Fallback.Reason = s.Text(maxWord)
 	case "fallbackStepFromFailureDetail":
-		e.Fallback.Detail = s.text(maxText)
+		e.Fallback.Detail = s.Text(maxText)
 
 	case "name":
-		e.Tool.Name = s.text(maxWord)
+		e.Tool.Name = s.Text(maxWord)
 	case "toolCallId":
-		e.Tool.Call = s.text(maxText)
+		e.Tool.Call = s.Text(maxText)
 	case "args":
-		s.member("elevated", func() { e.Tool.Elevated = s.isTrue() })
+		s.Member("elevated", func() { e.Tool.Elevated = s.IsTrue() })
 	case "result":
-		s.member("details", func() { e.Tool.readDetails(s) })
+		s.Member("details", func() { e.Tool.readDetails(s) })
 	default:
-		s.skip()
+		s.Skip()
 	}
 }
 
-func (t *Tool) readDetails(s *scanner) {
-	s.object(func(key []byte) {
+func (t *Tool) readDetails(s *jsonscan.Scanner) {
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "status":
-			t.Status = s.text(maxWord)
+			t.Status = s.Text(maxWord)
 		case "error":
-			t.Error = s.summedText(maxText, &t.Checksum)
+			t.Error = s.SummedText(maxText, &t.Checksum)
 		case "deniedReason":
-			t.Denial = s.text(maxWord)
+			t.Denial = s.Text(maxWord)
 		case "reason":
-			t.DenialText = s.summedText(maxText, &t.Checksum)
+			t.DenialText = s.SummedText(maxText, &t.Checksum)
 		case "aggregated":
-			s.summedText(0, &t.Checksum)
+			s.SummedText(0, &t.Checksum)
 		case "exitCode":
-			t.ExitCode = int(s.number())
+			t.ExitCode = int(s.Number())
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
 }
@@ -196,33 +189,33 @@ func (t *Tool) readDetails(s *scanner) {
 // recoveryOpening begins the gateway's own prompt. Before 2026.9.6 nothing else marks it.
 const recoveryOpening = "[System] Your previous turn was interrupted"
 
-func (m *Message) read(s *scanner) {
+func (m *Message) read(s *jsonscan.Scanner) {
 	var opening, kind, source string
-	s.object(func(key []byte) {
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "role":
-			m.Role = s.text(maxWord)
+			m.Role = s.Text(maxWord)
 		case "stopReason":
-			m.StopReason = s.text(maxWord)
+			m.StopReason = s.Text(maxWord)
 		case "errorMessage":
-			m.Error = s.text(maxText)
+			m.Error = s.Text(maxText)
 		case "timestamp":
-			m.AtMS = int64(s.number())
+			m.AtMS = int64(s.Number())
 		case "content":
 			opening = readOpening(s)
 		case "provenance":
-			s.object(func(key []byte) {
+			s.Object(func(key []byte) {
 				switch string(key) {
 				case "kind":
-					kind = s.text(maxWord)
+					kind = s.Text(maxWord)
 				case "sourceTool":
-					source = s.text(maxWord)
+					source = s.Text(maxWord)
 				default:
-					s.skip()
+					s.Skip()
 				}
 			})
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
 	switch {
@@ -237,38 +230,38 @@ func (m *Message) read(s *scanner) {
 }
 
 // readOpening returns the start of a message's content, which is a string or a list of parts.
-func readOpening(s *scanner) (opening string) {
-	if s.peek() != '[' {
-		return s.text(maxWord)
+func readOpening(s *jsonscan.Scanner) (opening string) {
+	if s.Peek() != '[' {
+		return s.Text(maxWord)
 	}
 	first := true
-	s.array(func() {
+	s.Array(func() {
 		if first {
-			s.member("text", func() { opening = s.text(maxWord) })
+			s.Member("text", func() { opening = s.Text(maxWord) })
 		} else {
-			s.skip()
+			s.Skip()
 		}
 		first = false
 	})
 	return opening
 }
 
-func (e *Event) readSession(s *scanner) {
+func (e *Event) readSession(s *jsonscan.Scanner) {
 	var session Session
-	s.object(func(key []byte) {
+	s.Object(func(key []byte) {
 		switch string(key) {
 		case "key":
-			session.Key = s.text(maxID)
+			session.Key = s.Text(maxID)
 		case "hasActiveRun":
-			session.Active = s.isTrue()
+			session.Active = s.IsTrue()
 		case "status":
-			session.Status = s.text(maxWord)
+			session.Status = s.Text(maxWord)
 		case "abortedLastRun":
-			session.Aborted = s.isTrue()
+			session.Aborted = s.IsTrue()
 		case "startedAt":
-			session.StartedMS = int64(s.number())
+			session.StartedMS = int64(s.Number())
 		default:
-			s.skip()
+			s.Skip()
 		}
 	})
 	if session.Key != "" && len(e.Sessions) < maxSessions {

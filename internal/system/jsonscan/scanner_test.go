@@ -1,4 +1,4 @@
-package wsclient
+package jsonscan
 
 import (
 	"bytes"
@@ -23,29 +23,36 @@ var documents = []string{
 }
 
 // whole reads a value with the scanner's typed methods, as encoding/json would.
-func whole(s *scanner) any {
-	switch s.peek() {
+func whole(s *Scanner) any {
+	switch s.Peek() {
 	case '{':
 		members := map[string]any{}
-		s.object(func(key []byte) {
+		s.Object(func(key []byte) {
 			name := string(key)
 			members[name] = whole(s)
 		})
 		return members
 	case '[':
 		items := []any{}
-		s.array(func() { items = append(items, whole(s)) })
+		s.Array(func() { items = append(items, whole(s)) })
 		return items
 	case '"':
-		return s.text(1 << 20)
+		return s.Text(1 << 20)
 	case 't', 'f':
-		return s.isTrue()
+		return s.IsTrue()
 	case 'n':
-		s.skip()
+		s.Skip()
 		return nil
 	default:
-		return s.number()
+		return s.Number()
 	}
+}
+
+// readPayload enters two objects, and skips what is in them.
+func readPayload(s *Scanner, source io.Reader) error {
+	s.Reset(source)
+	s.Member("payload", func() { s.Member("x", s.Skip) })
+	return s.Finish()
 }
 
 // withinLimits reports whether the scanner keeps all of every key and number in data.
@@ -69,17 +76,20 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 	for _, document := range documents {
 		f.Add([]byte(document))
 	}
-	var d Decoder
+	s := new(Scanner)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, valid := &d.s, json.Valid(data)
+		valid := json.Valid(data)
 		for _, source := range []io.Reader{bytes.NewReader(data), iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(data)))} {
-			s.reset(source)
-			s.skip()
-			if err := s.finish(); (err == nil) != valid {
+			s.Reset(source)
+			sum := s.Sum(s.Skip)
+			if err := s.Finish(); (err == nil) != valid {
 				t.Fatalf("skipping gives %v, but valid = %t", err, valid)
 			}
+			if want := crc32.ChecksumIEEE(bytes.TrimSpace(data)); valid && sum != want {
+				t.Fatalf("the checksum is %x, want %x", sum, want)
+			}
 		}
-		if _, err := d.Decode(bytes.NewReader(data)); (err == nil) != valid {
+		if err := readPayload(s, bytes.NewReader(data)); (err == nil) != valid {
 			t.Fatalf("decoding gives %v, but valid = %t", err, valid)
 		}
 
@@ -87,14 +97,14 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 		if json.Unmarshal(data, &want) != nil || !utf8.Valid(data) || !withinLimits(data) {
 			return
 		}
-		s.reset(iotest.OneByteReader(bytes.NewReader(data)))
-		if got := whole(s); s.finish() != nil || !reflect.DeepEqual(got, want) {
+		s.Reset(iotest.OneByteReader(bytes.NewReader(data)))
+		if got := whole(s); s.Finish() != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("read %#v, want %#v", got, want)
 		}
 		if text, ok := want.(string); ok {
 			var sum uint32
-			s.reset(bytes.NewReader(data))
-			if got := s.summedText(3, &sum); got != text[:min(3, len(text))] || sum != crc32.ChecksumIEEE([]byte(text)) {
+			s.Reset(bytes.NewReader(data))
+			if got := s.SummedText(3, &sum); got != text[:min(3, len(text))] || sum != crc32.ChecksumIEEE([]byte(text)) {
 				t.Fatalf("start and checksum of %q are %q and %x", text, got, sum)
 			}
 		}
@@ -104,15 +114,15 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 func TestNestingIsBoundedAsInEncodingJSON(t *testing.T) {
 	for _, depth := range []int{maxDepth - 2, maxDepth - 1} {
 		data := `{"payload":{"x":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}}`
-		if _, err := new(Decoder).Decode(strings.NewReader(data)); (err == nil) != json.Valid([]byte(data)) {
+		if err := readPayload(new(Scanner), strings.NewReader(data)); (err == nil) != json.Valid([]byte(data)) {
 			t.Errorf("at depth %d: %v, but valid = %t", depth+2, err, json.Valid([]byte(data)))
 		}
 	}
 }
 
-func TestBrokenConnectionIsNotAMalformedFrame(t *testing.T) {
+func TestBrokenConnectionIsNotMalformedInput(t *testing.T) {
 	for _, start := range []string{`{"type":"ev`, `{"type":oops`, `{}`} {
-		_, err := new(Decoder).Decode(io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrClosedPipe)))
+		err := readPayload(new(Scanner), io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrClosedPipe)))
 		if !errors.Is(err, io.ErrClosedPipe) || errors.Is(err, ErrMalformed) {
 			t.Errorf("after %s: %v, want the connection's error", start, err)
 		}

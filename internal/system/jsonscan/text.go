@@ -1,19 +1,20 @@
-package wsclient
+package jsonscan
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// text returns at most the first limit bytes of a string. The cut may split a character.
-func (s *scanner) text(limit int) string { return s.summedText(limit, nil) }
+// Text returns at most the first limit bytes of a string. The cut may split a character.
+func (s *Scanner) Text(limit int) string { return s.SummedText(limit, nil) }
 
-// summedText is text that also adds the whole of the string to a checksum.
-func (s *scanner) summedText(limit int, sum *uint32) string {
-	if s.peek() != '"' {
-		s.skip()
+// SummedText is Text that also adds the whole of the string to a checksum.
+func (s *Scanner) SummedText(limit int, sum *uint32) string {
+	if s.Peek() != '"' {
+		s.Skip()
 		return ""
 	}
 	s.readString(limit, sum)
@@ -21,7 +22,7 @@ func (s *scanner) summedText(limit int, sum *uint32) string {
 }
 
 // readString decodes the first limit bytes of a string into kept, and checks the rest.
-func (s *scanner) readString(limit int, sum *uint32) {
+func (s *Scanner) readString(limit int, sum *uint32) {
 	s.kept = s.kept[:0]
 	keep := func(piece []byte) {
 		s.kept = append(s.kept, piece[:min(len(piece), limit-len(s.kept))]...)
@@ -54,13 +55,20 @@ func (s *scanner) readString(limit int, sum *uint32) {
 	s.fail()
 }
 
-func plainLength(text []byte) int {
-	for i, c := range text {
-		if c < ' ' || c == '"' || c == '\\' {
-			return i
+// plainLength returns the length of the start of text that has no quote, backslash or control character.
+func plainLength(text []byte) (n int) {
+	// Eight bytes are tested at once: subtracting from a smaller byte sets a high bit that was clear.
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		if ((word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&^word&highBits != 0 {
+			break
 		}
 	}
-	return len(text)
+	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
+		n++
+	}
+	return n
 }
 
 // pair passes on what high and r stand for, and returns r if it has to wait for its other half.
@@ -79,7 +87,7 @@ func pair(high, r rune, keep func(rune)) rune {
 }
 
 // escape reads what follows a backslash.
-func (s *scanner) escape() rune {
+func (s *Scanner) escape() rune {
 	c := s.next()
 	if i := strings.IndexByte(`"\/bfnrt`, c); i >= 0 {
 		return rune("\"\\/\b\f\n\r\t"[i])

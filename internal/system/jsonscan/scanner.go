@@ -1,13 +1,15 @@
-package wsclient
+// Package jsonscan reads chosen members of JSON values that may be of any size.
+package jsonscan
 
 import (
 	"errors"
+	"hash/crc32"
 	"io"
 	"strconv"
 )
 
-// ErrMalformed says that a frame is not JSON. The connection is still usable.
-var ErrMalformed = errors.New("the frame is not JSON")
+// ErrMalformed says that the input is not JSON.
+var ErrMalformed = errors.New("the input is not JSON")
 
 const (
 	// maxDepth bounds the memory that skipping a value takes.
@@ -18,15 +20,21 @@ const (
 	maxKey = 64
 )
 
-// scanner reads JSON from a stream in constant memory, where encoding/json would
+// Scanner reads JSON from a stream in constant memory, where encoding/json would
 // hold the whole of a value. Each method consumes one value, and takes a value of
 // another type as absent. The first error sticks and ends the input.
-type scanner struct {
+type Scanner struct {
 	source io.Reader
-	// window is the unread part of buffer.
+	// window is the unread part of buffer[:filled].
 	window []byte
+	filled int
 	buffer [16 << 10]byte
 	err    error
+
+	// While summing, sum covers the input up to buffer[summed].
+	summing bool
+	sum     uint32
+	summed  int
 
 	depth int
 	// closers has the closing bracket of each container that skip is inside.
@@ -37,14 +45,15 @@ type scanner struct {
 	encoded [4]byte
 }
 
-func (s *scanner) reset(source io.Reader) {
+// Reset starts on a new input.
+func (s *Scanner) Reset(source io.Reader) {
 	s.source, s.window, s.err, s.depth = source, nil, nil, 0
 }
 
-// finish checks that nothing follows the value, and returns the first error. It
-// reads a malformed frame to its end, so that the next one can be read.
-func (s *scanner) finish() error {
-	if s.peek(); len(s.window) > 0 {
+// Finish checks that nothing follows the value, and returns the first error. It
+// reads malformed input to its end, so that what follows it can be read.
+func (s *Scanner) Finish() error {
+	if s.Peek(); len(s.window) > 0 {
 		s.fail()
 	}
 	if errors.Is(s.err, ErrMalformed) && s.source != nil {
@@ -55,7 +64,7 @@ func (s *scanner) finish() error {
 	return s.err
 }
 
-func (s *scanner) fail() {
+func (s *Scanner) fail() {
 	if s.err == nil {
 		s.err = ErrMalformed
 	}
@@ -63,10 +72,11 @@ func (s *scanner) fail() {
 }
 
 // more reports whether the window has a byte, filling it if need be.
-func (s *scanner) more() bool {
+func (s *Scanner) more() bool {
 	for len(s.window) == 0 && s.err == nil && s.source != nil {
+		s.addToSum()
 		n, err := s.source.Read(s.buffer[:])
-		s.window = s.buffer[:n]
+		s.window, s.filled, s.summed = s.buffer[:n], n, 0
 		if err == io.EOF {
 			s.source = nil
 		} else if err != nil {
@@ -77,15 +87,15 @@ func (s *scanner) more() bool {
 }
 
 // look returns the next byte, or 0 if there is none.
-func (s *scanner) look() byte {
-	if !s.more() {
+func (s *Scanner) look() byte {
+	if len(s.window) == 0 && !s.more() {
 		return 0
 	}
 	return s.window[0]
 }
 
 // next consumes a byte that has to be there.
-func (s *scanner) next() byte {
+func (s *Scanner) next() byte {
 	if !s.more() {
 		s.fail()
 		return 0
@@ -95,8 +105,8 @@ func (s *scanner) next() byte {
 	return c
 }
 
-// peek passes over white space and returns the next byte.
-func (s *scanner) peek() byte {
+// Peek passes over white space and returns the next byte.
+func (s *Scanner) Peek() byte {
 	for {
 		c := s.look()
 		if c != ' ' && c != '\t' && c != '\n' && c != '\r' {
@@ -107,32 +117,59 @@ func (s *scanner) peek() byte {
 }
 
 // accept consumes c if it is next, after any white space.
-func (s *scanner) accept(c byte) bool {
-	if s.peek() != c {
+func (s *Scanner) accept(c byte) bool {
+	if s.Peek() != c {
 		return false
 	}
 	s.next()
 	return true
 }
 
-func (s *scanner) expect(c byte) {
+func (s *Scanner) expect(c byte) {
 	if !s.accept(c) {
 		s.fail()
 	}
 }
 
-// object calls member for each key. member must consume the value, and the key is
+// Object calls member for each key. member must consume the value, and the key is
 // good only until it does.
-func (s *scanner) object(member func(key []byte)) {
+func (s *Scanner) Object(member func(key []byte)) {
 	s.container('{', '}', func() { member(s.key()) })
 }
 
-// array calls item for each element, which item must consume.
-func (s *scanner) array(item func()) { s.container('[', ']', item) }
+// Member calls read for the one key of an object that matters.
+func (s *Scanner) Member(name string, read func()) {
+	s.Object(func(key []byte) {
+		if string(key) == name {
+			read()
+		} else {
+			s.Skip()
+		}
+	})
+}
 
-func (s *scanner) container(opener, closer byte, element func()) {
+// Sum returns a checksum of the text of the next value, which read must consume. Calls do not nest.
+func (s *Scanner) Sum(read func()) uint32 {
+	s.Peek()
+	s.summing, s.sum, s.summed = true, 0, s.filled-len(s.window)
+	read()
+	s.addToSum()
+	s.summing = false
+	return s.sum
+}
+
+func (s *Scanner) addToSum() {
+	if consumed := s.filled - len(s.window); s.summing {
+		s.sum, s.summed = crc32.Update(s.sum, crc32.IEEETable, s.buffer[s.summed:consumed]), consumed
+	}
+}
+
+// Array calls item for each element, which item must consume.
+func (s *Scanner) Array(item func()) { s.container('[', ']', item) }
+
+func (s *Scanner) container(opener, closer byte, element func()) {
 	if !s.accept(opener) {
-		s.skip()
+		s.Skip()
 		return
 	}
 	if s.accept(closer) {
@@ -146,14 +183,14 @@ func (s *scanner) container(opener, closer byte, element func()) {
 	s.expect(closer)
 }
 
-func (s *scanner) key() []byte {
+func (s *Scanner) key() []byte {
 	s.readString(maxKey, nil)
 	s.expect(':')
 	return s.kept
 }
 
-// skip loops rather than recurses, since a model chooses how deep its arguments nest.
-func (s *scanner) skip() {
+// Skip consumes any value. It loops rather than recurses, since a model chooses how deep its arguments nest.
+func (s *Scanner) Skip() {
 	s.closers = s.closers[:0]
 	for s.err == nil {
 		if !s.enter() {
@@ -172,9 +209,9 @@ func (s *scanner) skip() {
 }
 
 // enter opens a container that has elements, or else consumes a whole value.
-func (s *scanner) enter() (opened bool) {
+func (s *Scanner) enter() (opened bool) {
 	closer := byte(']')
-	switch s.peek() {
+	switch s.Peek() {
 	case '{':
 		closer = '}'
 		fallthrough
@@ -200,7 +237,7 @@ func (s *scanner) enter() (opened bool) {
 	return opened
 }
 
-func (s *scanner) literal(word string) {
+func (s *Scanner) literal(word string) {
 	for i := range len(word) {
 		if s.next() != word[i] {
 			s.fail()
@@ -208,17 +245,17 @@ func (s *scanner) literal(word string) {
 	}
 }
 
-// isTrue reports whether the value is true.
-func (s *scanner) isTrue() bool {
-	is := s.peek() == 't'
-	s.skip()
+// IsTrue reports whether the value is true.
+func (s *Scanner) IsTrue() bool {
+	is := s.Peek() == 't'
+	s.Skip()
 	return is
 }
 
-// number returns 0 for one that is too long or too large to mean anything.
-func (s *scanner) number() float64 {
-	if c := s.peek(); c != '-' && !isDigit(c) {
-		s.skip()
+// Number returns 0 for one that is too long or too large to mean anything.
+func (s *Scanner) Number() float64 {
+	if c := s.Peek(); c != '-' && !isDigit(c) {
+		s.Skip()
 		return 0
 	}
 	s.readNumber()
@@ -229,7 +266,7 @@ func (s *scanner) number() float64 {
 	return n
 }
 
-func (s *scanner) readNumber() {
+func (s *Scanner) readNumber() {
 	s.kept = s.kept[:0]
 	s.take('-', '-')
 	if !s.take('0', '0') {
@@ -245,7 +282,7 @@ func (s *scanner) readNumber() {
 }
 
 // take keeps the next byte if it is a or b.
-func (s *scanner) take(a, b byte) bool {
+func (s *Scanner) take(a, b byte) bool {
 	c := s.look()
 	if c != a && c != b {
 		return false
@@ -256,7 +293,7 @@ func (s *scanner) take(a, b byte) bool {
 	return true
 }
 
-func (s *scanner) digits() {
+func (s *Scanner) digits() {
 	if !isDigit(s.look()) {
 		s.fail()
 	}
