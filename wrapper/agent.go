@@ -43,6 +43,12 @@ type Agent interface {
 	AfterEnd(death *report.Failure)
 }
 
+// EnvironSource is an [Agent] whose own process needs variables that the sidecars do not get.
+type EnvironSource interface {
+	// Environ returns NAME=value pairs to lay over Options.Environ. It is called after each BeforeStart.
+	Environ() []string
+}
+
 // TurnSource is an [Agent] that knows more of its turns, which helps to follow a core that changes with them.
 type TurnSource interface {
 	// TurnBegan receives a value when a turn begins, and makes the supervisor look for the core.

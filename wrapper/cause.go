@@ -28,30 +28,29 @@ var crashSignals = []syscall.Signal{
 func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
 	ended := cmp.Or(s.endedCore(a.child), a.child)
 	facts := catalog.Facts{Subject: report.Agent, Evidence: ended.evidence()}
-	memory, _ := s.Cgroup.Memory()
-	facts.LimitBytes, facts.PeakBytes = memory.Limit, memory.Peak
-	kills, counted := s.oomKills.claim()
-	if counted {
-		facts.OOMKills = &kills
-	}
+	forMemory := s.oomKills.explains(ended)
+	kills := s.oomKills.claim(s.oomKills.count())
+	s.oomKills.addEvidence(&facts.Evidence, kills)
 
-	cause, exitCode := catalog.AgentOOMKilled, ended.exitCode()
+	const killed = 128 + int(syscall.SIGKILL)
+	var cause catalog.Cause
+	exitCode := ended.exitCode()
 	switch {
 	case a.killedAfter > 0:
 		cause, facts.DurationMS = catalog.AgentKilledForSilence, a.killedAfter.Milliseconds()
 	case a.endedUnwatched:
 		cause = catalog.AgentVanished // nothing links it in time to an OOM kill or to a stop
-	case kills > 0 && ended.adopted:
-		cause = catalog.AgentOOMInferred
-	case kills > 0 && ended.mayHaveBeenKilled():
-		if exitCode = 128 + int(syscall.SIGKILL); memory.Limit == 0 {
-			cause = catalog.AgentOOMKilledByHost
-		}
-	default:
-		if kills > 0 {
-			s.oomKills.reportToolKills(kills, s.Emit)
-		}
+	case !forMemory || kills.total() == 0:
+		s.oomKills.reportToolKills(kills, s.Emit)
 		return s.explainOrdinaryExit(ctx, a, ended, facts), exitCode
+	case kills.guard > 0:
+		cause, exitCode = catalog.AgentEndedByGuard, killed
+	case ended.adopted:
+		cause = catalog.AgentOOMInferred
+	case facts.LimitBytes == 0:
+		cause, exitCode = catalog.AgentOOMKilledByHost, killed
+	default:
+		cause, exitCode = catalog.AgentOOMKilled, killed
 	}
 	return new(cause.Failure(facts)), exitCode
 }

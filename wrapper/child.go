@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -23,6 +24,8 @@ type child struct {
 	statusLost bool
 	// core is the agent's latest core, which may have ended, or nil.
 	core atomic.Pointer[child]
+	// outlived is the count of kills for memory that a core is known to have survived.
+	outlived atomic.Int64
 }
 
 // setEnded records the end of the process. An adopted one has no status.
@@ -33,8 +36,13 @@ func (c *child) setEnded(status syscall.WaitStatus) {
 
 func (c *child) hasStatus() bool { return !c.adopted && closed(c.done) && !c.statusLost }
 
-// mayHaveBeenKilled reports whether the child ended by SIGKILL, or in a way that is unknown.
-func (c *child) mayHaveBeenKilled() bool { return !c.hasStatus() || c.endedBy(syscall.SIGKILL) }
+// withCore returns the child's core, if it has one that has not ended, and then the child.
+func (c *child) withCore() []proc.ID {
+	if core := c.core.Load(); core != nil && !closed(core.done) {
+		return []proc.ID{core.ID, c.ID}
+	}
+	return []proc.ID{c.ID}
+}
 
 func (c *child) process(state report.ProcessState, restarts int) *report.Process {
 	return &report.Process{Name: c.Name, State: state, PID: c.PID, Restarts: restarts, Adopted: c.adopted}

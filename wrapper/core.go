@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log"
+	"math"
 	"slices"
 	"time"
 
@@ -56,6 +57,16 @@ func (s *Supervisor) findCores(agent proc.ID, tree proc.Table) proc.Table {
 // lookForCore has the agent's core looked for soon.
 func (s *Supervisor) lookForCore() { nudge(s.coreLooks) }
 
+// CorePID is the pid of the agent's latest core, or 0 if it has had none.
+func (s *Supervisor) CorePID() int {
+	if agent := s.agent.Load(); agent != nil {
+		if core := agent.core.Load(); core != nil {
+			return core.PID
+		}
+	}
+	return 0
+}
+
 // coreFollower follows the cores of one agent process. One goroutine owns it.
 type coreFollower struct {
 	*Supervisor
@@ -107,9 +118,11 @@ func (f *coreFollower) run(ctx context.Context) (died bool) {
 		}
 		// A core on its way out is waited for, so that no successor hides its end.
 		if f.current != nil && !isHealthy(f.processes, f.current.ID) {
-			if f.awaitEnd(ctx) && f.endIsDeath(ctx) {
+			if died := f.awaitEnd(ctx) && f.endIsDeath(ctx); died || ctx.Err() != nil {
 				return ctx.Err() == nil
 			}
+			// It explains no later kill.
+			f.current.outlived.Store(math.MaxInt64)
 			f.current, interval = nil, firstCoreLook
 		}
 		f.look(ctx)
@@ -147,7 +160,7 @@ func (f *coreFollower) look(ctx context.Context) {
 // endIsDeath reports whether the core, which has ended, was killed for memory or has left a turn unfinished.
 func (f *coreFollower) endIsDeath(ctx context.Context) bool {
 	core, wasInTurn := f.current, f.Agent.InTurn()
-	if f.oomKills.unexplained() > 0 && core.mayHaveBeenKilled() {
+	if f.oomKills.explains(core) {
 		return true
 	}
 	signalled := core.hasStatus() && core.status.Signaled()
@@ -189,7 +202,7 @@ func (s *Supervisor) endedCore(agent *child) *child {
 	switch {
 	case agent.endedAt.Sub(core.endedAt) > 2*coreSettle:
 		return nil
-	case core.mayHaveBeenKilled() && s.oomKills.unexplained() > 0:
+	case s.oomKills.explains(core):
 		return core
 	case core.hasStatus() && core.status.Signaled() && (agent.exitCode() != 0 || s.Agent.InTurn()) && !agent.status.Signaled():
 		return core

@@ -172,6 +172,8 @@ func (f *fakes) adopt(r record) *child {
 
 func (*fakes) follow(context.Context, proc.Stat) *child { return nil }
 
+func (*fakes) treeIn(proc.Table, *child) proc.Table { return nil }
+
 func (*fakes) argv(proc.ID) []string { return nil }
 
 func (f *fakes) stat(id proc.ID) (proc.Stat, bool) {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/clawguest/clawguest/report"
 )
 
 // errLauncher means that the launcher failed before it tried to execute the program.
@@ -50,6 +52,11 @@ func (o osProcesses) startAndRecord(r record, cmd *exec.Cmd) (*child, error) {
 	}
 	_ = cmd.Process.Release() // frees a descriptor; the reaper does the waiting
 	r.ID = id
+	if r.Name != report.Agent {
+		if err := id.SetLimit(markLimit, r.limitMark()); err != nil {
+			log.Printf("cannot mark %s, so a daemon of its that clears its environment ends with the agent: %v", r.Name, err)
+		}
+	}
 	o.records.put(r)
 	c := &child{record: r, done: make(chan struct{})}
 	go func() { c.setEnded(<-ended) }()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
@@ -20,88 +21,144 @@ const (
 	oomHoldLimit = 10 * time.Second
 )
 
-// oomCounter attributes each of the cgroup's OOM kills once: to the agent, or to a tool.
+// killCount counts kills for lack of memory, by who made them.
+type killCount struct{ kernel, guard int64 }
+
+func (k killCount) total() int64 { return k.kernel + k.guard }
+
+// since returns the kills that came after an earlier count.
+func (k killCount) since(earlier killCount) killCount {
+	return killCount{max(0, k.kernel-earlier.kernel), max(0, k.guard-earlier.guard)}
+}
+
+// oomCounter attributes each kill for lack of memory once: to the agent, or to a tool.
 type oomCounter struct {
 	group *cgroup.Group
-	// toolKilled is signalled after each tool_oom_killed.
-	toolKilled chan struct{}
+	// risen is signalled when there may be a new kill, and toolKilled after each tool_oom_killed.
+	risen, toolKilled chan struct{}
 
 	mu        sync.Mutex
-	explained int64
+	explained killCount
+	// byGuard counts the memory guard's kills, and guardUsed is the use of memory that led to the last.
+	byGuard, guardUsed int64
 }
 
 func newOOMCounter(group *cgroup.Group) *oomCounter {
-	c := &oomCounter{group: group, toolKilled: make(chan struct{}, 1)}
-	c.claim() // kills from before this run
+	c := &oomCounter{group: group, risen: make(chan struct{}, 1), toolKilled: make(chan struct{}, 1)}
+	c.claim(c.count()) // kills from before this run
 	return c
 }
 
-// unexplained is the number of kills that nothing has claimed.
-func (c *oomCounter) unexplained() int64 {
+// addGuardKill counts a kill that the memory guard is about to make.
+func (c *oomCounter) addGuardKill(used int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	total, _ := c.group.OOMKills()
-	return max(0, total-c.explained)
+	c.byGuard, c.guardUsed = c.byGuard+1, used
 }
 
-// claim takes the unexplained kills. It reads the counter itself, because the
-// watch may fire after the victim has been reaped.
-func (c *oomCounter) claim() (kills int64, counted bool) {
+// count reads the kernel's counter afresh, because the watch may fire after the victim has been reaped.
+func (c *oomCounter) count() killCount {
+	kernel, _ := c.group.OOMKills()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	total, counted := c.group.OOMKills()
-	if !counted {
-		return 0, false
-	}
-	kills, c.explained = total-c.explained, total
-	return kills, true
+	return killCount{kernel, c.byGuard}
 }
 
-// claimUpTo takes kills up to an earlier reading, leaving newer ones their own hold.
-func (c *oomCounter) claimUpTo(total int64) int64 {
+// unexplained returns the kills that nothing has claimed.
+func (c *oomCounter) unexplained() killCount {
+	count := c.count()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kills := max(0, total-c.explained)
-	c.explained += kills
+	return count.since(c.explained)
+}
+
+// claim takes the unexplained kills up to a count, leaving newer ones their own hold.
+func (c *oomCounter) claim(upTo killCount) killCount {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kills := upTo.since(c.explained)
+	c.explained = killCount{c.explained.kernel + kills.kernel, c.explained.guard + kills.guard}
 	return kills
 }
 
-// reportToolKills raises tool_oom_killed.
-func (c *oomCounter) reportToolKills(kills int64, emit func(report.Report)) {
+// explains reports whether a kill that nothing has claimed fits the end of that process.
+func (c *oomCounter) explains(ended *child) bool {
+	mayBeAKill := !ended.hasStatus() || ended.endedBy(syscall.SIGKILL)
+	return mayBeAKill && c.unexplained().total() > 0 && c.count().total() > ended.outlived.Load()
+}
+
+// addEvidence adds the state of memory, and those kills, to a failure's evidence.
+func (c *oomCounter) addEvidence(evidence *report.Evidence, kills killCount) {
 	memory, _ := c.group.Memory()
-	cause := catalog.HealthToolOOM
-	if memory.Limit == 0 {
-		cause = catalog.HealthToolOOMByHost
+	evidence.LimitBytes, evidence.PeakBytes = memory.Limit, memory.Peak
+	if _, counted := c.group.OOMKills(); counted {
+		evidence.OOMKills = &kills.kernel
 	}
-	emit(cause.Raise(catalog.Facts{Evidence: report.Evidence{OOMKills: &kills, LimitBytes: memory.Limit, PeakBytes: memory.Peak}}))
+	if kills.guard > 0 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		evidence.UsedBytes = c.guardUsed
+	}
+}
+
+// reportToolKills raises tool_oom_killed, if there were any kills.
+func (c *oomCounter) reportToolKills(kills killCount, emit func(report.Report)) {
+	if kills.total() == 0 {
+		return
+	}
+	var facts catalog.Facts
+	c.addEvidence(&facts.Evidence, kills)
+	switch {
+	case kills.guard > 0:
+		emit(catalog.HealthToolEndedByGuard.Raise(facts))
+	case facts.LimitBytes == 0:
+		emit(catalog.HealthToolOOMByHost.Raise(facts))
+	default:
+		emit(catalog.HealthToolOOM.Raise(facts))
+	}
 	nudge(c.toolKilled)
 }
 
 // watchOOMKills reports the kills that the agent survives.
 func (s *Supervisor) watchOOMKills(ctx context.Context) {
-	var quiet sync.WaitGroup
-	defer quiet.Wait()
-	quiet.Go(func() { s.clearToolOOMWhenQuiet(ctx) })
-	s.Cgroup.WatchOOM(ctx, func() {
-		for s.oomKills.unexplained() > 0 {
-			total, _ := s.Cgroup.OOMKills()
-			if !s.awaitAttribution(ctx) {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helpers.Go(func() { s.clearToolOOMWhenQuiet(ctx) })
+	helpers.Go(func() { s.Cgroup.WatchOOM(ctx, func() { nudge(s.oomKills.risen) }) })
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.oomKills.risen:
+		}
+		for s.oomKills.unexplained().total() > 0 {
+			count := s.oomKills.count()
+			if !s.awaitAttribution(ctx, count) {
 				return
 			}
-			if kills := s.oomKills.claimUpTo(total); kills > 0 {
-				s.oomKills.reportToolKills(kills, s.Emit)
-			}
+			s.oomKills.reportToolKills(s.oomKills.claim(count), s.Emit)
 		}
-	})
+	}
 }
 
-// awaitAttribution waits until the agent's exit has claimed a kill, or the agent has
-// survived it. It reports whether ctx lasted.
-func (s *Supervisor) awaitAttribution(ctx context.Context) bool {
+// awaitAttribution waits until the agent's exit has claimed the kills up to that count, or the
+// agent has survived them. It reports whether ctx lasted.
+func (s *Supervisor) awaitAttribution(ctx context.Context, count killCount) bool {
+	// Only a process that is dying now can be the victim. Others end all the time in a busy build.
+	var victims proc.Table
+	if agent := s.agent.Load(); agent != nil {
+		victims = s.processes.tree(agent).Filter(func(p proc.Stat) bool { return p.Dying })
+		if core := agent.core.Load(); core != nil && isHealthy(s.processes, core.ID) {
+			core.outlived.Store(count.total())
+		}
+	}
 	wasDying := false
 	for held := oomHold; s.clock.sleepActive(ctx, oomHold); held += oomHold {
 		agent := s.agent.Load()
-		dying := agent != nil && (!isHealthy(s.processes, agent.ID) || slices.ContainsFunc(s.processes.tree(agent), func(p proc.Stat) bool { return p.Dying }))
+		dying := agent != nil && (!isHealthy(s.processes, agent.ID) || s.coreWasKilled(agent) || slices.ContainsFunc(victims, func(p proc.Stat) bool {
+			_, alive := s.processes.stat(p.ID)
+			return alive
+		}))
 		// One more hold after a death lets a shell pass it on as exit 137.
 		if !dying && !wasDying || held > oomHoldLimit {
 			return true
@@ -109,6 +166,12 @@ func (s *Supervisor) awaitAttribution(ctx context.Context) bool {
 		wasDying = dying
 	}
 	return false
+}
+
+// coreWasKilled reports whether the core is going or gone, in a way that an unclaimed kill may explain.
+func (s *Supervisor) coreWasKilled(agent *child) bool {
+	core := agent.core.Load()
+	return core != nil && !isHealthy(s.processes, core.ID) && s.oomKills.explains(core)
 }
 
 // clearToolOOMWhenQuiet clears tool_oom_killed after OOMQuiet without another kill.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/proc"
 )
 
 // becomeParent makes this process a subreaper, and protects it from running out of pids or memory.
@@ -23,7 +24,11 @@ func (r *Reaper) becomeParent(group *cgroup.Group) {
 		log.Printf("cannot become a subreaper: %v", err)
 	}
 	catchIgnoredSignals()
-	if current, limit := group.Pids(); limit > 0 {
+	current, limit := group.Pids()
+	if limit == 0 {
+		current, limit = userThreads(proc.ID{PID: os.Getpid()}, 0.1)
+	}
+	if limit > 0 {
 		reserveThreads(int(min(spareThreads, (limit-current)/3)))
 	}
 	memory, _ := group.Memory()

@@ -2,10 +2,13 @@ package wrapper
 
 import (
 	"context"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
@@ -14,6 +17,12 @@ import (
 // markVariable holds a random value for each child. Descendants inherit it, so it
 // identifies an orphan even after setsid.
 const markVariable = "CLAWGUEST_PROCESS"
+
+// A sidecar also carries its mark as a huge value of a limit that Linux keeps and no longer
+// enforces. A daemon inherits that even if it clears its environment.
+const markLimit, leastLimitMark = unix.RLIMIT_LOCKS, 1 << 40
+
+func (r record) limitMark() int64 { return leastLimitMark + int64(crc32.ChecksumIEEE([]byte(r.Mark))) }
 
 // processes is the supervisor's access to the operating system's processes. Tests replace it.
 type processes interface {
@@ -32,6 +41,8 @@ type processes interface {
 	signalGroup(proc.ID, syscall.Signal)
 	// tree returns the child, if it is alive, and all its descendants.
 	tree(*child) proc.Table
+	// treeIn is tree for a table that has been read already.
+	treeIn(proc.Table, *child) proc.Table
 }
 
 // isHealthy reports whether a process is alive and not on its way out.
@@ -76,11 +87,13 @@ func (osProcesses) signal(id proc.ID, signal syscall.Signal) { id.Signal(signal)
 
 func (osProcesses) signalGroup(id proc.ID, signal syscall.Signal) { id.SignalGroup(signal) }
 
-func (o osProcesses) tree(c *child) proc.Table {
+func (o osProcesses) tree(c *child) proc.Table { return o.treeIn(proc.Scan(), c) }
+
+func (o osProcesses) treeIn(table proc.Table, c *child) proc.Table {
 	self, _ := proc.Look(os.Getpid())
 	// The session id of an adopted process that has ended may have been reused.
 	ownSession := !c.adopted || c.Alive()
-	return proc.Scan().Trees(func(p proc.Stat) bool {
+	return table.Trees(func(p proc.Stat) bool {
 		switch {
 		case p.PID == self.PID, p.Started < c.Started:
 			return false
@@ -92,7 +105,10 @@ func (o osProcesses) tree(c *child) proc.Table {
 		if mark := p.Variable(markVariable); mark != "" {
 			return mark == c.Mark
 		}
-		// An orphan that left its session and cleared its environment counts as the
+		if limit := p.Limit(markLimit); limit >= leastLimitMark && limit != self.Limit(markLimit) {
+			return limit == c.limitMark()
+		}
+		// Any other orphan that left its session and cleared its environment counts as the
 		// agent's, unless the guest is PID 1, which also inherits unrelated processes.
 		return c.Name == report.Agent && p.Parent == self.PID && self.PID != 1 &&
 			p.Session != self.Session && !o.reaper.started(p.Session) && !o.reaper.started(p.PID)

@@ -3,6 +3,7 @@ package wrapper
 import (
 	"context"
 	"log"
+	"sync"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
@@ -10,45 +11,31 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// Disk is the room on one file system.
-type Disk struct {
-	FreeBytes int64
-	// FreeInodes is negative where the file system does not count them.
-	FreeInodes int64
-	// Refused says that a real write failed for lack of room, which is all that shows a quota.
-	Refused bool
-}
+// This file paces the readings of what the agent needs in order to work. needs.go judges them.
 
-// Each failure is raised at one threshold and cleared at an easier one, so that usage
-// near a threshold does not flood the journal.
 const (
-	// Memory is reported early, because the OOM kill may take the guest too.
-	memoryHigh, memoryClear = 0.85, 0.75
-	pidsHigh, pidsClear     = 0.95, 0.80
-	bytesLow, bytesClear    = 8 << 20, 24 << 20
-	inodesLow, inodesClear  = 32, 128
-
-	// All gauges share one timer, since waking is most of an idle guest's cost. Its
-	// interval is short only while memoryTight of the limit is in use.
+	// The gauges share the memory guard's timer, since waking is most of an idle guest's cost.
+	// They are read more often only while memoryTight of the limit is in use.
 	memoryTight                 = 0.6
 	shortInterval, longInterval = time.Second, 3 * time.Second
-	diskInterval                = 10 * time.Second
+	// slowInterval is for the gauges that cost more to read.
+	slowInterval = 10 * time.Second
 )
 
 // gauge turns readings of one resource into a failure and a recovery.
 type gauge struct {
-	class report.Class
 	// read returns the failure, if there is one by the threshold that raised selects.
-	read   func(raised bool) *report.Failure
-	raised bool
+	read func(agent *child, raised bool) *report.Failure
+	// failure is the one in force, or nil.
+	failure *report.Failure
 }
 
 // poll reads a gauge, and reports when it crosses its threshold. It drops a reading that
 // ends after the agent has: a failure would pass for the cause of the exit, and a
 // recovery would hide a condition that may be the cause.
 func (s *Supervisor) poll(g *gauge, agent *child) {
-	failure := g.read(g.raised)
-	if g.raised == (failure != nil) {
+	before, now := g.failure, g.read(agent, g.failure != nil)
+	if before == nil && now == nil || before != nil && now != nil && before.Reason == now.Reason {
 		return
 	}
 	s.reporting.Lock()
@@ -56,95 +43,90 @@ func (s *Supervisor) poll(g *gauge, agent *child) {
 	if !isHealthy(s.processes, agent.ID) {
 		return
 	}
-	if g.raised = failure != nil; g.raised {
-		s.Emit(report.Report{Kind: report.KindFailure, Failure: failure})
+	if g.failure = now; now != nil {
+		s.Emit(report.Report{Kind: report.KindFailure, Failure: now})
 	} else {
-		s.Emit(catalog.Recovered(g.class, ""))
+		s.Emit(catalog.Recovered(before.Class, before.Subject))
 	}
 }
 
-// threshold returns the level that applies: raiseAt, or clearAt while the failure is raised.
-func threshold[T any](raised bool, raiseAt, clearAt T) T {
-	if raised {
-		return clearAt
-	}
-	return raiseAt
-}
-
-// watchResources polls memory, pids and disks while there is an agent, until ctx ends.
+// watchResources runs the memory guard, and has the gauges read, until ctx ends.
+// The gauges have a goroutine of their own, since they can block and the guard must not be late.
 func (s *Supervisor) watchResources(ctx context.Context) {
-	interval := shortInterval
-	memory := gauge{class: report.MemoryPressure, read: func(raised bool) *report.Failure {
-		memory, _ := s.Cgroup.Memory()
+	readings, alarms := make(chan cgroup.Memory, 1), make(chan struct{}, 1)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer close(readings)
+	helpers.Go(func() { s.pollGauges(ctx, readings) })
+
+	g := &guard{Supervisor: s, meter: s.Cgroup.Meter()}
+	defer g.meter.Close()
+	if g.configure(g.meter.Refresh().Limit); g.limit > 0 {
+		go s.Cgroup.WatchUsage(ctx, usageAlarms, func() { nudge(alarms) })
+	}
+	due, timer := time.Now().Add(shortInterval), time.NewTimer(urgentLook)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-alarms:
+		case <-timer.C:
+		}
+		// The gauges are read a little early rather than by a wake-up of their own.
+		wait := g.look()
+		if time.Until(due) < wait/2 || time.Now().After(due) {
+			memory := g.meter.Refresh()
+			g.configure(memory.Limit)
+			if due = time.Now().Add(longInterval); memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
+				due = time.Now().Add(shortInterval)
+			}
+			select {
+			case readings <- memory:
+			default:
+			}
+		}
+		timer.Reset(min(wait, time.Until(due)))
+	}
+}
+
+// pollGauges reads the gauges at each reading of memory, while there is an agent.
+func (s *Supervisor) pollGauges(ctx context.Context, readings <-chan cgroup.Memory) {
+	var memory cgroup.Memory
+	quick := []*gauge{
+		{read: func(agent *child, raised bool) *report.Failure { return s.checkMemory(memory, agent, raised) }},
+		{read: s.checkPids},
+		{read: checkDescriptors},
+		{read: func(agent *child, raised bool) *report.Failure { return s.checkSuspension(ctx, agent, raised) }},
+	}
+	slow := []*gauge{{read: checkUserThreads}, {read: s.checkDisks}}
+	// The first measurement shows which folders could be written at the start.
+	slowPolled := inBackground(func() { s.MeasureDisk() })
+	var slowDue time.Time
+	for memory = range readings {
 		if s.OnMemory != nil {
 			s.OnMemory(memory)
 		}
-		interval = longInterval
-		if memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
-			interval = shortInterval
-		}
-		return s.checkMemory(memory, raised)
-	}}
-	pids := gauge{class: report.PidsExhausted, read: s.readPids}
-	disk := gauge{class: report.DiskFull, read: s.readDisks}
-	var diskPolled <-chan struct{}
-	var diskDue time.Time
-	for s.clock.sleep(ctx, interval) {
 		agent := s.agent.Load()
 		if agent == nil {
 			continue
 		}
-		s.poll(&memory, agent)
-		s.poll(&pids, agent)
-		if time.Now().Before(diskDue) {
+		for _, g := range quick {
+			s.poll(g, agent)
+		}
+		if time.Now().Before(slowDue) {
 			continue
 		}
-		// Disks are polled in the background, one poll at a time, since a dead mount blocks for ever.
-		diskDue = time.Now().Add(diskInterval)
-		if diskPolled == nil || closed(diskPolled) {
-			diskPolled = inBackground(func() { s.poll(&disk, agent) })
-		} else {
+		slowDue = time.Now().Add(slowInterval)
+		nudge(s.oomKills.risen) // in case the file that is watched has gone
+		// These are polled in the background, one poll at a time, since a dead mount blocks for ever.
+		if !closed(slowPolled) {
 			log.Print("cannot measure the disks: the last measurement has not returned")
+			continue
 		}
+		slowPolled = inBackground(func() {
+			for _, g := range slow {
+				s.poll(g, agent)
+			}
+		})
 	}
-}
-
-func (s *Supervisor) checkMemory(memory cgroup.Memory, raised bool) *report.Failure {
-	if memory.Limit == 0 || float64(memory.Used) < threshold(raised, memoryHigh, memoryClear)*float64(memory.Limit) {
-		return nil
-	}
-	evidence := report.Evidence{LimitBytes: memory.Limit, UsedBytes: memory.Used, PeakBytes: memory.Peak}
-	if agent := s.agent.Load(); agent != nil && !raised {
-		for _, p := range s.processes.tree(agent) {
-			evidence.TreeBytes += p.ResidentBytes
-		}
-	}
-	return new(catalog.HealthMemory.Failure(catalog.Facts{Evidence: evidence}))
-}
-
-func (s *Supervisor) readPids(raised bool) *report.Failure {
-	current, limit := s.Cgroup.Pids()
-	if limit == 0 || float64(current) < threshold(raised, pidsHigh, pidsClear)*float64(limit) {
-		return nil
-	}
-	return new(catalog.HealthPids.Failure(catalog.Facts{Evidence: report.Evidence{Count: limit}}))
-}
-
-func (s *Supervisor) readDisks(raised bool) *report.Failure {
-	for _, disk := range s.MeasureDisk() {
-		facts := catalog.Facts{Evidence: report.Evidence{FreeBytes: &disk.FreeBytes}}
-		if disk.FreeInodes >= 0 {
-			facts.FreeInodes = &disk.FreeInodes
-		}
-		switch {
-		case disk.FreeBytes < threshold[int64](raised, bytesLow, bytesClear):
-			return new(catalog.HealthDiskBytes.Failure(facts))
-		case disk.FreeInodes >= 0 && disk.FreeInodes < threshold[int64](raised, inodesLow, inodesClear):
-			facts.Count = disk.FreeInodes
-			return new(catalog.HealthDiskInodes.Failure(facts))
-		case disk.Refused:
-			return new(catalog.HealthDiskQuota.Failure(facts))
-		}
-	}
-	return nil
 }

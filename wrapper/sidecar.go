@@ -156,8 +156,9 @@ func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.F
 		// ElasticClaw's preview mode ends the bridge on purpose, and that must not be undone.
 		s.Emit(catalog.ProcessSidecarDone.Warn(facts))
 		return nil
-	case kills > 0 && c.endedBy(syscall.SIGKILL):
-		cause, facts.OOMKills = catalog.SidecarOOMKilled, &kills
+	case kills.total() > 0 && c.endedBy(syscall.SIGKILL):
+		cause = catalog.SidecarOOMKilled
+		s.oomKills.addEvidence(&facts.Evidence, kills)
 	case c.status.Signaled():
 		cause = catalog.SidecarSignalled
 	}

@@ -5,6 +5,7 @@ package wrapper
 import (
 	"context"
 	"log"
+	"os/exec"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
@@ -64,10 +65,18 @@ func (m *machine) launch(e event) {
 		m.enter(stateLaunching)
 		m.setTimer(m.launchTimeout())
 		m.startTask(func(ctx context.Context) event {
-			c, err := m.processes.start(ctx, report.Agent, m.Agent.Argv(), m.streams.ConnectAgent)
+			c, err := m.processes.start(ctx, report.Agent, m.Agent.Argv(), m.connectAgent)
 			return event{child: c, err: err}
 		})
 	}
+}
+
+// connectAgent gives the agent's process its streams and its own variables.
+func (s *Supervisor) connectAgent(cmd *exec.Cmd) {
+	if source, ok := s.Agent.(EnvironSource); ok {
+		cmd.Env = append(cmd.Env, source.Environ()...)
+	}
+	s.streams.ConnectAgent(cmd)
 }
 
 // finishLaunch supervises the new process, or reports why there is none.

@@ -56,12 +56,16 @@ type Options struct {
 	// OOMQuiet is how long tool_oom_killed stays in force.
 	OOMQuiet time.Duration
 
+	// MemoryGuard says what the memory guard may do. It counts its kills in StateDir.
+	MemoryGuard GuardMode
+	StateDir    string
+
 	// OnMemory, if set, is told of each reading of the sandbox's memory.
 	OnMemory func(cgroup.Memory)
 
 	Records *Records
 	Cgroup  *cgroup.Group
-	// MeasureDisk measures the disks that the agent works on. It may block.
+	// MeasureDisk measures the folders that the agent must write. It may block, and is not called twice at once.
 	MeasureDisk func() []Disk
 	Emit        func(report.Report)
 }

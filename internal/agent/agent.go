@@ -36,6 +36,12 @@ type Agent interface {
 	Retry(ctx context.Context) (done bool, message string)
 }
 
+// FolderOwner is an [Agent] that has folders of its own. The supervisor watches that they can be written.
+type FolderOwner interface {
+	// Folders may list some that do not exist yet.
+	Folders() []string
+}
+
 // Host is what a run lends its agent. The functions are safe for concurrent use.
 type Host struct {
 	StateDir string

@@ -1,8 +1,6 @@
 package guest
 
 import (
-	"path/filepath"
-
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/settings"
@@ -12,17 +10,13 @@ import (
 )
 
 func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent.Host, records *wrapper.Records, workspace string) wrapper.Options {
-	dirs := []string{workspace, s.StateDir}
-	if s.Log != "" {
-		dirs = append(dirs, filepath.Dir(s.Log))
-	}
 	options := wrapper.Options{
 		Agent: supervised, Watched: s.Watch, Environ: host.Environ,
 		RestartAgent: s.Restart == settings.RestartOnFailure,
 		Restarts:     wrapper.RestartPolicy{Limit: s.RestartLimit, Delay: s.RestartDelay, Refill: s.RestartRefill},
 		StartTimeout: s.StartTimeout, UnresponsiveAfter: s.UnresponsiveAfter, KillUnresponsive: s.KillUnresponsive,
-		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet,
-		Records: records, Cgroup: cgroup.Self(), MeasureDisk: func() []wrapper.Disk { return measureDisks(dirs...) }, Emit: host.Emit,
+		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet, MemoryGuard: wrapper.GuardMode(s.MemoryGuard), StateDir: s.StateDir,
+		Records: records, Cgroup: cgroup.Self(), MeasureDisk: watchedFolders(s, supervised, workspace).measure, Emit: host.Emit,
 	}
 	for _, sidecar := range s.Sidecars {
 		options.Sidecars = append(options.Sidecars, wrapper.Sidecar(sidecar))
@@ -36,5 +30,9 @@ func (r *run) unwatchedEnd(before report.Document) []report.Report {
 	if before.Status != report.StatusOffline || !hadAgent || r.adopting || AgentFailure(before) != nil {
 		return nil
 	}
-	return []report.Report{catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent})}
+	cause, facts := catalog.AgentVanishedUnwatched, catalog.Facts{Subject: report.Agent}
+	if then := loadMemoryRecord(r.settings.StateDir); then.suggestsOOM(newMemoryRecord(cgroup.Self()), before) {
+		cause, facts.LimitBytes = catalog.AgentVanishedLikelyOOM, then.LimitBytes
+	}
+	return []report.Report{cause.Raise(facts)}
 }

@@ -10,6 +10,8 @@ var (
 		Sentence: "agent was killed because the machine ran out of memory", Remedy: "Run less on the machine, or use a larger one."})
 	AgentOOMInferred = cause(Cause{Class: report.OOMKilled, Reason: "inferred",
 		Sentence: "adopted agent ended just as the kernel killed a process for lack of memory"})
+	AgentEndedByGuard = cause(Cause{Class: report.OOMKilled, Reason: "guard",
+		Sentence: "agent kept growing and was ended by the memory guard, with {used} of the sandbox's {limit} memory limit in use"})
 	AgentHeapExhausted = cause(Cause{Class: report.HeapExhausted,
 		Sentence: "agent ran out of JavaScript heap after {uptime}"})
 	AgentKilled = cause(Cause{Class: report.Killed,
@@ -18,7 +20,7 @@ var (
 		Sentence: "agent was killed by {signal} after {uptime}; with no OOM counter to read, memory may be the cause"})
 	AgentKilledForSilence = cause(Cause{Class: report.Killed, Reason: "unresponsive",
 		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
-		Remedy:   "Read the end of the agent's log, or allow longer with --kill-unresponsive."})
+		Remedy:   "Read the post-mortem, or allow longer with --kill-unresponsive."})
 	AgentUnkillable = cause(Cause{Class: report.Killed, Reason: "unkillable",
 		Sentence: "agent (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox. No new agent is started in this one while that process remains."})
@@ -36,6 +38,9 @@ var (
 		Sentence: "adopted agent ended; its exit status went to another parent, so the cause is unknown"})
 	AgentVanishedUnwatched = cause(Cause{Class: report.Vanished, Reason: "unwatched",
 		Sentence: "agent ended while no guest was watching, so the cause is unknown"})
+	AgentVanishedLikelyOOM = cause(Cause{Class: report.Vanished, Reason: "likely_oom",
+		Sentence: "agent and clawguest ended with no time to record why; most likely the kernel killed both at the sandbox's {limit} memory limit",
+		Remedy:   "See whether the platform reports an OOM kill, such as OOMKilled on Kubernetes. If so, use a larger sandbox, or run fewer jobs at once."})
 )
 
 // How an agent fails to come up.
@@ -45,7 +50,7 @@ var (
 	StartNotExecutable = cause(Cause{Class: report.StartFailed, Reason: "not_executable",
 		Sentence: "the agent's program cannot be executed", Remedy: "Check its mode, its #! line and the processor that it was built for."})
 	StartNoResources = cause(Cause{Class: report.StartFailed, Reason: "no_resources",
-		Sentence: "the sandbox has no memory or processes left to start the agent", Remedy: "End stray processes, or use a larger sandbox."})
+		Sentence: "the sandbox has no memory or processes left to start the agent", Remedy: "Use a larger sandbox, or start less in it before the agent."})
 	StartExited = cause(Cause{Class: report.StartFailed, Reason: "exited",
 		Sentence: "gateway exited with code {code} after {uptime}, before it was ready"})
 	StartSignalled = cause(Cause{Class: report.StartFailed, Reason: "signal",
@@ -66,18 +71,49 @@ var (
 		Sentence: "agent has not answered its readiness probe for {duration}"})
 	HealthMemory = cause(Cause{Class: report.MemoryPressure,
 		Sentence: "the sandbox is using {used} of its {limit} memory limit; the agent's processes hold {tree}"})
+	HealthMemoryThrottled = cause(Cause{Class: report.MemoryPressure, Reason: "throttled",
+		Sentence: "the sandbox is using {used}, and past {limit} the kernel all but stops its processes (memory.high)",
+		Remedy:   "Run fewer jobs at once, or raise the sandbox's memory.high, which systemd calls MemoryHigh."})
+	HealthStopped = cause(Cause{Class: report.Unresponsive, Reason: "suspended",
+		Sentence: "agent is suspended by a signal such as SIGSTOP", Remedy: "Restart the agent, or have whatever suspended it send SIGCONT."})
+	HealthTraced = cause(Cause{Class: report.Unresponsive, Reason: "traced",
+		Sentence: "agent is held by a debugger", Remedy: "Restart the agent, or detach the debugger."})
+	HealthFrozen = cause(Cause{Class: report.Unresponsive, Reason: "frozen",
+		Sentence: "agent is frozen by its cgroup's freezer", Remedy: "Have whatever paused the agent resume it, or replace the sandbox."})
+	// The causes of disk_full have one of the Folder phrases in {name}.
 	HealthDiskBytes = cause(Cause{Class: report.DiskFull, Reason: "bytes",
-		Sentence: "the disk has {free} left"})
+		Sentence: "the disk has {free} left for {name}"})
 	HealthDiskInodes = cause(Cause{Class: report.DiskFull, Reason: "inodes",
-		Sentence: "the disk has room for only {count} more files"})
+		Sentence: "the disk has room for only {count} more files in {name}"})
 	HealthDiskQuota = cause(Cause{Class: report.DiskFull, Reason: "quota",
-		Sentence: "the disk refuses writes although it shows {free} free, so a quota is used up"})
+		Sentence: "the disk refuses writes to {name} although it shows {free} free, so a quota is used up"})
+	HealthDiskUnwritable = cause(Cause{Class: report.DiskFull, Reason: "read_only",
+		Sentence: "{name} cannot be written: it is read-only, or closed to the agent's user",
+		Remedy:   "Give the sandbox a writable volume there. If it had one, the disk may have failed, so replace the sandbox."})
 	HealthPids = cause(Cause{Class: report.PidsExhausted,
 		Sentence: "the sandbox is at its limit of {count} processes and threads"})
+	HealthUserProcesses = cause(Cause{Class: report.PidsExhausted, Reason: "user_limit",
+		Sentence: "the agent's user is at its limit of {count} processes and threads (RLIMIT_NPROC)",
+		Remedy:   "Restart the agent, which ends its stray processes, or raise the sandbox's nproc limit."})
+	HealthDescriptors = cause(Cause{Class: report.PidsExhausted, Reason: "descriptors",
+		Sentence: "agent is at its limit of {count} open files, so it can open no file, connection or pipe (RLIMIT_NOFILE)",
+		Remedy:   "Restart the agent, or raise the sandbox's nofile limit."})
+	HealthToolEndedByGuard = cause(Cause{Class: report.ToolOOMKilled, Reason: "guard",
+		Sentence: "the memory guard ended a command that kept growing, with {used} of the sandbox's {limit} memory limit in use"})
 	HealthToolOOM = cause(Cause{Class: report.ToolOOMKilled,
 		Sentence: "a process other than the agent was killed at the sandbox's {limit} memory limit"})
 	HealthToolOOMByHost = cause(Cause{Class: report.ToolOOMKilled, Reason: "host",
 		Sentence: "a process other than the agent was killed because the machine ran out of memory"})
+)
+
+// The folders that are watched, by what they are for.
+var (
+	FolderWorkspace = phrase("the workspace")
+	FolderOfAgent   = phrase("a folder of the agent's own")
+	FolderHome      = phrase("the home folder")
+	FolderTemporary = phrase("the temporary folder (TMPDIR)")
+	FolderState     = phrase("clawguest's state folder")
+	FolderLog       = phrase("the log's folder")
 )
 
 // How a sidecar or a watched process ends.

@@ -11,7 +11,7 @@ var (
 	GateToolBroken = cause(Cause{Class: report.ToolMissing, Reason: "broken", Sentence: "tool {name} is installed but does not run",
 		Remedy: "Install it again, with its interpreter and libraries, for this processor."})
 	GateToolVersionUnknown = warning(Warning{Code: "version_unknown", Sentence: "tool {name} did not tell its version",
-		Remedy: "Check by hand that it is {other} or newer."})
+		Remedy: "Check in the image that it is {other} or newer."})
 	// GateSidecarMissing has the sidecar's name in {name}. Its command is never reported.
 	GateSidecarMissing = cause(Cause{Class: report.ToolMissing, Reason: "sidecar", Sentence: "the program of sidecar {name} is missing or not executable",
 		Remedy: "Install it before clawguest run, or have something else start it and follow it with --watch."})
@@ -38,6 +38,9 @@ var (
 		Sentence: "the sandbox has {limit} of memory, and at 1 GiB OpenClaw 2026.9.6 is killed in its first turn", Remedy: useTwoGiB})
 	GateMemoryLow = warning(Warning{Code: "memory_low",
 		Sentence: "the sandbox's {limit} of memory leaves OpenClaw little for builds and tests", Remedy: useTwoGiB})
+	GateGroupKill = warning(Warning{Code: "oom_group_kill",
+		Sentence: "at the {limit} memory limit the kernel kills every process together, the agent and clawguest too (memory.oom.group is 1)",
+		Remedy:   "Leave --memory-guard on auto, which ends a greedy command first, and give --termination-log. On Kubernetes 1.32 or later, the kubelet's singleProcessOOMKill turns the group kill off."})
 	GateMemoryLimit = phrase("limit {limit}")
 	GateNoLimit     = phrase("no limit found")
 
@@ -50,7 +53,7 @@ var (
 	GateDiskNoInodes = cause(Cause{Class: report.SandboxTooSmall, Reason: "inodes",
 		Sentence: "the workspace's disk has {count} inodes free, too few to start", Remedy: freeDisk})
 	GateDiskQuota = cause(Cause{Class: report.SandboxTooSmall, Reason: "quota",
-		Sentence: "the workspace's disk shows {free} free but refuses a write for lack of room", Remedy: "Delete files in the sandbox, or raise its disk quota."})
+		Sentence: "the workspace's disk shows {free} free but refuses a write for lack of room", Remedy: "Raise the sandbox's disk quota, or put fewer files in it."})
 	GateDiskLow       = warning(Warning{Code: "disk_low", Sentence: "the workspace's disk has only {free} free", Remedy: freeDisk})
 	GateDiskFewInodes = warning(Warning{Code: "inodes_low", Sentence: "the workspace's disk has only {count} inodes free", Remedy: freeDisk})
 	GateDiskReadOnly  = warning(Warning{Code: "disk_unwritable", Sentence: "this user cannot write to the workspace",
@@ -61,7 +64,7 @@ var (
 	GateDiskSizeless = phrase("no size reported")
 )
 
-const freeDisk = "Delete files in the sandbox, or use one with a larger disk."
+const freeDisk = "Use a sandbox with a larger disk, or put fewer files in it."
 
 // The reasons for a capability's state.
 var (

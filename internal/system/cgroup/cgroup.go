@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -17,6 +18,9 @@ import (
 // a sandbox can be resized while it runs.
 type Group struct {
 	memory, cpu, pids hierarchy
+	// root is where the file system is mounted. membership and mounts are this process's, as /proc gave them.
+	root, membership, mounts string
+	kills                    killCounter
 }
 
 // hierarchy is one controller's folders, from this process's own up to the
@@ -34,10 +38,42 @@ func Under(root string) *Group {
 	membership := read(root, "proc/self/cgroup")
 	mounts := read(root, "proc/self/mountinfo")
 	return &Group{
+		root: root, membership: membership, mounts: cgroupMounts(mounts),
 		memory: locate(root, membership, mounts, "memory"),
 		cpu:    locate(root, membership, mounts, "cpu"),
 		pids:   locate(root, membership, mounts, "pids"),
 	}
+}
+
+// cgroupMounts drops the other lines of mountinfo, of which a host may have thousands.
+func cgroupMounts(mounts string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(mounts) {
+		if strings.Contains(line, " - cgroup") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}
+
+// Frozen reports whether a freezer holds that process. One in our own cgroups cannot be frozen while we run.
+func (g *Group) Frozen(pid int) bool {
+	if g.membership == "" {
+		return false
+	}
+	membership := read(g.root, "proc/"+strconv.Itoa(pid)+"/cgroup")
+	if membership == g.membership {
+		return false
+	}
+	// A controller that v1 lacks leads to v2, which a hybrid system has beside it.
+	for _, controller := range []string{"freezer", "none"} {
+		for _, dir := range locate(g.root, membership, g.mounts, controller).dirs {
+			if frozen, _ := keyed(read(dir, "cgroup.events"), "frozen"); frozen == 1 || read(dir, "freezer.state") == "FROZEN\n" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func locate(root, membership, mounts, controller string) hierarchy {

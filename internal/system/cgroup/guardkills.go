@@ -18,7 +18,8 @@ func GuardKills(stateDir string) int64 {
 	return kills
 }
 
-// SetGuardKills writes [GuardKillsFile].
-func SetGuardKills(stateDir string, kills int64) error {
+// CountGuardKill adds one to [GuardKillsFile].
+func CountGuardKill(stateDir string) error {
+	kills := GuardKills(stateDir) + 1
 	return atomicfile.Write(filepath.Join(stateDir, GuardKillsFile), fmt.Appendf(nil, "version 1\noom_kill %d\n", kills), 0o644)
 }

@@ -18,34 +18,93 @@ type Memory struct {
 // v1 shows "no limit" as the largest multiple of the page size.
 const unlimited = 1 << 60
 
+// memoryFiles are the names that differ between v1 and v2.
+type memoryFiles struct{ limit, peak string }
+
+func (g *Group) memoryFiles() memoryFiles {
+	if g.memory.v1 {
+		return memoryFiles{"memory.limit_in_bytes", "memory.max_usage_in_bytes"}
+	}
+	return memoryFiles{"memory.max", "memory.peak"}
+}
+
+// limited finds the cgroup with the smallest memory limit, or else the nearest that counts memory. dir is "" if there is none.
+func (g *Group) limited() (dir string, limit int64) {
+	file := g.memoryFiles().limit
+	if dir, limit = g.memory.tightest(file); limit == 0 {
+		dir, _ = g.memory.nearest(file)
+	}
+	return dir, limit
+}
+
 // Memory measures the cgroup with the smallest limit, and reports whether it could.
 func (g *Group) Memory() (Memory, bool) {
-	limitFile, peakFile := "memory.max", "memory.peak"
-	if g.memory.v1 {
-		limitFile, peakFile = "memory.limit_in_bytes", "memory.max_usage_in_bytes"
-	}
-	dir, limit := g.memory.tightest(limitFile)
-	if limit == 0 {
-		var ok bool
-		if dir, ok = g.memory.nearest(limitFile); !ok {
-			return Memory{}, false
-		}
+	dir, limit := g.limited()
+	if dir == "" {
+		return Memory{}, false
 	}
 	memory := Memory{Limit: limit}
-	memory.Peak, _ = number(read(dir, peakFile))
+	memory.Peak, _ = number(read(dir, g.memoryFiles().peak))
 	stat := read(dir, "memory.stat")
 	if !g.memory.v1 {
-		current, _ := number(read(dir, "memory.current"))
-		memory.Used = max(0, current-sum(stat, "active_file", "inactive_file", "slab_reclaimable"))
+		memory.Used = usedOnV2(read(dir, "memory.current"), stat)
 		return memory, true
 	}
-	// v1 does not say how much kernel memory is reclaimable, so add up what is not.
-	memory.Used = sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable")
+	memory.Used = usedOnV1(stat)
 	// This one also knows of limits above the mount.
 	if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
 		memory.Limit = above
 	}
 	return memory, true
+}
+
+// usedOnV1 adds up what cannot be reclaimed, since v1 does not say how much kernel memory can.
+func usedOnV1(stat string) int64 {
+	return sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable")
+}
+
+func usedOnV2(current, stat string) int64 {
+	all, _ := number(current)
+	return max(0, all-sum(stat, "active_file", "inactive_file", "slab_reclaimable"))
+}
+
+// Throttle measures the cgroup with the smallest memory.high, past which v2 slows processes
+// down and kills none. Limit is 0 when there is none.
+func (g *Group) Throttle() Memory {
+	if g.memory.v1 {
+		return Memory{}
+	}
+	dir, high := g.memory.tightest("memory.high")
+	if high == 0 {
+		return Memory{}
+	}
+	return Memory{Limit: high, Used: usedOnV2(read(dir, "memory.current"), read(dir, "memory.stat"))}
+}
+
+// SwapRoom is how much more the sandbox can move to swap, which the kernel does before it kills.
+func (g *Group) SwapRoom() int64 {
+	var kibibytes int64
+	_, rest, _ := strings.Cut(read(g.root, "proc/meminfo"), "SwapFree:")
+	if words := strings.Fields(rest); len(words) > 0 {
+		kibibytes, _ = number(words[0])
+	}
+	room := kibibytes << 10
+	for _, dir := range g.memory.dirs {
+		value := func(file string) (int64, bool) { return number(read(dir, file)) }
+		if most, ok := value("memory.swap.max"); ok {
+			used, _ := value("memory.swap.current")
+			room = min(room, most-used)
+		}
+		if both, ok := value("memory.memsw.limit_in_bytes"); ok && both < unlimited {
+			limit, _ := value("memory.limit_in_bytes")
+			swapped, _ := keyed(read(dir, "memory.stat"), "total_swap")
+			room = min(room, both-limit-swapped)
+		}
+	}
+	if dir, _ := g.limited(); read(dir, "memory.swappiness") == "0\n" {
+		return 0
+	}
+	return max(0, room)
 }
 
 // CPUs is the quota in cores, or 0 when there is none.
@@ -105,12 +164,12 @@ func number(text string) (int64, bool) {
 
 // keyed finds a line of the form "key 123".
 func keyed(text, key string) (int64, bool) {
-	for line := range strings.Lines(text) {
-		if name, value, _ := strings.Cut(line, " "); name == key {
-			return number(value)
-		}
+	rest, found := strings.CutPrefix(text, key+" ")
+	if !found {
+		_, rest, _ = strings.Cut(text, "\n"+key+" ")
 	}
-	return 0, false
+	value, _, _ := strings.Cut(rest, "\n")
+	return number(value)
 }
 
 func sum(text string, keys ...string) (total int64) {

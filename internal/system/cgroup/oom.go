@@ -1,12 +1,15 @@
 package cgroup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,22 +18,73 @@ import (
 	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
+// killCounter is what keeps the count of OOM kills steady. A cgroup gains and loses its memory
+// files when its parent's cgroup.subtree_control is written, as nested Docker does.
+type killCounter struct {
+	mu sync.Mutex
+	// path is the file in use. The count is that file's, plus offset.
+	path   string
+	offset int64
+	// last holds the last reading at each level, since a parent's counter includes its children's.
+	last map[string]int64
+}
+
 // OOMCounterPath is the file whose "oom_kill" line counts kills, or "" if there is none.
 func (g *Group) OOMCounterPath() string {
-	file := "memory.events"
-	if g.memory.v1 {
-		file = "memory.oom_control"
-	}
-	if dir, ok := g.memory.nearest(file); ok {
-		return filepath.Join(dir, file)
-	}
-	return ""
+	g.OOMKills()
+	g.kills.mu.Lock()
+	defer g.kills.mu.Unlock()
+	return g.kills.path
 }
 
 // OOMKills reads the counter, and reports whether it could. The kernel raises it
 // before it sends the signal, so it is up to date once a victim has been reaped.
 func (g *Group) OOMKills() (int64, bool) {
-	return keyed(read(g.OOMCounterPath(), ""), "oom_kill")
+	file := "memory.events"
+	if g.memory.v1 {
+		file = "memory.oom_control"
+	}
+	c := &g.kills
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now, nearest := map[string]int64{}, ""
+	for _, dir := range g.memory.dirs {
+		if kills, ok := keyed(read(dir, file), "oom_kill"); ok {
+			path := filepath.Join(dir, file)
+			now[path], nearest = kills, cmp.Or(nearest, path)
+		}
+	}
+	if nearest == "" {
+		return 0, false
+	}
+	if kills, ok := now[c.path]; !ok || kills < c.last[c.path] {
+		c.offset += c.last[c.path]
+		if nearest != c.path {
+			c.offset -= c.last[nearest]
+		}
+		c.path = nearest
+	}
+	c.last = now
+	return now[c.path] + c.offset, true
+}
+
+// GroupKill reports whether the kernel, at the memory limit, kills all of this cgroup's
+// processes together. The kubelet asks for that in each container, from Kubernetes 1.28 on.
+func (g *Group) GroupKill() bool {
+	limited, limit := g.limited()
+	if g.memory.v1 || limit == 0 {
+		return false
+	}
+	return slices.ContainsFunc(g.memory.dirs[:slices.Index(g.memory.dirs, limited)+1], func(dir string) bool {
+		return read(dir, "memory.oom.group") == "1\n"
+	})
+}
+
+// ID tells the cgroup that counts OOM kills from any other of this boot. It is 0 if there is none.
+func (g *Group) ID() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat(g.OOMCounterPath(), &stat) // a failure leaves 0
+	return stat.Ino
 }
 
 const (
@@ -80,14 +134,21 @@ func watchEventsFile(ctx context.Context, path string, changed func()) error {
 
 // watchEventFD is watchEventsFile for v1, where inotify never fires and an eventfd does.
 func watchEventFD(ctx context.Context, path string, changed func()) error {
+	return watchSubscriptions(ctx, path, []string{""}, changed)
+}
+
+// watchSubscriptions subscribes to a v1 file once with each argument, and calls changed at once and after each event.
+func watchSubscriptions(ctx context.Context, path string, arguments []string, changed func()) error {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
 		return err
 	}
-	events := os.NewFile(uintptr(fd), "oom events")
+	events := os.NewFile(uintptr(fd), "cgroup events")
 	defer events.Close()
-	if err := subscribe(fd, path); err != nil {
-		return err
+	for _, argument := range arguments {
+		if err := errors.Join(ctx.Err(), subscribe(fd, path, argument)); err != nil {
+			return err
+		}
 	}
 	defer context.AfterFunc(ctx, func() { events.Close() })()
 	for {
@@ -98,7 +159,7 @@ func watchEventFD(ctx context.Context, path string, changed func()) error {
 	}
 }
 
-func subscribe(eventFD int, path string) error {
+func subscribe(eventFD int, path, argument string) error {
 	counter, err := os.Open(path)
 	if err != nil {
 		return err
@@ -108,6 +169,6 @@ func subscribe(eventFD int, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(control, "%d %d", eventFD, counter.Fd())
+	_, err = fmt.Fprintf(control, "%d %d %s", eventFD, counter.Fd(), argument)
 	return errors.Join(err, control.Close())
 }

@@ -28,6 +28,8 @@ type Stat struct {
 	Parent, Group, Session int
 	Threads                int
 	ResidentBytes          int64
+	// CPUTicks is the processor time that it has used.
+	CPUTicks uint64
 	// Forked is true of a copy of its parent that has executed no program, such as a subshell.
 	Forked bool
 	// Dead is true of a zombie. Dying is true from a SIGKILL until the process is one.
@@ -46,9 +48,8 @@ func Look(pid int) (Stat, error) {
 		return stat, err
 	}
 	// The file describes the main thread, which may have exited while the others work on.
-	threads, _ := os.ReadDir(path(pid, "task"))
-	for _, thread := range threads {
-		if other, err := readStat(path(pid, "task/"+thread.Name()+"/stat")); err == nil && !other.Dying && !stat.killed() {
+	for _, thread := range names(path(pid, "task")) {
+		if other, err := readStat(path(pid, "task/"+thread+"/stat")); err == nil && !other.Dying && !stat.killed() {
 			stat.Dying, stat.Stopped, stat.Traced, stat.ResidentBytes = false, other.Stopped, other.Traced, other.ResidentBytes
 			break
 		}
@@ -57,29 +58,23 @@ func Look(pid int) (Stat, error) {
 }
 
 // killed reports whether the process as a whole has been sent SIGKILL.
-func (id ID) killed() bool {
-	pending, _ := strconv.ParseUint(id.status("ShdPnd"), 16, 64)
-	return pending&sigkillMask != 0
-}
-
-// status returns the first word of a field of /proc/PID/status, or "".
-func (id ID) status(field string) string {
-	text, _ := os.ReadFile(path(id.PID, "status"))
-	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
-	for word := range strings.FieldsSeq(rest) {
-		return word
-	}
-	return ""
-}
+func (id ID) killed() bool { return id.status().number("ShdPnd", 16)&sigkillMask != 0 }
 
 const sigkillMask = 1 << (syscall.SIGKILL - 1)
 
 func readStat(path string) (Stat, error) {
-	line, err := os.ReadFile(path)
+	// os.ReadFile would take twice the system calls, and the memory guard is in a hurry.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return Stat{}, err
 	}
-	return parseStat(string(line))
+	defer unix.Close(fd)
+	var line [2048]byte
+	n, err := unix.Read(fd, line[:])
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(string(line[:n]))
 }
 
 var errMalformed = errors.New("malformed /proc/PID/stat")
@@ -91,7 +86,8 @@ func parseStat(line string) (Stat, error) {
 		return Stat{}, errMalformed
 	}
 	// Fields are numbered as in proc(5).
-	const state, parent, group, session, flags, threads, started, resident, pending, exitStatus = 3, 4, 5, 6, 9, 20, 22, 24, 31, 52
+	const state, parent, group, session, flags, userTime, systemTime = 3, 4, 5, 6, 9, 14, 15
+	const threads, started, resident, pending, exitStatus = 20, 22, 24, 31, 52
 	fields := append([]string{"", line[:open], line[open+2 : end]}, strings.Fields(line[end+2:])...)
 	if len(fields) <= pending {
 		return Stat{}, errMalformed
@@ -106,11 +102,12 @@ func parseStat(line string) (Stat, error) {
 	const exiting, forkedOnly = 0x4, 0x40
 	return Stat{
 		ID:            ID{PID: int(field(1)), Started: field(started)},
-		Name:          fields[2],
+		Name:          strings.Clone(fields[2]),
 		Parent:        int(field(parent)),
 		Group:         int(field(group)),
 		Session:       int(field(session)),
 		Threads:       int(field(threads)),
+		CPUTicks:      field(userTime) + field(systemTime),
 		Forked:        field(flags)&forkedOnly != 0,
 		Traced:        fields[state] == "t",
 		exitStatus:    syscall.WaitStatus(field(exitStatus)),

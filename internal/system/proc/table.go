@@ -10,19 +10,20 @@ import (
 type Table []Stat
 
 // Scan reads the table.
-func Scan() Table {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	var table Table
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err != nil {
-			continue
+func Scan() Table { return LookAll(pids()) }
+
+func pids() (all []int) {
+	for _, name := range names("/proc") {
+		if pid, err := strconv.Atoi(name); err == nil {
+			all = append(all, pid)
 		}
+	}
+	return all
+}
+
+// LookAll reads the living ones among those processes.
+func LookAll(pids []int) (table Table) {
+	for _, pid := range pids {
 		if stat, err := Look(pid); err == nil && !stat.Dead {
 			table = append(table, stat)
 		}

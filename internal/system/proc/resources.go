@@ -1,0 +1,105 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// status is the text of /proc/PID/status.
+type status string
+
+func (id ID) status() status {
+	text, _ := os.ReadFile(path(id.PID, "status"))
+	return status(text)
+}
+
+// number returns the first number of a field, or 0.
+func (s status) number(field string, base int) uint64 {
+	_, rest, _ := strings.Cut(string(s), "\n"+field+":")
+	for word := range strings.FieldsSeq(rest) {
+		value, _ := strconv.ParseUint(word, base, 64)
+		return value
+	}
+	return 0
+}
+
+// HeldBytes is the resident size without mapped files, which the kernel can reclaim.
+func (s Stat) HeldBytes() int64 {
+	return max(0, s.ResidentBytes-int64(s.status().number("RssFile", 10))<<10)
+}
+
+// User is the real user id.
+func (id ID) User() int { return int(id.status().number("Uid", 10)) }
+
+// Limit returns a soft limit such as RLIMIT_NOFILE, or 0 if there is none or it cannot be read.
+func (id ID) Limit(resource int) int64 {
+	var limit unix.Rlimit
+	if unix.Prlimit(id.PID, resource, nil, &limit) != nil {
+		return 0
+	}
+	return max(0, int64(limit.Cur))
+}
+
+// SetLimit sets a soft limit.
+func (id ID) SetLimit(resource int, soft int64) error {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(id.PID, resource, nil, &limit); err != nil {
+		return err
+	}
+	limit.Cur = uint64(soft)
+	return unix.Prlimit(id.PID, resource, &limit, nil)
+}
+
+// Descriptors counts the open files, and is 0 if they cannot be counted.
+func (id ID) Descriptors() int64 {
+	// From Linux 6.2 on, the folder's size is the count.
+	if info, err := os.Stat(path(id.PID, "fd")); err == nil && info.Size() > 0 {
+		return info.Size()
+	}
+	return int64(len(names(path(id.PID, "fd"))))
+}
+
+// names lists a folder, unsorted.
+func names(path string) []string {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	all, _ := dir.Readdirnames(-1)
+	return all
+}
+
+// OOMScore reads oom_score_adj.
+func (id ID) OOMScore() int {
+	text, _ := os.ReadFile(path(id.PID, "oom_score_adj"))
+	score, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return score
+}
+
+// SetOOMScore writes oom_score_adj. Any user may raise it for a process of their own, and lower it again.
+func (id ID) SetOOMScore(score int) error {
+	return os.WriteFile(path(id.PID, "oom_score_adj"), strconv.AppendInt(nil, int64(score), 10), 0)
+}
+
+// MachineThreads counts the processes and threads of the whole machine, without a scan.
+func MachineThreads() (threads int64) {
+	load, _ := os.ReadFile("/proc/loadavg")
+	_, rest, _ := strings.Cut(string(load), "/")
+	count, _, _ := strings.Cut(rest, " ")
+	threads, _ = strconv.ParseInt(count, 10, 64)
+	return threads
+}
+
+// ThreadsOf counts what RLIMIT_NPROC does: a user's processes and threads, zombies included.
+func ThreadsOf(user int) (threads int64) {
+	for _, pid := range pids() {
+		if status := (ID{PID: pid}).status(); status != "" && int(status.number("Uid", 10)) == user {
+			threads += int64(status.number("Threads", 10))
+		}
+	}
+	return threads
+}
