@@ -71,16 +71,22 @@ type ClassInfo struct {
 	Remedy  string
 }
 
+// A remedy must be of use once the sandbox is gone, and so points to what the hub holds.
+const (
+	sealHint   = " With --seal-to, the post-mortem also has the end of the output."
+	startAgain = "Check the post-mortem, then start the agent again." + sealHint
+)
+
 // classes is in order of precedence: of two failures in force, the earlier is shown.
 var classes = []ClassInfo{
 	{GuestLost, StatusOffline, ByGuestReturn, true, "the guest went silent with no failure known", "Check that the sandbox is running and can reach the hub, then start clawguest run again."},
 
 	{OOMKilled, StatusStopped, ByNewStart, true, "the agent was killed for lack of memory", "Use a larger sandbox."},
 	{HeapExhausted, StatusStopped, ByNewStart, true, "the agent ran out of JavaScript heap", "Raise --max-old-space-size in NODE_OPTIONS, or use a larger sandbox."},
-	{Killed, StatusStopped, ByNewStart, true, "the agent was killed by a signal from outside", "Find what sent the signal, then start the agent again."},
-	{Crashed, StatusStopped, ByNewStart, true, "the agent crashed", "Read the end of the agent's log, then start it again."},
-	{Exited, StatusStopped, ByNewStart, true, "the agent exited without being asked to", "Read the end of the agent's log, then start it again."},
-	{Vanished, StatusStopped, ByNewStart, true, "the agent ended, and the cause cannot be known", "Read the end of the agent's log, then start it again."},
+	{Killed, StatusStopped, ByNewStart, true, "the agent was killed by a signal from outside", "Start the agent again. If it recurs, check whether the platform, or a command of the task, ends processes."},
+	{Crashed, StatusStopped, ByNewStart, true, "the agent crashed", startAgain},
+	{Exited, StatusStopped, ByNewStart, true, "the agent exited without being asked to", startAgain},
+	{Vanished, StatusStopped, ByNewStart, true, "the agent ended, and the cause cannot be known", startAgain},
 
 	{WorkspaceIncomplete, StatusWorkspaceIncomplete, ByCheck, false, "a required repository or file is unusable", "Put it in the workspace, then run the gate again."},
 
@@ -89,25 +95,25 @@ var classes = []ClassInfo{
 	{EnvMissing, StatusBootstrapFailed, ByCheck, false, "a required environment variable is not set", "Set it in the sandbox's environment."},
 	{SandboxTooSmall, StatusBootstrapFailed, ByCheck, false, "the sandbox has too little memory or disk to start", "Use a larger sandbox."},
 	{PortInUse, StatusBootstrapFailed, ByNewStart, false, "another process holds the gateway's port", "Stop that process, or change gateway.port."},
-	{StartFailed, StatusBootstrapFailed, ByNewStart, true, "the agent could not be started", "Read the end of the agent's log."},
-	{StartTimeout, StatusBootstrapFailed, ByNewStart, true, "the agent did not become ready in time", "Read the agent's log, or allow more with --start-timeout."},
+	{StartFailed, StatusBootstrapFailed, ByNewStart, true, "the agent could not be started", startAgain},
+	{StartTimeout, StatusBootstrapFailed, ByNewStart, true, "the agent did not become ready in time", "Check the post-mortem, or allow longer with --start-timeout." + sealHint},
 
-	{ModelTimeout, StatusModelTimeout, ByGoodTurn, true, "the model timed out", "Retry the turn. Add a model with --fallback, or raise --model-timeout."},
+	{ModelTimeout, StatusModelTimeout, ByGoodTurn, true, "the model timed out", "Retry the turn. For OpenClaw, add a model with --fallback, or raise --model-timeout."},
 
 	{DiskFull, StatusDegraded, ByRecovery, false, "the disk is full", "Delete files in the sandbox, or use one with a larger disk."},
 	{PidsExhausted, StatusDegraded, ByRecovery, false, "the sandbox cannot start more processes", "End stray processes, or raise the sandbox's pids limit."},
 	{MemoryPressure, StatusDegraded, ByRecovery, false, "the sandbox is nearly out of memory", "Run fewer jobs at once, or use a larger sandbox."},
-	{Unresponsive, StatusDegraded, ByRecovery, true, "the agent does not answer its readiness probe", "Wait, since gateways recover from stalls of several minutes, or restart it."},
-	{SidecarStopped, StatusDegraded, ByRecovery, true, "a process that the agent needs has stopped", "Read that process's log, then start it again."},
+	{Unresponsive, StatusDegraded, ByRecovery, true, "the agent is alive, and does not respond", "Wait, since an agent can recover from a stall of several minutes, or restart it."},
+	{SidecarStopped, StatusDegraded, ByRecovery, true, "a process that the agent needs has stopped", "Check the post-mortem, then start that process again." + sealHint},
 	{PolicyDrift, StatusDegraded, ByRecovery, true, "the agent is running without its guard", "Wait for the gateway to reload, or restart the agent."},
 	{ModelAuth, StatusDegraded, ByGoodTurn, false, "the model provider refused the credentials", "Replace the provider's key, then retry the turn."},
-	{ModelRateLimited, StatusDegraded, ByGoodTurn, true, "the model provider is limiting requests", "Wait and retry the turn, or add a model with --fallback."},
-	{ModelError, StatusDegraded, ByGoodTurn, true, "the model provider failed", "Retry the turn, or add a model with --fallback."},
+	{ModelRateLimited, StatusDegraded, ByGoodTurn, true, "the model provider is limiting requests", "Wait and retry the turn, or use another model. For OpenClaw, add one with --fallback."},
+	{ModelError, StatusDegraded, ByGoodTurn, true, "a turn failed on its model or on a limit", "Retry the turn, or use another model. For OpenClaw, add one with --fallback."},
 	{ContextOverflow, StatusDegraded, ByGoodTurn, false, "the session no longer fits the model's context", "Start a new session, or use a model with a larger context."},
-	{TurnStalled, StatusDegraded, ByGoodTurn, true, "a turn has gone silent", "Restart the agent, and set --model-timeout so that OpenClaw gives up by itself."},
+	{TurnStalled, StatusDegraded, ByGoodTurn, true, "a turn is making no progress", "Restart the agent. For OpenClaw, set --model-timeout so that it gives up by itself."},
 	{TurnInterrupted, StatusDegraded, ByGoodTurn, true, "a turn was cut short when the agent ended", "Retry the turn, which asks the agent to continue."},
-	{ToolPolicyLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps asking for elevated exec", "Tell the agent to run its commands without the elevated flag."},
-	{ToolErrorLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps repeating a tool call that fails", "Look at the session, and tell the agent what to do instead."},
+	{ToolPolicyLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps making tool calls that are denied", "Tell the agent to do without what is denied, such as the elevated flag."},
+	{ToolErrorLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps repeating a tool call to no effect", "Tell the agent to stop repeating that call, and what to try instead."},
 	{ToolOOMKilled, StatusDegraded, ByQuiet, false, "a process in the sandbox was killed for lack of memory", "Run fewer jobs at once, or use a larger sandbox."},
 }
 

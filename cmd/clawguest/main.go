@@ -86,7 +86,7 @@ Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newWait(),
+	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newPostMortem(), newWait(),
 		newStop(), newRestart(), newRetry(), newWithdraw(), newDoctor(), newVersion())
 	return root
 }

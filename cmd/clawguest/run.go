@@ -10,6 +10,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/guest"
 	"github.com/clawguest/clawguest/internal/guest/guestlog"
+	"github.com/clawguest/clawguest/internal/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/settings"
 )
 
@@ -35,6 +36,9 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 	command.RunE = func(command *cobra.Command, argv []string) error {
 		s, err := flags.load()
 		if err != nil {
+			return err
+		}
+		if err := postmortem.CheckRecipients(s.SealTo); err != nil {
 			return err
 		}
 		s.ID = cmp.Or(s.ID, guest.DefaultID())

@@ -32,10 +32,7 @@ func (c controller) Execute(ctx context.Context, action report.Action) (done boo
 		c.stop(wrapper.StopSignal(syscall.SIGTERM))
 		return true, string(catalog.GuestStopping)
 	case report.ActionRestart:
-		if c.supervisor.Restart() {
-			return true, string(catalog.GuestRestarting)
-		}
-		return false, string(catalog.GuestNotRestarting)
+		return c.supervisor.RequestRestart()
 	case report.ActionRetry:
 		return c.agent.Retry(ctx)
 	default:
@@ -52,8 +49,10 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 	switch action := request.Action; {
 	case action == control.Status:
 		answer.Status = new(c.journal.Document())
+	case action == control.PostMortem:
+		answer.PostMortem = new(c.postMortems.Latest())
 	case action == control.Append && request.Record != nil:
-		c.emit(request.Record.Reports...)
+		c.recorder.emit(request.Record.Reports...)
 		c.workspaces.apply(*request.Record)
 	case action == control.Deliver && request.Hub != nil:
 		own := c.uplink.Target().Address

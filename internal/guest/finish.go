@@ -25,16 +25,23 @@ func (r *run) finish(ctx context.Context, exitCode int, streams stdio.Streams) e
 	r.endedAt = time.Now()
 	r.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
 	r.recordTermination(r.journal.Document().Failure)
+	timeout := deliveryTimeout
+	if ctx.Err() != nil {
+		timeout = stopDeliveryTimeout
+	}
+	timeout = min(timeout, cmp.Or(r.settings.DeliverTimeout, timeout))
+	deadline := time.Now().Add(timeout)
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	if streams != nil {
 		draining.Go(func() { drain(ctx, streams) })
 	}
-	timeout := deliveryTimeout
-	if ctx.Err() != nil {
-		timeout = stopDeliveryTimeout
+	// The cause goes first, and does not wait for its post-mortem to be masked and sealed.
+	err := r.deliver(timeout)
+	if r.postMortems.Flush(); err != nil || len(r.settings.SealTo) == 0 {
+		return err
 	}
-	return r.deliver(min(timeout, cmp.Or(r.settings.DeliverTimeout, timeout)))
+	return r.deliver(time.Until(deadline))
 }
 
 // keepDelivering tries the hub for the rest of --deliver-timeout, with the folder free for a

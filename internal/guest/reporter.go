@@ -4,6 +4,7 @@ import (
 	"log"
 	"sync/atomic"
 
+	"github.com/clawguest/clawguest/internal/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
@@ -12,8 +13,17 @@ import (
 // reporter is a run's voice: it records what the parts notice, and tells whoever started the run.
 type reporter struct {
 	*recorder
-	console *Console
-	turn    atomic.Pointer[report.Turn]
+	console     *Console
+	postMortems *postmortem.Collector
+	turn        atomic.Pointer[report.Turn]
+}
+
+// emit records reports of the run's own, with the evidence for their post-mortems.
+func (r *reporter) emit(reports ...report.Report) {
+	for i := range reports {
+		r.postMortems.Examine(&reports[i])
+	}
+	r.recorder.emit(reports...)
 }
 
 func (r *reporter) report(noticed report.Report) {

@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/internal/guest/checklist"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes"
@@ -87,7 +88,10 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	theAgent := newAgent(host)
 	gate := newGate(s, theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
-	supervisor := wrapper.New(supervisorOptions(s, theAgent, host, records, gate.Workspace))
+	options := supervisorOptions(s, theAgent, host, records, gate.Workspace)
+	options.OnMemory = func(memory cgroup.Memory) { reporter.postMortems.Observe(memory) }
+	supervisor := wrapper.New(options)
+	reporter.postMortems = newCollector(s, theAgent, supervisor, recorder)
 	keeper := &keeper{s.StateDir, writer, folder.server, records, workspaces}
 	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
 }
@@ -99,6 +103,7 @@ func (r *run) begin(before report.Document) {
 	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
 	r.adopting = r.records.AgentLives()
 	r.emit(append(reports, r.unwatchedEnd(before)...)...)
+	r.forewarn()
 	r.agent.Inherit(before, r.adopting)
 	if err := r.journal.Err(); err != nil {
 		r.console.Say(err.Error())
@@ -137,6 +142,7 @@ func (r *run) prepare(ctx context.Context) bool {
 }
 
 func (r *run) supervise(ctx context.Context, streams stdio.Streams) int {
+	r.postMortems.SetOutput(streams.Tail, r.settings.Log)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	watching, stopWatching := context.WithCancel(ctx)

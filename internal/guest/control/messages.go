@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/reporting/uplink"
 	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/probes"
@@ -32,6 +33,8 @@ const (
 	Append report.Action = "append"
 	// Status has it give Answer.Status.
 	Status report.Action = "status"
+	// PostMortem has it give Answer.PostMortem.
+	PostMortem report.Action = "postmortem"
 	// Deliver has it send what its hub lacks, if that is the hub at Request.Hub's address.
 	Deliver report.Action = "deliver"
 )
@@ -47,7 +50,8 @@ type Record struct {
 // Answer is the guest's answer.
 type Answer struct {
 	report.CommandOutcome
-	Status *report.Document `json:"status,omitempty"`
+	Status     *report.Document       `json:"status,omitempty"`
+	PostMortem *postmortem.PostMortem `json:"postmortem,omitempty"`
 	// OtherHub says that a Deliver was not for this guest's hub.
 	OtherHub bool `json:"other_hub,omitempty"`
 	// HeldOpen says that the connection stays open until the guest has let go of the folder.

@@ -1,5 +1,5 @@
 // Package guestlog is the guest's own log: a small, capped file in the state folder, with
-// each change of state and each error that no report can carry. It never leaves the sandbox.
+// each change of state and each error that no report can carry. It leaves the sandbox only in a sealed post-mortem.
 package guestlog
 
 import (

@@ -48,6 +48,10 @@ func causeOf(failure report.Failure) Cause {
 	if len(candidates) > 1 {
 		candidates = slices.DeleteFunc(candidates, func(c Cause) bool { return !fits(failure.Message, c.Sentence) })
 	}
+	// A cause that is reworded for another kind of agent may differ only in its remedy.
+	if i := slices.IndexFunc(candidates, func(c Cause) bool { return c.Remedy != "" && fits(failure.Remedy, c.Remedy) }); i >= 0 {
+		return candidates[i]
+	}
 	if len(candidates) == 0 {
 		return Cause{}
 	}

@@ -1,6 +1,6 @@
 package catalog
 
-// The warnings about the way to the hub. At most one of the first four is in force.
+// The warnings about the way to the hub. At most one of the first five is in force.
 var (
 	HubRefusedToken = warning(Warning{
 		Code:     "hub_token_refused",
@@ -21,6 +21,11 @@ var (
 		Code:     "hub_unreachable",
 		Sentence: "the hub cannot be reached, or cannot take reports",
 		Remedy:   "Check that the hub is running, and that the sandbox's network rules and proxy let it through. Reports are kept until then.",
+	})
+	HubFull = warning(Warning{
+		Code:     "hub_full",
+		Sentence: "the hub has as many living guests as it allows",
+		Remedy:   "Raise --max-guests on the hub, or stop other guests. Reports are kept until then.",
 	})
 	HubSuperseded = warning(Warning{
 		Code:     "hub_superseded",

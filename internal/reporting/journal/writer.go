@@ -52,6 +52,8 @@ type Writer struct {
 	acked     cursors
 	sent      sentMark
 	heartbeat storedHeartbeat
+	// sealed is nil until it has been read.
+	sealed *sealed
 }
 
 // NewWriter returns a writer for a command. It touches nothing on the disk until the first Append.

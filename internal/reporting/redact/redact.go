@@ -1,5 +1,5 @@
-// Package redact masks secrets in the few names that reports carry. It is the
-// second line of defence: the first is that reports hold no free text at all.
+// Package redact masks secrets in the few names that reports carry, and in post-mortems. For
+// reports it is the second line of defence: the first is that they hold no free text at all.
 package redact
 
 import (
@@ -31,7 +31,7 @@ var shapes = sync.OnceValue(func() []*regexp.Regexp {
 		regexp.MustCompile(`(://[^\s?#]*[?#])\S+`),
 		regexp.MustCompile(`(?i)(\bbearer |authorization: *\w+ |--(?:password|token|secret|api-key)[ =]|(?:token|secret|password|key)=)\S+`),
 		// No upper bound on length: GitHub's installation tokens run to 520 characters.
-		regexp.MustCompile(`(^|[^A-Za-z0-9])(?:gh[pousr]_|github_pat_|sk-|lin_api_|lin_oauth_|xox[a-z]-|xapp-|dtn_|eyJ)[\w.-]{16,}`),
+		regexp.MustCompile(`(^|[^A-Za-z0-9])(?:gh[pousr]_|github_pat_|sk-|lin_api_|lin_oauth_|xox[a-z]-|xapp-|dtn_|AGE-SECRET-KEY-|eyJ)[\w.-]{16,}`),
 		regexp.MustCompile(`(^|[^A-Za-z0-9])A[KS]IA[A-Z0-9]{16,}`),
 		regexp.MustCompile(`()[A-Za-z0-9+]{40,}={0,2}`),
 	}
@@ -45,26 +45,34 @@ var known = sync.OnceValue(func() []string { return secretForms(os.Environ()) })
 func Text(s string) string { return mask(s, known()) }
 
 func mask(s string, secrets []string) string {
-	if strings.Contains(s, "\x1b") {
-		s = escapes().ReplaceAllString(s, "")
-	}
-	s = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp) {
-			return -1
-		}
-		return r
-	}, s)
 	// Nothing shorter can be a secret, which spares most runs the cost of the patterns.
-	if len(s) < minSecretBytes {
+	if s = printable(s); len(s) < minSecretBytes {
 		return s
 	}
 	for _, secret := range secrets {
 		s = strings.ReplaceAll(s, secret, Mask)
 	}
-	for _, shape := range shapes() {
+	return maskShapes(s, shapes())
+}
+
+func maskShapes(s string, shapes []*regexp.Regexp) string {
+	for _, shape := range shapes {
 		s = shape.ReplaceAllString(s, "${1}"+Mask)
 	}
 	return s
+}
+
+// printable leaves out terminal escapes and control characters, which could hide a secret from the patterns.
+func printable(s string) string {
+	if strings.Contains(s, "\x1b") {
+		s = escapes().ReplaceAllString(s, "")
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp) {
+			return -1
+		}
+		return r
+	}, s)
 }
 
 // SecretName reports whether a variable or a config key of that name likely holds a secret.
@@ -78,17 +86,28 @@ func SecretName(name string) bool {
 func secretForms(environ []string) []string {
 	var forms []string
 	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		if len(value) < minSecretBytes || !SecretName(name) {
-			continue
-		}
-		forms = append(forms, value, url.QueryEscape(value))
-		// Inside a longer text, a value's base64 depends on where it starts.
-		for offset := range 3 {
-			whole := value[offset:]
-			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
+		if name, value, _ := strings.Cut(variable, "="); SecretName(name) {
+			forms = append(forms, formsOf(value)...)
 		}
 	}
+	return longestFirst(forms)
+}
+
+// formsOf returns a secret and its encodings, or nothing for a value too short to be one.
+func formsOf(secret string) []string {
+	if len(secret) < minSecretBytes {
+		return nil
+	}
+	forms := []string{secret, url.QueryEscape(secret)}
+	// Inside a longer text, a value's base64 depends on where it starts.
+	for offset := range 3 {
+		whole := secret[offset:]
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
+	}
+	return forms
+}
+
+func longestFirst(forms []string) []string {
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
 	return forms
 }

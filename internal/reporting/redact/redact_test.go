@@ -43,3 +43,31 @@ func FuzzMask(f *testing.F) {
 		}
 	})
 }
+
+func TestOutputIsMaskedLineByLine(t *testing.T) {
+	const value = "0000hunter2-hunter2-1111hunter2-hunter2"
+	body := strings.Repeat("hunter2/", 8)
+	for _, text := range []string{
+		value[5:] + " was cut", value[:20] + "\n" + value[20:], `{"apiKey": "hunter2 hunter2"}`, `"{\"token\":\"hunter2\"}"`, "  password: hunter2", "x-api-key: hunter2",
+		"-----BEGIN PRIVATE KEY-----\n" + body + "\nhunter2=\n-----END PRIVATE KEY-----", body + "\r\nhunter2=\r\n-----END PRIVATE KEY-----",
+		"https://hooks.slack.com/services/T0/B0/hunter2", "AGE-SECRET-KEY-1hunter2hunter2hunter2", "Authorization: Basic hunter2",
+	} {
+		if got := maskLines("first\n"+text+"\nthe last", formsOf(value)); strings.Contains(got, "ter2") || !strings.HasPrefix(got, "first\n") || !strings.HasSuffix(got, "\nthe last") {
+			t.Errorf("%q is left as %q", text, got)
+		}
+	}
+	const trace = "SyntaxError: Unexpected token '}'\n    at load (/home/agent/.config/app/index.js:12:5)\n\nNode.js v24.1.0"
+	if got := maskLines(trace, formsOf("/home/agent/.config/key.json")); got != trace {
+		t.Errorf("a stack trace becomes %q", got)
+	}
+}
+
+func FuzzMaskLines(f *testing.F) {
+	f.Add("-----BEGIN X-----\r", "\xff\x00\t")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		got := maskLines(before+"hunter2-value"+after, formsOf("the-hunter2-value-whole"))
+		if strings.Contains(got, "hunter2-value") || strings.ContainsFunc(got, func(r rune) bool { return unicode.IsControl(r) && r != '\n' }) {
+			t.Errorf("left as %q", got)
+		}
+	})
+}

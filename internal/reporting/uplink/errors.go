@@ -45,6 +45,13 @@ func badCertificate(cause error) error {
 	return &deliveryError{warning: catalog.HubBadCertificate, cause: cause, lasting: true, certain: true}
 }
 
+// fullOpening begins a receiver's words for having no room for another guest.
+const fullOpening = "the hub is full: "
+
+func hubFull() error {
+	return &deliveryError{warning: catalog.HubFull, cause: errors.New("it refused this guest"), lasting: true, certain: true}
+}
+
 // notReceiver is not certain: a proxy may show a page of its own while the hub restarts.
 func notReceiver(cause error) error {
 	return &deliveryError{warning: catalog.HubNotReceiver, cause: cause, lasting: true}
@@ -102,7 +109,7 @@ func (u *Uplink) noteSuccess(delivery protocol.Delivery, receipt *protocol.Recei
 }
 
 func deliveryWarnings() []catalog.Warning {
-	return []catalog.Warning{catalog.HubRefusedToken, catalog.HubBadCertificate, catalog.HubNotReceiver, catalog.HubUnreachable}
+	return []catalog.Warning{catalog.HubRefusedToken, catalog.HubBadCertificate, catalog.HubNotReceiver, catalog.HubUnreachable, catalog.HubFull}
 }
 
 // warnOnly leaves wanted in force and no other of among, and emits only what that changes.

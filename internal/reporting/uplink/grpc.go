@@ -170,6 +170,8 @@ func grpcError(trailer http.Header) error {
 		return refusedToken(errors.New("gRPC status Unauthenticated"))
 	case code == resourceExhausted && strings.Contains(message, "larger than max"):
 		return unreachable(errTooLarge)
+	case code == resourceExhausted && strings.HasPrefix(message, fullOpening):
+		return hubFull()
 	case code == invalidArgument && strings.HasPrefix(message, invalidOpening):
 		return notReceiver(errInvalid)
 	case code == permissionDenied:

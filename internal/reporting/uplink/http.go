@@ -97,6 +97,8 @@ func (l *httpLink) post(ctx context.Context, delivery protocol.Delivery) (answer
 	switch {
 	case response.StatusCode == http.StatusBadRequest && bytes.HasPrefix(body, []byte(invalidOpening)):
 		return answer, notReceiver(errInvalid)
+	case response.StatusCode == http.StatusServiceUnavailable && bytes.HasPrefix(body, []byte(fullOpening)):
+		return answer, hubFull()
 	case response.StatusCode != http.StatusOK:
 		return answer, statusError(response.StatusCode)
 	case err != nil:

@@ -135,7 +135,7 @@ func newGuest(t *testing.T, address string, adjust ...func(*Options)) *guest {
 	g := &guest{t: t, journal: journal.NewWriter(t.TempDir(), journal.Options{ID: "c1", Destination: address})}
 	t.Cleanup(g.journal.Close)
 	options := Options{
-		Target: Target{Address: address, ID: "c1", Token: receiver.Token(secret, "c1")}, Source: g.journal,
+		Target: Target{Address: address, ID: "c1", Token: receiver.Token(secret, "c1")}, Source: g.journal, Sealed: g.journal,
 		Emit:   func(r report.Report) { g.journal.Append(r) },
 		Delays: Delays{Heartbeat: 50 * time.Millisecond, Answer: testenv.Patience, MinBackoff: 2 * time.Millisecond, MaxBackoff: 20 * time.Millisecond, WarnAfter: time.Hour},
 	}

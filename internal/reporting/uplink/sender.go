@@ -37,6 +37,7 @@ type sender struct {
 	// snapshotSeq is the hub's, and nil for a hub that takes no snapshots.
 	snapshotSeq *uint64
 	snapshot    snapshot
+	sealed      sealedAttempts
 
 	// batchBytes shrinks if something on the way takes less than a receiver does,
 	// and tooLarge is the seq of a report that did not get through even alone.
@@ -56,7 +57,7 @@ func (s *sender) disconnect() {
 		s.link.close()
 		s.link = nil
 	}
-	s.greeted = false
+	s.greeted, s.sealed.unwanted = false, false
 }
 
 // progress is what came of a step.
@@ -72,7 +73,7 @@ type progress struct {
 }
 
 // step makes at most one delivery, after a greeting if the link is new: of the next
-// reports if there are any to send, and otherwise of a heartbeat if beat asks for one.
+// reports if there are any, else of a sealed post-mortem, else of a heartbeat if beat asks for one.
 func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	select {
 	case u.sending <- struct{}{}:
@@ -93,18 +94,21 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	for started := time.Now(); s.incarnation != "" && !s.greeted && !errors.Is(err, errOtherID); reports, err = u.unsent() {
 		if err := u.greet(ctx); err != nil {
 			u.noteFailure(ctx, err, started, reports)
-			return progress{greetingOnly: len(reports) == 0}, err
+			return progress{greetingOnly: len(reports) == 0 && u.unsentSealed() == nil}, err
 		}
 	}
-	result := progress{pending: len(reports) > 0, hold: max(time.Until(s.holdUntil), 0)}
+	sealed := u.unsentSealed()
+	result := progress{pending: len(reports) > 0 || sealed != nil, hold: max(time.Until(s.holdUntil), 0)}
 	if err != nil {
 		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", err)
 	}
 	delivery := protocol.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID}
 	if result.hold == 0 {
-		delivery.Reports = s.batch(reports)
+		if delivery.Reports = s.batch(reports); len(reports) == 0 {
+			delivery.Sealed = sealed
+		}
 	}
-	if !s.greeted || !beat && len(delivery.Reports) == 0 {
+	if !s.greeted || !beat && len(delivery.Reports) == 0 && delivery.Sealed == nil {
 		return result, nil
 	}
 	delivery.More = len(reports) > len(delivery.Reports)
@@ -121,7 +125,10 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 
 	started := time.Now()
 	receipt, err := u.exchange(ctx, delivery)
-	if errors.Is(err, errTooLarge) && s.shrink(delivery) {
+	if delivery.Sealed != nil {
+		u.noteSealed(receipt)
+	}
+	if errors.Is(err, errTooLarge) && (delivery.Sealed != nil || s.shrink(delivery)) {
 		return result, nil
 	}
 	if err != nil {
@@ -139,7 +146,8 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 	}
 	u.noteSuccess(delivery, receipt)
 	result.sent, result.hold = true, max(time.Until(s.holdUntil), 0)
-	result.pending = receipt.Acked < delivery.After || len(reports) > 0 && receipt.Acked < reports[len(reports)-1].Seq
+	result.pending = receipt.Acked < delivery.After || len(reports) > 0 && receipt.Acked < reports[len(reports)-1].Seq ||
+		sealed != nil && u.unsentSealed() != nil
 	return result, nil
 }
 

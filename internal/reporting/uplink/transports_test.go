@@ -127,12 +127,12 @@ func TestACommandRunsOnce(t *testing.T) {
 			calls.Add(1)
 			started <- struct{}{}
 			<-finish
-			return true, "restarted"
+			return true, "retried"
 		}
 		g.run()
 		h.await(is(report.StatusRunning))
 		for range 2 {
-			_, err := h.Issue(t.Context(), "c1", report.ActionRestart)
+			_, err := h.Issue(t.Context(), "c1", report.ActionRetry)
 			testenv.Must(t, err)
 		}
 		<-started
@@ -143,7 +143,7 @@ func TestACommandRunsOnce(t *testing.T) {
 		h.awaitCopy(g)
 		close(finish)
 		testenv.Eventually(t, func() error {
-			if all := h.Commands("c1"); len(all) != 1 || all[0].State != receiver.CommandDone || all[0].Message != "restarted" {
+			if all := h.Commands("c1"); len(all) != 1 || all[0].State != receiver.CommandDone || all[0].Message != "retried" {
 				return fmt.Errorf("the commands are %+v", all)
 			}
 			return nil

@@ -57,6 +57,8 @@ type Options struct {
 	Target Target
 
 	Source Source
+	// Sealed may be nil.
+	Sealed SealedSource
 	// Emit takes commands' outcomes, and warnings about the hub.
 	Emit func(report.Report)
 	// Warnings gives those now in force, whichever process raised them, so that each

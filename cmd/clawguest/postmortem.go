@@ -1,0 +1,39 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func newPostMortem() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "postmortem",
+		Short: "Print what led up to the latest failure",
+		Long: `Print the latest failure with the memory before it, the largest processes, and the
+ends of the agent's output and of clawguest's own log. Secrets are masked, but task
+content is not. It works whether or not the guest still runs, and sends nothing.`,
+		Example: `  clawguest postmortem
+  clawguest postmortem --json | jq -r .output`,
+		Args: noArguments,
+	}
+	flags := addSettings(command, 0)
+	asJSON := command.Flags().Bool("json", false, "print it as one JSON object")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		client, err := flags.open(command, false)
+		if err != nil {
+			return err
+		}
+		latest, err := client.PostMortem(command.Context())
+		switch {
+		case err != nil:
+		case *asJSON:
+			err = jsonOut().Encode(latest)
+		default:
+			_, err = io.WriteString(os.Stdout, latest.Text())
+		}
+		return failed(err)
+	}
+	return command
+}
