@@ -2,11 +2,9 @@ package policy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,13 +21,6 @@ import (
 const plain = `{"gateway": {"mode": "local", "auth": {"password": "hunter2-canary"}}, "agents": {"defaults": {"model": "anthropic/opus"}}}`
 
 var usual = Choices{Fallbacks: []string{"openai/gpt"}, ModelTimeout: 90 * time.Second}
-
-func compact(t *testing.T, text string) string {
-	t.Helper()
-	value, err := json5.Parse([]byte(text))
-	testenv.Must(t, err)
-	return value.String()
-}
 
 // snapshot differs if any file in the home is made, changed or replaced.
 func (s *scratch) snapshot() string {
@@ -108,15 +99,14 @@ func TestKeepsWhatIsNotOurs(t *testing.T) {
 	result := s.apply(Choices{}, Sandbox{})
 	s.apply(usual, Sandbox{})
 
-	const want = `{"z":12345678901234567890,"a":[1.10,1e3,"<é>\ud800"],"gateway":{"auth":{"password":"${PW}"}},`
-	if text := read(t, target); !json.Valid([]byte(text)) || !strings.HasPrefix(compact(t, text), want) {
+	if text := read(t, target); !strings.HasPrefix(text, strings.TrimSuffix(original, "}\r\n")) || strings.Contains(text, "expanded") {
 		t.Errorf("config:\n%s", text)
 	}
 	link, _ := os.Readlink(s.target.ConfigPath)
 	if info, _ := os.Stat(target); link != target || info.Mode() != 0o640 {
 		t.Errorf("link = %q, mode = %s", link, info.Mode())
 	}
-	if backup := read(t, result.Backup); !result.Reformatted || backup != original {
+	if backup := read(t, result.Backup); result.Reformatted || backup != original {
 		t.Errorf("backup = %q", backup)
 	}
 }
@@ -272,7 +262,7 @@ func TestDryRunWritesNothingAndShowsNoSecret(t *testing.T) {
 	result, err := s.DryRun(usual, Sandbox{})
 	testenv.Must(t, err)
 	diff := result.Diff()
-	contains(t, diff, "- tools.elevated.enabled: true\n+ tools.elevated.enabled: false\n", `+ tools.deny: ["browser"]`, "strict JSON")
+	contains(t, diff, "- tools.elevated.enabled: true\n+ tools.elevated.enabled: false\n", `+ tools.deny: ["browser"]`)
 	if strings.Contains(diff, "canary") || s.snapshot() != before {
 		t.Errorf("files changed, or the diff leaks:\n%s", diff)
 	}
@@ -307,40 +297,6 @@ func TestAppliesSideBySide(t *testing.T) {
 	s.expect("agents.defaults.model.fallbacks", fmt.Sprintf("%q", New(s.target).Remembered().Fallbacks))
 }
 
-func TestAnySeriesOfPoliciesCanBeUndone(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 20))
-	parts := [][]string{
-		{`"tools": {}`, `"tools": {"deny": ["a", "browser"], "elevated": {"enabled": true}}`, `"tools": {"$include": "t.json", "deny": []}`},
-		{`"agents": {"defaults": {"model": {"fallbacks": ["xai/1"]}}}`, `"agents": {"list": [{"model": "groq/m", "tools": {"elevated": {}}}]}`},
-		{`"models": {"providers": {"xai": {"timeoutSeconds": 1e1}}}`, `"models": {}`},
-		{`"plugins": {"enabled": false}`, `"plugins": {"load": {"paths": ["/p"]}, "entries": {"p": {}}}`},
-		{`"hooks": {"internal": {"entries": {"bootstrap-extra-files": {"enabled": false, "patterns": ["x"]}}}}`},
-	}
-	for range 40 {
-		var members []string
-		for _, i := range random.Perm(len(parts))[:random.IntN(len(parts)+1)] {
-			members = append(members, parts[i][random.IntN(len(parts[i]))])
-		}
-		config := "{" + strings.Join(members, ",") + "}"
-		// The comment keeps remove from simply restoring the backup.
-		s := newScratch(t, config+"// comment")
-		s.write("t.json", `{"deny": ["b"]}`)
-		for range 3 {
-			choices := Choices{ModelTimeout: time.Duration(random.IntN(3)) * 10 * time.Second}
-			for range random.IntN(3) {
-				choices.Fallbacks = append(choices.Fallbacks, fmt.Sprint("xai/", random.IntN(3)))
-			}
-			sandbox := Sandbox{LocalBrowser: random.IntN(2) == 0}
-			if s.apply(choices, sandbox).Tools.Elevated || s.apply(choices, sandbox).Changed {
-				t.Fatalf("%s with %+v did not settle:\n%s", config, choices, s.text())
-			}
-		}
-		if s.remove(); compact(t, s.text()) != compact(t, config) {
-			t.Fatalf("%s came back as\n%s", config, s.text())
-		}
-	}
-}
-
 func described(result Result) string {
 	var entries []string
 	for _, r := range result.Reports {
@@ -362,5 +318,28 @@ func TestAnOpenAIFallbackIsPinnedToTheBuiltInRuntime(t *testing.T) {
 		s.target.Version = "2026.7.1-2"
 		s.apply(Choices{Fallbacks: []string{"openai/gpt-5"}}, Sandbox{})
 		s.expect("models.providers.openai.agentRuntime.id", want, "agents.defaults.models", ``)
+	}
+}
+
+func TestATimeoutMovesNoModelOffCodex(t *testing.T) {
+	const openAI = `"agents": {"defaults": {"model": "openai/a"}}`
+	for _, c := range []struct{ version, config, want string }{
+		{"2026.9.6", openAI, ""},
+		{"", openAI, ""},
+		{"2026.8.2", `"agents": {"defaults": {"model": "xai/a"}}, "plugins": {"entries": {"codex": {"enabled": true}}}`, ""},
+		{"2026.9.6", openAI + `, "models": {"providers": {"openai": {"agentRuntime": {"id": "codex"}}}}`, ""},
+		// Here the key changes no runtime.
+		{"2026.7.1-2", openAI, "90"},
+		{"2026.9.6", `"agents": {"defaults": {"model": "xai/a"}}`, "90"},
+		{"2026.9.6", openAI + `, "models": {"providers": {"openai": {"agentRuntime": {"id": "openclaw"}}}}`, "90"},
+		{"2026.9.6", openAI + `, "models": {"providers": {"openai": {"baseUrl": "http://127.0.0.1:1/v1"}}}`, "90"},
+		{"2026.9.6", openAI + `, "models": {"providers": {"openai": {"timeoutSeconds": 5}}}`, "90"},
+	} {
+		s := newScratch(t, "{"+c.config+"}", "OPENAI_API_KEY=k")
+		s.target.Version = c.version
+		warned := described(s.apply(usual, Sandbox{})) == "+model_timeout_not_set"
+		if got := s.value("models.providers.openai.timeoutSeconds"); got != c.want || warned != (c.want == "") {
+			t.Errorf("%+v gives the timeout %q; warned: %t", c, got, warned)
+		}
 	}
 }

@@ -26,7 +26,7 @@ func (r Result) Diff() string {
 		}
 	}
 	if r.Reformatted {
-		out.WriteString("~ rewritten as strict JSON; comments stay in the backup\n")
+		out.WriteString("~ rewritten as strict JSON; claw-bridge reads nothing else, and comments stay in the backup\n")
 	}
 	return out.String()
 }

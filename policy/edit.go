@@ -58,6 +58,8 @@ type edit struct {
 	Add string          `json:"add,omitempty"`
 	Set json.RawMessage `json:"set,omitempty"`
 	Was json.RawMessage `json:"was,omitempty"`
+	// Spelled is Was as the config wrote it, where strict JSON writes it otherwise.
+	Spelled string `json:"spelled,omitempty"`
 	// Made counts the keys at the end of At that did not exist.
 	Made int `json:"made,omitempty"`
 }
@@ -68,11 +70,12 @@ func (e edit) undo(source *json5.Value) {
 		return
 	}
 	last := len(e.At) - 1
-	was, _ := json5.Parse(e.Was)
+	was, _ := json5.Parse([]byte(cmp.Or(e.Spelled, string(e.Was))))
 	switch parent := e.At[:last].in(source); {
 	case e.Add != "":
 		list := e.At.in(source)
-		list.SetItems(slices.DeleteFunc(list.Items(), func(item *json5.Value) bool { return item.Text() == e.Add }))
+		i := slices.IndexFunc(list.Items(), func(item *json5.Value) bool { return item.Text() == e.Add })
+		list.SetItems(slices.Delete(list.Items(), i, i+1))
 	case was != nil && parent.Kind() == json5.Object:
 		parent.Set(e.At[last], was)
 	default:
@@ -117,7 +120,17 @@ func (e *editor) set(place path, value *json5.Value) {
 		return
 	}
 	key := place[len(place)-1]
-	e.edits = append(e.edits, edit{At: place, Set: []byte(value.String()), Was: []byte(parent.Get(key).String()), Made: made})
+	was := parent.Get(key)
+	if was.Kind() == json5.Object || was.Kind() == json5.Array {
+		// The undo log could not give it back with its comments, and OpenClaw would refuse it anyway.
+		e.wrongType(place, "a single value")
+		return
+	}
+	change := edit{At: place, Set: []byte(value.String()), Was: []byte(was.String()), Made: made}
+	if was.Spelling() != was.String() {
+		change.Spelled = was.Spelling()
+	}
+	e.edits = append(e.edits, change)
 	parent.Set(key, value)
 }
 
@@ -177,13 +190,12 @@ func (e *editor) wrongType(place path, want string) {
 	}
 }
 
-// keepOrder arranges v like the document that it came from, so that an edit undone
-// and made again moves nothing. Fallbacks are left out: their order is their meaning.
+// keepOrder arranges the lists in v like those of the document that it came from, so that an edit
+// undone and made again moves nothing. Fallbacks are left out: their order is their meaning.
 func keepOrder(v, model *json5.Value) {
 	if v.Kind() != model.Kind() {
 		return
 	}
-	v.OrderLike(model)
 	for _, key := range v.Keys() {
 		if key != "fallbacks" {
 			keepOrder(v.Get(key), model.Get(key))

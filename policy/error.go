@@ -29,7 +29,17 @@ func newError(cause catalog.Cause, facts catalog.Facts, err error) *Error {
 }
 
 func unwritable(path string, err error) error {
-	return newError(catalog.PolicyUnwritable, catalog.Facts{Name: path}, fmt.Errorf("cannot write the policy: %w", err))
+	cause := catalog.PolicyUnwritable
+	if errors.Is(err, errReadOnly) {
+		cause = catalog.PolicyReadOnly
+	}
+	return newError(cause, catalog.Facts{Name: path}, fmt.Errorf("cannot write the policy: %w", err))
+}
+
+// IsUnwritable reports whether err says only that a file of the policy cannot be written.
+func IsUnwritable(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Finding.Reason == catalog.PolicyUnwritable.Reason
 }
 
 // unreadable turns an error from reading the config into an *[Error].

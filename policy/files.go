@@ -25,6 +25,8 @@ func watchFiles(watcher *filewatch.Watcher, paths []string) (complete bool) {
 			add(target)
 		}
 	}
+	// Kubernetes updates a mounted ConfigMap by replacing this link, through which its files lead.
+	names = append(names, "..data")
 	// Only names are compared, since a folder can have several paths and an event has one of them.
 	return watcher.Watch(folders, func(event filewatch.Event) bool { return slices.Contains(names, filepath.Base(event.Path)) })
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
@@ -23,8 +22,13 @@ type plan struct {
 	// guarded is false when the config keeps the plugin from loading. The note then goes to noteDir.
 	guarded bool
 	noteDir string
-	// keepText says not to write the config, whatever its spelling.
-	keepText bool
+	// reformat says to rewrite the config as strict JSON, and keepText not to write it even so.
+	reformat, keepText bool
+	// watched lists the other files that the plan was made from.
+	watched []string
+	// copy is the state's next Copy. recopy says that the owner's config has changed since the last.
+	copy   *configCopy
+	recopy bool
 }
 
 // planner works out a plan from the config without the policy.
@@ -38,19 +42,21 @@ type planner struct {
 // plan takes the last policy out of the config and puts the present one in, so
 // that a choice no longer made leaves nothing behind. It writes no file.
 func (p *Policy) plan(s *state) (*plan, error) {
-	before, err := openclawconfig.Load(p.target.ConfigPath, p.target.Getenv)
+	before, err := openclawconfig.Load(p.ownPath(s), p.target.Getenv)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	source, err := p.withoutPolicy(before, s)
+	result := &plan{before: before, watched: before.Included}
+	var base *openclawconfig.Config
+	if s.Copy == nil {
+		base, err = p.baseOf(before, s)
+	} else {
+		base, err = p.planOnCopy(result, s)
+	}
 	if err != nil {
 		return nil, err
 	}
-	base, err := before.With(source)
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	pl := &planner{editor: editor{source: source.Clone(), merged: base.Unexpanded()}, target: p.target, base: base}
+	pl := &planner{editor: editor{source: base.Source.Clone(), merged: base.Unexpanded()}, target: p.target, base: base}
 	pl.switchOffElevated()
 	if tools := base.Tools(); !s.Sandbox.LocalBrowser && !tools.RemoteBrowser {
 		pl.add(at("tools.deny"), "browser")
@@ -66,24 +72,40 @@ func (p *Policy) plan(s *state) (*plan, error) {
 	if pl.err != nil {
 		return nil, pl.err
 	}
-	keepOrder(pl.source, before.Source)
-	after, err := before.With(pl.source)
+	keepOrder(pl.source, result.before.Source)
+	if result.after, err = result.before.With(pl.source); err != nil {
+		return nil, unreadable(err)
+	}
+	pl.checkChoices(result.after, choices)
+	if s.Copy != nil {
+		pl.warn(catalog.PolicyInCopy, catalog.Facts{Name: s.Copy.Path})
+	}
+	result.edits, result.warnings, result.guarded, result.noteDir = pl.edits, pl.warnings, noteDir == "", noteDir
+	result.reformat = p.needsStrictJSON() && s.Copy == nil && !json.Valid(before.Text)
+	return result, nil
+}
+
+// baseOf returns a config as it would be without the policy.
+func (p *Policy) baseOf(config *openclawconfig.Config, s *state) (*openclawconfig.Config, error) {
+	source, err := p.withoutPolicy(config, s)
+	if err != nil {
+		return nil, err
+	}
+	base, err := config.With(source)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	pl.checkChoices(after, choices)
-	return &plan{before: before, after: after, edits: pl.edits, warnings: pl.warnings, guarded: noteDir == "", noteDir: noteDir}, nil
+	return base, nil
 }
 
 func (pl *plan) result(warned []report.Note) Result {
-	reformatted := !json.Valid(pl.before.Text)
 	changed := changes(pl.before.Source, pl.after.Source)
 	// An undo log that is there still undoes our edits, and a write would make the gateway reload.
 	unrecorded := undoLogPath().in(pl.before.Source) == nil && undoLogPath().in(pl.after.Source) != nil
 	return Result{
-		Changed:     !pl.keepText && (reformatted || unrecorded || len(changed) > 0),
+		Changed:     !pl.keepText && (pl.reformat || unrecorded || len(changed) > 0),
 		Changes:     changed,
-		Reformatted: reformatted,
+		Reformatted: pl.reformat,
 		Finding:     catalog.PolicyApplied.Pass(catalog.Facts{Subject: CheckName}),
 		Warnings:    pl.warnings,
 		Reports:     warningReports(warned, pl.warnings),
@@ -125,76 +147,14 @@ func (pl *planner) switchOffElevated() {
 	pl.included = pl.included[:harmful]
 }
 
-func (pl *planner) addFallbacks(fallbacks []string) {
-	places := []path{at("agents.defaults.model")}
-	// An agent that names its own model does not inherit the default's fallbacks.
-	for _, agent := range pl.agents() {
-		if model := agent.then("model"); model.in(pl.merged) != nil {
-			places = append(places, model)
-		}
-	}
-	for _, place := range places {
-		model := place.in(pl.merged)
-		primary := cmp.Or(model.Text(), model.Get("primary").Text())
-		wanted := slices.DeleteFunc(slices.Clone(fallbacks), func(name string) bool { return name == primary })
-		if len(wanted) > 0 && model.Kind() == json5.String {
-			long := json5.NewObject()
-			long.Set("primary", model)
-			pl.set(place, long)
-		}
-		for _, name := range wanted {
-			pl.add(place.then("fallbacks"), name)
-		}
-	}
-}
-
-// pinRuntime has OpenAI fallbacks run on OpenClaw's own runtime. The default is Codex,
-// whose plugin a gateway downloads as it starts, or else exits. The pin is on the
-// provider, since an entry in agents.defaults.models would make that an allowlist.
-func (pl *planner) pinRuntime(fallbacks []string) {
-	const provider = "openai"
-	place := path{"models", "providers", provider}
-	chosen := slices.ContainsFunc(fallbacks, func(model string) bool { return pl.base.ProviderOf(model) == provider })
-	if !chosen || pl.base.MayUseCodex() || place.then("agentRuntime").in(pl.merged) != nil {
-		return
-	}
-	if place.in(pl.merged) != nil || takesTimeoutAlone(provider, pl.target.Version) {
-		pl.set(place.then("agentRuntime", "id"), json5.NewString(builtInRuntime(pl.target.Version)))
-	}
-}
-
-func (pl *planner) setTimeout(choices Choices) {
-	if choices.ModelTimeout == 0 {
-		return
-	}
-	providers := pl.base.Providers()
-	for _, model := range choices.Fallbacks {
-		if provider := pl.base.ProviderOf(model); provider != "" && !slices.Contains(providers, provider) {
-			providers = append(providers, provider)
-		}
-	}
-	if len(providers) == 0 {
-		pl.warn(catalog.PolicyTimeoutWithoutModel, catalog.Facts{})
-	}
-	seconds := int64((choices.ModelTimeout + time.Second - 1) / time.Second)
-	for _, provider := range providers {
-		place := path{"models", "providers", provider}
-		if place.in(pl.merged) != nil || takesTimeoutAlone(provider, pl.target.Version) {
-			pl.set(place.then("timeoutSeconds"), json5.NewInt(seconds))
-		} else {
-			pl.warn(catalog.PolicyTimeoutNotSet, catalog.Facts{Subject: provider, Name: provider})
-		}
-	}
-}
-
 // addPlugin adds the plugin's entry. It runs last, since that entry holds the undo log. If the
 // plugin will not load, it returns the folder from which OpenClaw takes the note instead.
 func (pl *planner) addPlugin(dir string) (noteDir string) {
 	paths := at("plugins.load.paths")
 	pl.add(paths, dir)
 	blocker := pl.base.PluginBlocker(pluginID)
-	if blocker == "plugins.allow" {
-		blocker = "" // OpenClaw admits a plugin that has a config of its own
+	if blocker == "plugins.allow" || blocker == "plugins.entries" {
+		blocker = "" // OpenClaw admits a plugin that has a config of its own, and the entry is switched on below
 	}
 	if slices.ContainsFunc(pl.included, func(place path) bool { return slices.Equal(place, paths) }) {
 		blocker = paths.String()
@@ -205,22 +165,17 @@ func (pl *planner) addPlugin(dir string) (noteDir string) {
 		pl.addNoteHook()
 	}
 
-	parent, made, ok := pl.reach(entryPath())
-	if !ok {
-		return noteDir
-	}
-	pl.edits = append(pl.edits, edit{At: entryPath(), Made: made})
-	entry, hooks, config := json5.NewObject(), json5.NewObject(), json5.NewObject()
-	entry.Set("enabled", json5.NewBool(true))
+	entry := entryPath()
+	pl.set(entry.then("enabled"), json5.NewBool(true))
 	if !tooOld(pl.target.Version) {
 		// Without this, 2026.9.6 does not let a plugin add to the system prompt.
-		hooks.Set("allowConversationAccess", json5.NewBool(true))
-		entry.Set("hooks", hooks)
+		pl.set(entry.then("hooks", "allowConversationAccess"), json5.NewBool(true))
 	}
-	config.Set("stateDir", json5.NewString(pl.target.StateDir))
-	config.Set("undo", undoLogValue(pl.edits))
-	entry.Set("config", config)
-	parent.Set(pluginID, entry)
+	pl.set(entry.then("config", "stateDir"), json5.NewString(pl.target.StateDir))
+	if parent, made, ok := pl.reach(undoLogPath()); ok {
+		pl.edits = append(pl.edits, edit{At: undoLogPath(), Made: made})
+		parent.Set("undo", undoLogValue(pl.edits))
+	}
 	return noteDir
 }
 
@@ -242,27 +197,4 @@ func (pl *planner) addNoteHook() {
 	}
 	pl.set(hook.then("enabled"), json5.NewBool(true))
 	pl.add(hook.then(list), noteFolder+"/"+noteFile)
-}
-
-// checkChoices warns of what is in the config and will not work.
-func (pl *planner) checkChoices(config *openclawconfig.Config, choices Choices) {
-	version := pl.target.Version
-	for _, place := range pl.included {
-		pl.warn(catalog.PolicyKeyIncluded, catalog.Facts{Subject: place.String(), Name: place.String()})
-	}
-	if tooOld(version) {
-		pl.warn(catalog.PolicyOldRelease, catalog.Facts{Name: version})
-	}
-	fallbacks := slices.Concat(config.Fallbacks(), choices.Fallbacks)
-	if len(fallbacks) > 0 && version != "" && openclawconfig.CompareVersions(version, firstToDeliverFallback) < 0 {
-		pl.warn(catalog.PolicyFallbackReplyLost, catalog.Facts{Name: version})
-	}
-	for _, model := range slices.Compact(slices.Sorted(slices.Values(fallbacks))) {
-		facts := catalog.Facts{Subject: model, Name: model, Other: config.ProviderOf(model)}
-		if facts.Other == "" {
-			pl.warn(catalog.PolicyFallbackUnknown, facts)
-		} else if !config.HasCredentials(facts.Other) {
-			pl.warn(catalog.PolicyFallbackWithoutKey, facts)
-		}
-	}
 }

@@ -9,10 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -85,7 +83,7 @@ type Result struct {
 	// Changed says whether the file's content changes, and Changes lists the keys that do.
 	Changed bool
 	Changes []Change
-	// Reformatted says that the file was not strict JSON, so its comments are now in the backup alone.
+	// Reformatted says that the file is rewritten as strict JSON for claw-bridge, so its comments are in the backup until the policy is removed.
 	Reformatted bool
 	// Backup is the path of the copy that this call made, if it made one.
 	Backup string
@@ -173,6 +171,12 @@ func (p *Policy) DryRun(choices Choices, sandbox Sandbox) (Result, error) {
 // last gateway's marker. Its error is an *[Error]. After [Policy.Remove] it does nothing.
 func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
+		// Only now is no gateway reading the copy, which a config that can be written again does not need.
+		if s.Copy != nil && p.target.ConfigPath != s.Copy.Path && (s.Removed || p.mayWrite(p.target.ConfigPath)) {
+			if err := errors.Join(p.dropCopy(s), p.saveState(s)); err != nil {
+				return err
+			}
+		}
 		if s.Removed {
 			return nil
 		}
@@ -201,8 +205,7 @@ func (p *Policy) WriteNote(ctx context.Context, sandbox Sandbox) error {
 // since, and deletes the plugin and the note. Its error is an *[Error].
 func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
-		result, err = p.withdraw(s)
-		if err != nil {
+		if result, err = p.withdrawEverywhere(s); err != nil {
 			return err
 		}
 		result.Reports = warningReports(s.Warnings, nil)
@@ -212,65 +215,8 @@ func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 		}
 		p.removeWorkspaceNote(ctx, s.NoteDir)
 		removeFile(p.file(settingsFile))
-		*s = state{Removed: true}
+		*s = state{Removed: true, Copy: s.Copy}
 		return p.saveState(s)
 	})
 	return result, err
-}
-
-// enforce makes every file match s.
-func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
-	return retryIfRaced(func() (Result, error) {
-		plan, err := p.plan(s)
-		if err != nil {
-			return Result{}, err
-		}
-		return p.execute(ctx, plan, s)
-	})
-}
-
-// execute writes the files of a plan. The config comes after the plugin, since a gateway may reload it at once.
-func (p *Policy) execute(ctx context.Context, plan *plan, s *state) (Result, error) {
-	result := plan.result(s.Warnings)
-	if s.NoteDir != plan.noteDir {
-		p.removeWorkspaceNote(ctx, s.NoteDir)
-	}
-	next := *s
-	next.Edits, next.Warnings, next.NoteDir = plan.edits, plan.warnings, plan.noteDir
-	next.Browser = result.Tools.Browser && (s.Sandbox.LocalBrowser || result.Tools.RemoteBrowser)
-	if err := p.installPlugin(); err != nil {
-		return Result{}, err
-	}
-	// If the same policy is already in place, a full disk leaves the note stale but must not prevent a start.
-	essential := result.Changed || s.changedChoices
-	err := p.writeNote(ctx, &next)
-	if err != nil && essential {
-		return Result{}, err
-	} else if err != nil {
-		log.Print(err)
-	}
-	if result.Changed {
-		if result.Backup, err = replaceConfig(plan.before, plan.after.Source.Indented()); err != nil {
-			return Result{}, err
-		}
-	}
-	if err := p.saveState(&next); err != nil && essential {
-		return Result{}, err
-	} else if err != nil {
-		log.Print(err)
-	}
-	return result, nil
-}
-
-func warningReports(before, after []report.Note) []report.Report {
-	var reports []report.Report
-	for _, old := range before {
-		if !slices.ContainsFunc(after, func(n report.Note) bool { return n.Code == old.Code && n.Subject == old.Subject }) {
-			reports = append(reports, catalog.Warning{Code: old.Code}.Clear(old.Subject))
-		}
-	}
-	for _, note := range after {
-		reports = append(reports, report.Report{Kind: report.KindWarning, Warning: &note})
-	}
-	return reports
 }

@@ -38,7 +38,7 @@ func newLive(t *testing.T, release gateway.Release) *live {
 	server := model.Start(t)
 	home := gateway.NewHome(t, release, server.URL())
 	getenv := environment(home.Environ()...)
-	version := openclawconfig.InstalledVersion("openclaw", getenv)
+	version := openclawconfig.InstalledPackage(nil, getenv).Version
 	if version != release.Version {
 		t.Fatalf("installed version = %q, want %s", version, release.Version)
 	}

@@ -14,11 +14,18 @@ const (
 	firstToDeliverFallback = "2026.7.1"
 	firstWithMoreProviders = "2026.7.1-2"
 	firstToRenameRuntime   = "2026.7.1"
+	lastToKeepCodex        = "2026.7.1-2"
 	firstWithToolMatcher   = "2026.9.6"
 )
 
 func tooOld(version string) bool {
 	return version != "" && openclawconfig.CompareVersions(version, oldestSupported) < 0
+}
+
+// timeoutLeavesCodex reports whether a timeout for OpenAI may make the release run that provider's
+// models on its built-in runtime in place of Codex, as 2026.8.2 does.
+func timeoutLeavesCodex(version string) bool {
+	return version == "" || openclawconfig.CompareVersions(version, lastToKeepCodex) > 0
 }
 
 // builtInRuntime is the id of OpenClaw's built-in runtime. Later releases still take the old one.

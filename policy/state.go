@@ -39,6 +39,8 @@ type state struct {
 	// Withheld is the part of the choices that is kept out of the config.
 	Withheld withheld `json:"withheld,omitempty"`
 	Sandbox  Sandbox  `json:"sandbox"`
+	// Copy is set while the policy is in a copy of the config.
+	Copy *configCopy `json:"copy,omitempty"`
 	// Browser says that the agent has a browser tool that can work.
 	Browser bool `json:"browser,omitempty"`
 	// NoteDir is the folder that holds the note while the plugin cannot deliver it.

@@ -38,13 +38,28 @@ func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.
 	if err != nil {
 		record.Edits = survivingEdits(config.Source, s.Edits)
 	}
-	// With no record at all, these two are still known by name, and a gateway would fail on them.
-	known := []edit{{At: at("plugins.load.paths"), Add: p.pluginDir()}, {At: entryPath()}}
 	source := config.Source.Clone()
-	for _, e := range slices.Backward(slices.Concat(known, record.Edits)) {
-		e.undo(source)
+	for _, e := range slices.Backward(record.Edits) {
+		if slices.Equal(e.At, entryPath()) {
+			// The first release recorded the plugin's entry as one edit.
+			undoEntry(source, e.Made)
+		} else {
+			e.undo(source)
+		}
+	}
+	// With no record at all, these two are still known by name, and a gateway would fail on them.
+	edit{At: at("plugins.load.paths"), Add: p.pluginDir()}.undo(source)
+	if entryPath().then("config", "stateDir").in(source) != nil {
+		undoEntry(source, 1)
 	}
 	return source, nil
+}
+
+// undoEntry takes our keys out of the plugin's entry. made is as in [edit].
+func undoEntry(source *json5.Value, made int) {
+	for _, key := range []string{"config.undo", "config.stateDir", "hooks.allowConversationAccess", "enabled"} {
+		edit{At: entryPath().then(at(key)...), Made: made + len(at(key))}.undo(source)
+	}
 }
 
 // survivingEdits returns the guest's copy of the undo log if it still describes a file that

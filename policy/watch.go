@@ -125,9 +125,10 @@ func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error 
 	if err != nil {
 		return err
 	}
-	w.included, w.guarded = plan.after.Included, plan.guarded
+	w.included, w.guarded = plan.watched, plan.guarded
 	w.guardExpected = w.guardExpected || plan.guarded
-	overwritten := len(changes(plan.before.Source, plan.after.Source)) > 0
+	// A copy that follows a change in the original has not drifted.
+	overwritten := len(changes(plan.before.Source, plan.after.Source)) > 0 && !plan.recopy
 	if overwritten && !w.mayRepair(now) {
 		return nil
 	}
@@ -136,7 +137,7 @@ func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error 
 		w.setDrift(&catalog.PolicyOverwritten)
 	}
 	// A file that has the policy is left as its writer made it, comments and all.
-	plan.keepText = !overwritten
+	plan.keepText = !overwritten && !plan.recopy
 	result, err := w.execute(ctx, plan, s)
 	if err != nil {
 		return err
@@ -219,12 +220,16 @@ func (w *watcher) awaitMarker(ctx context.Context, now time.Time) {
 
 // promptReload writes the config again unchanged, since a gateway misses a write that lands while it restarts.
 func (w *watcher) promptReload(ctx context.Context) {
-	err := w.locked(ctx, func(*state) error {
-		config, err := openclawconfig.Load(w.target.ConfigPath, w.target.Getenv)
+	err := w.locked(ctx, func(s *state) error {
+		path := w.target.ConfigPath
+		if s.Copy != nil {
+			path = s.Copy.Path
+		}
+		config, err := openclawconfig.Load(path, w.target.Getenv)
 		if err != nil {
 			return unreadable(err)
 		}
-		return rewrite(config, config.Text, "")
+		return w.rewrite(config, config.Text, "")
 	})
 	if err != nil {
 		log.Printf("cannot make the gateway reload its config: %s", summary(err))

@@ -48,7 +48,7 @@ func TestRealGateOnADeadMount(t *testing.T) {
 	g := newGate(t, "acme/api")
 	mountDead(t, g.Workspace)
 	g.Environ = append(g.Environ, "PATH="+g.Workspace, "HOME="+g.Workspace)
-	g.Files, g.Tools, g.Sidecars = []string{"TASK.md"}, []Tool{MustParseTool("make")}, map[string]string{"bridge": g.Workspace + "/bridge"}
+	g.Files, g.Tools, g.Sidecars = []string{"TASK.md"}, tools(t, "make"), map[string]string{"bridge": g.Workspace + "/bridge"}
 	g.Timeout = 200 * time.Millisecond
 
 	var result Result

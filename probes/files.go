@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/report"
 )
 
 func (g *Gate) fileChecks() (checks []check) {
@@ -22,7 +23,7 @@ func (g *Gate) fileChecks() (checks []check) {
 			return checkFile(resolve(g.Workspace, name), strings.HasSuffix(name, "/"), facts)
 		}
 		checks = append(checks, func(ctx context.Context) catalog.Finding {
-			return g.retry(ctx, func() (catalog.Finding, bool) {
+			return g.retry(ctx, func(func(report.Note)) (catalog.Finding, bool) {
 				return bounded.Call(ctx, g.Timeout, catalog.FileTimedOut.Finding(timedOut), probe), false
 			})
 		})

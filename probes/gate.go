@@ -9,6 +9,7 @@ import (
 	"context"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,6 +69,9 @@ type Gate struct {
 	// Progress, if set, is told what a check is doing during Clone and Wait, and ""
 	// once it is done. It is called from several goroutines.
 	Progress func(check, doing string)
+
+	// Emit, if set, gets a warning for as long as a check waits or clones. It is called from several goroutines.
+	Emit func(report.Report)
 
 	waitUntil time.Time
 }
@@ -178,18 +182,29 @@ func timed(ctx context.Context, check check) catalog.Finding {
 	return finding
 }
 
-// retry repeats try until its finding is final or Wait has passed.
-func (g *Gate) retry(ctx context.Context, try func() (finding catalog.Finding, final bool)) catalog.Finding {
+// retry repeats try until its finding is final or Wait has passed. A try that takes long says why through announce.
+func (g *Gate) retry(ctx context.Context, try func(announce func(report.Note)) (finding catalog.Finding, final bool)) catalog.Finding {
+	var announced []report.Note
+	announce := func(note report.Note) {
+		if g.Emit != nil && !slices.Contains(announced, note) {
+			announced = append(announced, note)
+			g.Emit(report.Report{Kind: report.KindWarning, Warning: &note})
+		}
+	}
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		finding, final := try()
+		finding, final := try(announce)
 		left := time.Until(g.waitUntil)
 		if !final && finding.Failure != nil && left > 0 {
 			g.Progress(finding.Name, "waiting: "+finding.Reason)
+			announce(catalog.GateWaiting.Note(catalog.Facts{Subject: finding.Name, Name: finding.Name, Other: strings.ReplaceAll(finding.Reason, "_", " ")}))
 			if sleep.For(ctx, min(pause, left)) {
 				continue
 			}
 		}
 		g.Progress(finding.Name, "")
+		if len(announced) > 0 {
+			g.Emit(catalog.GateWaiting.Clear(finding.Name))
+		}
 		return finding
 	}
 }

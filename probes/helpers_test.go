@@ -106,3 +106,13 @@ func expectEntries(t testing.TB, dir string, want int) {
 		t.Errorf("%s holds %v, want %d entries", dir, entries, want)
 	}
 }
+
+func tools(t *testing.T, specs ...string) (parsed []Tool) {
+	t.Helper()
+	for _, spec := range specs {
+		tool, err := ParseTool(spec)
+		testenv.Must(t, err)
+		parsed = append(parsed, tool)
+	}
+	return parsed
+}

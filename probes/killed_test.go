@@ -72,7 +72,7 @@ func TestAKilledCloneIsNotBlamedOnTheNetwork(t *testing.T) {
 
 func TestOnlyAToolThatCannotBeLoadedIsBroken(t *testing.T) {
 	g := withPrograms(t, newGate(t), map[string]string{"killed": "echo 1.0; kill -KILL $$", "unloadable": "exit 127", "unforked": ""})
-	g.Tools = []Tool{MustParseTool("killed>=2"), MustParseTool("unloadable>=2"), MustParseTool("unforked>=2")}
+	g.Tools = tools(t, "killed>=2", "unloadable>=2", "unforked>=2")
 	g.Run = func(ctx context.Context, cmd *exec.Cmd) error {
 		if filepath.Base(cmd.Path) == "unforked" {
 			return &fs.PathError{Op: "fork/exec", Path: cmd.Path, Err: syscall.EAGAIN}

@@ -99,11 +99,12 @@ func (c *repoChecker) check(ctx context.Context, t *target) catalog.Finding {
 		facts.Other = t.conflict
 		return catalog.RepoPathConflict.Finding(facts)
 	}
-	return c.retry(ctx, func() (catalog.Finding, bool) {
+	return c.retry(ctx, func(announce func(report.Note)) (catalog.Finding, bool) {
 		seen := c.inspect(ctx, t)
 		if !c.Clone || seen.verdict != checkout.Missing && seen.verdict != checkout.EmptyFolder {
 			return seen.Finding, seen.verdict == checkout.WrongOrigin
 		}
+		announce(catalog.GateCloning.Note(t.facts()))
 		if cause := c.clone(ctx, t); cause != nil {
 			facts := t.facts()
 			if *cause == catalog.CloneTimedOut {

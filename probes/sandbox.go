@@ -17,7 +17,7 @@ func (g *Gate) sandboxChecks() []check {
 	if limits == nil {
 		limits = cgroup.Self()
 	}
-	return []check{
+	return append([]check{
 		func(context.Context) catalog.Finding { return g.checkMemory(limits) },
 		func(context.Context) catalog.Finding { return g.checkCPU(limits.CPUs()) },
 		func(ctx context.Context) catalog.Finding {
@@ -31,7 +31,7 @@ func (g *Gate) sandboxChecks() []check {
 				return g.judgeDisk(disk)
 			})
 		},
-	}
+	}, groupKillChecks(limits)...)
 }
 
 func (g *Gate) checkMemory(limits Limits) catalog.Finding {

@@ -94,6 +94,8 @@ func (t *target) finding(verdict checkout.Verdict, absentSubmodules int, require
 		return catalog.RepoReadyEmpty.Pass(facts)
 	case checkout.Unverified:
 		return catalog.RepoUnverified.Finding(facts)
+	case checkout.LFSPointers:
+		return catalog.RepoLFSPointers.Finding(facts)
 	case checkout.SubmodulesAbsent:
 		facts.Count = int64(absentSubmodules)
 		if requireSubmodules {

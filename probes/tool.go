@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Tool struct {
 	name string
 	// minimum is the oldest version that will do, or "" for any.
 	minimum string
+	// versions, if set, is the range that the agent's own package allows. It is a pointer so that tools compare.
+	versions *version.Range
 }
 
 // ParseTool reads a program's name or path, with an optional minimum: "node>=22.19".
@@ -47,13 +50,9 @@ func ParseTool(spec string) (Tool, error) {
 	return tool, nil
 }
 
-// MustParseTool is [ParseTool] for a spec that is written in the program.
-func MustParseTool(spec string) Tool {
-	tool, err := ParseTool(spec)
-	if err != nil {
-		panic(err)
-	}
-	return tool
+// ToolInRange is a program whose version must lie in a range.
+func ToolInRange(name string, versions version.Range) Tool {
+	return Tool{name: name, minimum: versions.Least(), versions: &versions}
 }
 
 // String is the spec that [ParseTool] accepts.
@@ -79,8 +78,11 @@ func (g *Gate) toolChecks() (checks []check) {
 	for _, tool := range wanted {
 		if i := slices.IndexFunc(tools, func(t Tool) bool { return t.name == tool.name }); i < 0 {
 			tools = append(tools, tool)
-		} else if version.Compare(tools[i].minimum, tool.minimum) < 0 {
-			tools[i] = tool
+		} else {
+			tools[i].versions = cmp.Or(tool.versions, tools[i].versions)
+			if version.Compare(tools[i].minimum, tool.minimum) < 0 {
+				tools[i].minimum = tool.minimum
+			}
 		}
 	}
 	for _, tool := range tools {
@@ -144,6 +146,9 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 	case version.Compare(installed, tool.minimum) < 0:
 		facts.Name += " " + installed
 		return catalog.GateToolTooOld.Finding(facts)
+	case tool.versions != nil && !tool.versions.Holds(installed):
+		facts.Name, facts.Other = facts.Name+" "+installed, tool.versions.String()
+		return catalog.GateToolUnsupported.Finding(facts)
 	default:
 		facts.Other = installed
 		return catalog.GateToolVersion.Pass(facts)

@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
@@ -56,7 +54,7 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 // Load reads the config at path. Its error is a *[ConfigError]. Even then the
 // Config is usable: it is an empty one, which gives OpenClaw's defaults.
 func Load(path string, getenv func(string) string) (*Config, error) {
-	c := &Config{Path: path, getenv: getenv, dotenv: readDotenv(filepath.Join(StateDir(getenv), ".env"))}
+	c := &Config{Path: path, getenv: getenv, dotenv: loadDotenvFiles(getenv)}
 	text, source, err := readDocument(path)
 	if err != nil {
 		return c, err
@@ -87,8 +85,8 @@ func (c *Config) Get(path ...string) *json5.Value {
 // Unexpanded is like [Config.Get], but leaves ${VAR} as written, so its result is safe to write to the file.
 func (c *Config) Unexpanded(path ...string) *json5.Value { return c.merged.Get(path...).Clone() }
 
-// Getenv looks a variable up as the gateway does: in its environment, then in the
-// state folder's .env, then in the config's env block.
+// Getenv looks a variable up as the gateway does: in its environment, then in its
+// .env files, then in the config's env block.
 func (c *Config) Getenv(name string) string {
 	return cmp.Or(c.getenv(name), c.dotenv[name], c.merged.Get("env", "vars", name).Text(), c.merged.Get("env", name).Text())
 }
@@ -151,21 +149,4 @@ func readFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
 	}
 	return data, err
-}
-
-// readDotenv reads the NAME=value lines of a file that need not exist.
-func readDotenv(path string) map[string]string {
-	data, _ := readFile(path)
-	variables := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if value = strings.TrimSpace(value); strings.IndexAny(value, "\"'`") == 0 {
-			value, _, _ = strings.Cut(value[1:], value[:1])
-		} else {
-			value, _, _ = strings.Cut(value, "#")
-			value = strings.TrimSpace(value)
-		}
-		variables[strings.TrimSpace(name)] = value
-	}
-	return variables
 }

@@ -9,11 +9,10 @@ import (
 )
 
 // HasCredentials reports whether a key or an auth profile can be found for a model
-// provider, or it needs none. It does not say that the provider will accept them.
+// provider, or it needs none, or its key is where only OpenClaw can look. It does not say that the provider will accept them.
 func (c *Config) HasCredentials(provider string) bool {
 	declared := c.Get("models", "providers", provider)
-	key := declared.Get("apiKey")
-	if secret := c.secret(key); secret != "" && !strings.Contains(secret, "${") || key.Get("source").Text() == "exec" {
+	if key, known := c.secret(declared.Get("apiKey")); key != "" || !known {
 		return true
 	}
 	if declared.Get("auth").Text() == "aws-sdk" || len(declared.Get("headers").Keys()) > 0 {
@@ -25,7 +24,7 @@ func (c *Config) HasCredentials(provider string) bool {
 		return true // These sign in through a cloud's or another program's own credentials.
 	}
 	profiles := c.Get("auth", "profiles")
-	return slices.ContainsFunc(keyVariables(provider), func(name string) bool { return c.Getenv(name) != "" }) ||
+	return c.importsShell() || slices.ContainsFunc(keyVariables(provider), func(name string) bool { return c.Getenv(name) != "" }) ||
 		slices.ContainsFunc(profiles.Keys(), func(id string) bool { return strings.EqualFold(profiles.Get(id, "provider").Text(), provider) }) ||
 		c.hasStoredProfile(provider)
 }
@@ -49,7 +48,7 @@ func keyVariables(provider string) []string {
 	}[provider])...)
 }
 
-// hasStoredProfile looks for a profile id, "provider:name", in OpenClaw's stores.
+// hasStoredProfile looks for a profile in OpenClaw's stores, by its usual id, "provider:name", or its fields.
 // Newer releases keep the same JSON in SQLite, where it lies as plain text.
 func (c *Config) hasStoredProfile(provider string) bool {
 	state := StateDir(c.getenv)
@@ -58,9 +57,16 @@ func (c *Config) hasStoredProfile(provider string) bool {
 	for _, agent := range agents {
 		dirs = append(dirs, filepath.Join(state, "agents", agent.Name(), "agent"))
 	}
+	needles := []string{`"` + provider + `:`, `"provider": "` + provider + `"`}
+	for _, kind := range []string{"api_key", "oauth", "token"} {
+		needles = append(needles, `"type":"`+kind+`","provider":"`+provider+`"`)
+	}
 	for _, dir := range dirs {
+		if _, models, _ := readDocument(filepath.Join(dir, "models.json")); models.Get("providers", provider, "apiKey") != nil {
+			return true
+		}
 		for _, name := range []string{"auth-profiles.json", "openclaw-agent.sqlite", "openclaw-agent.sqlite-wal", "openclaw.sqlite", "openclaw.sqlite-wal"} {
-			if fileContains(filepath.Join(dir, name), []byte(`"`+provider+`:`)) {
+			if fileContains(filepath.Join(dir, name), needles) {
 				return true
 			}
 		}
@@ -68,18 +74,19 @@ func (c *Config) hasStoredProfile(provider string) bool {
 	return false
 }
 
-// fileContains searches a file in chunks, since a store also holds transcripts.
-func fileContains(path string, needle []byte) bool {
+// fileContains searches a file for any of the needles. It reads in chunks that overlap, since a store also holds transcripts.
+func fileContains(path string, needles []string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	const piece = 64 << 10
-	buffer := make([]byte, piece+len(needle))
+	const piece, overlap = 64 << 10, 1 << 10
+	buffer := make([]byte, piece+overlap)
 	for offset := int64(0); ; offset += piece {
 		n, err := file.ReadAt(buffer, offset)
-		if found := bytes.Contains(buffer[:n], needle); found || err != nil {
+		found := slices.ContainsFunc(needles, func(needle string) bool { return bytes.Contains(buffer[:n], []byte(needle)) })
+		if found || err != nil {
 			return found
 		}
 	}

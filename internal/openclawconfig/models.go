@@ -47,6 +47,20 @@ func (c *Config) MayUseCodex() bool {
 	})
 }
 
+// RunsOnCodex reports whether an OpenAI model, of those in use and more, may be running on the Codex runtime. OpenClaw
+// leaves Codex for a provider that has a timeout or an address of its own, or is pinned to another runtime.
+func (c *Config) RunsOnCodex(more ...string) bool {
+	provider := c.Get("models", "providers", "openai")
+	if url := provider.Get("baseUrl").Text(); provider.Get("timeoutSeconds") != nil ||
+		url != "" && !strings.Contains(url, "//api.openai.com") && !strings.Contains(url, "//chatgpt.com") {
+		return false
+	}
+	return slices.ContainsFunc(append(c.modelsInUse(), more...), func(model string) bool {
+		runtime := cmp.Or(c.Get("agents", "defaults", "models", model, "agentRuntime"), provider.Get("agentRuntime")).Get("id").Text()
+		return c.ProviderOf(model) == "openai" && (runtime == "" || runtime == "auto" || runtime == "codex")
+	})
+}
+
 func (c *Config) modelsInUse() (models []string) {
 	for _, path := range append([][]string{{"agents", "defaults"}}, c.AgentPaths()...) {
 		agent := c.Get(path...)

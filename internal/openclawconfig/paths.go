@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/system/homedir"
@@ -15,13 +16,50 @@ import (
 
 // StateDir returns the folder that holds OpenClaw's sessions and credentials.
 func StateDir(getenv func(string) string) string {
-	return cmp.Or(userPath(getenv("OPENCLAW_STATE_DIR"), getenv), filepath.Join(home(getenv), ".openclaw"))
+	if named := userPath(getenv("OPENCLAW_STATE_DIR"), getenv); named != "" {
+		return named
+	}
+	return firstExisting(filepath.Join(home(getenv), ".openclaw"), filepath.Join(home(getenv), ".clawdbot"))
 }
 
 // ConfigPath returns the path of openclaw.json, which may not exist.
 func ConfigPath(getenv func(string) string) string {
-	return cmp.Or(userPath(getenv("OPENCLAW_CONFIG_PATH"), getenv), filepath.Join(StateDir(getenv), "openclaw.json"))
+	if named := userPath(getenv("OPENCLAW_CONFIG_PATH"), getenv); named != "" {
+		return named
+	}
+	state := StateDir(getenv)
+	return firstExisting(filepath.Join(state, "openclaw.json"), filepath.Join(state, "clawdbot.json"))
 }
+
+// firstExisting returns path, unless only the one from OpenClaw's former name exists.
+func firstExisting(path, former string) string {
+	if _, err := os.Stat(path); err != nil {
+		if _, err := os.Stat(former); err == nil {
+			return former
+		}
+	}
+	return path
+}
+
+// ConfigDir returns the folder in which OpenClaw looks for .env, skills and its certificate.
+func ConfigDir(getenv func(string) string) string {
+	if named := userPath(getenv("OPENCLAW_CONFIG_PATH"), getenv); named != "" && getenv("OPENCLAW_STATE_DIR") == "" {
+		return filepath.Dir(named)
+	}
+	return cmp.Or(userPath(getenv("OPENCLAW_STATE_DIR"), getenv), filepath.Join(home(getenv), ".openclaw"))
+}
+
+// CopyName is the file that stands in for a config that cannot be written. It lies in [StateDir] or [ConfigDir].
+const CopyName = "openclaw.clawguest.json"
+
+// ReadOnly reports whether the environment says that something else manages the config, and nothing may change it.
+func ReadOnly(getenv func(string) string) bool {
+	return getenv("OPENCLAW_CONFIG_READONLY") == "1" || getenv("OPENCLAW_NIX_MODE") == "1"
+}
+
+// isolatesProfiles reports whether a release gives each profile and state folder a workspace, and
+// each profile a port, of its own. Of those examined, 2026.8.2 is the first that does.
+func isolatesProfiles(version string) bool { return CompareVersions(version, "2026.8.1-alpha") >= 0 }
 
 // Workspace returns the default agent's workspace on the given release.
 func (c *Config) Workspace(version string) string {
@@ -30,14 +68,17 @@ func (c *Config) Workspace(version string) string {
 			return path
 		}
 	}
-	if path := userPath(c.getenv("OPENCLAW_WORKSPACE_DIR"), c.getenv); path != "" && CompareVersions(version, "2026.5.20") > 0 {
-		return path
-	}
-	// Of the releases examined, 2026.9.6 is the first whose workspace moves with the state folder.
-	if c.getenv("OPENCLAW_STATE_DIR") != "" && CompareVersions(version, "2026.9.6") >= 0 {
+	suffix := profileSuffix(c.Getenv("OPENCLAW_PROFILE"))
+	switch named := userPath(c.Getenv("OPENCLAW_WORKSPACE_DIR"), c.getenv); {
+	case named != "":
+		return named
+	case !isolatesProfiles(version):
+		return filepath.Join(home(c.getenv), ".openclaw", "workspace"+suffix)
+	case c.getenv("OPENCLAW_STATE_DIR") != "":
 		return filepath.Join(StateDir(c.getenv), "workspace")
+	default:
+		return filepath.Join(home(c.getenv), ".openclaw"+suffix, "workspace")
 	}
-	return filepath.Join(home(c.getenv), ".openclaw", "workspace"+profileSuffix(c.getenv("OPENCLAW_PROFILE")))
 }
 
 // WithProfile returns the environment that OpenClaw gives itself when its command
@@ -45,7 +86,7 @@ func (c *Config) Workspace(version string) string {
 func WithProfile(getenv func(string) string, argv []string) func(string) string {
 	profile := flagValue(argv, "--profile")
 	// After "gateway", --dev is another flag.
-	if profile == "" && len(argv) > 1 && argv[1] == "--dev" {
+	if dev := slices.Index(argv, "--dev"); profile == "" && dev >= 0 && !slices.Contains(argv[:dev], "gateway") {
 		profile = "dev"
 	}
 	if profile == "" {

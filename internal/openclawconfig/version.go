@@ -4,35 +4,58 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/version"
 )
 
-// InstalledVersion returns the release, such as "2026.7.1-2", that command would
-// run: a path, or a name on PATH. It is "" when OpenClaw is not installed, or is
-// behind a wrapper that hides its package.
-func InstalledVersion(command string, getenv func(string) string) string {
-	program := findProgram(command, getenv("PATH"))
+// Package is what an installed OpenClaw's package.json says.
+type Package struct {
+	Name string
+	// Version is such as "2026.7.1-2".
+	Version string
+	// Engines.Node is the range of Node's versions that it runs on, as npm writes one.
+	Engines struct{ Node string }
+}
+
+// InstalledPackage returns the package that a command line would run, which may be nil. It is
+// zero when OpenClaw is not installed, or is behind a wrapper that hides its package.
+func InstalledPackage(argv []string, getenv func(string) string) Package {
+	// Behind node or a wrapper, the package is a later word, or on PATH.
+	for i, word := range append(slices.Clone(argv), "openclaw") {
+		if i >= 2 && !strings.Contains(word, "openclaw") {
+			continue
+		}
+		if found := packageOf(findProgram(word, getenv("PATH"))); found.Version != "" {
+			return found
+		}
+	}
+	return Package{}
+}
+
+func packageOf(program string) Package {
 	if program == "" {
-		return ""
+		return Package{}
 	}
 	target, err := filepath.EvalSymlinks(program)
 	if err != nil {
-		return ""
+		return Package{}
 	}
 	// npm links to a script in the package. Other installers leave a shell script near it.
-	dir := filepath.Dir(target)
 	for _, place := range []string{".", "..", "../openclaw", "../lib/node_modules/openclaw"} {
-		if release := packageVersion(filepath.Join(dir, place, "package.json")); release != "" {
-			return release
+		var found Package
+		data, err := readFile(filepath.Join(filepath.Dir(target), place, "package.json"))
+		if err == nil && json.Unmarshal(data, &found) == nil && found.Name == "openclaw" && found.Version != "" {
+			return found
 		}
 	}
-	return ""
+	return Package{}
 }
 
 func findProgram(command, path string) string {
-	if strings.Contains(command, "/") {
+	// Node takes a script's name as a path.
+	if strings.Contains(command, "/") || filepath.Ext(command) == ".mjs" {
 		return command
 	}
 	for _, dir := range filepath.SplitList(path) {
@@ -42,15 +65,6 @@ func findProgram(command, path string) string {
 		}
 	}
 	return ""
-}
-
-func packageVersion(path string) string {
-	var manifest struct{ Name, Version string }
-	data, err := readFile(path)
-	if err != nil || json.Unmarshal(data, &manifest) != nil || manifest.Name != "openclaw" {
-		return ""
-	}
-	return manifest.Version
 }
 
 // CompareVersions orders two OpenClaw releases, as [version.Compare] does. The empty

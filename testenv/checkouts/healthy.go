@@ -57,8 +57,12 @@ func healthyKinds() []Kind {
 		healthy("leftover-pack", `clone; echo junk >"$d/.git/objects/pack/tmp_pack_x"; echo junk >"$d/.git/objects/pack/pack-0.idx"`),
 		healthy("sha256", `(d=$X/up; seed --object-format=sha256); from=file://$X/up; clone`).opaque(),
 		healthy("reftable", `clone --ref-format=reftable`).since(45).opaque(),
-		healthy("lfs-pointers", `clone; echo '*.bin filter=lfs diff=lfs merge=lfs -text' >"$d/.gitattributes"
+		warned("lfs-pointers", "lfs_pointers", `clone; echo '*.bin filter=lfs diff=lfs merge=lfs -text' >"$d/.gitattributes"
 			printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 12345\n' 1 >"$d/model.bin"; commit lfs`),
+		warned("lfs-pointers-in-a-folder", "lfs_pointers", `clone; mkdir -p "$d/art/a/b"; echo 'a/**/big* filter=lfs' >"$d/art/.gitattributes"
+			printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 12345\n' 1 >"$d/art/a/b/big one"; commit lfs`),
+		healthy("lfs-files", `clone; printf '*.bin filter=lfs\nsample.bin -filter\n' >"$d/.gitattributes"; echo weights >"$d/model.bin"
+			printf 'version https://git-lfs.github.com/spec/v1\n' | tee "$d/sample.bin" >"$d/about-lfs.txt"; commit lfs`),
 
 		// Work in progress.
 		healthy("dirty", `clone; echo x >>"$d/src/1.txt"; echo y >>"$d/src/2.txt"; g add src/2.txt; rm "$d/README.md"`),

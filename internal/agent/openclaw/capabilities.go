@@ -11,7 +11,7 @@ import (
 // Capabilities narrows what was probed to what the config allows. A probe's own
 // refusal stands, since it is the deeper cause.
 func (i Installation) Capabilities(probed map[string]report.Capability) map[string]report.Capability {
-	config, readable := i.config()
+	config, readable := i.configWithPolicy()
 	tools := config.Tools()
 	all := map[string]report.Capability{report.CapabilityElevated: capability(report.Unknown, catalog.CapabilityElevatedOn)}
 	maps.Copy(all, probed)

@@ -3,6 +3,7 @@ package openclaw
 import (
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes"
 )
 
@@ -18,20 +19,36 @@ func (i Installation) Needs() probes.Needs {
 		MinCPUs: 1, MinDiskBytes: 32 * mib, MinDiskInodes: 100, WritesWorkspace: true, Browser: config.Tools().BrowserPath,
 	}
 	before := func(release string) bool { return openclawconfig.CompareVersions(i.Version, release) < 0 }
-	// node is the least that the release's package.json allows.
-	node := "22"
 	switch {
 	case i.Version == "":
 		needs.LowMemory = catalog.GateMemoryFirstTurn
-	case before("2026.5.20"):
-		needs.AmpleMemory = 768 * mib
 	case before("2026.7.1"):
-		node, needs.AmpleMemory = "22.19", 768*mib
-	case before("2026.9.6"):
-		node = "22.22.3"
-	default:
-		node, needs.MinMemory, needs.LowMemory = "24.16", 640*mib, catalog.GateMemoryFirstTurn
+		needs.AmpleMemory = 768 * mib
+	case !before("2026.9.6"):
+		needs.MinMemory, needs.LowMemory = 640*mib, catalog.GateMemoryFirstTurn
 	}
-	needs.Tools = []probes.Tool{probes.MustParseTool("node>=" + node)}
+	node := "node"
+	if len(i.words) > 0 && isNode(i.words[0]) {
+		node = i.words[0]
+	}
+	versions, err := version.ParseRange(i.nodeRange)
+	if i.nodeRange == "" || err != nil {
+		versions, _ = version.ParseRange(usualNodeRange(before)) // These parse.
+	}
+	needs.Tools = []probes.Tool{probes.ToolInRange(node, versions)}
 	return needs
+}
+
+// usualNodeRange stands in for a package that gives no range.
+func usualNodeRange(before func(release string) bool) string {
+	switch {
+	case before("2026.5.20"):
+		return ">=22"
+	case before("2026.7.1"):
+		return ">=22.19"
+	case before("2026.9.6"):
+		return ">=22.22.3"
+	default:
+		return ">=24.16"
+	}
 }

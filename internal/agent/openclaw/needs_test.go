@@ -46,6 +46,17 @@ func TestNeedsFollowTheRelease(t *testing.T) {
 	}
 }
 
+func TestNodeMustBeWhatThePackageAllows(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "package.json"), []byte(`{"name": "openclaw", "version": "2027.1.1", "engines": {"node": "^26.3 || >=28"}}`), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "openclaw.mjs"), nil, 0o600))
+	t.Setenv("HOME", dir)
+	needs := Find([]string{"/opt/bin/node", "--max-old-space-size=900", filepath.Join(dir, "openclaw.mjs"), "gateway"}).Needs()
+	if got := fmt.Sprint(needs.Tools); got != "[/opt/bin/node>=26.3]" {
+		t.Errorf("needs %s", got)
+	}
+}
+
 func TestNeedsNameTheConfiguredBrowser(t *testing.T) {
 	for config, want := range map[string]string{`{browser: {executablePath: "/opt/browser"}}`: "/opt/browser", "{}": "", "{oops": "", "": ""} {
 		if got := installationWithConfig(t, "2026.9.6", config).Needs().Browser; got != want {

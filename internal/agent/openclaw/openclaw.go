@@ -4,14 +4,16 @@ package openclaw
 import (
 	"context"
 	"log"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/agent/openclaw/turnwatch"
+	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper"
 )
 
 // Agent is a gateway under a run.
@@ -21,25 +23,37 @@ type Agent struct {
 	policy Policy
 	turns  *turnwatch.Watcher
 
+	// unapplied is set while the gateway has to do without the policy, and says why.
+	unapplied atomic.Pointer[catalog.Warning]
+
+	// warning guards warnings, which are those in force about the gateway's health.
+	warning  sync.Mutex
+	warnings []report.Note
+
 	// mu guards the rest.
 	mu sync.Mutex
-	// port is where the gateway listened when it last answered, or was told to.
-	port int
+	// endpoint is where the gateway listened when it last answered, or was told to. started says that it has answered.
+	endpoint openclawconfig.Endpoint
+	started  bool
+	// added holds the variables that the gateway gets beyond the guest's own.
+	added map[string]string
 	// lastDeath is what ended the gateway before this one, for its note.
 	lastDeath *report.Failure
 }
 
-var _ agent.Agent = (*Agent)(nil)
+var (
+	_ agent.Agent           = (*Agent)(nil)
+	_ wrapper.EnvironSource = (*Agent)(nil)
+)
 
 // New starts nothing.
 func New(installation Installation, choices Choices, host agent.Host) *Agent {
-	return &Agent{
-		Installation: installation, host: host, policy: installation.Policy(host.StateDir, host.Environ, choices), port: installation.configuredPort(),
-		turns: turnwatch.NewWatcher(turnwatch.Options{
-			Endpoint: turnwatch.FromConfig(installation.getenv, installation.argv), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
-			StallAfter: host.StallAfter,
-		}),
-	}
+	a := &Agent{Installation: installation, host: host, policy: installation.Policy(host.StateDir, host.Environ, choices), endpoint: installation.configuredEndpoint()}
+	a.turns = turnwatch.NewWatcher(turnwatch.Options{
+		Endpoint: turnwatch.FromConfig(a.gatewayGetenv, installation.words), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
+		StallAfter: host.StallAfter,
+	})
+	return a
 }
 
 // Describe gives the kind and the release.
@@ -55,6 +69,9 @@ func (a *Agent) Inherit(before report.Document, adopted bool) {
 			a.noteDeath(&failure)
 		}
 	}
+	if adopted {
+		a.chooseEnviron(true)
+	}
 	a.turns.Inherit(adopted, before.Conditions)
 }
 
@@ -64,16 +81,6 @@ func (a *Agent) noteDeath(failure *report.Failure) {
 		defer a.mu.Unlock()
 		a.lastDeath = failure
 	}
-}
-
-// Prepare applies the policy.
-func (a *Agent) Prepare(ctx context.Context, probed map[string]report.Capability) []catalog.Finding {
-	result, err := a.policy.Apply(ctx, a.policy.Choices(), a.noteFacts(a.Capabilities(probed)))
-	if err != nil {
-		return []catalog.Finding{ConfigFinding(err)}
-	}
-	a.emit(result.Reports)
-	return []catalog.Finding{result.Finding}
 }
 
 func (a *Agent) emit(reports []report.Report) {
@@ -104,11 +111,11 @@ func (a *Agent) WorkspaceChanged(ctx context.Context) {
 // Watch keeps the policy in force and judges turns, for one gateway process.
 func (a *Agent) Watch(ctx context.Context) {
 	var watchers sync.WaitGroup
-	drifted := slices.ContainsFunc(a.host.Status().Conditions, func(f report.Failure) bool { return f.Class == report.PolicyDrift })
-	watchers.Go(func() { a.policy.Watch(ctx, drifted, a.host.Emit) })
+	watchers.Go(func() { a.keepPolicy(ctx) })
 	watchers.Go(func() { a.turns.Run(ctx) })
 	watchers.Wait()
 	a.host.ShowTurn(nil)
+	a.setWarnings(nil)
 }
 
 // AwaitWatch waits for the verdicts on the turns that were left unfinished.

@@ -3,9 +3,10 @@ package openclaw
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"log"
-	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
@@ -17,8 +18,21 @@ import (
 // Argv is the command line that the installation was found from.
 func (a *Agent) Argv() []string { return a.argv }
 
-// IsCore knows the gateway by the title that it gives itself.
-func (*Agent) IsCore(argv []string) bool { return len(argv) > 0 && argv[0] == "openclaw-gateway" }
+// IsCore knows the gateway and its launcher: by the titles that they give themselves, which
+// depend on the release, or until then by Node's command line.
+func (*Agent) IsCore(argv []string) bool {
+	if len(argv) == 1 {
+		return argv[0] == "openclaw" || argv[0] == "openclaw-gateway"
+	}
+	command := slices.Index(argv, "gateway")
+	return command > 1 && isNode(argv[0]) && slices.ContainsFunc(argv[1:command], func(word string) bool {
+		return strings.Contains(word, "openclaw") || strings.HasSuffix(word, "dist/index.js") || strings.HasSuffix(word, "dist/entry.js")
+	})
+}
+
+func isNode(program string) bool {
+	return slices.Contains([]string{"node", "nodejs"}, filepath.Base(program))
+}
 
 // InTurn is false, since a launcher ends with its gateway.
 func (*Agent) InTurn() bool { return false }
@@ -29,63 +43,23 @@ func (*Agent) MayRestart() bool { return true }
 // IsServer is true.
 func (*Agent) IsServer() bool { return true }
 
-// Probe asks /readyz. It falls back on the config's port, since a gateway moves to a new one without ending.
-func (a *Agent) Probe(ctx context.Context) error {
-	a.mu.Lock()
-	port := a.port
-	a.mu.Unlock()
-	err := ready(ctx, port)
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-	if moved := a.configuredPort(); moved != port && ready(ctx, moved) == nil {
-		a.usePort(moved)
-		return nil
-	}
-	return err
-}
-
-func (a *Agent) usePort(port int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.port = port
-}
-
-// ready returns nil if the gateway on that loopback port says that it is ready.
-func ready(ctx context.Context, port int) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/readyz", port), nil)
-	if err != nil {
-		return err
-	}
-	// A bare transport has no proxy, follows no redirect, and here keeps no connection.
-	response, err := (&http.Transport{DisableKeepAlives: true, DisableCompression: true}).RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("/readyz answered %d", response.StatusCode)
-	}
-	return nil
-}
-
 // BeforeStart checks that the port is free, and puts back whatever of the policy has been overwritten.
 func (a *Agent) BeforeStart(ctx context.Context, last *report.Failure) *report.Failure {
-	port := a.configuredPort()
-	a.usePort(port)
+	endpoint := a.configuredEndpoint()
+	a.mu.Lock()
+	a.endpoint, a.started = endpoint, false
+	a.mu.Unlock()
 	a.noteDeath(last)
 	a.turns.AgentStarting()
 	// Another process's answer on that port would pass for readiness.
-	if failure := portFailure(port); failure != nil {
+	if failure := portFailure(endpoint.Port); failure != nil {
 		return failure
 	}
-	result, err := a.policy.BeforeStart(ctx, a.noteFacts(a.host.Status().Capabilities))
-	if err != nil {
-		failure := ConfigFinding(err).Failure
+	if failure := a.restorePolicy(ctx); failure != nil {
 		failure.Subject = report.Agent
 		return failure
 	}
-	a.emit(result.Reports)
+	a.chooseEnviron(false)
 	return nil
 }
 
@@ -102,32 +76,62 @@ func portFailure(port int) *report.Failure {
 	}
 }
 
-// exitBadConfig is EX_CONFIG, which OpenClaw also gives for a taken port.
-const exitBadConfig = 78
+// refusals are the words with which a gateway says why it will not start. Its exit code
+// cannot tell: 78 stands for nearly all of them, and 1 and 0 for some on older releases.
+var refusals = []struct {
+	words string
+	cause *catalog.Cause
+}{
+	{"another gateway instance is already listening", &catalog.StartPortTaken},
+	{"Invalid config at ", &catalog.StartConfigRefused},
+	{"OpenClaw config is invalid", &catalog.StartConfigRefused},
+	{"Gateway start blocked: ", &catalog.GatewayNotLocal},
+	{"Refusing to bind gateway to ", &catalog.GatewayWithoutAuth},
+	{"but no password is configured", &catalog.GatewayWithoutPassword},
+	{"but gateway.auth.mode is unset", &catalog.GatewayWithTwoSecrets},
+	{"required secrets are unavailable", &catalog.GatewaySecretMissing},
+	{"gateway tls: failed", &catalog.GatewayBadCertificate},
+	{"gateway tls: cert/key missing", &catalog.GatewayBadCertificate},
+	{"uses newer schema version", &catalog.GatewayNewerState},
+	{"is older than the config last written by", &catalog.GatewayNewerState},
+	{"gateway requires a newer OpenClaw", &catalog.GatewayNewerState},
+	{" migration. Stop the service", &catalog.GatewayNeedsMigration},
+}
 
 // ExplainExit may trust the output of a gateway that was never ready, since that has run no turn.
 func (a *Agent) ExplainExit(exit wrapper.Exit) *report.Failure {
 	if failure := agent.ExplainNodeExit(exit); failure != nil || exit.WasReady || exit.Evidence.ExitCode == nil {
 		return failure
 	}
-	facts, port := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}, a.configuredPort()
+	facts, port := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}, a.configuredEndpoint().Port
 	if failure := portFailure(port); failure != nil {
 		return failure
 	}
-	switch tail := exit.Tail(); {
-	case bytes.Contains(tail, []byte("another gateway instance is already listening")):
-		facts.Port = port
-		return new(catalog.StartPortTaken.Failure(facts))
-	case bytes.Contains(tail, []byte("Invalid config at ")), *exit.Evidence.ExitCode == exitBadConfig:
-		return new(catalog.StartConfigRefused.Failure(facts))
-	default:
+	cause := lastRefusal(exit.Tail())
+	if cause == nil {
 		return nil
 	}
+	if cause.Class == report.PortInUse {
+		facts.Port = port
+	}
+	return new(cause.Failure(facts))
 }
 
-// RetryStart takes the operator's choices out of the config of a gateway that gave up by itself.
+// lastRefusal returns the cause that output gives last, since it may begin with that of an earlier start.
+func lastRefusal(output []byte) (cause *catalog.Cause) {
+	last := -1
+	for _, refusal := range refusals {
+		if at := bytes.LastIndex(output, []byte(refusal.words)); at > last {
+			last, cause = at, refusal.cause
+		}
+	}
+	return cause
+}
+
+// RetryStart takes the operator's choices out of the config of a gateway that gave up by itself, unless it named another cause.
 func (a *Agent) RetryStart(ctx context.Context, failure *report.Failure) bool {
-	if failure.Evidence.ExitCode == nil || failure.Class != report.StartFailed && failure.Class != report.ConfigInvalid {
+	is := func(cause catalog.Cause) bool { return failure.Class == cause.Class && failure.Reason == cause.Reason }
+	if !is(catalog.StartExited) && !is(catalog.StartConfigRefused) {
 		return false
 	}
 	withholding, err := a.policy.WithholdMore(ctx)

@@ -1,6 +1,6 @@
-// Package json5 reads JSON5 into a tree that can be edited and written back as
-// strict JSON, with keys in their order and numbers and strings as they were
-// spelled. Decoding into maps and floats would lose both.
+// Package json5 reads JSON5 into a tree that can be edited, and puts the edits back
+// into the text with [Patch]. Decoding into maps and floats would lose the comments,
+// the order of keys and the spelling of numbers.
 package json5
 
 import (
@@ -31,8 +31,10 @@ type Value struct {
 	kind Kind
 	// literal is a scalar's spelling in strict JSON, and text is a string's content.
 	literal, text string
-	items         []*Value
-	members       []member
+	// spelling is a scalar's spelling in the document that it was read from.
+	spelling string
+	items    []*Value
+	members  []member
 }
 
 type member struct{ key, value *Value }
@@ -72,6 +74,14 @@ func (v *Value) Text() string {
 		return ""
 	}
 	return v.text
+}
+
+// Spelling returns a scalar as its document wrote it, such as 'off' or 0x10, and anything else as strict JSON.
+func (v *Value) Spelling() string {
+	if v != nil && v.spelling != "" {
+		return v.spelling
+	}
+	return v.String()
 }
 
 // Is reports whether v is the boolean b.
@@ -163,21 +173,12 @@ func (v *Value) Delete(key string) {
 	}
 }
 
-// OrderLike puts an object's keys in the order that they have in model, and the others after them.
-func (v *Value) OrderLike(model *Value) {
-	rank := map[string]int{}
-	for i, m := range model.members {
-		rank[m.key.text] = i - len(model.members)
-	}
-	slices.SortStableFunc(v.members, func(a, b member) int { return rank[a.key.text] - rank[b.key.text] })
-}
-
 // Clone returns a deep copy.
 func (v *Value) Clone() *Value {
 	if v == nil {
 		return nil
 	}
-	clone := &Value{kind: v.kind, literal: v.literal, text: v.text}
+	clone := &Value{kind: v.kind, literal: v.literal, text: v.text, spelling: v.spelling}
 	for _, item := range v.items {
 		clone.items = append(clone.items, item.Clone())
 	}

@@ -37,6 +37,11 @@ var (
 		Sentence: "the policy cannot be written to {name}",
 		Remedy:   "Let the agent's user write to that folder, and check that the disk has room and that nothing else keeps rewriting the file.",
 	})
+	PolicyReadOnly = cause(Cause{
+		Class: report.ConfigInvalid, Reason: "read_only",
+		Sentence: "{name} must not be changed, as OPENCLAW_CONFIG_READONLY or OPENCLAW_NIX_MODE says",
+		Remedy:   "Run the command without that variable, or change the config where it is managed.",
+	})
 	PolicyNewerState = cause(Cause{
 		Class: report.ConfigInvalid, Reason: "newer_state",
 		Sentence: "a newer clawguest wrote the policy in {name}",
@@ -53,7 +58,7 @@ var (
 	PolicyNotLoaded = cause(Cause{
 		Class: report.PolicyDrift, Reason: "not_loaded",
 		Sentence: "the gateway is running without the guard plugin",
-		Remedy:   "Restart the agent. If that does not help, look for clawguest-guard in the gateway's log.",
+		Remedy:   "Restart the agent. If that does not help, check that no wrapper script gives the gateway another config, and that its user owns clawguest's state folder.",
 	})
 	PolicyContested = cause(Cause{
 		Class: report.PolicyDrift, Reason: "contested",
@@ -63,7 +68,26 @@ var (
 	PolicyUnrestorable = cause(Cause{
 		Class: report.PolicyDrift, Reason: "unrestorable",
 		Sentence: "openclaw.json has changed and cannot be read or written, so the policy cannot be put back",
-		Remedy:   "Run clawguest policy apply, which names the fault. Correct it before the gateway next starts.",
+		Remedy:   "Have whatever changed it write valid JSON5 that the agent's user may replace. A restart of the agent names the fault.",
+	})
+)
+
+// What is done about a config that cannot be written. {name} is a file.
+var (
+	PolicyInCopy = warning(Warning{
+		Code:     "config_copied",
+		Sentence: "OpenClaw's config is read-only, so the policy is in a copy that follows it, {name}",
+		Remedy:   "Nothing is needed under clawguest run. Start any other gateway with OPENCLAW_CONFIG_PATH set to the copy.",
+	})
+	PolicyNotApplied = warning(Warning{
+		Code:     "policy_not_applied",
+		Sentence: "the gateway runs without the sandbox's policy, which cannot be written anywhere that it reads",
+		Remedy:   "Point OPENCLAW_STATE_DIR and CLAWGUEST_STATE_DIR at folders that the agent's user can write, on a disk with room.",
+	})
+	PolicyAwaitsConfig = warning(Warning{
+		Code:     "policy_not_applied",
+		Sentence: "the gateway starts without the sandbox's policy, since it has yet to write its own config",
+		Remedy:   "Nothing is needed. The policy is applied once the gateway is ready.",
 	})
 )
 
@@ -98,6 +122,11 @@ var (
 		Code:     "model_timeout_unused",
 		Sentence: "the model timeout was not set, since openclaw.json names no model with its provider",
 		Remedy:   "Set agents.defaults.model to provider/model.",
+	})
+	PolicyTimeoutOnCodex = warning(Warning{
+		Code:     "model_timeout_not_set",
+		Sentence: "the model timeout was not set for {name}, since that would move its models off the Codex runtime",
+		Remedy:   "To have the timeout instead of Codex, set models.providers.openai.agentRuntime.id to openclaw.",
 	})
 	PolicyKeyIncluded = warning(Warning{
 		Code:     "policy_key_included",

@@ -26,7 +26,7 @@ var (
 	RepoWrongOwner = workspaceCause("wrong_owner", "repository {name} belongs to another user, so git refuses it",
 		"Change its owner to the agent's user, or add it to git's safe.directory.")
 	RepoDamaged = workspaceCause("damaged", "git cannot open repository {name}",
-		"Run git status in {other} to see why. If its .git is damaged, clone it again.")
+		"Its .git is damaged, or its git config does not parse. Correct the step that makes {other}, or clone it again.")
 	RepoGitTooOld = workspaceCause("git_too_old", "repository {name} has a format that the installed git does not know",
 		"Install a newer git, or clone it again with this one.")
 	RepoNoOrigin = workspaceCause("wrong_origin", "the checkout of repository {name} has no origin",
@@ -44,7 +44,7 @@ var (
 	RepoObjectsMissing   = workspaceCause("objects_missing", "repository {name} lacks objects of its current commit", cloneAfresh)
 	RepoSubmoduleMissing = workspaceCause("submodule_missing", "repository {name} has submodules that are not checked out ({count})", initSubmodules)
 	RepoTimedOut         = workspaceCause("timed_out", "the check of repository {name} did not finish in {duration}",
-		"See whether git status hangs in {other}. If it is only slow, give the gate more time.")
+		"Check the file system that holds {other}. If it is only slow, raise --gate-timeout.")
 	// RepoPathConflict has the other repository in {other}.
 	RepoPathConflict = workspaceCause("path_conflict", "repositories {name} and {other} map to the same folder",
 		"Give one of them a folder of its own with =PATH.")
@@ -56,6 +56,9 @@ const initSubmodules = "Run git submodule update --init --recursive in {other}."
 var (
 	RepoSubmoduleAbsent = warning(Warning{Code: "submodule_missing",
 		Sentence: "repository {name} has submodules that are not checked out ({count})", Remedy: initSubmodules})
+	RepoLFSPointers = warning(Warning{Code: "lfs_pointers",
+		Sentence: "repository {name} has Git LFS pointers in place of some of its files",
+		Remedy:   "Install git-lfs in the image, and have the sandbox's start-up run git lfs install and git lfs pull in {other}."})
 	RepoUnverified = warning(Warning{Code: "unverified",
 		Sentence: "repository {name} has a layout that only git can verify", Remedy: "Run clawguest gate with git on the PATH."})
 	RepoReady       = phrase("checked out in {other}")
@@ -78,13 +81,13 @@ var (
 	CloneCannotWrite = workspaceCause("disk", "repository {name} cannot be written to its folder",
 		"Let the agent's user create and rename folders beside {other}.")
 	CloneTimedOut = workspaceCause("clone_timed_out", "repository {name} was still being cloned after {duration}",
-		"Check the network, or give the clone more time.")
+		"Check the network, or raise --clone-timeout.")
 	CloneNeedsGit = workspaceCause("git_missing", "repository {name} cannot be cloned without git",
 		"Install git in the image, on the PATH that the agent gets.")
 	CloneInterrupted = workspaceCause("clone_failed", "git was killed, or could not run, while cloning repository {name}",
 		"Check the sandbox's memory and process limits and that git runs, then try again.")
 	CloneFailed = workspaceCause("clone_failed", "git could not clone repository {name}",
-		"Run git clone by hand to see why.")
+		"Clone it from any machine with the same image and credentials, where git will say why.")
 )
 
 // The verdicts on required file {name}.
@@ -101,6 +104,14 @@ var (
 		"Check the file system that holds it.")
 	FileEmpty   = warning(Warning{Code: "file_empty", Sentence: "file {name} is empty", Remedy: "Check the step that stages it."})
 	FilePresent = phrase("present")
+)
+
+// What the gate of a run is taking long over.
+var (
+	// GateWaiting has the check in {name}, and the reason why it fails so far in {other}.
+	GateWaiting = warning(Warning{Code: "waiting", Sentence: "waiting for {name}: {other}",
+		Remedy: "If it should be there by now, check the step that stages it."})
+	GateCloning = warning(Warning{Code: "waiting", Sentence: "cloning repository {name}"})
 )
 
 // RankedFailures lists the findings that failed, highest first, and otherwise in their order.

@@ -16,6 +16,8 @@ const (
 	NoCommitsYet
 	// Unverified is a layout that the in-process reader cannot parse.
 	Unverified
+	// LFSPointers is a checkout that has the pointers of Git LFS in place of some files.
+	LFSPointers
 	SubmodulesAbsent
 
 	Missing
@@ -72,7 +74,8 @@ type index struct {
 	// expectsFiles says that some entry belongs in the work tree, and foundFile that one is there.
 	expectsFiles, foundFile bool
 	// bareFolder says that the folder holds nothing but .git.
-	bareFolder bool
+	bareFolder  bool
+	lfsPointers bool
 }
 
 // Judge returns the first thing wrong with a checkout whose origin should be want.
@@ -101,6 +104,8 @@ func (f *Facts) Judge(want Remote) Verdict {
 		return Unverified
 	case f.AbsentSubmodules > 0:
 		return SubmodulesAbsent
+	case f.index.lfsPointers:
+		return LFSPointers
 	case !f.head.resolved:
 		return NoCommitsYet
 	default:

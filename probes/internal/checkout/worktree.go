@@ -8,10 +8,11 @@ type tally struct {
 	dir      string
 	index    index
 	gitlinks []string
+	lfs      lfsSearch
 }
 
 func newTally(l layout) *tally {
-	return &tally{dir: l.dir, index: index{exists: exists(l.own("index")), bareFolder: holdsOnly(l.dir, ".git")}}
+	return &tally{dir: l.dir, lfs: lfsSearch{root: l.dir}, index: index{exists: exists(l.own("index")), bareFolder: holdsOnly(l.dir, ".git")}}
 }
 
 // add counts an entry. Skipped ones lie outside a sparse checkout.
@@ -22,7 +23,8 @@ func (t *tally) add(name []byte, skipped, gitlink bool) {
 	case gitlink:
 		t.gitlinks = append(t.gitlinks, string(name))
 	default:
-		t.index.expectsFiles = true
+		t.lfs.add(name)
+		t.index.expectsFiles, t.index.lfsPointers = true, t.lfs.found
 		if !t.index.foundFile && !t.index.bareFolder {
 			t.index.foundFile = exists(filepath.Join(t.dir, string(name)))
 		}

@@ -27,6 +27,7 @@ type Models struct {
 // FromConfig returns an [Options.Endpoint] for a gateway with that environment and command line.
 func FromConfig(getenv func(string) string, argv []string) func() (Endpoint, error) {
 	getenv = openclawconfig.WithProfile(getenv, argv)
+	version := openclawconfig.InstalledPackage(argv, getenv).Version
 	return func() (Endpoint, error) {
 		config, err := openclawconfig.Load(openclawconfig.ConfigPath(getenv), getenv)
 		if err != nil {
@@ -39,7 +40,7 @@ func FromConfig(getenv func(string) string, argv []string) func() (Endpoint, err
 				chains[strings.ToLower(id)] = chain(agent.Get("model"))
 			}
 		}
-		return Endpoint{config.Endpoint(argv), Models{config.ModelTimeout(), chains}}, nil
+		return Endpoint{config.Endpoint(version, argv), Models{config.ModelTimeout(), chains}}, nil
 	}
 }
 

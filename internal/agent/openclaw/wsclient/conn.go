@@ -1,4 +1,4 @@
-// Package wsclient talks to OpenClaw's gateway over its WebSocket, on loopback. It
+// Package wsclient talks to OpenClaw's gateway over its WebSocket, on this machine. It
 // signs in with the shared secret and no device key, so it creates no pairing and
 // cannot disturb claw-bridge's.
 package wsclient
@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net/http"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -47,14 +46,29 @@ type conn struct {
 	sawMalformed bool
 }
 
+// ErrSecretUnknown marks the refusal of a gateway whose secret could not be found.
+var ErrSecretUnknown = errors.New("the gateway's secret was not found")
+
+// dial connects and signs in, with the spare secret if the first is refused.
 func dial(ctx context.Context, endpoint openclawconfig.Endpoint, scopes ...string) (*conn, error) {
-	// A transport of our own has no proxy, and the secret must not follow a redirect.
-	client := &http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	c, err := dialOnce(ctx, endpoint, scopes)
+	refusal, refused := errors.AsType[*RefusedError](err)
+	switch {
+	case refused && endpoint.SecretUnknown:
+		return nil, fmt.Errorf("%w: %w", ErrSecretUnknown, err)
+	case !refused || !refusal.Credentials() || endpoint.Spare == "":
+		return c, err
+	case endpoint.Password != "":
+		endpoint.Password = endpoint.Spare
+	default:
+		endpoint.Token = endpoint.Spare
 	}
-	url := fmt.Sprintf("ws://127.0.0.1:%d", endpoint.Port)
-	socket, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // Dial closes it.
+	return dialOnce(ctx, endpoint, scopes)
+}
+
+func dialOnce(ctx context.Context, endpoint openclawconfig.Endpoint, scopes []string) (*conn, error) {
+	options := &websocket.DialOptions{HTTPClient: endpoint.Client()}
+	socket, _, err := websocket.Dial(ctx, endpoint.URL("/"), options) //nolint:bodyclose // Dial closes it.
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the gateway: %w", err)
 	}

@@ -95,6 +95,23 @@ func TestWrongCredentialsAreToldApart(t *testing.T) {
 	}
 }
 
+func TestTheSpareSecretIsTried(t *testing.T) {
+	endpoint, requests := serve(t)
+	endpoint.Token, endpoint.Spare = "wrong", "right"
+	go func() { <-requests }()
+	observer, err := Observe(t.Context(), endpoint)
+	testenv.Must(t, err)
+	observer.Close()
+}
+
+func TestASecretThatWasNotFoundIsToldApart(t *testing.T) {
+	endpoint, _ := serve(t)
+	endpoint.Token, endpoint.SecretUnknown = "", true
+	if _, err := Observe(t.Context(), endpoint); !errors.Is(err, ErrSecretUnknown) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRedirectIsNotFollowed(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))

@@ -1,0 +1,49 @@
+package catalog
+
+import "github.com/clawguest/clawguest/report"
+
+// Why a gateway refused to start, as it said itself.
+var (
+	GatewayNotLocal = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_mode",
+		Sentence: "the gateway did not start, since gateway.mode in its config is not local",
+		Remedy:   "Set gateway.mode to local in openclaw.json, or add --allow-unconfigured to the gateway's command."})
+	GatewayWithoutAuth = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+		Sentence: "the gateway refuses to listen beyond loopback without a secret",
+		Remedy:   "Set OPENCLAW_GATEWAY_TOKEN and leave gateway.auth.mode out, or set gateway.bind to loopback."})
+	GatewayWithoutPassword = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+		Sentence: "the gateway's auth mode is password, and it has none",
+		Remedy:   "Set OPENCLAW_GATEWAY_PASSWORD, or gateway.auth.password in openclaw.json."})
+	GatewayWithTwoSecrets = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+		Sentence: "the gateway's config has both a token and a password, and does not say which to use",
+		Remedy:   "Set gateway.auth.mode to token or password in openclaw.json."})
+	GatewaySecretMissing = cause(Cause{Class: report.ConfigInvalid, Reason: "secret_unresolved",
+		Sentence: "the gateway cannot get a secret that its config refers to",
+		Remedy:   "Give the sandbox each variable, file or program that openclaw.json names for a token or a key."})
+	GatewayBadCertificate = cause(Cause{Class: report.ConfigInvalid, Reason: "tls",
+		Sentence: "the gateway can neither load nor make its TLS certificate",
+		Remedy:   "Point gateway.tls.certPath and keyPath at a readable pair, or leave both out and install openssl in the image."})
+	GatewayNewerState = cause(Cause{Class: report.StartFailed, Reason: "newer_state",
+		Sentence: "the gateway refuses state that a newer OpenClaw release wrote",
+		Remedy:   "Install that release, or restore OpenClaw's folder from before the upgrade."})
+	GatewayNeedsMigration = cause(Cause{Class: report.StartFailed, Reason: "needs_migration",
+		Sentence: "the gateway refuses state that an older OpenClaw release wrote, until it is migrated",
+		Remedy:   "Run openclaw doctor --fix --non-interactive in the sandbox's start-up, before clawguest run."})
+)
+
+// What is amiss in a gateway that is alive.
+var (
+	GatewayChannelDown = warning(Warning{Code: "channel_down",
+		Sentence: "chat channel {name} is not connected; the gateway itself is alive",
+		Remedy:   "Check the channel's token and that the sandbox can reach its service, or disable the channel in openclaw.json."})
+	GatewayNotReady = warning(Warning{Code: "gateway_not_ready",
+		Sentence: "the gateway is alive, but says that {name} is not ready",
+		Remedy:   "Restart the agent if this lasts. If it comes back, run openclaw doctor --fix --non-interactive in the sandbox's start-up."})
+	GatewaySecretUnknown = warning(Warning{Code: "turns_unwatched",
+		Sentence: "turns are not being watched: the gateway's secret is not in a place that clawguest can read",
+		Remedy:   "Put the same secret in OPENCLAW_GATEWAY_TOKEN, or in OPENCLAW_GATEWAY_PASSWORD if the auth mode is password or trusted-proxy."})
+)
+
+// GateToolUnsupported has the tool with its version in {name}, and the range from the agent's package in {other}.
+var GateToolUnsupported = cause(Cause{Class: report.ToolMissing, Reason: "unsupported_version",
+	Sentence: "tool {name} is not a version that the agent runs on",
+	Remedy:   "Install one in the range {other}, ahead of it on the PATH that the agent gets."})
