@@ -90,7 +90,7 @@ var classes = []ClassInfo{
 
 	{WorkspaceIncomplete, StatusWorkspaceIncomplete, ByCheck, false, "a required repository or file is unusable", "Put it in the workspace, then run the gate again."},
 
-	{ConfigInvalid, StatusBootstrapFailed, ByCheck, false, "OpenClaw's config cannot be used", "Correct openclaw.json; openclaw config validate names the fault."},
+	{ConfigInvalid, StatusBootstrapFailed, ByCheck, false, "OpenClaw's config cannot be used", "Correct openclaw.json. Run on a copy with the same release, openclaw config validate names the fault."},
 	{ToolMissing, StatusBootstrapFailed, ByCheck, false, "a required tool is missing or too old", "Install it in the image, on the PATH that the agent gets."},
 	{EnvMissing, StatusBootstrapFailed, ByCheck, false, "a required environment variable is not set", "Set it in the sandbox's environment."},
 	{SandboxTooSmall, StatusBootstrapFailed, ByCheck, false, "the sandbox has too little memory or disk to start", "Use a larger sandbox."},

@@ -34,7 +34,10 @@ func (r *run) finish(ctx context.Context, exitCode int, streams stdio.Streams) e
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	if streams != nil {
-		draining.Go(func() { drain(ctx, streams) })
+		draining.Go(func() {
+			r.postMortems.KeepOutput()
+			drain(ctx, streams)
+		})
 	}
 	// The cause goes first, and does not wait for its post-mortem to be masked and sealed.
 	err := r.deliver(timeout)

@@ -114,7 +114,7 @@ func (r *run) begin(before report.Document) {
 // prepare runs the gate and the agent's own preparation, and reports whether to go on.
 func (r *run) prepare(ctx context.Context) bool {
 	printer := checklist.New(r.console.ForChecklist())
-	r.gate.Progress = printer.Progress
+	r.gate.Progress, r.gate.Emit = printer.Progress, r.report
 	result := r.gate.Check(ctx)
 	var prepared []catalog.Finding
 	if ctx.Err() == nil && result.Failure() == nil {

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"filippo.io/age"
+
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/gateway"
@@ -58,12 +60,22 @@ func BenchmarkSize(b *testing.B) {
 }
 
 func BenchmarkMemoryAndIdleCPU(b *testing.B) {
+	b.Run("plain", func(b *testing.B) { memoryAndIdleCPU(b) })
+	b.Run("sealing", func(b *testing.B) {
+		identity, err := age.GenerateX25519Identity()
+		testenv.Must(b, err)
+		// This sidecar's death has a post-mortem masked, sealed and sent before the measurement.
+		memoryAndIdleCPU(b, "--seal-to", identity.Recipient().String(), "--sidecar", "once=sh -c 'test -e died || { touch died; seq 9999; exit 1; }; exec sleep 1000'")
+	})
+}
+
+func memoryAndIdleCPU(b *testing.B, flags ...string) {
 	const turns, idle = 20, time.Minute
 	hub, s := sandbox.StartHub(b), sandbox.WithOpenClaw(b, gateway.Find(b, gateway.Versions()[0]))
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	s.Checkout("acme/api")
 	s.Limit(cgroups.Limits{Memory: 4 << 30, Pids: 1000})
-	running := map[string]*sandbox.Process{"guest": s.RunGateway("--repo", "acme/api", "--log", "log", "--sidecar", "bridge=sleep 1000")}
+	running := map[string]*sandbox.Process{"guest": s.RunGateway(append(flags, "--repo", "acme/api", "--log", "log", "--sidecar", "bridge=sleep 1000")...)}
 	for name, start := range peers {
 		running[name] = start(sandbox.New(b), "exec sleep 1000")
 	}
@@ -72,6 +84,10 @@ func BenchmarkMemoryAndIdleCPU(b *testing.B) {
 	client := s.Home.Connect(b)
 	for range turns {
 		client.Turn(b, client.NewSession(b), "[work]")
+	}
+
+	if len(flags) > 0 {
+		s.AwaitFile(".clawguest/sealed.json", "acked_by")
 	}
 
 	figures, before := map[string]float64{}, map[string]time.Duration{}

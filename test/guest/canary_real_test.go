@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,6 +49,8 @@ func TestRealNoCanaryLeavesTheSandbox(t *testing.T) {
 		address := tap(t, hub, s.Path("wire"))
 		hub.Enrol(s.Sandbox, "grpc", "c1")
 		s.Setenv("CLAWGUEST_HUB=grpc://"+address, "TASK="+canary, "SOME_TOKEN="+canary)
+		key := newAgeKey(t)
+		s.Setenv("CLAWGUEST_SEAL_TO=" + key.public)
 		forms := canary + " " + base64.StdEncoding.EncodeToString([]byte(canary)) + " yellow\x1b[31mbird\x1b[0msong"
 
 		// Remote URLs, git's complaints and a tool's output.
@@ -61,6 +64,19 @@ func TestRealNoCanaryLeavesTheSandbox(t *testing.T) {
 		// An agent's arguments and last words.
 		s.Do("run", "--", "./"+canary).Want(127)
 		s.Do("run", "--", "sh", "-c", `echo "FATAL ERROR: $0 JavaScript heap out of memory" >&2; kill -ABRT $$`, forms).Want(134)
+
+		// A program's name, and a post-mortem. Its key opens the task's words, and still no secret.
+		testenv.Must(t, os.Symlink(sandbox.Victim(t), s.Path(canary)))
+		named := s.Start("run", "--", "sh", "-c", `echo "Cannot find module 'yellowhammer' $0"; ./$TASK hold=20; true`, forms)
+		s.Await(sandbox.Running)
+		awaitMeasured(s.Sandbox, "other", 20<<20)
+		s.Kill(sandbox.AgentPID(s.Status()), syscall.SIGKILL)
+		named.Wait()
+		if text := key.open(hub, "yellowhammer"); strings.Contains(text, "song") {
+			t.Errorf("the sealed post-mortem holds a secret:\n%s", text)
+		}
+
+		// A config that the gateway quotes.
 		s.Home.Set(t, canary, forms)
 		s.RunGateway().Wait()
 		s.Home.Set(t, canary, nil)
@@ -79,8 +95,12 @@ func TestRealNoCanaryLeavesTheSandbox(t *testing.T) {
 
 		// To a destination that it has not met, the guest sends its whole journal.
 		s.Do("gate", "--hub", "http://"+address).Want(0)
-		sent := []byte(s.Read("wire"))
-		for _, class := range []string{"workspace_incomplete", "heap_exhausted", "config_invalid", "sidecar_stopped", "tool_policy_loop", "tool_error_loop", "model_error"} {
+		sent := regexp.MustCompile(`"age_file":"[^"]*`).ReplaceAllFunc([]byte(s.Read("wire")), func(field []byte) []byte {
+			file, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(field), `"age_file":"`))
+			testenv.Must(t, err)
+			return file
+		})
+		for _, class := range []string{"workspace_incomplete", "heap_exhausted", "config_invalid", "sidecar_stopped", "tool_policy_loop", "tool_error_loop", "model_error", "missing_module", "age-encryption.org/v1"} {
 			if !bytes.Contains(sent, []byte(class)) {
 				t.Errorf("the tap did not see %s", class)
 			}

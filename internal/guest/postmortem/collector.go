@@ -84,6 +84,17 @@ func (c *Collector) SetOutput(tail func() []byte, logPath string) {
 	c.output = tail
 }
 
+// KeepOutput reads the end of the output for the last time. Call it before the streams are closed.
+func (c *Collector) KeepOutput() {
+	c.mu.Lock()
+	c.output = sync.OnceValue(c.output)
+	output, due := c.output, c.due
+	c.mu.Unlock()
+	if output(); due != nil {
+		due.output()
+	}
+}
+
 // Examine is shown each report before the journal is. It adds the evidence to a failure that
 // calls for it, and has the rest of its post-mortem written in the background.
 func (c *Collector) Examine(r *report.Report) {
@@ -123,7 +134,7 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 	if failure.Evidence.PostMortem == nil {
 		evidence := history.evidence(end)
 		if used := useAtFailure(failure); used > 0 {
-			evidence.Memory = append(evidence.Memory, report.MemorySample{UsedBytes: used})
+			evidence.Memory = endAtKill(evidence.Memory, used)
 		}
 		if agentFailed {
 			evidence.Signatures = findSignatures(promptly(output))

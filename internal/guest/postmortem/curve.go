@@ -59,3 +59,12 @@ func (c curve) before(end time.Time) (samples []report.MemorySample) {
 	}
 	return samples
 }
+
+// endAtKill ends a curve with the memory in use at a kill. It drops the fall of the last
+// second, which was read while the victim was giving its memory back.
+func endAtKill(samples []report.MemorySample, usedBytes int64) []report.MemorySample {
+	for n := len(samples); n > 1 && samples[n-1].BeforeMS < 1000 && samples[n-1].UsedBytes < samples[n-2].UsedBytes; n-- {
+		samples = samples[:n-1]
+	}
+	return append(samples, report.MemorySample{UsedBytes: usedBytes})
+}

@@ -59,9 +59,10 @@ func readTail(path string, from int64) []byte {
 		if info.Size() < from {
 			from = 0 // it was truncated
 		}
-		from = max(from, info.Size()-tailBytes)
-		tail := make([]byte, info.Size()-from)
-		n, _ := file.ReadAt(tail, from) // what could be read is the best there is
-		return tail[:n]
+		// One byte more is read than is kept, so that a line which would be cut is dropped whole: half a secret has no known shape.
+		start := max(from, info.Size()-tailBytes-1)
+		tail := make([]byte, info.Size()-start)
+		n, _ := file.ReadAt(tail, start) // what could be read is the best there is
+		return []byte(lastLines(string(tail[:n]), tailBytes))
 	})
 }

@@ -70,11 +70,13 @@ func (p *PostMortem) isLatest(status report.Document) bool {
 // take makes a post-mortem. If the failure has no evidence of its own, the curve ends at end.
 func (f Folder) take(status report.Document, failure *report.Failure, history record, end time.Time, output []byte) PostMortem {
 	secrets := f.Secrets()
+	masked := func(text []byte, limit int) string {
+		return lastLines(strings.Trim(redact.Lines(string(text), secrets), "\n"), limit)
+	}
 	p := PostMortem{
 		Version: formatVersion, ID: status.ID, Incarnation: status.Incarnation, TakenAt: time.Now().UTC(),
 		Failure: failure, LimitBytes: history.LimitBytes, PostMortem: history.evidence(end),
-		Output:   lastLines(redact.Lines(string(output), secrets), maxOutputBytes),
-		GuestLog: lastLines(redact.Lines(string(readTail(guestlog.Path(f.Dir), 0)), secrets), maxGuestLogBytes),
+		Output: masked(output, maxOutputBytes), GuestLog: masked(readTail(guestlog.Path(f.Dir), 0), maxGuestLogBytes),
 	}
 	if failure != nil && failure.Evidence.PostMortem != nil {
 		p.PostMortem = *failure.Evidence.PostMortem
@@ -87,11 +89,11 @@ func (f Folder) take(status report.Document, failure *report.Failure, history re
 
 // lastLines returns the end of text in at most limit bytes, from the start of a line if one is there.
 func lastLines(text string, limit int) string {
-	if text = strings.Trim(text, "\n"); len(text) <= limit {
+	if len(text) <= limit {
 		return text
 	}
 	text = text[len(text)-limit:]
-	if _, rest, found := strings.Cut(text, "\n"); found {
+	if _, rest, found := strings.Cut(text, "\n"); found && rest != "" {
 		return rest
 	}
 	return strings.ToValidUTF8(text, "")

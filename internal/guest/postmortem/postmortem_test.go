@@ -51,6 +51,16 @@ func TestACurveKeepsItsSpanItsPeakAndItsLatest(t *testing.T) {
 	}
 }
 
+func TestACurveEndsAtTheKill(t *testing.T) {
+	at := func(beforeMS, used int64) report.MemorySample {
+		return report.MemorySample{BeforeMS: beforeMS, UsedBytes: used}
+	}
+	got := endAtKill([]report.MemorySample{at(9000, 50), at(3000, 10), at(80, 99), at(20, 60), at(5, 2)}, 100)
+	if want := []report.MemorySample{at(9000, 50), at(3000, 10), at(80, 99), at(0, 100)}; !slices.Equal(got, want) {
+		t.Errorf("the curve is %v", got)
+	}
+}
+
 func TestOnlyWellKnownProgramsAreNamed(t *testing.T) {
 	for comm, want := range map[string]string{
 		"node": "node", "MainThread": "node", "python3.12": "python", "npm install acme": "npm", "openclaw-gatewa": "openclaw",

@@ -30,7 +30,7 @@ func (p *PostMortem) Text() string {
 	}
 	section(memory, p.plotMemory())
 	section("Largest processes", p.listLargest())
-	section("The end of the agent's output", cmp.Or(p.Output, "None was kept. Output outlasts a guest that is killed only with --log."))
+	section("The end of the agent's output", cmp.Or(p.Output, "None. The agent printed nothing, or its guest has gone and had no --log."))
 	section("The end of clawguest's log", p.GuestLog)
 	return text.String()
 }
