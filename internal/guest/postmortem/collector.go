@@ -68,8 +68,7 @@ func NewCollector(options Options) *Collector {
 		Options: options, history: history{dir: options.Dir, corePID: options.CorePID},
 		inherited: load[record](options.Dir, historyName), output: func() []byte { return nil },
 	}
-	memory, _ := cgroup.Self().Memory()
-	c.Observe(memory)
+	c.history.read()
 	return c
 }
 

@@ -18,6 +18,8 @@ const (
 	remeasureAfter = 2 * time.Minute
 	// measureDelay bounds how often they are measured while memory moves fast.
 	measureDelay = 100 * time.Millisecond
+	// A start may fail before the supervisor's first reading, so a new agent gets readings at intervals that double up to this.
+	maxStartInterval = 2 * time.Second
 )
 
 // record is what is known of the minutes before a failure. It is saved for the case that the guest dies too.
@@ -45,7 +47,7 @@ func (r record) lastMeasured() time.Time {
 
 func (r record) logTail() []byte { return readTail(r.Log, r.LogFrom) }
 
-// history keeps the record of a run up to date. It has no clock of its own, so an idle guest wakes no more often.
+// history keeps the record of a run up to date. After a start it has no timer of its own, so an idle guest wakes no more often.
 type history struct {
 	dir string
 	// corePID returns the real agent beneath a wrapper, or 0.
@@ -77,15 +79,36 @@ func (h *history) observe(memory cgroup.Memory) {
 	}
 }
 
+// read takes a reading of its own.
+func (h *history) read() {
+	memory, _ := cgroup.Self().Memory()
+	h.observe(memory)
+}
+
 // follow is told the agent's pid, or 0 once it has ended.
 func (h *history) follow(agentPID int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if agentPID != 0 && agentPID != h.agentPID {
 		h.Largest = nil // they were the last agent's
+		h.readStart(agentPID, measureDelay)
 	}
 	h.agentPID = agentPID
 	h.measureSoon()
+}
+
+func (h *history) readStart(agentPID int, delay time.Duration) {
+	time.AfterFunc(delay, func() {
+		h.mu.Lock()
+		same := h.agentPID == agentPID
+		h.mu.Unlock()
+		if !same {
+			return
+		}
+		if h.read(); 2*delay < maxStartInterval {
+			h.readStart(agentPID, 2*delay)
+		}
+	})
 }
 
 func (h *history) measureSoon() {

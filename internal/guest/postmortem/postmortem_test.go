@@ -106,6 +106,16 @@ func TestSignatures(t *testing.T) {
 	}
 }
 
+func TestTheManualListsEverySignature(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "postmortem.md"))
+	testenv.Must(t, err)
+	for _, s := range signatures {
+		if !bytes.Contains(manual, []byte("| `"+s.name+"` |")) {
+			t.Errorf("docs/postmortem.md lacks %s", s.name)
+		}
+	}
+}
+
 // rig is a collector whose hub is a list.
 type rig struct {
 	*Collector
