@@ -22,6 +22,8 @@ type child struct {
 	endedAt time.Time
 	// statusLost marks a core whose exit status only its parent got. It is set before done is closed.
 	statusLost bool
+	// ready says that the agent has been ready.
+	ready atomic.Bool
 	// core is the agent's latest core, which may have ended, or nil.
 	core atomic.Pointer[child]
 	// outlived is the count of kills for memory that a core is known to have survived.

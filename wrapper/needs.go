@@ -111,6 +111,9 @@ func userThreads(id proc.ID, share float64) (current, limit int64) {
 
 // checkSuspension finds an agent that gets no processor time because something holds it.
 func (s *Supervisor) checkSuspension(ctx context.Context, agent *child, raised bool) *report.Failure {
+	if !agent.ready.Load() {
+		return nil // until then it is a start that takes too long
+	}
 	for _, id := range agent.withCore() {
 		cause, ticks := s.suspension(id)
 		if cause != nil && !raised && s.clock.sleepActive(ctx, suspensionHold) {

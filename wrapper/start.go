@@ -159,6 +159,7 @@ func (m *machine) reportStartTimeout(e event) {
 // attach starts Agent.Watch on an agent that is ready, and waits for it to catch up.
 func (m *machine) attach(event) {
 	m.enter(stateAttaching)
+	m.current.child.ready.Store(true)
 	m.lookForCore()
 	watching, cancel := context.WithCancel(m.ctx)
 	m.current.readyAt, m.current.cancelWatch = time.Now(), cancel

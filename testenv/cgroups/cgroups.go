@@ -26,6 +26,9 @@ type Limits struct {
 	Memory int64
 	// Pids counts threads as well as processes.
 	Pids int64
+	// High is memory.high, and GroupKill is memory.oom.group. Both need cgroup v2.
+	High      int64
+	GroupKill bool
 }
 
 // Group is a cgroup that lasts as long as its test.
@@ -54,6 +57,12 @@ func New(t testing.TB, limits Limits) *Group {
 		g.set(memory, "memory.limit_in_bytes", limits.Memory)
 		g.setIfPresent(memory, "memory.memsw.limit_in_bytes", limits.Memory)
 		g.set(memory, "memory.swappiness", 0)
+	}
+	if limits.High > 0 {
+		g.set(memory, "memory.high", limits.High)
+	}
+	if limits.GroupKill {
+		g.set(memory, "memory.oom.group", 1)
 	}
 	if limits.Pids > 0 {
 		g.set(g.add("pids"), "pids.max", limits.Pids)
@@ -103,6 +112,22 @@ func (g *Group) OOMKills() int64 {
 func (g *Group) SetPids(limit int64) {
 	g.t.Helper()
 	g.set(g.dirs[len(g.dirs)-1], "pids.max", limit)
+}
+
+// Freeze moves a process to a frozen cgroup of its own, until thaw is called or the test ends.
+func (g *Group) Freeze(pid int) (thaw func()) {
+	g.t.Helper()
+	dir, file, frozen, thawed := filepath.Join(g.Dir(), "frozen"), "cgroup.freeze", "1", "0"
+	if g.v2 {
+		testenv.Must(g.t, os.Mkdir(dir, 0o755))
+	} else {
+		dir, file, frozen, thawed = (&Group{t: g.t}).add("freezer"), "freezer.state", "FROZEN", "THAWED"
+	}
+	g.set(dir, "cgroup.procs", int64(pid))
+	testenv.Must(g.t, os.WriteFile(filepath.Join(dir, file), []byte(frozen), 0))
+	thaw = func() { testenv.Must(g.t, os.WriteFile(filepath.Join(dir, file), []byte(thawed), 0)) }
+	g.t.Cleanup(thaw)
+	return thaw
 }
 
 // PIDs lists the living processes in the group.

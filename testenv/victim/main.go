@@ -4,20 +4,29 @@
 //
 //	await=FILE   wait for the file to exist, and remove it
 //	touch=FILE   create the file
+//	sleep=MS     wait that long
 //	hold=MIB     take that much memory, and keep it
 //	hog          take memory until killed
+//	grow=RATE:MIB  take that much at RATE MiB a second, and keep the pace reached in the file "rate"
 //	release      give back all that was taken
 //	cache=MIB    fill the page cache through a file in the working folder
 //	fork         start processes until the pids limit refuses one
 //	tool=A,B     run a victim with those steps as the kernel's first choice, and wait for it
+//	command=A,B  run a victim with those steps in a process group of its own, and wait for it
+//	worker=A,B   start a victim with those steps, and go on
+//	launch=A,B   run a victim with those steps, and exit 1
+//	thread       end the main thread, and leave the others
+//	files        open files until the limit refuses one
 //	shell=A,B    run a victim with those steps, and exit as a shell would
 //	exit=CODE    exit
 package main
 
 import (
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,16 +37,20 @@ const mebibyte = 1 << 20
 
 var held [][]byte
 
+// The step "thread" must run on the main thread.
+func init() { runtime.LockOSThread() }
+
 func main() {
+	time.AfterFunc(24*time.Hour, func() { os.Exit(0) })
 	for _, step := range os.Args[1:] {
 		name, argument, _ := strings.Cut(step, "=")
 		take(name, argument)
 	}
-	time.Sleep(24 * time.Hour)
+	select {}
 }
 
 func take(step, argument string) {
-	number, _ := strconv.Atoi(argument)
+	number := atoi(argument)
 	switch step {
 	case "await":
 		for os.Remove(argument) != nil {
@@ -45,12 +58,17 @@ func take(step, argument string) {
 		}
 	case "touch":
 		must(os.WriteFile(argument, nil, 0o644))
+	case "sleep":
+		time.Sleep(time.Duration(number) * time.Millisecond)
 	case "hold":
 		hold(number)
 	case "hog":
 		for {
 			hold(8)
 		}
+	case "grow":
+		rate, size, _ := strings.Cut(argument, ":")
+		grow(atoi(rate), atoi(size))
 	case "release":
 		for _, block := range held {
 			must(syscall.Munmap(block))
@@ -64,9 +82,22 @@ func take(step, argument string) {
 	case "prefer":
 		must(os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0))
 	case "tool":
-		child("prefer," + argument)
+		wait(start("prefer,"+argument, false))
+	case "command":
+		wait(start(argument, true))
+	case "worker":
+		start(argument, false)
+	case "launch":
+		wait(start(argument, false))
+		os.Exit(1)
 	case "shell":
-		os.Exit(child(argument))
+		os.Exit(wait(start(argument, false)))
+	case "thread":
+		_, _, _ = syscall.Syscall(syscall.SYS_EXIT, 0, 0, 0)
+	case "files":
+		for err := error(nil); err == nil; {
+			_, err = syscall.Dup(0)
+		}
 	case "exit":
 		os.Exit(number)
 	default:
@@ -96,9 +127,36 @@ func fillCache(mebibytes int) {
 	must(file.Close())
 }
 
-func child(steps string) int {
-	cmd := exec.Command("/proc/self/exe", strings.Split(steps, ",")...)
+func grow(rate, mebibytes int) {
+	file, err := os.Create("rate")
+	must(err)
+	began := time.Now()
+	for taken := 1; taken <= mebibytes; taken++ {
+		hold(1)
+		if ahead := time.Duration(taken)*time.Second/time.Duration(rate) - time.Since(began); ahead > 0 {
+			time.Sleep(ahead)
+		}
+		_, err := file.WriteAt(fmt.Appendf(nil, "%9.0f\n", float64(taken)/time.Since(began).Seconds()), 0)
+		must(err)
+	}
+}
+
+func atoi(text string) int {
+	number, _ := strconv.Atoi(text)
+	return number
+}
+
+// start starts a victim under this one's name. Its steps are parted by commas, and those of its own children by semicolons.
+func start(steps string, ownGroup bool) *exec.Cmd {
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: os.Args[:1:1], SysProcAttr: &syscall.SysProcAttr{Setpgid: ownGroup}}
+	for step := range strings.SplitSeq(steps, ",") {
+		cmd.Args = append(cmd.Args, strings.ReplaceAll(step, ";", ","))
+	}
 	must(cmd.Start())
+	return cmd
+}
+
+func wait(cmd *exec.Cmd) int {
 	_ = cmd.Wait()
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		return 128 + int(status.Signal())

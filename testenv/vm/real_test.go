@@ -22,7 +22,7 @@ func TestRealFailureInsideIsSeen(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "extra")
 	testenv.Must(t, os.WriteFile(file, []byte("hello"), 0o644))
-	console := boot(t, "testenv/vm", "^"+t.Name()+"$", []string{file})
+	console := boot(t, "testenv/vm", testTimeout, []string{file}, "-test.v", "-test.run=^"+t.Name()+"$")
 	err := judge(console)
 	if err == nil || err.Error() != "the tests failed in the VM" || !strings.Contains(console, "--- PASS: "+t.Name()+"/furnished") {
 		t.Errorf("the verdict is %v for:\n%s", err, console)

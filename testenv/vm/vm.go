@@ -17,6 +17,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +33,9 @@ import (
 
 const (
 	insideVariable = "CLAWGUEST_TEST_VM"
-	// testTimeout guards against a hang. The tests inside get it, so that they print
+	// The timeouts guard against a hang. The tests inside get one, so that they print
 	// their stacks, and the machine gets a little more.
-	testTimeout = 8 * time.Minute
+	testTimeout, benchmarkTimeout = 12 * time.Minute, 2 * time.Hour
 )
 
 // Inside reports whether this process is in the VM.
@@ -55,22 +57,34 @@ func Binary(t testing.TB, pkg string) string {
 // Run boots a machine for the tests of pkg, a folder such as "wrapper", that match
 // pattern. It fails the test unless at least one ran and all passed; a skip is a
 // failure. Files, such as static programs, are copied to /bin, which is the PATH.
-// Variables named CLAWGUEST_TEST_* are passed on.
+// Variables named CLAWGUEST_TEST_* are passed on, and so are the package's own flags.
 func Run(t testing.TB, pkg, pattern string, files ...string) {
 	t.Helper()
-	console := boot(t, pkg, pattern, files)
+	console := boot(t, pkg, testTimeout, files, "-test.v", "-test.run="+pattern)
 	if err := judge(console); err != nil {
 		t.Fatalf("%v; the console said:\n%s", err, console)
 	}
 	t.Logf("the VM's console:\n%s", console)
 }
 
+// Benchmark is [Run] for benchmarks, each run once. It prints their results.
+func Benchmark(b *testing.B, pkg, pattern string, files ...string) {
+	b.Helper()
+	console := boot(b, pkg, benchmarkTimeout, files, "-test.run=^$", "-test.bench="+pattern, "-test.benchtime=1x")
+	if !strings.Contains(console, passed) || !strings.Contains(console, "\nBenchmark") {
+		b.Fatalf("the benchmarks failed in the VM; the console said:\n%s", console)
+	}
+	fmt.Printf("\nIn the VM:\n%s", console)
+}
+
+const passed = "\nvm result: pass\n"
+
 // judge reads the console, since QEMU exits 0 whatever happened inside.
 func judge(console string) error {
 	switch {
 	case !strings.Contains(console, "\nvm result: "):
 		return errors.New("the VM ended with no result")
-	case !strings.Contains(console, "\nvm result: pass\n"):
+	case !strings.Contains(console, passed):
 		return errors.New("the tests failed in the VM")
 	case strings.Contains(console, "--- SKIP: "):
 		return errors.New("a test was skipped in the VM")
@@ -81,7 +95,7 @@ func judge(console string) error {
 	}
 }
 
-func boot(t testing.TB, pkg, pattern string, files []string) (console string) {
+func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args ...string) (console string) {
 	t.Helper()
 	if Inside() {
 		t.Fatal("vm.Run was called inside the VM; check vm.Inside first")
@@ -91,9 +105,14 @@ func boot(t testing.TB, pkg, pattern string, files []string) (console string) {
 	kernel, err := kernelPath()
 	testenv.Must(t, err)
 	testenv.Need(t, exists(kernel), "needs a kernel at %s; go run ./testenv/vm/install fetches one", kernel)
-	initrd := buildInitrd(t, pkg, pattern, files)
+	flag.Visit(func(f *flag.Flag) {
+		if !strings.HasPrefix(f.Name, "test.") {
+			args = append(args, "-"+f.Name+"="+f.Value.String())
+		}
+	})
+	initrd := buildInitrd(t, pkg, append(args, "-test.timeout="+timeout.String()), files)
 
-	ctx, cancel := context.WithTimeout(t.Context(), testTimeout+time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout+time.Minute)
 	defer cancel()
 	// no_timer_check and the lockup settings keep a busy host from failing the boot.
 	command := exec.CommandContext(ctx, qemu,
@@ -112,7 +131,7 @@ func boot(t testing.TB, pkg, pattern string, files []string) (console string) {
 	return console
 }
 
-func buildInitrd(t testing.TB, pkg, pattern string, files []string) string {
+func buildInitrd(t testing.TB, pkg string, args, files []string) string {
 	t.Helper()
 	cpio := testenv.Program(t, "cpio")
 	stage := t.TempDir()
@@ -124,7 +143,7 @@ func buildInitrd(t testing.TB, pkg, pattern string, files []string) string {
 	testenv.Must(t, os.Chmod(stage+"/tests", 0o755))
 
 	job := struct{ Args, Env []string }{
-		Args: []string{"/tests", "-test.v", "-test.run=" + pattern, "-test.timeout=" + testTimeout.String()},
+		Args: append([]string{"/tests"}, args...),
 		Env:  []string{insideVariable + "=1", "PATH=/bin", "HOME=/root"},
 	}
 	for _, variable := range os.Environ() {
