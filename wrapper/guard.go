@@ -110,6 +110,7 @@ func (g *guard) configure(limit int64) {
 		return
 	}
 	g.limit, g.mayKill = limit, g.MemoryGuard == GuardOn || g.Cgroup.GroupKill()
+	g.oomKills.guarded.Store(limit > 0)
 }
 
 // look reads the use of memory, acts if need be, and returns the time until the next look.
@@ -117,7 +118,10 @@ func (g *guard) look() time.Duration {
 	if g.limit == 0 {
 		return longInterval
 	}
-	g.add(time.Now(), g.meter.Used())
+	before := g.used
+	if g.add(time.Now(), g.meter.Used()); max(g.used-before, before-g.used) > 1<<20 {
+		nudge(g.oomKills.risen)
+	}
 	if g.OnMemory != nil {
 		g.OnMemory(cgroup.Memory{Limit: g.limit, Used: g.used})
 	}
@@ -204,11 +208,11 @@ func (g *guard) end(c census, victims proc.Table) {
 			log.Printf("cannot count the memory guard's kill, so the model is not told of it: %v", err)
 		}
 	}), countTimeout)
-	g.oomKills.addGuardKill(g.used)
-	for _, p := range victims {
-		g.processes.signal(p.ID, syscall.SIGKILL)
-	}
-	nudge(g.oomKills.risen)
+	g.oomKills.guardKill(g.used, func() {
+		for _, p := range victims {
+			g.processes.signal(p.ID, syscall.SIGKILL)
+		}
+	})
 	log.Printf("the memory guard ended %d processes, with %s of %s in use and %s more each second",
 		len(victims), catalog.Bytes(g.used), catalog.Bytes(g.limit), catalog.Bytes(int64(g.rate)))
 }

@@ -2,14 +2,17 @@ package wrapper
 
 import (
 	"context"
+	"log"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -19,6 +22,8 @@ const (
 	oomHold = 400 * time.Millisecond
 	// oomHoldLimit extends that while a victim is still freeing its memory.
 	oomHoldLimit = 10 * time.Second
+	// oomPoll is the polling interval where no watch is allowed, as for an ordinary user on cgroup v1.
+	oomPoll = 500 * time.Millisecond
 )
 
 // killCount counts kills for lack of memory, by who made them.
@@ -36,6 +41,8 @@ type oomCounter struct {
 	group *cgroup.Group
 	// risen is signalled when there may be a new kill, and toolKilled after each tool_oom_killed.
 	risen, toolKilled chan struct{}
+	// guarded says that the memory guard signals risen whenever the use of memory changes.
+	guarded atomic.Bool
 
 	mu        sync.Mutex
 	explained killCount
@@ -49,11 +56,25 @@ func newOOMCounter(group *cgroup.Group) *oomCounter {
 	return c
 }
 
-// addGuardKill counts a kill that the memory guard is about to make.
-func (c *oomCounter) addGuardKill(used int64) {
+// watch signals risen whenever the kernel's counter may have, until ctx ends.
+func (c *oomCounter) watch(ctx context.Context) {
+	err := c.group.WatchOOM(ctx, func() { nudge(c.risen) })
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	log.Printf("cannot get OOM events, so the counter is polled: %v", err)
+	for sleep.For(ctx, oomPoll) && !c.guarded.Load() {
+		nudge(c.risen)
+	}
+}
+
+// guardKill runs kill and counts it in one step, so that no reader sees the count rise while the victim still looks well.
+func (c *oomCounter) guardKill(used int64, kill func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	kill()
 	c.byGuard, c.guardUsed = c.byGuard+1, used
+	nudge(c.risen)
 }
 
 // count reads the kernel's counter afresh, because the watch may fire after the victim has been reaped.
@@ -124,7 +145,7 @@ func (s *Supervisor) watchOOMKills(ctx context.Context) {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	helpers.Go(func() { s.clearToolOOMWhenQuiet(ctx) })
-	helpers.Go(func() { s.Cgroup.WatchOOM(ctx, func() { nudge(s.oomKills.risen) }) })
+	helpers.Go(func() { s.oomKills.watch(ctx) })
 	for {
 		select {
 		case <-ctx.Done():

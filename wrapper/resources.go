@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -53,7 +54,7 @@ func (s *Supervisor) poll(g *gauge, agent *child) {
 // watchResources runs the memory guard, and has the gauges read, until ctx ends.
 // The gauges have a goroutine of their own, since they can block and the guard must not be late.
 func (s *Supervisor) watchResources(ctx context.Context) {
-	readings, alarms := make(chan cgroup.Memory, 1), make(chan struct{}, 1)
+	readings := make(chan cgroup.Memory, 1)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	defer close(readings)
@@ -61,20 +62,15 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 
 	g := &guard{Supervisor: s, meter: s.Cgroup.Meter()}
 	defer g.meter.Close()
+	var pacer *sleep.Pacer
 	if g.configure(g.meter.Refresh().Limit); g.limit > 0 {
-		go s.Cgroup.WatchUsage(ctx, usageAlarms, func() { nudge(alarms) })
+		pacer = sleep.NewPacer(ctx)
+		go s.Cgroup.WatchUsage(ctx, usageAlarms, pacer.Wake)
 	}
-	due, timer := time.Now().Add(shortInterval), time.NewTimer(urgentLook)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-alarms:
-		case <-timer.C:
-		}
+	due := time.Now().Add(shortInterval)
+	for wait := urgentLook; pacer.For(ctx, min(wait, time.Until(due))); {
 		// The gauges are read a little early rather than by a wake-up of their own.
-		wait := g.look()
-		if time.Until(due) < wait/2 || time.Now().After(due) {
+		if wait = g.look(); time.Until(due) < min(wait, shortInterval)/2 {
 			memory := g.meter.Refresh()
 			g.configure(memory.Limit)
 			if due = time.Now().Add(longInterval); memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
@@ -85,7 +81,6 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 			default:
 			}
 		}
-		timer.Reset(min(wait, time.Until(due)))
 	}
 }
 
@@ -106,6 +101,7 @@ func (s *Supervisor) pollGauges(ctx context.Context, readings <-chan cgroup.Memo
 		if s.OnMemory != nil {
 			s.OnMemory(memory)
 		}
+		nudge(s.oomKills.risen) // for when the counter cannot be watched, or the file that was has gone
 		agent := s.agent.Load()
 		if agent == nil {
 			continue
@@ -117,7 +113,6 @@ func (s *Supervisor) pollGauges(ctx context.Context, readings <-chan cgroup.Memo
 			continue
 		}
 		slowDue = time.Now().Add(slowInterval)
-		nudge(s.oomKills.risen) // in case the file that is watched has gone
 		// These are polled in the background, one poll at a time, since a dead mount blocks for ever.
 		if !closed(slowPolled) {
 			log.Print("cannot measure the disks: the last measurement has not returned")

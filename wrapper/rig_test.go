@@ -158,7 +158,8 @@ func (r *rig) stop() {
 
 func (r *rig) restart() {
 	r.t.Helper()
-	equal(r.t, "the answer to a restart", r.supervisor.Restart(), true)
+	accepted, _ := r.supervisor.RequestRestart()
+	equal(r.t, "the answer to a restart", accepted, true)
 	synctest.Wait()
 }
 

@@ -170,12 +170,6 @@ func (s *Supervisor) RequestRestart() (accepted bool, message string) {
 	return true, string(catalog.GuestRestarting)
 }
 
-// Restart is [Supervisor.RequestRestart] without the message.
-func (s *Supervisor) Restart() bool {
-	accepted, _ := s.RequestRestart()
-	return accepted
-}
-
 // Signal passes a signal on to the agent, and reports whether Run has been called.
 func (s *Supervisor) Signal(signal syscall.Signal) (supervising bool) {
 	if agent := s.agent.Load(); agent != nil {

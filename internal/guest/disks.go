@@ -57,12 +57,13 @@ func watchedFolders(s settings.Settings, supervised wrapper.Agent, workspace str
 	return all
 }
 
-// measure tries each folder that exists, and measures each file system once.
+// measure tries each folder, and measures each file system once.
 func (all folders) measure() (disks []wrapper.Disk) {
 	measured := map[uint64]bool{}
 	for _, f := range all {
 		var stat unix.Stat_t
-		if unix.Stat(f.path, &stat) != nil {
+		// Whoever needs any other folder makes it again, or reports that it has gone.
+		if unix.Stat(f.path, &stat) != nil && (f.name != catalog.FolderTemporary || !f.wasWritable) {
 			continue
 		}
 		writable := unix.Access(f.path, unix.W_OK|unix.X_OK) == nil

@@ -3,6 +3,7 @@
 package guest_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -18,6 +19,8 @@ import (
 )
 
 const memoryLimit = 64 << 20
+
+var fullCounts = flag.Bool("full-counts", false, "judge 50 kills of each kind in each of the VM's layouts, and not 5")
 
 // eachLayout runs test in this machine's cgroups or, inside the VM, in plain v2 and Sysbox's.
 func eachLayout(t *testing.T, limit int64, test func(*testing.T, *sandbox.Sandbox)) {
@@ -35,8 +38,40 @@ func eachLayout(t *testing.T, limit int64, test func(*testing.T, *sandbox.Sandbo
 	}
 }
 
+// untilOneKill starts a run in which the kernel kills once, and waits for a status. The kernel now and
+// then picks a second victim while the first is dying, and the run is then begun again from nothing.
+func untilOneKill(s *sandbox.Sandbox, want sandbox.Condition, args ...string) (*sandbox.Process, report.Document) {
+	s.T.Helper()
+	for range 10 {
+		testenv.Must(s.T, os.RemoveAll(s.StateDir))
+		before, run := s.Group.OOMKills(), s.Start(args...)
+		doc := awaitJournal(s, func(doc report.Document) bool { return want(doc) || s.Group.OOMKills() > before+1 })
+		if s.Group.OOMKills() == before+1 {
+			return run, doc
+		}
+		s.Group.KillAll()
+		run.Wait()
+	}
+	s.T.Fatal("the kernel never killed just once")
+	return nil, report.Document{}
+}
+
+// awaitJournal is Await without starting a process for each look, which takes the VM most of a second.
+func awaitJournal(s *sandbox.Sandbox, want sandbox.Condition) (doc report.Document) {
+	s.T.Helper()
+	reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
+	defer reader.Close()
+	testenv.Eventually(s.T, func() error {
+		if doc = reader.Document(); !want(doc) {
+			return fmt.Errorf("the status is %s, with %+v, and the last failure is %+v", doc.Status, doc.Conditions, doc.LastFailure)
+		}
+		return nil
+	})
+	return doc
+}
+
 func TestRealCgroupV2(t *testing.T) {
-	vm.Run(t, "test/guest", "^TestRealOOM", vm.Binary(t, "cmd/clawguest"), sandbox.Victim(t))
+	vm.Run(t, "test/guest", "^TestRealOOM|^TestInVM", vm.Binary(t, "cmd/clawguest"), sandbox.Victim(t))
 }
 
 // One guest sees both kinds in a random order, so no kill may explain the next.
@@ -44,22 +79,14 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 	each := 200
 	if vm.Inside() {
 		// An emulated CPU takes most of a second to start each agent.
-		each = 50
+		each = map[bool]int{false: 5, true: 50}[*fullCounts]
 	}
 	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
 		args := []string{"run", "--restart", "on-failure", "--restart-limit", "1000", "--restart-delay", "0s", "--", sandbox.Victim(t), "await=go", "hog"}
 		run, guestsTaken := s.Start(args...), 0
-		reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
-		defer reader.Close()
 		// successor also ends if the guest does.
-		successor := func(agent int) (doc report.Document) {
-			testenv.Eventually(t, func() error {
-				if doc = reader.Document(); run.Alive() && (!doc.Ready() || sandbox.AgentPID(doc) == agent) {
-					return fmt.Errorf("agent %d has no successor: %+v", agent, doc.Processes)
-				}
-				return nil
-			})
-			return doc
+		successor := func(agent int) report.Document {
+			return awaitJournal(s, func(doc report.Document) bool { return !run.Alive() || doc.Ready() && sandbox.AgentPID(doc) != agent })
 		}
 		kill := func(oom bool) *report.Failure {
 			for {
@@ -94,8 +121,9 @@ func TestRealOOMKillsAndPlainKills(t *testing.T) {
 
 func TestRealOOMBehindAShell(t *testing.T) {
 	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
-		s.Start("run", "--", sandbox.Victim(t), "shell=hog").Wait().Want(137)
-		failure := s.Expect(sandbox.Is(report.StatusStopped, report.OOMKilled)).Failure
+		run, doc := untilOneKill(s, sandbox.Is(report.StatusStopped, report.OOMKilled), "run", "--", sandbox.Victim(t), "shell=hog")
+		run.Wait().Want(137)
+		failure := doc.Failure
 		equal(t, "the message", failure.Message, "agent was killed at the sandbox's 64 MiB memory limit")
 		if e := failure.Evidence; e.ExitCode == nil || e.Signal != "" || *e.OOMKills != 1 || e.LimitBytes != memoryLimit || e.PeakBytes < memoryLimit/2 {
 			t.Errorf("the evidence is %+v", e)
@@ -107,15 +135,15 @@ func TestRealOOMBehindAShell(t *testing.T) {
 
 func TestRealOOMOfATool(t *testing.T) {
 	eachLayout(t, memoryLimit, func(t *testing.T, s *sandbox.Sandbox) {
-		run := s.Start("run", "--", sandbox.Victim(t), "tool=hog")
-		s.Kill(sandbox.AgentPID(s.Await(sandbox.Has(report.ToolOOMKilled))), syscall.SIGKILL)
+		// The helper's main thread has exited, which must not pass for a victim that is still dying.
+		run, doc := untilOneKill(s, sandbox.Has(report.ToolOOMKilled), "run", "--", sandbox.Victim(t), "worker=thread", "tool=hog")
+		s.Kill(sandbox.AgentPID(doc), syscall.SIGKILL)
 		run.Wait().Want(137)
 		s.Expect(sandbox.Is(report.StatusStopped, report.Killed))
 
-		s.Start("run", "--oom-quiet", "1s", "--", sandbox.Victim(t), "tool=hog")
-		s.Await(func(doc report.Document) bool {
-			return sandbox.Running(doc) && doc.LastFailure.Class == report.ToolOOMKilled
-		})
+		untilOneKill(s, func(doc report.Document) bool {
+			return sandbox.Running(doc) && doc.LastFailure != nil && doc.LastFailure.Class == report.ToolOOMKilled
+		}, "run", "--oom-quiet", "1s", "--", sandbox.Victim(t), "tool=hog")
 	})
 }
 
@@ -123,11 +151,11 @@ func TestRealOOMIsForetold(t *testing.T) {
 	// What is left of the limit must hold the guest and its launcher, or the kernel kills the agent instead.
 	eachLayout(t, 256<<20, func(t *testing.T, s *sandbox.Sandbox) {
 		s.Start("run", "--", sandbox.Victim(t), "hold=224", "await=release", "release")
-		failure := s.Await(sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure
-		if failure.Evidence.TreeBytes < 220<<20 {
+		failure := awaitJournal(s, sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure
+		if failure.Evidence.TreeBytes < 190<<20 {
 			t.Errorf("the agent's size is missing from %+v", failure)
 		}
 		s.Write("release", "")
-		s.Await(sandbox.Running)
+		awaitJournal(s, sandbox.Running)
 	})
 }

@@ -49,6 +49,19 @@ func TestNoDescendantIsLeft(t *testing.T) {
 	}
 }
 
+func TestASidecarsDaemonOutlivesARestartOfTheAgent(t *testing.T) {
+	s := parallel(t)
+	s.Write("daemon", "#!/bin/sh\necho $$ >pid\nexec sleep 1000\n")
+	s.Write("sidecar", "#!/bin/sh\n(setsid env -i "+testenv.Tag(s.Dir)+" ./daemon &)\n: >orphaned\nexec sleep 1000\n")
+	run := s.Start("run", "--sidecar", "bridge=./sidecar", "--", "sleep", "1000")
+	daemon := pidIn(s, "pid")
+	s.AwaitFile("orphaned", "")
+	s.Do("restart").Want(0)
+	equal(t, "the daemon living after a restart", alive(daemon), true)
+	run.Signal(syscall.SIGTERM).Wait()
+	awaitGone(t, daemon)
+}
+
 func TestChildrenStartClean(t *testing.T) {
 	s := parallel(t)
 	s.Setenv("CLAWGUEST_HUB=http://127.0.0.1:1", "CLAWGUEST_HUB_TOKEN=guest-token-0000")

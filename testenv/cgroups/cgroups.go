@@ -130,6 +130,17 @@ func (g *Group) Freeze(pid int) (thaw func()) {
 	return thaw
 }
 
+// KillAll ends every process in the group, and waits until they have gone.
+func (g *Group) KillAll() {
+	g.t.Helper()
+	testenv.Eventually(g.t, func() error {
+		if pids := killMembers(g.Dir()); len(pids) > 0 {
+			return fmt.Errorf("the group still holds %v", pids)
+		}
+		return nil
+	})
+}
+
 // PIDs lists the living processes in the group.
 func (g *Group) PIDs() []int { return members(g.Dir()) }
 
@@ -214,10 +225,16 @@ func members(dir string) (pids []int) {
 	return pids
 }
 
-func destroy(dir string) error {
-	for _, pid := range members(dir) {
+func killMembers(dir string) (pids []int) {
+	pids = members(dir)
+	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
+	return pids
+}
+
+func destroy(dir string) error {
+	killMembers(dir)
 	for _, group := range slices.Backward(subtree(dir)) {
 		if err := syscall.Rmdir(group); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot remove %s: %w", group, err)

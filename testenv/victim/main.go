@@ -108,10 +108,14 @@ func take(step, argument string) {
 func hold(mebibytes int) {
 	block, err := syscall.Mmap(-1, 0, mebibytes*mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	must(err)
+	touch(block)
+	held = append(held, block)
+}
+
+func touch(block []byte) {
 	for i := 0; i < len(block); i += os.Getpagesize() {
 		block[i] = 1
 	}
-	held = append(held, block)
 }
 
 func fillCache(mebibytes int) {
@@ -130,9 +134,13 @@ func fillCache(mebibytes int) {
 func grow(rate, mebibytes int) {
 	file, err := os.Create("rate")
 	must(err)
+	// Small pages, taken one fault at a time, come at well under 1 GiB a second.
+	block, err := syscall.Mmap(-1, 0, mebibytes*mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	must(err)
+	_ = syscall.Madvise(block, syscall.MADV_HUGEPAGE) // a kernel without them is only slower
 	began := time.Now()
 	for taken := 1; taken <= mebibytes; taken++ {
-		hold(1)
+		touch(block[(taken-1)*mebibyte : taken*mebibyte])
 		if ahead := time.Duration(taken)*time.Second/time.Duration(rate) - time.Since(began); ahead > 0 {
 			time.Sleep(ahead)
 		}

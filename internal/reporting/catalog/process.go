@@ -20,7 +20,7 @@ var (
 		Sentence: "agent was killed by {signal} after {uptime}; with no OOM counter to read, memory may be the cause"})
 	AgentKilledForSilence = cause(Cause{Class: report.Killed, Reason: "unresponsive",
 		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
-		Remedy:   "Read the post-mortem, or allow longer with --kill-unresponsive."})
+		Remedy:   "Check the post-mortem, or allow longer with --kill-unresponsive."})
 	AgentUnkillable = cause(Cause{Class: report.Killed, Reason: "unkillable",
 		Sentence: "agent (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox. No new agent is started in this one while that process remains."})
@@ -70,9 +70,9 @@ var (
 	HealthUnresponsive = cause(Cause{Class: report.Unresponsive,
 		Sentence: "agent has not answered its readiness probe for {duration}"})
 	HealthMemory = cause(Cause{Class: report.MemoryPressure,
-		Sentence: "the sandbox is using {used} of its {limit} memory limit; the agent's processes hold {tree}"})
+		Sentence: "the sandbox reached {used} of its {limit} memory limit; the agent's processes held {tree}"})
 	HealthMemoryThrottled = cause(Cause{Class: report.MemoryPressure, Reason: "throttled",
-		Sentence: "the sandbox is using {used}, and past {limit} the kernel all but stops its processes (memory.high)",
+		Sentence: "the sandbox reached {used}, and past {limit} the kernel all but stops its processes (memory.high)",
 		Remedy:   "Run fewer jobs at once, or raise the sandbox's memory.high, which systemd calls MemoryHigh."})
 	HealthStopped = cause(Cause{Class: report.Unresponsive, Reason: "suspended",
 		Sentence: "agent is suspended by a signal such as SIGSTOP", Remedy: "Restart the agent, or have whatever suspended it send SIGCONT."})
@@ -88,7 +88,7 @@ var (
 	HealthDiskQuota = cause(Cause{Class: report.DiskFull, Reason: "quota",
 		Sentence: "the disk refuses writes to {name} although it shows {free} free, so a quota is used up"})
 	HealthDiskUnwritable = cause(Cause{Class: report.DiskFull, Reason: "read_only",
-		Sentence: "{name} cannot be written: it is read-only, or closed to the agent's user",
+		Sentence: "{name} cannot be written: it is read-only, gone, or closed to the agent's user",
 		Remedy:   "Give the sandbox a writable volume there. If it had one, the disk may have failed, so replace the sandbox."})
 	HealthPids = cause(Cause{Class: report.PidsExhausted,
 		Sentence: "the sandbox is at its limit of {count} processes and threads"})
@@ -138,7 +138,7 @@ var (
 	ProcessSidecarDone = warning(Warning{Code: "sidecar_done",
 		Sentence: "{name} exited with code 0, so it is not restarted"})
 	ProcessBudgetSpent = warning(Warning{Code: "restarts_spent",
-		Sentence: "{name} failed again after {count} restarts, and stays stopped"})
+		Sentence: "{name} failed again with its restarts spent ({count} in a row), and stays stopped"})
 	ProcessRestartWithheld = warning(Warning{Code: "restart_withheld",
 		Sentence: "agent was not restarted, since its reader would wait for ever on an open turn, or its prompt would be sent again",
 		Remedy:   "Start a new run, and send the prompt again if that is safe."})

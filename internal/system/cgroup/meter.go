@@ -93,7 +93,7 @@ func (m *Meter) Members() (pids []int) {
 }
 
 // WatchUsage calls crossed when the use of memory, cache included, crosses one of those
-// percentages of the limit, until ctx ends. Only a writable v1 offers that; elsewhere it returns at once.
+// percentages of the limit, until ctx ends. Only v1 offers that, and on newer kernels only to root; elsewhere it returns at once.
 func (g *Group) WatchUsage(ctx context.Context, percentages []int64, crossed func()) {
 	dir, limit := g.limited()
 	if !g.memory.v1 || limit == 0 {

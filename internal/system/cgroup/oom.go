@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +51,9 @@ func (g *Group) OOMKills() (int64, bool) {
 		if kills, ok := keyed(read(dir, file), "oom_kill"); ok {
 			path := filepath.Join(dir, file)
 			now[path], nearest = kills, cmp.Or(nearest, path)
+			if g.memory.v1 {
+				break // its files never come or go
+			}
 		}
 	}
 	if nearest == "" {
@@ -71,11 +73,11 @@ func (g *Group) OOMKills() (int64, bool) {
 // GroupKill reports whether the kernel, at the memory limit, kills all of this cgroup's
 // processes together. The kubelet asks for that in each container, from Kubernetes 1.28 on.
 func (g *Group) GroupKill() bool {
-	limited, limit := g.limited()
-	if g.memory.v1 || limit == 0 {
+	if g.memory.v1 {
 		return false
 	}
-	return slices.ContainsFunc(g.memory.dirs[:slices.Index(g.memory.dirs, limited)+1], func(dir string) bool {
+	limited, limit := g.limited()
+	return limit > 0 && slices.ContainsFunc(g.memory.dirs[:slices.Index(g.memory.dirs, limited)+1], func(dir string) bool {
 		return read(dir, "memory.oom.group") == "1\n"
 	})
 }
@@ -87,35 +89,26 @@ func (g *Group) ID() uint64 {
 	return stat.Ino
 }
 
-const (
-	// oomPoll is the polling interval where no watch is allowed, as on a read-only v1 mount.
-	oomPoll = 500 * time.Millisecond
-	// oomDebounce is the delay after each event. v1 signals before it has counted the kill,
-	// and v2 signals a hundred times a second while it only drops cache.
-	oomDebounce = 50 * time.Millisecond
-)
+// oomDebounce is the delay after each event. v1 signals before it has counted the kill,
+// and v2 signals a hundred times a second while it only drops cache.
+const oomDebounce = 50 * time.Millisecond
 
-// WatchOOM calls check whenever the counter may have risen, until ctx ends.
-func (g *Group) WatchOOM(ctx context.Context, check func()) {
+// WatchOOM calls check whenever the counter may have risen, until ctx ends or the
+// counter cannot be watched. It returns nil at once if there is no counter.
+func (g *Group) WatchOOM(ctx context.Context, check func()) error {
 	path := g.OOMCounterPath()
 	if path == "" {
-		return
+		return nil
 	}
 	watch := watchEventsFile
 	if g.memory.v1 {
 		watch = watchEventFD
 	}
-	err := watch(ctx, path, func() {
+	return watch(ctx, path, func() {
 		if sleep.For(ctx, oomDebounce) {
 			check()
 		}
 	})
-	if ctx.Err() == nil {
-		log.Printf("cannot get OOM events, so the counter is polled: %v", err)
-	}
-	for sleep.For(ctx, oomPoll) {
-		check()
-	}
 }
 
 // watchEventsFile calls changed at once, and after each change to v2's memory.events.

@@ -99,7 +99,7 @@ func parseStat(line string) (Stat, error) {
 		value, _ := strconv.ParseUint(fields[i], 10, 64)
 		return value
 	}
-	const exiting, forkedOnly = 0x4, 0x40
+	const exiting, forkedOnly, signalled = 0x4, 0x40, 0x400
 	return Stat{
 		ID:            ID{PID: int(field(1)), Started: field(started)},
 		Name:          strings.Clone(fields[2]),
@@ -115,7 +115,7 @@ func parseStat(line string) (Stat, error) {
 		Stopped:       fields[state] == "T",
 		// A main thread shows as a zombie while its other threads still run.
 		Dead:  (fields[state] == "Z" || fields[state] == "X") && field(threads) <= 1,
-		Dying: field(flags)&exiting != 0 || field(pending)&sigkillMask != 0,
+		Dying: field(flags)&(exiting|signalled) != 0 || field(pending)&sigkillMask != 0,
 	}, nil
 }
 

@@ -1,0 +1,80 @@
+package cgroup
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/clawguest/clawguest/testenv"
+)
+
+// v2Group makes a cgroup /pod/app, and returns it with a function that writes its files, in pairs of name and content.
+func v2Group(t *testing.T) (group *Group, root string, set func(...string)) {
+	root = t.TempDir()
+	write(t, root, "proc/self/cgroup", "0::/pod/app\n")
+	write(t, root, "proc/self/mountinfo", v2Mount)
+	return Under(root), root, func(pairs ...string) {
+		for pair := range slices.Chunk(pairs, 2) {
+			write(t, root, "sys/fs/cgroup/"+pair[0], pair[1]+"\n")
+		}
+	}
+}
+
+func TestTheCountOfKillsSurvivesFilesThatComeAndGo(t *testing.T) {
+	group, root, set := v2Group(t)
+	want := func(when string, want int64) {
+		t.Helper()
+		if got, ok := group.OOMKills(); !ok || got != want {
+			t.Errorf("%s the count is %d (%t), want %d", when, got, ok, want)
+		}
+	}
+	set("pod/memory.events", "oom_kill 1")
+	want("at first", 1)
+	set("pod/memory.events", "oom_kill 2", "pod/app/memory.events", "oom_kill 1")
+	want("once the leaf has a counter too", 2)
+
+	group = Under(root)
+	want("in a new run", 1)
+	set("pod/memory.events", "oom_kill 3")
+	testenv.Must(t, os.Remove(root+"/sys/fs/cgroup/pod/app/memory.events"))
+	want("once the leaf's has gone, and another kill has come", 2)
+}
+
+func TestGroupKillThrottleAndSwap(t *testing.T) {
+	group, root, set := v2Group(t)
+	set("pod/memory.oom.group", "1", "pod/app/memory.oom.group", "0", "pod/app/memory.max", "1000", "pod/app/memory.current", "900",
+		"pod/app/memory.stat", "inactive_file 100", "pod/app/memory.high", "max")
+	if group.GroupKill() || group.Throttle() != (Memory{}) || group.SwapRoom() != 0 {
+		t.Errorf("got %t, %+v and %d where only a cgroup above the limit has a group kill", group.GroupKill(), group.Throttle(), group.SwapRoom())
+	}
+	write(t, root, "proc/meminfo", "SwapTotal:  8 kB\nSwapFree:  4 kB\n")
+	set("pod/app/memory.oom.group", "1", "pod/app/memory.high", "850", "pod/memory.swap.max", "3000", "pod/memory.swap.current", "500")
+	if !group.GroupKill() || group.Throttle() != (Memory{Limit: 850, Used: 800}) || group.SwapRoom() != 2500 {
+		t.Errorf("got %t, %+v and %d", group.GroupKill(), group.Throttle(), group.SwapRoom())
+	}
+}
+
+func TestTheMeterFollowsALimitThatMoves(t *testing.T) {
+	group, _, set := v2Group(t)
+	set("pod/app/memory.max", "1000", "pod/app/memory.current", "900", "pod/app/memory.stat", "active_file 600", "pod/app/cgroup.procs", "5\n0",
+		"pod/memory.current", "400", "pod/memory.stat", "anon 400", "pod/cgroup.procs", "6")
+	meter := group.Meter()
+	defer meter.Close()
+	if limit := meter.Refresh().Limit; limit != 1000 || meter.Used() != 300 || !slices.Equal(meter.Members(), []int{5}) {
+		t.Errorf("the leaf has %v using %d of %d", meter.Members(), meter.Used(), limit)
+	}
+	set("pod/memory.max", "500")
+	if limit := meter.Refresh().Limit; limit != 500 || meter.Used() != 400 || !slices.Equal(meter.Members(), []int{6, 5}) {
+		t.Errorf("the parent has %v using %d of %d", meter.Members(), meter.Used(), limit)
+	}
+}
+
+// The plugin and the hooks read this file, so its form is fixed.
+func TestTheFileOfGuardKills(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Must(t, errors.Join(CountGuardKill(dir), CountGuardKill(dir)))
+	if text := read(dir, "guard-kills"); text != "version 1\noom_kill 2\n" || GuardKills(dir) != 2 {
+		t.Errorf("the file holds %q", text)
+	}
+}

@@ -1,0 +1,158 @@
+//go:build real
+
+package guest_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/cgroups"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+	"github.com/clawguest/clawguest/testenv/vm"
+)
+
+// The guard races the kernel, so these tests grow slowly, and the benchmarks measure how fast it can be.
+const (
+	guardedLimit = 256 << 20
+	greedy       = "grow=20:400"
+)
+
+func limited(t *testing.T, limits cgroups.Limits) *sandbox.Sandbox {
+	s := sandbox.New(t)
+	s.DropRoot()
+	s.Limit(limits)
+	return s
+}
+
+// untilTheGuardWins runs an agent where the guard ends what is greedy: by default under the VM's group kill, and elsewhere
+// because it is asked to. A machine too busy to let the guest run for a quarter of a second gets another try.
+func untilTheGuardWins(t *testing.T, want sandbox.Condition, args ...string) (*sandbox.Sandbox, report.Document) {
+	t.Helper()
+	for range 3 {
+		s := limited(t, cgroups.Limits{Memory: guardedLimit, GroupKill: vm.Inside()})
+		if !vm.Inside() {
+			s.Setenv("CLAWGUEST_MEMORY_GUARD=on")
+		}
+		s.Start(append([]string{"run"}, args...)...)
+		doc := awaitJournal(s, func(doc report.Document) bool { return want(doc) || s.Group.OOMKills() > 0 })
+		if s.Group.OOMKills() == 0 {
+			return s, doc
+		}
+		s.Group.KillAll()
+	}
+	t.Fatal("the kernel killed first, each time")
+	return nil, report.Document{}
+}
+
+// withStep finds the victims whose first step is that one.
+func withStep(s *sandbox.Sandbox, step string) proc.Table {
+	return proc.LookAll(s.Group.PIDs()).Filter(func(p proc.Stat) bool { return slices.Index(p.Argv(), step) == 1 })
+}
+
+func TestRealOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
+	s, doc := untilTheGuardWins(t, sandbox.Has(report.ToolOOMKilled), "--", sandbox.Victim(t),
+		"hold=50", "worker=hold=120,touch=steady", "await=steady", "command=worker=sleep=1,"+greedy, "touch=survived")
+	s.AwaitFile("survived", "")
+	i := slices.IndexFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.ToolOOMKilled })
+	if f := doc.Conditions[i]; f.Reason != "guard" || f.Evidence.UsedBytes < guardedLimit*9/10 || *f.Evidence.OOMKills != 0 {
+		t.Errorf("the failure is %+v", f)
+	}
+	equal(t, "the count for the model", cgroup.GuardKills(s.StateDir), 1)
+	equal(t, "the steady jobs", len(withStep(s, "hold=120")), 1)
+	equal(t, "the command's workers", len(withStep(s, "sleep=1")), 0)
+	equal(t, "the gate's warning of a group kill", sandbox.Warns("oom_group_kill")(doc), vm.Inside())
+}
+
+func TestRealOOMGuardEndsAGreedyAgentAndRestartsIt(t *testing.T) {
+	_, doc := untilTheGuardWins(t, sandbox.Runs(report.Agent, 1), "--restart", "on-failure", "--restart-delay", "0s", "--", sandbox.Victim(t),
+		"worker=hold=1", "hold=180", greedy)
+	equal(t, "the cause", fmt.Sprint(doc.LastFailure.Class, "/", doc.LastFailure.Reason), "oom_killed/guard")
+}
+
+func TestRealOOMGuardSteersTheKernelToWorkers(t *testing.T) {
+	s := limited(t, cgroups.Limits{Memory: guardedLimit})
+	s.Start("run", "--sidecar", "bridge="+sandbox.Victim(t), "--", sandbox.Victim(t), "hold=150", "worker=await=go,hog")
+	doc := awaitJournal(s, sandbox.Runs("bridge", 0))
+	testenv.Eventually(t, func() error {
+		if workers := withStep(s, "await=go"); len(workers) == 0 || workers[0].OOMScore() != 1000 {
+			return fmt.Errorf("the worker %v is not the kernel's first choice", workers)
+		}
+		return nil
+	})
+	for _, p := range doc.Processes {
+		equal(t, p.Name+" being as early a choice", proc.ID{PID: p.PID}.OOMScore() == 1000, false)
+	}
+	s.Write("go", "")
+	awaitJournal(s, func(doc report.Document) bool {
+		return sandbox.Has(report.ToolOOMKilled)(doc) || s.Group.OOMKills() > 1
+	})
+	equal(t, "the guard's own kills", cgroup.GuardKills(s.StateDir), 0)
+}
+
+// The tests called TestInVM need cgroup v2, and TestRealCgroupV2 runs them.
+
+func onV2(t *testing.T, limits cgroups.Limits) *sandbox.Sandbox {
+	testenv.Need(t, cgroups.V2(), "needs cgroup v2; TestRealCgroupV2 runs it in a VM")
+	return limited(t, limits)
+}
+
+func TestInVMAGroupKillLeavesWordOfItself(t *testing.T) {
+	limits := cgroups.Limits{Memory: memoryLimit, GroupKill: true}
+	s := onV2(t, limits)
+	s.Start("run", "--memory-guard", "off", "--termination-log", "cause", "--", sandbox.Victim(t), "await=go", "command=hog")
+	awaitJournal(s, sandbox.Running)
+	s.Write("go", "")
+	awaitJournal(s, func(doc report.Document) bool { return doc.Status == report.StatusOffline })
+	if cause := s.Read("cause"); !strings.Contains(cause, "most likely the kernel killed both at the sandbox's 64 MiB memory limit") {
+		t.Errorf("the termination log holds %q", cause)
+	}
+
+	s.Limit(limits) // a new container
+	s.Start("run", "--termination-log", "cause", "--", sandbox.Victim(t), "exit=0").Wait().Want(0)
+	last := s.Expect(sandbox.Is(report.StatusStopped, "")).LastFailure
+	equal(t, "the next run's word", fmt.Sprint(last.Class, "/", last.Reason), "vanished/likely_oom")
+	equal(t, "the termination log after a clean end", s.Read("cause"), "")
+}
+
+func TestInVMAnAgentHeldAtMemoryHigh(t *testing.T) {
+	s := onV2(t, cgroups.Limits{High: memoryLimit})
+	s.Start("run", "--", sandbox.Victim(t), "await=go", "hog")
+	awaitJournal(s, sandbox.Running)
+	s.Write("go", "")
+	equal(t, "the reason", awaitJournal(s, sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure.Reason, "throttled")
+}
+
+func TestInVMTheCounterMovesBeneathTheGuest(t *testing.T) {
+	s := onV2(t, cgroups.Limits{})
+	s.Group = cgroups.NewSysbox(t, cgroups.Limits{Memory: memoryLimit})
+	untilOneKill(s, sandbox.Has(report.ToolOOMKilled), "run", "--", sandbox.Victim(t), "tool=hog", "await=go", "hog")
+	testenv.Must(t, os.WriteFile(filepath.Join(s.Group.Dir(), "cgroup.subtree_control"), []byte("+memory"), 0))
+	s.Write("go", "")
+	awaitJournal(s, func(doc report.Document) bool {
+		return sandbox.Is(report.StatusStopped, report.OOMKilled)(doc) || doc.Status == report.StatusOffline && s.Group.OOMKills() > 2
+	})
+}
+
+func TestInVMAFrozenAgent(t *testing.T) { wantFreezeToBeSeen(onV2(t, cgroups.Limits{})) }
+
+func TestRealFrozenAgent(t *testing.T) { wantFreezeToBeSeen(limited(t, cgroups.Limits{})) }
+
+func wantFreezeToBeSeen(s *sandbox.Sandbox) {
+	run := s.Start("run", "--", sandbox.Victim(s.T))
+	thaw := s.Group.Freeze(sandbox.AgentPID(awaitJournal(s, sandbox.Running)))
+	if failure := awaitJournal(s, sandbox.Is(report.StatusDegraded, report.Unresponsive)).Failure; failure.Reason != "frozen" {
+		s.T.Errorf("the failure is %+v", failure)
+	}
+	thaw()
+	awaitJournal(s, sandbox.Running)
+	run.Signal(syscall.SIGTERM).Wait()
+}

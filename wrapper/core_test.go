@@ -1,0 +1,186 @@
+package wrapper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+)
+
+// scripted is an agent of shell scripts. Its core is any script called core, and files say how its turn stands.
+type scripted struct {
+	*fakes
+	t          *testing.T
+	dir        string
+	supervisor *Supervisor
+	turnBegan  chan struct{}
+	exitCode   chan int
+	reports    chan report.Report
+}
+
+// coreScript records its pid, and does what a test writes to the file "do".
+const coreScript = `#!/bin/sh
+echo $$ >pid
+while :; do
+	if mv do doing 2>/dev/null; then . ./doing; fi
+	sleep 0.02
+done
+`
+
+func startScripted(t *testing.T, wrapper string) *scripted {
+	dir := t.TempDir()
+	a := &scripted{fakes: &fakes{}, t: t, dir: dir, turnBegan: make(chan struct{}, 1), exitCode: make(chan int, 1), reports: make(chan report.Report, 100)}
+	a.write("core", coreScript)
+	a.write("launcher/core", "#!/bin/sh\n./core\nexit 1\n")
+	a.write("wrapper", "#!/bin/sh\ncd "+dir+"\n"+wrapper)
+	records, err := LoadRecords(dir)
+	testenv.Must(t, err)
+	a.supervisor = New(Options{
+		Agent: a, Environ: os.Environ(), RestartAgent: true, Restarts: RestartPolicy{Limit: 1}, StopTimeout: time.Second,
+		Records: records, Cgroup: &cgroup.Group{}, MeasureDisk: func() []Disk { return nil }, Emit: func(r report.Report) { a.reports <- r },
+	})
+	ctx, stop := context.WithCancel(context.Background())
+	returned := inBackground(func() { a.exitCode <- a.supervisor.Run(ctx, noStreams{}) })
+	t.Cleanup(func() { stop(); <-returned })
+	return a
+}
+
+func (a *scripted) Argv() []string { return []string{filepath.Join(a.dir, "wrapper")} }
+
+func (*scripted) IsCore(argv []string) bool { return len(argv) > 1 && filepath.Base(argv[1]) == "core" }
+
+func (a *scripted) InTurn() bool { return a.has("turn") }
+
+func (*scripted) MayRestart() bool { return false }
+
+func (a *scripted) TurnBegan() <-chan struct{} { return a.turnBegan }
+
+// TurnBrokeOffAt has the wrapper's word for it, however late that is read.
+func (a *scripted) TurnBrokeOffAt() time.Time {
+	if !a.has("broke") {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+func (a *scripted) has(name string) bool {
+	_, err := os.Stat(filepath.Join(a.dir, name))
+	return err == nil
+}
+
+func (a *scripted) write(name, content string) {
+	path := filepath.Join(a.dir, name)
+	testenv.Must(a.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	// A fork while the file is open would make it "text file busy".
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	testenv.Must(a.t, atomicfile.Write(path, []byte(content), 0o700))
+}
+
+// beginTurn opens a turn, and waits until the supervisor follows a core other than that one.
+func (a *scripted) beginTurn(last int) (core int) {
+	a.write("turn", "")
+	nudge(a.turnBegan)
+	testenv.Eventually(a.t, func() error {
+		text, _ := os.ReadFile(filepath.Join(a.dir, "pid"))
+		if core = a.supervisor.CorePID(); core == last || fmt.Sprintln(core) != string(text) {
+			return fmt.Errorf("the core is %d, want %s", core, text)
+		}
+		return nil
+	})
+	return core
+}
+
+// wantDeath waits for the run's end. A kernel before 6.15 seldom tells a core's status, and the cause is then unknown.
+func (a *scripted) wantDeath(cause catalog.Cause, exitCode int) {
+	code := <-a.exitCode
+	var got []string
+	for len(a.reports) > 0 {
+		switch r := <-a.reports; {
+		case r.Failure != nil && r.Failure.Reason == catalog.AgentCoreVanished.Reason && !kernelTellsStatus():
+			cause, exitCode = catalog.AgentCoreVanished, ExitGuest
+			fallthrough
+		case r.Failure != nil:
+			got = append(got, fmt.Sprint(r.Process.State, " ", r.Failure.Class, "/", r.Failure.Reason))
+		case r.Warning != nil:
+			got = append(got, r.Warning.Code)
+		}
+	}
+	equal(a.t, "the reports", strings.Join(got, ", "), fmt.Sprint("restart_withheld, stopped ", cause.Class, "/", cause.Reason))
+	equal(a.t, "the exit code", code, exitCode)
+	equal(a.t, "a process being left", a.supervisor.Records.AnyLives(), false)
+}
+
+func kernelTellsStatus() bool {
+	var major, minor int
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	_, _ = fmt.Sscanf(string(release), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 15
+}
+
+func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
+	const livesOn = "\nexec sleep 1000"
+	for name, c := range map[string]struct {
+		wrapper, do string
+		cause       catalog.Cause
+		exitCode    int
+	}{
+		"a crash":                          {"./core" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
+		"exit 0":                           {"./core" + livesOn, "exit 0", catalog.AgentExitedInTurn, 0},
+		"a core that comes late":           {"sleep 0.3; ./core" + livesOn, "exit 3", catalog.AgentExitedInTurn, 3},
+		"beneath a launcher":               {"launcher/core" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
+		"after the same program as a tool": {"./core" + livesOn, "mkdir t; cd t; echo 'sleep 0.3; exit 9' >do; setsid -w ../core; kill -SEGV $$", catalog.AgentCrashed, 139},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := startScripted(t, c.wrapper)
+			a.beginTurn(0)
+			if accepted, message := a.supervisor.RequestRestart(); accepted || message != string(catalog.ProcessRestartRefused) {
+				t.Errorf("a restart in a turn gives %t, %q", accepted, message)
+			}
+			a.write("do", c.do)
+			a.wantDeath(c.cause, c.exitCode)
+		})
+	}
+}
+
+func TestAWrappersOwnEndingDoesNotHideTheDeath(t *testing.T) {
+	t.Parallel()
+	// The pause is for older kernels, where only an open turn shows that the end was untimely.
+	a := startScripted(t, "./core; [ -e new-kernel ] || sleep 0.7; : >broke; rm turn; exec sleep 1000")
+	if kernelTellsStatus() {
+		a.write("new-kernel", "")
+	}
+	a.beginTurn(0)
+	a.write("do", "kill -SEGV $$")
+	a.wantDeath(catalog.AgentCrashed, 139)
+}
+
+func TestACoreForEachTurnIsNoFailure(t *testing.T) {
+	t.Parallel()
+	a := startScripted(t, "while :; do ./core; done")
+	core := 0
+	for _, end := range []string{"exit 0", "exit 1", "kill -9 $$", "exit 0"} {
+		core = a.beginTurn(core)
+		a.write("do", "rm turn; "+end)
+		testenv.Eventually(t, func() error {
+			if a.supervisor.CorePID() == core {
+				return errors.New("the next core has not been found")
+			}
+			return nil
+		})
+	}
+	<-a.reports // running
+	equal(t, "the reports since the start", len(a.reports), 0)
+}
