@@ -143,12 +143,15 @@ func (g *Gate) checkTool(ctx context.Context, tool Tool, facts catalog.Facts) ca
 	switch {
 	case installed == "":
 		return catalog.GateToolVersionUnknown.Finding(facts)
+	case tool.versions != nil && !tool.versions.Holds(installed):
+		facts.Name, facts.Other = facts.Name+" "+installed, tool.versions.String()
+		if version.Compare(installed, tool.versions.Least()) < 0 {
+			return catalog.GateToolBelowRange.Finding(facts)
+		}
+		return catalog.GateToolUnsupported.Finding(facts)
 	case version.Compare(installed, tool.minimum) < 0:
 		facts.Name += " " + installed
 		return catalog.GateToolTooOld.Finding(facts)
-	case tool.versions != nil && !tool.versions.Holds(installed):
-		facts.Name, facts.Other = facts.Name+" "+installed, tool.versions.String()
-		return catalog.GateToolUnsupported.Finding(facts)
 	default:
 		facts.Other = installed
 		return catalog.GateToolVersion.Pass(facts)

@@ -43,7 +43,12 @@ var (
 		Remedy:   "Put the same secret in OPENCLAW_GATEWAY_TOKEN, or in OPENCLAW_GATEWAY_PASSWORD if the auth mode is password or trusted-proxy."})
 )
 
-// GateToolUnsupported has the tool with its version in {name}, and the range from the agent's package in {other}.
-var GateToolUnsupported = cause(Cause{Class: report.ToolMissing, Reason: "unsupported_version",
-	Sentence: "tool {name} is not a version that the agent runs on",
-	Remedy:   "Install one in the range {other}, ahead of it on the PATH that the agent gets."})
+// The verdicts on a tool outside the range in the agent's package, {other}. {name} is the tool with its version.
+var (
+	GateToolBelowRange = cause(Cause{Class: report.ToolMissing, Reason: "too_old",
+		Sentence: "tool {name} is older than the agent requires ({other})", Remedy: installInRange})
+	GateToolUnsupported = cause(Cause{Class: report.ToolMissing, Reason: "unsupported_version",
+		Sentence: "tool {name} is not a version that the agent runs on ({other})", Remedy: installInRange})
+)
+
+const installInRange = "Install a version in that range in the image, first on the PATH that the agent gets."
