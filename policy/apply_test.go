@@ -193,7 +193,10 @@ func TestWhoseDenyItIs(t *testing.T) {
 		"another sandbox's checkpoint": {func(s *scratch) { s.write("openclaw.json", other.text()) }, ""},
 		"plugins dropped":              {func(s *scratch) { s.change("plugins", "") }, ""},
 		"state folder lost":            {func(s *scratch) { _ = os.RemoveAll(s.target.StateDir); s.Policy = New(s.target) }, ""},
-		"the owner's new file":         {func(s *scratch) { s.write("openclaw.json", `{"tools": {"deny": ["browser"]}}`) }, `["browser"]`},
+		"the owner's file, much like ours": {func(s *scratch) {
+			s.write("openclaw.json", `{"tools": {"deny": ["browser"], "elevated": {"enabled": false}}}`)
+		}, `["browser"]`},
+		"the owner's new file": {func(s *scratch) { s.write("openclaw.json", `{"tools": {"deny": ["browser"]}}`) }, `["browser"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScratch(t, plain)

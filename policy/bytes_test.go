@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -161,5 +162,16 @@ func TestTheLastFileWithTheCommentsIsNeverOverwritten(t *testing.T) {
 	s.apply(usual, Sandbox{})
 	if kept := read(t, s.target.ConfigPath+backupSuffix+"."+digest([]byte(commented))); kept != commented {
 		t.Errorf("set aside: %q", kept)
+	}
+}
+
+func TestRemoveReachesTheConfigOfAnotherProfile(t *testing.T) {
+	s := newScratch(t, commented)
+	s.apply(usual, Sandbox{})
+	other := s.target
+	other.ConfigPath = filepath.Join(s.home, "other.json")
+	_, err := New(other).Remove(t.Context())
+	if testenv.Must(t, err); s.text() != commented {
+		t.Errorf("the plugin is gone, and the config is:\n%s", s.text())
 	}
 }

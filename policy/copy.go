@@ -65,7 +65,7 @@ func digest(data []byte) string {
 // planOnCopy turns a plan from the owner's config toward the copy, and returns the config to add
 // the policy to. What the gateway has written to the copy stays until the original changes.
 func (p *Policy) planOnCopy(pl *plan, s *state) (*openclawconfig.Config, error) {
-	own, err := p.baseOf(pl.before, &state{}) // The edits on record are the copy's.
+	own, err := p.baseOf(pl.before, s)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (p *Policy) dropCopy(s *state) error {
 		return err
 	}
 	removeFile(s.Copy.Path)
-	s.Copy, s.Edits = nil, nil
+	s.Copy = nil
 	return nil
 }
 

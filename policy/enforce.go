@@ -10,21 +10,24 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// withdrawEverywhere takes the policy out of the config, and out of its copy if it has one.
-func (p *Policy) withdrawEverywhere(s *state) (Result, error) {
-	if s.Copy == nil {
-		return p.withdraw(p.target.ConfigPath, s)
+// withdrawEverywhere takes the policy out of every config that has had it, and out of the copy if there is one.
+func (p *Policy) withdrawEverywhere(s *state) (all Result, err error) {
+	paths := append([]string{p.ownPath(s)}, s.Configs...)
+	if s.Copy != nil {
+		paths = append(paths, s.Copy.Path)
 	}
-	// The edits on record are the copy's.
-	if _, err := p.withdraw(p.ownPath(s), &state{}); err != nil {
-		return Result{}, err
+	for _, path := range paths {
+		result, err := p.withdraw(path, s)
+		if err != nil {
+			return Result{}, err
+		}
+		all.Changed, all.Changes = all.Changed || result.Changed, append(all.Changes, result.Changes...)
 	}
-	result, err := p.withdraw(s.Copy.Path, s)
 	// A gateway that runs on the copy still needs it.
-	if err == nil && !p.hasMarker() {
+	if !p.hasMarker() {
 		err = p.dropCopy(s)
 	}
-	return result, err
+	return all, err
 }
 
 // enforce makes every file match s. If the config cannot be written, the policy goes into a copy.
@@ -39,7 +42,7 @@ func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
 	result, err := retryIfRaced(attempt)
 	if _, refused := errors.AsType[configWriteError](err); refused {
 		log.Printf("the policy goes into a copy of the config: %v", err)
-		s.Copy, s.Edits = p.newCopy(p.target.ConfigPath), nil
+		s.Copy = p.newCopy(p.target.ConfigPath)
 		return attempt()
 	}
 	return result, err
@@ -58,6 +61,10 @@ func (p *Policy) execute(ctx context.Context, plan *plan, s *state) (Result, err
 	}
 	next := *s
 	next.Edits, next.Warnings, next.NoteDir, next.Copy = plan.edits, plan.warnings, plan.noteDir, plan.copy
+	next.Written = digestOutsidePlugins(plan.after.Source)
+	if own := p.ownPath(s); !slices.Contains(s.Configs, own) {
+		next.Configs = append(slices.Clip(s.Configs), own)
+	}
 	next.Browser = result.Tools.Browser && (s.Sandbox.LocalBrowser || result.Tools.RemoteBrowser)
 	if err := p.installPlugin(); err != nil {
 		return Result{}, err

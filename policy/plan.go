@@ -42,6 +42,9 @@ type planner struct {
 // plan takes the last policy out of the config and puts the present one in, so
 // that a choice no longer made leaves nothing behind. It writes no file.
 func (p *Policy) plan(s *state) (*plan, error) {
+	if s.Copy != nil && s.Copy.Of != p.ownPath(s) {
+		s.Copy = nil // It stands for another profile's config.
+	}
 	before, err := openclawconfig.Load(p.ownPath(s), p.target.Getenv)
 	if err != nil {
 		return nil, unreadable(err)

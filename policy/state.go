@@ -44,8 +44,12 @@ type state struct {
 	// Browser says that the agent has a browser tool that can work.
 	Browser bool `json:"browser,omitempty"`
 	// NoteDir is the folder that holds the note while the plugin cannot deliver it.
-	NoteDir  string        `json:"note_dir,omitempty"`
+	NoteDir string `json:"note_dir,omitempty"`
+	// Configs lists every config that has had the policy, since each profile has its own and all name one plugin.
+	Configs []string `json:"configs,omitempty"`
+	// Edits is a copy of the last undo log, and Written the digestOutsidePlugins of the config that had it.
 	Edits    []edit        `json:"edits,omitempty"`
+	Written  string        `json:"written,omitempty"`
 	Warnings []report.Note `json:"warnings,omitempty"`
 
 	changedChoices bool

@@ -3,6 +3,7 @@ package policy
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
@@ -35,8 +36,10 @@ func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.
 	if record.Version > undoLogVersion {
 		return nil, newError(catalog.PolicyNewerState, catalog.Facts{Name: config.Path}, nil)
 	}
-	if err != nil {
-		record.Edits = survivingEdits(config.Source, s.Edits)
+	// The guest's copy of the log serves for a file that has lost its own, if all else is as we left it.
+	// In any other file, a value that happens to equal ours may be the owner's.
+	if err != nil && s.Written == digestOutsidePlugins(config.Source) {
+		record.Edits = s.Edits
 	}
 	source := config.Source.Clone()
 	for _, e := range slices.Backward(record.Edits) {
@@ -62,14 +65,13 @@ func undoEntry(source *json5.Value, made int) {
 	}
 }
 
-// survivingEdits returns the guest's copy of the undo log if it still describes a file that
-// has lost its own. If elevated exec is no longer as we set it, the file is someone
-// else's, and a value that happens to equal ours is theirs too.
-func survivingEdits(source *json5.Value, edits []edit) []edit {
-	for _, e := range edits {
-		if slices.Equal(e.At, at(elevatedKey)) && !e.holds(source) {
-			return nil
-		}
-	}
-	return edits
+// digestOutsidePlugins identifies the rest of a config, whatever the order of its keys.
+func digestOutsidePlugins(source *json5.Value) string {
+	var settings map[string]any
+	decoder := json.NewDecoder(strings.NewReader(source.String()))
+	decoder.UseNumber()
+	_ = decoder.Decode(&settings) // It is an object, in strict JSON.
+	delete(settings, "plugins")
+	sorted, _ := json.Marshal(settings)
+	return digest(sorted)
 }
