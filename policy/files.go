@@ -15,20 +15,18 @@ import (
 // reports whether it can. It watches their folders, since a watch on a file does not
 // survive the file being replaced by a rename.
 func watchFiles(watcher *filewatch.Watcher, paths []string) (complete bool) {
-	var folders, names []string
-	add := func(path string) {
-		folders, names = append(folders, filepath.Dir(path)), append(names, filepath.Base(path))
-	}
+	var watched, names []string
 	for _, path := range paths {
-		add(path)
-		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
-			add(target)
+		watched, names = append(watched, filepath.Dir(path)), append(names, filepath.Base(path))
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			// A write to a file that is mounted by itself tells only those who watch the file.
+			watched, names = append(watched, filepath.Dir(target), target), append(names, filepath.Base(target))
 		}
 	}
 	// Kubernetes updates a mounted ConfigMap by replacing this link, through which its files lead.
 	names = append(names, "..data")
 	// Only names are compared, since a folder can have several paths and an event has one of them.
-	return watcher.Watch(folders, func(event filewatch.Event) bool { return slices.Contains(names, filepath.Base(event.Path)) })
+	return watcher.Watch(watched, func(event filewatch.Event) bool { return slices.Contains(names, filepath.Base(event.Path)) })
 }
 
 // fingerprint differs whenever one of the files has been changed, replaced or deleted.

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,12 +36,13 @@ func getenvOf(s *sandbox.Claw) func(string) string {
 }
 
 // expectWatchedAndGuarded fails a turn, and expects the guest to see that, and the model to have been given the note.
-func expectWatchedAndGuarded(t *testing.T, s *sandbox.Claw, endpoint openclawconfig.Endpoint) {
+func expectWatchedAndGuarded(t *testing.T, s *sandbox.Claw, endpoints ...openclawconfig.Endpoint) {
 	t.Helper()
 	const marker = "[watched]"
 	s.Model.On(marker, model.HTTPError(http.StatusUnauthorized))
 	testenv.Eventually(t, func() error {
-		sender, err := wsclient.OpenSender(t.Context(), endpoint)
+		slices.Reverse(endpoints)
+		sender, err := wsclient.OpenSender(t.Context(), endpoints[0])
 		if err != nil {
 			return err
 		}
@@ -72,7 +74,8 @@ func TestCompatADeployedGateway(t *testing.T) {
 			"mode": "local", "port": endpoint.Port, "bind": "custom", "customBindHost": endpoint.Host,
 			"tls": map[string]any{"enabled": true}, "auth": map[string]any{"token": "$MY_TOKEN"},
 		})
-		s.Write(".config/openclaw/gateway.env", "MY_TOKEN="+endpoint.Token+"\n")
+		const nextToken = "fake-token-1111-1111-1111"
+		s.Write(".config/openclaw/gateway.env", "MY_TOKEN="+endpoint.Token+"\nNEXT_TOKEN="+nextToken+"\n")
 		s.Setenv("INVOCATION_ID=0123", "NODE_COMPILE_CACHE="+s.Path("cache"))
 		s.PrepareLeak()
 		s.DropRoot()
@@ -83,11 +86,14 @@ func TestCompatADeployedGateway(t *testing.T) {
 		pid := sandbox.AgentPID(s.Await(sandbox.Running))
 
 		// A new port takes a restart, which a gateway that believes itself under systemd leaves to systemd.
-		old := fmt.Sprint(endpoint.Port)
-		endpoint.Port = testenv.FreePort(t)
-		text := strings.Replace(s.Read("configmap.json"), `"port": `+old, fmt.Sprint(`"port": `, endpoint.Port), 1)
+		endpoint.Token = nextToken
+		moved := endpoint
+		moved.Port = testenv.FreePort(t)
+		text := strings.NewReplacer(fmt.Sprint(`"port": `, endpoint.Port), fmt.Sprint(`"port": `, moved.Port), "$MY_TOKEN", "${NEXT_TOKEN}").Replace(s.Read("configmap.json"))
 		testenv.Must(t, os.WriteFile(source, []byte(text), 0o644))
-		expectWatchedAndGuarded(t, s, endpoint)
+		// Some releases keep their port all the same.
+		expectWatchedAndGuarded(t, s, endpoint, moved)
+		equal(t, "it restarted", strings.Contains(run.Output(), "in-process restart"), true)
 		equal(t, "the agent's pid", sandbox.AgentPID(s.Status()), pid)
 		equal(t, "the config", s.Read(".openclaw/openclaw.json"), text)
 
@@ -109,8 +115,8 @@ func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 		}))
 		defer chat.Close()
 		s := sandbox.WithOpenClaw(t, release)
-		s.Home.Set(t, "gateway", map[string]any{"mode": "local"})
-		s.Home.Set(t, "channels.telegram", map[string]any{"botToken": "1:fake", "apiRoot": chat.URL})
+		s.Home.Set(t, "gateway", map[string]any{"mode": "local", "bind": "loopback"})
+		s.Home.Set(t, "channels.telegram", map[string]any{"enabled": true, "botToken": "1:fake", "apiRoot": chat.URL})
 		s.Setenv("OPENCLAW_PROFILE=work", "OPENCLAW_NIX_MODE=1")
 		s.DropRoot()
 		before := s.Read(".openclaw/openclaw.json")

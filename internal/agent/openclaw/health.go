@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clawguest/clawguest/internal/agent/openclaw/turnwatch"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
@@ -31,9 +32,15 @@ func (a *Agent) Probe(ctx context.Context) error {
 	a.mu.Unlock()
 	seen, err := askHealth(ctx, endpoint, wasStarted)
 	if err != nil && ctx.Err() == nil {
-		if moved := a.configuredEndpoint(); moved != endpoint {
-			endpoint = moved
-			seen, err = askHealth(ctx, endpoint, wasStarted)
+		moved := a.configuredEndpoint()
+		// Through a restart within its process, a gateway may take up the rest and keep its port.
+		samePort := moved
+		samePort.Port = endpoint.Port
+		for _, other := range slices.Compact([]openclawconfig.Endpoint{endpoint, samePort, moved})[1:] {
+			if seen, err = askHealth(ctx, other, wasStarted); err == nil {
+				endpoint = other
+				break
+			}
 		}
 	}
 	if err != nil {
@@ -47,6 +54,17 @@ func (a *Agent) Probe(ctx context.Context) error {
 	a.mu.Unlock()
 	a.setWarnings(a.warningsFor(seen.failing))
 	return nil
+}
+
+// whereItAnswers has the turn watcher look where the gateway last answered, whatever the config says by now.
+func (a *Agent) whereItAnswers(fromConfig func() (turnwatch.Endpoint, error)) func() (turnwatch.Endpoint, error) {
+	return func() (turnwatch.Endpoint, error) {
+		endpoint, err := fromConfig()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		endpoint.Host, endpoint.Port, endpoint.TLS = a.endpoint.Host, a.endpoint.Port, a.endpoint.TLS
+		return endpoint, err
+	}
 }
 
 // askHealth costs one request while all is well, since /readyz answers 200 only if the other two would.

@@ -50,7 +50,7 @@ var (
 func New(installation Installation, choices Choices, host agent.Host) *Agent {
 	a := &Agent{Installation: installation, host: host, policy: installation.Policy(host.StateDir, host.Environ, choices), endpoint: installation.configuredEndpoint()}
 	a.turns = turnwatch.NewWatcher(turnwatch.Options{
-		Endpoint: turnwatch.FromConfig(a.gatewayGetenv, installation.words), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
+		Endpoint: a.whereItAnswers(turnwatch.FromConfig(a.gatewayGetenv, installation.words)), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
 		StallAfter: host.StallAfter,
 	})
 	return a
