@@ -237,7 +237,7 @@ func TestRealOpenClawAcceptsWhatIsWritten(t *testing.T) {
 }
 
 func TestRealPluginUnits(t *testing.T) {
-	command := exec.Command(gateway.Find(t, gateway.Versions()[0]).Node, "--test", "plugin/index.test.js")
+	command := exec.Command(gateway.Find(t, gateway.Versions()[0]).Node, "--test", "plugin/*.test.js")
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

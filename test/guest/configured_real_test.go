@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
@@ -107,11 +108,11 @@ func TestCompatADeployedGateway(t *testing.T) {
 	})
 }
 
-// This one has no secret and no port, a profile, a config that Nix manages, and a chat channel that is turned away.
+// This one has no secret and no port, a profile, a config that Nix manages, and a chat channel whose service is down.
 func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		chat := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, `{"ok": false, "error_code": 401, "description": "Unauthorized"}`, http.StatusUnauthorized)
+			http.Error(w, `{"ok": false, "error_code": 502, "description": "Bad Gateway"}`, http.StatusBadGateway)
 		}))
 		defer chat.Close()
 		s := sandbox.WithOpenClaw(t, release)
@@ -122,13 +123,16 @@ func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 		before := s.Read(".openclaw/openclaw.json")
 		s.RunGateway("--start-timeout", "5m")
 		s.Await(sandbox.Running)
-		s.Await(sandbox.Warns("channel_down"))
+		started := time.Now()
 
 		config, err := openclawconfig.Load(s.Home.ConfigPath, getenvOf(s))
 		testenv.Must(t, err)
 		endpoint := config.Endpoint(release.Version, nil)
 		endpoint.Token = s.Read(".clawguest/gateway-token")
 		expectWatchedAndGuarded(t, s, endpoint)
+		// OpenClaw gives a channel two minutes to connect.
+		time.Sleep(2*time.Minute - time.Since(started))
+		s.Await(sandbox.Warns("channel_down"))
 		equal(t, "unresponsive", sandbox.Has(report.Unresponsive)(s.Status()), false)
 		equal(t, "the config", s.Read(".openclaw/openclaw.json"), before)
 	})
