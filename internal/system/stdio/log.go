@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/bounded"
@@ -36,12 +37,15 @@ type logStreams struct {
 	watcher *filewatch.Watcher
 	stop    context.CancelFunc
 	stopped chan struct{}
+	tap     atomic.Pointer[logTap]
 
 	// mu guards the rest, and each file's inUse.
 	mu      sync.Mutex
 	current *logFile
-	// replaced are files that were deleted or renamed. They are trimmed for as long as they may be written to.
-	replaced []*logFile
+	// sidecars is their own log, if they have one.
+	sidecars *logFile
+	// others are that, and files that were deleted or renamed. They are trimmed for as long as they may be written to.
+	others []*logFile
 	// tailFrom is the size of current when the agent started.
 	tailFrom int64
 }
@@ -62,7 +66,7 @@ func OpenLog(path string) (*os.File, error) {
 // Log sends output to file, which comes from [OpenLog], and keeps the last limit bytes
 // of it on disk, or fewer if the disk is short of space. It calls uncapped once if the
 // file system cannot drop the rest. The agent reads stdin, or /dev/null if that is nil.
-func Log(stdin, file *os.File, limit int64, uncapped func()) Streams {
+func Log(stdin, file *os.File, limit int64, uncapped func()) Tappable {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &logStreams{
 		stdin: newInput(stdin, true), path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
@@ -123,9 +127,14 @@ func (l *logStreams) awaitWrite(ctx context.Context, watched bool) bool {
 	return l.watcher.Wait(ctx, unwatchedPoll)
 }
 
-// trim trims every file. It reports whether any has changed in size, and how soon to trim again if so.
+// trim trims every file, once a tap has read what is new. It reports whether any has changed in size, and how soon to trim again if so.
 func (l *logStreams) trim() (grew bool, interval time.Duration) {
 	interval = maxTrimInterval
+	if reader := l.tap.Load(); reader != nil && reader.tap.Shape() != Plain {
+		// A write between this and the trim is read at the next call, which the change of size brings about.
+		reader.CatchUp()
+		interval = tapInterval
+	}
 	for _, file := range l.files() {
 		changed, next := file.trim(l.limit)
 		grew, interval = grew || changed, min(interval, next)
@@ -139,7 +148,7 @@ func (l *logStreams) trim() (grew bool, interval time.Duration) {
 func (l *logStreams) files() []*logFile {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return append(slices.Clone(l.replaced), l.current)
+	return append(slices.Clone(l.others), l.current)
 }
 
 // reopenLog opens a new log at path if the open one was deleted or renamed. It returns the
@@ -178,11 +187,18 @@ func (l *logStreams) ConnectAgent(cmd *exec.Cmd) {
 	})
 	if l.current, l.tailFrom = start.file, start.size; l.current != old {
 		if old.inUse {
-			l.replaced = append(l.replaced, old)
+			l.others = append(l.others, old)
 		} else {
 			go old.Close() // Closing a large deleted file takes a while.
 		}
 		l.watcher.Wake()
+	}
+	if reader := l.tap.Load(); reader != nil {
+		bounded.Call(context.Background(), diskTimeout, false, func(context.Context) bool {
+			reader.follow(start.file, start.size)
+			return true
+		})
+		reader.tap.Begin(start.size)
 	}
 	l.stdin.connect(cmd)
 	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
@@ -191,8 +207,9 @@ func (l *logStreams) ConnectAgent(cmd *exec.Cmd) {
 func (l *logStreams) ConnectSidecar(cmd *exec.Cmd) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.current.inUse = true
-	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
+	file := l.sidecarLog()
+	file.inUse = true
+	cmd.Stdout, cmd.Stderr = file.File, file.File
 }
 
 func (l *logStreams) Tail() []byte {
@@ -209,6 +226,9 @@ func (l *logStreams) Close(context.Context) {
 	go func() {
 		defer close(closed)
 		<-l.stopped
+		if reader := l.tap.Load(); reader != nil {
+			reader.follow(nil, 0)
+		}
 		for _, file := range l.files() {
 			file.Close()
 		}

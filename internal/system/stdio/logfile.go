@@ -133,5 +133,5 @@ func (f *logFile) tail(from int64) []byte {
 	from = max(from, size-tailBytes)
 	tail := make([]byte, size-from)
 	n, _ := reader.ReadAt(tail, from) // What could be read is the best there is.
-	return tail[:n]
+	return dropCutLine(tail[:n])
 }

@@ -16,12 +16,14 @@ import (
 )
 
 const (
-	// tailTimeout limits the wait for a tail when the reader of the guest's output has stalled.
-	tailTimeout = 250 * time.Millisecond
-	// A process that could not be killed may still hold the writing end. So a closing relay ends
-	// after drainIdle without output, or after drainBytes, which is the most that a pipe can buffer.
+	// catchUpTimeout limits the wait for a relay that is not being scheduled.
+	catchUpTimeout = 2 * time.Second
+	// maxAhead limits what is taken from the kernel while the reader of the guest's output has stalled.
+	maxAhead = 1 << 20
+	// A process that could not be killed may still hold the writing end. So a closing relay ends after
+	// drainIdle without output, or after drainBytes, which is the most that it and a pipe can buffer.
 	drainIdle  = 100 * time.Millisecond
-	drainBytes = 1 << 20
+	drainBytes = maxAhead + 1<<20
 )
 
 // relay copies a pipe or a terminal to one of the guest's streams, and keeps the last tailBytes.
@@ -35,16 +37,21 @@ type relay struct {
 	mu        sync.Mutex
 	tail      []byte
 	bytesRead int
+	// tap, if set, is given each byte as it is read.
+	tap func([]byte)
+	// writing says that the relay is passing on its last read, and ahead holds what catchUp has read meanwhile.
+	writing bool
+	ahead   []byte
 }
 
 // newRelay starts copying from source, which must be in non-blocking mode.
-func newRelay(source, to *os.File) (*relay, error) {
+func newRelay(source *os.File, to io.Writer) (*relay, error) {
 	conn, err := source.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	r := &relay{source: source, conn: conn, done: make(chan struct{})}
-	go r.copy(Blocking(to))
+	go r.copy(to)
 	return r, nil
 }
 
@@ -86,18 +93,51 @@ func (r *relay) unread() (n int) {
 }
 
 func (r *relay) read(buffer []byte) (n int, err error) {
+	r.mu.Lock()
+	n = copy(buffer, r.ahead)
+	if r.ahead, r.writing = r.ahead[n:], n > 0; len(r.ahead) == 0 {
+		r.ahead = nil
+	}
+	r.mu.Unlock()
+	if n > 0 {
+		return n, nil
+	}
 	err = r.conn.Read(func(fd uintptr) bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		var readErr error
-		if n, readErr = unix.Read(int(fd), buffer); n > 0 {
-			r.bytesRead += n
-			fresh := buffer[max(0, n-tailBytes):n]
-			r.tail = append(slices.Delete(r.tail, 0, max(0, len(r.tail)+len(fresh)-tailBytes)), fresh...)
-		}
+		n, readErr = r.take(fd, buffer)
+		r.writing = n > 0
 		return !errors.Is(readErr, unix.EAGAIN)
 	})
 	return n, err
+}
+
+// take reads from the kernel, for the tail and the tap too. The caller holds mu.
+func (r *relay) take(fd uintptr, buffer []byte) (int, error) {
+	n, err := unix.Read(int(fd), buffer)
+	if n <= 0 {
+		return 0, err
+	}
+	r.bytesRead += n
+	fresh := buffer[max(0, n-tailBytes):n]
+	r.tail = append(slices.Delete(r.tail, 0, max(0, len(r.tail)+len(fresh)-tailBytes)), fresh...)
+	if r.tap != nil {
+		r.tap(buffer[:n])
+	}
+	return n, nil
+}
+
+func (r *relay) setTap(tap func([]byte)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tap = tap
+}
+
+func (r *relay) backlogged() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.writing && r.unread() > 0
 }
 
 func (r *relay) resetTail() {
@@ -106,17 +146,33 @@ func (r *relay) resetTail() {
 	r.tail = r.tail[:0]
 }
 
-// caughtUpTail returns the tail once the bytes now in the kernel have been read, or after tailTimeout.
-func (r *relay) caughtUpTail() []byte {
+// catchUp returns once the bytes now in the kernel have been read. It reads them itself if
+// the relay is in a write, which lasts for as long as the reader likes.
+func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	target := r.bytesRead + r.unread()
-	for deadline := time.Now().Add(tailTimeout); r.bytesRead < target && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && time.Now().Before(deadline); {
+		if r.writing {
+			buffer := make([]byte, min(target-r.bytesRead, maxAhead-len(r.ahead)))
+			_ = r.conn.Control(func(fd uintptr) { // A closed source has nothing to read.
+				n, _ := r.take(fd, buffer)
+				r.ahead = append(r.ahead, buffer[:n]...)
+			})
+			return
+		}
 		r.mu.Unlock()
 		time.Sleep(100 * time.Microsecond)
 		r.mu.Lock()
 	}
-	return slices.Clone(r.tail)
+}
+
+// caughtUpTail returns the tail, with the bytes that are now in the kernel.
+func (r *relay) caughtUpTail() []byte {
+	r.catchUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return dropCutLine(slices.Clone(r.tail))
 }
 
 // close copies what is left, for as long as ctx allows. The caller closes its writing ends first.

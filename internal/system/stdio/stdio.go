@@ -1,9 +1,11 @@
 // Package stdio carries what supervised processes print: to the guest's own
 // streams, to a log file, or through a terminal. It keeps the last few kilobytes,
-// because a runtime such as Node reports running out of heap nowhere else.
+// because a runtime such as Node reports running out of heap nowhere else. A [Tap] can
+// read all of the agent's output as it passes.
 package stdio
 
 import (
+	"bytes"
 	"context"
 	"os/exec"
 )
@@ -22,4 +24,13 @@ type Streams interface {
 	Tail() []byte
 	// Close passes on what is left, for as long as ctx allows.
 	Close(ctx context.Context)
+}
+
+// dropCutLine drops the first line of a full tail, unless it is the only one. Its start
+// is missing, and a secret that is cut in half has no shape that a redactor knows.
+func dropCutLine(tail []byte) []byte {
+	if _, rest, _ := bytes.Cut(tail, []byte("\n")); len(tail) == tailBytes && len(rest) > 0 {
+		return rest
+	}
+	return tail
 }

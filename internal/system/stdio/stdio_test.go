@@ -79,7 +79,7 @@ func TestEveryByteReachesANonBlockingOutput(t *testing.T) {
 	want, err := exec.Command("sh", "-c", manyLines).Output()
 	testenv.Must(t, err)
 	for kind, channel := range channels {
-		for name, open := range map[string]func(stdin, stdout, stderr *os.File) (Streams, error){"pipes": Pipes, "terminal": Terminal} {
+		for name, open := range map[string]func(stdin, stdout, stderr *os.File) (Tappable, error){"pipes": Pipes, "terminal": Terminal} {
 			for _, process := range []string{"agent", "sidecar"} {
 				t.Run(kind+" "+name+" "+process, func(t *testing.T) {
 					t.Parallel()

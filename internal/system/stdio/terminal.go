@@ -19,7 +19,7 @@ type terminal struct {
 	stdin, stdout *os.File
 	agentSide     *os.File
 	// sidecars carries the sidecars' output, which does not go through the terminal.
-	sidecars     Streams
+	sidecars     *pipes
 	relay        *relay
 	resized      chan os.Signal
 	restore      func()
@@ -29,16 +29,16 @@ type terminal struct {
 
 // Terminal runs the agent on a pseudo-terminal fed from stdin. If stdin is a
 // terminal it is put in raw mode until Close.
-func Terminal(stdin, stdout, stderr *os.File) (Streams, error) {
+func Terminal(stdin, stdout, stderr *os.File) (Tappable, error) {
 	ourSide, agentSide, err := openTerminal()
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a terminal for --pty: %w; check that /dev/pts is mounted", err)
 	}
 	t := &terminal{stdin: stdin, stdout: stdout, agentSide: agentSide, resized: make(chan os.Signal, 1), restore: func() {}}
-	if t.relay, err = newRelay(ourSide, stdout); err != nil {
+	if t.relay, err = newRelay(ourSide, Blocking(stdout)); err != nil {
 		return nil, err
 	}
-	if t.sidecars, err = Pipes(nil, stdout, stderr); err != nil {
+	if t.sidecars, err = newPipes(nil, stdout, stderr); err != nil {
 		return nil, err
 	}
 	signal.Notify(t.resized, syscall.SIGWINCH)
@@ -90,12 +90,21 @@ func (t *terminal) startInput() {
 	}()
 }
 
+func (t *terminal) Tap(tap Tap) Source {
+	t.relay.setTap(tap.Stdout)
+	t.sidecars.routeSidecars(tap)
+	return relaySource{t.relay}
+}
+
 func (t *terminal) ConnectAgent(cmd *exec.Cmd) {
 	if !t.inputStarted {
 		t.inputStarted = true
 		t.startInput()
 	}
 	t.relay.resetTail()
+	if router := t.sidecars.router; router != nil {
+		router.tap.Begin(0)
+	}
 	setBlocking(t.agentSide) // The last agent may have set O_NONBLOCK.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.agentSide, t.agentSide, t.agentSide
 	cmd.SysProcAttr.Setctty = true
