@@ -101,7 +101,9 @@ func (r *Report) writeFailure(set func(slot, any)) {
 		failure.At = r.At
 	}
 	set(conditionSlot(failure.Class, failure.status(), failure.Subject), failure)
-	set(slot{kind: slotLastFailure}, failure)
+	if !exitedAfterTurn(failure) {
+		set(slot{kind: slotLastFailure}, failure)
+	}
 }
 
 func (r *Report) writeRecovery(set func(slot, any)) {

@@ -45,7 +45,34 @@ func (run runState) inForce(failures []Failure) []Failure {
 			cmp.Compare(a.Subject, b.Subject),
 		)
 	})
-	return failures
+	return promoteFailedTurn(failures)
+}
+
+// ReasonTurnFailed is the reason of an [Exited] agent that ended after its turn had failed.
+// A status shows the turn's failure in its place.
+const ReasonTurnFailed = "turn_failed"
+
+func exitedAfterTurn(f Failure) bool {
+	return f.Class == Exited && f.Reason == ReasonTurnFailed && f.Subject == Agent
+}
+
+// promoteFailedTurn puts the latest failure of a turn in place of the exit that followed it,
+// with that exit's subject and evidence.
+func promoteFailedTurn(failures []Failure) []Failure {
+	exit, turn := slices.IndexFunc(failures, exitedAfterTurn), -1
+	for i, f := range failures {
+		if info, _ := f.Class.Info(); info.ClearedBy == ByGoodTurn && (turn < 0 || f.At.After(failures[turn].At)) {
+			turn = i
+		}
+	}
+	if exit < 0 || turn < 0 {
+		return failures
+	}
+	cause, ending := failures[turn], failures[exit].Evidence
+	cause.Subject = Agent
+	cause.Evidence.ExitCode, cause.Evidence.UptimeMS, cause.Evidence.PostMortem = ending.ExitCode, ending.UptimeMS, ending.PostMortem
+	failures[exit] = cause
+	return slices.Delete(failures, turn, turn+1)
 }
 
 // status applies the first rule that holds. conditions come from inForce.

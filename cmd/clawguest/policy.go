@@ -14,31 +14,43 @@ import (
 func newPolicy() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "policy",
-		Short:   "Make OpenClaw's config match the sandbox, or undo that",
+		Short:   "Make the agent's config match the sandbox, or undo that",
 		Example: "  clawguest policy apply --model-timeout 90s\n  clawguest policy remove",
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("policy needs apply or remove; see clawguest policy --help")
 		},
 	}
-	command.AddCommand(newPolicyApply(), newPolicyRemove())
+	command.AddCommand(newPolicyApply(), newPolicyRemove(), newPolicyHook())
 	return command
 }
 
 func newPolicyApply() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
-		Short: "Merge the policy into openclaw.json",
+		Short: "Merge the policy into openclaw.json, or install hooks for Claude Code and Codex",
 		Long: `Switch elevated exec off, deny the browser tool where there is no browser, and
 install the agent's note and the guard plugin. Every other key is kept. A choice
-that is not given stays as it was last applied; policy remove forgets them all.`,
+that is not given stays as it was last applied; policy remove forgets them all.
+
+With --hooks, leave OpenClaw alone and install hooks in /etc/claude-code and
+/etc/codex. They give the model the note, and tell it when a command was killed
+for memory. That takes root, so do it while the image is built.`,
 		Example: `  clawguest policy apply --fallback openai/gpt-5 --model-timeout 90s
-  clawguest policy apply --dry-run`,
+  clawguest policy apply --dry-run
+  clawguest policy apply --hooks`,
 		Args: noArguments,
 	}
 	flags := addSettings(command, settings.Policy|settings.Hub)
 	dryRun := command.Flags().Bool("dry-run", false, "show the difference, with secrets masked, and change nothing")
+	withHooks := command.Flags().Bool("hooks", false, "install hooks for Claude Code and Codex, in place of OpenClaw's policy")
+	for _, onlyForOpenClaw := range []string{"fallback", "model-timeout", "elevated"} {
+		command.MarkFlagsMutuallyExclusive("hooks", onlyForOpenClaw)
+	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *withHooks {
+			return failed(installHooks(*dryRun))
+		}
 		client, err := flags.open(command, !*dryRun)
 		if err != nil {
 			return err
@@ -58,8 +70,8 @@ that is not given stays as it was last applied; policy remove forgets them all.`
 func newPolicyRemove() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "remove",
-		Short:   "Take the policy out of openclaw.json",
-		Long:    "Undo clawguest's part of openclaw.json, and delete the plugin and the note. Do this before uninstalling.",
+		Short:   "Take the policy out of openclaw.json, and the hooks out of /etc",
+		Long:    "Undo clawguest's part of openclaw.json, and delete the plugin, the note and\nany hooks for Claude Code and Codex. Do this before uninstalling.",
 		Example: "  clawguest policy remove",
 		Args:    noArguments,
 	}
@@ -70,7 +82,8 @@ func newPolicyRemove() *cobra.Command {
 			return err
 		}
 		result, err := client.RemovePolicy(command.Context())
-		return printPolicy(result, err, "policy removed")
+		// Neither half is left in place because the other has failed.
+		return failed(errors.Join(printPolicy(result, err, "policy removed"), removeHooks()))
 	}
 	return command
 }

@@ -71,6 +71,9 @@ func describeStatus(doc report.Document, now time.Time) string {
 	if doc.Status == report.StatusOffline {
 		row("last seen", "%s ago; what follows is as it stood then", since(doc.LastSeen))
 	}
+	if run := doc.Run; run != nil && run.AgentKind == report.AgentKindStream {
+		row("kind", "%s %s %s", run.AgentKind, run.AgentName, run.AgentVersion)
+	}
 	for _, p := range doc.Processes {
 		row(p.Name, "%s", describeProcess(p))
 	}

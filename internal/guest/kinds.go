@@ -1,15 +1,17 @@
 package guest
 
 import (
-	"context"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/agent/command"
 	"github.com/clawguest/clawguest/internal/agent/openclaw"
+	"github.com/clawguest/clawguest/internal/agent/stream"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/policy/hooks"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 )
@@ -23,21 +25,23 @@ func ChooseAgent(s settings.Settings, argv []string) NewAgent {
 	if s.Kind == report.AgentKindOpenClaw || s.Kind == settings.KindAuto && openclaw.IsCommand(argv) {
 		return func(host agent.Host) agent.Agent { return openclaw.New(installation, policyChoices(s), host) }
 	}
-	return func(agent.Host) agent.Agent {
-		return commandAgent{command.Agent{Command: argv, DefaultWorkspace: installation.Workspace()}, s}
+	plain := command.Agent{Command: argv, DefaultWorkspace: installation.Workspace(), Findings: ignoredSettings(s)}
+	if s.Kind == report.AgentKindCommand {
+		return func(agent.Host) agent.Agent { return plain }
 	}
+	options := stream.Options{Certain: s.Kind == report.AgentKindStream, Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed()}
+	if options.Hooks {
+		// A hook inherits the agent's environment, and has no other way to find a state folder that a flag named.
+		_ = os.Setenv("CLAWGUEST_STATE_DIR", s.StateDir)
+	}
+	return func(host agent.Host) agent.Agent { return stream.New(plain, options, host) }
 }
 
-// commandAgent is any command, with a warning for the settings that only OpenClaw would heed.
-type commandAgent struct {
-	command.Agent
-	settings settings.Settings
-}
-
-func (a commandAgent) Prepare(context.Context, map[string]report.Capability) []catalog.Finding {
+// ignoredSettings warns of the settings that only OpenClaw would heed.
+func ignoredSettings(s settings.Settings) []catalog.Finding {
 	var ignored []string
 	for flag, given := range map[string]bool{
-		"--fallback": len(a.settings.Fallbacks) > 0, "--model-timeout": a.settings.ModelTimeout != 0, "--elevated": a.settings.Elevated != "",
+		"--fallback": len(s.Fallbacks) > 0, "--model-timeout": s.ModelTimeout != 0, "--elevated": s.Elevated != "",
 	} {
 		if given {
 			ignored = append(ignored, flag)

@@ -6,18 +6,20 @@ package retry
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
 )
 
 // Prompt goes out with a user's authority, so no guest has a say in it.
 var Prompt = string(catalog.TurnRetryPrompt)
 
-// FailedTurn returns the latest failure in force that a retry may mend, or nil.
+// FailedTurn returns the latest failure in force that a retry may mend, or nil. A sub-agent's is its parent's to deal with.
 func FailedTurn(doc report.Document) (latest *report.Failure) {
 	for i, failure := range doc.Conditions {
-		if catalog.IsFailedTurn(failure.Class) && (latest == nil || failure.At.After(latest.At)) {
+		if catalog.IsFailedTurn(failure.Class) && !strings.HasPrefix(failure.Subject, turns.SubAgentSubject("")) && (latest == nil || failure.At.After(latest.At)) {
 			latest = &doc.Conditions[i]
 		}
 	}
@@ -40,6 +42,8 @@ func Resuming(doc report.Document) bool {
 // PromptObstacle says why no prompt may be sent now, and is empty if one may.
 func PromptObstacle(doc report.Document) string {
 	switch {
+	case isStream(doc):
+		return string(catalog.StreamNoRetry)
 	case doc.Status == report.StatusOffline:
 		return "the guest is offline"
 	case doc.Terminal:
@@ -57,8 +61,12 @@ func PromptObstacle(doc report.Document) string {
 
 // Obstacle says why a retry is of no use now, and is empty if it is of use.
 func Obstacle(doc report.Document) string {
-	if !doc.Terminal && FailedTurn(doc) == nil {
+	if !doc.Terminal && !isStream(doc) && FailedTurn(doc) == nil {
 		return "no turn has failed"
 	}
 	return PromptObstacle(doc)
+}
+
+func isStream(doc report.Document) bool {
+	return doc.Run != nil && doc.Run.AgentKind == report.AgentKindStream
 }

@@ -18,6 +18,8 @@ type Agent struct {
 	Command []string
 	// DefaultWorkspace is where it works unless the settings name another folder.
 	DefaultWorkspace string
+	// Findings are its lines of the checklist.
+	Findings []catalog.Finding
 }
 
 var _ agent.Agent = Agent{}
@@ -35,7 +37,9 @@ func (Agent) Inherit(report.Document, bool) {}
 func (Agent) Needs() probes.Needs { return probes.Needs{} }
 
 // Prepare has nothing to prepare.
-func (Agent) Prepare(context.Context, map[string]report.Capability) []catalog.Finding { return nil }
+func (a Agent) Prepare(context.Context, map[string]report.Capability) []catalog.Finding {
+	return a.Findings
+}
 
 // Capabilities are those of the sandbox, which has no elevated mode.
 func (Agent) Capabilities(probed map[string]report.Capability) map[string]report.Capability {

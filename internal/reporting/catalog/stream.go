@@ -1,0 +1,23 @@
+package catalog
+
+import (
+	"github.com/clawguest/clawguest/report"
+)
+
+// What is said only of an agent that prints its turns as JSON lines.
+var (
+	// StreamEndedAfterFailure is given the remedy of the turn's failure. A fold shows that failure in its place,
+	// and the first release's fold, which would drop the turn's failure at a clean stop, shows both.
+	StreamEndedAfterFailure = cause(Cause{Class: report.Exited, Reason: report.ReasonTurnFailed,
+		Sentence: "agent ended after its turn failed with {name}",
+		Remedy:   "Mend the cause of the turn's failure, then start a new run."})
+	StreamNoAnswer = cause(Cause{Class: report.ModelError, Reason: "no_answer",
+		Sentence: "model calls get no answer: they time out, or the connection fails",
+		Remedy:   "Check the provider's status, and that the sandbox can reach it. Then send the prompt again."})
+
+	StreamAwaitsInput = warning(Warning{Code: "turn_not_begun",
+		Sentence: "one-shot agent has not begun its turn, and may be waiting for the end of its stdin",
+		Remedy:   "Close its stdin, or run it without --stdin."})
+
+	StreamNoRetry = phrase("only the program that feeds this agent's stdin can prompt it; send the prompt again from there")
+)
