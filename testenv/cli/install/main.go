@@ -1,0 +1,29 @@
+// Install puts the newest Claude Code and Codex in the test cache, and with the
+// argument "all" the older releases too. The tests themselves have no network.
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/clawguest/clawguest/testenv/cli"
+)
+
+func main() {
+	releases := cli.Newest()
+	switch {
+	case slices.Equal(os.Args[1:], []string{"all"}):
+		releases = append(releases, cli.Older()...)
+	case len(os.Args) > 1:
+		fmt.Fprintln(os.Stderr, "usage: install [all]")
+		os.Exit(2)
+	}
+	for _, release := range releases {
+		if err := release.Install(os.Stderr); err != nil {
+			fmt.Fprintln(os.Stderr, "install:", err)
+			os.Exit(1)
+		}
+		fmt.Println(release)
+	}
+}

@@ -1,0 +1,83 @@
+// Package cli gives tests the real Claude Code and Codex: their releases, and a
+// scratch home in which each talks to a scripted model. It is not Go API.
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/gateway"
+)
+
+// The programs, by the names of their commands.
+const (
+	Claude = "claude"
+	Codex  = "codex"
+)
+
+// Release is one version of one program.
+type Release struct{ Program, Version string }
+
+// Newest lists the releases that CI runs live.
+func Newest() []Release { return []Release{{Claude, "2.1.358"}, {Codex, "0.177.3"}} }
+
+// Older lists the releases that CI knows from recordings.
+func Older() []Release { return []Release{{Claude, "2.1.197"}, {Codex, "0.144.3"}} }
+
+func (r Release) String() string { return r.Program + "-" + r.Version }
+
+func (r Release) npmPackage() string {
+	return map[string]string{Claude: "@anthropic-ai/claude-code", Codex: "@openai/codex"}[r.Program] + "@" + r.Version
+}
+
+// Install puts the release, and Node if need be, in the cache, unless it is there
+// already. The installers' output goes to progress.
+func (r Release) Install(progress io.Writer) error {
+	cache, err := testenv.CacheDir()
+	if err != nil {
+		return err
+	}
+	node, err := gateway.InstallNode(progress)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(cache, r.String())
+	return testenv.WithLock(filepath.Join(cache, "cli.lock"), func() error {
+		if _, err := os.Stat(dir); err == nil {
+			return nil
+		}
+		return gateway.Stage(dir, func(staging string) error {
+			command := exec.Command(filepath.Join(filepath.Dir(node), "npm"), "install", "--global", "--no-audit", "--no-fund", "--prefix", staging, r.npmPackage())
+			command.Env = append(os.Environ(), "PATH="+filepath.Dir(node)+":"+os.Getenv("PATH"))
+			command.Stdout, command.Stderr = progress, progress
+			if err := command.Run(); err != nil {
+				return fmt.Errorf("cannot install %s with npm: %w", r.npmPackage(), err)
+			}
+			return nil
+		})
+	})
+}
+
+// findNode is asked once, since that starts Node.
+var findNode = sync.OnceValue(func() string {
+	cache, _ := testenv.CacheDir()
+	return gateway.FindNode(cache)
+})
+
+// path returns a PATH that has the release and a Node for it. It downloads nothing,
+// since tests run without a network.
+func (r Release) path(t testing.TB) string {
+	t.Helper()
+	cache, err := testenv.CacheDir()
+	testenv.Must(t, err)
+	bin, node := filepath.Join(cache, r.String(), "bin"), findNode()
+	_, err = os.Stat(filepath.Join(bin, r.Program))
+	testenv.Need(t, err == nil && node != "", "needs %s; run: go run ./testenv/cli/install all", r)
+	return bin + ":" + filepath.Dir(node) + ":/usr/local/bin:/usr/bin:/bin"
+}
