@@ -9,7 +9,8 @@ import (
 
 const pluginID = "clawguest-guard"
 
-//go:embed plugin/index.js plugin/package.json plugin/openclaw.plugin.json
+//go:embed plugin/index.js plugin/shared.js plugin/calls.js plugin/answers.js plugin/feed.js
+//go:embed plugin/package.json plugin/openclaw.plugin.json
 var pluginFiles embed.FS
 
 func (p *Policy) pluginDir() string { return filepath.Join(p.target.StateDir, "plugin") }

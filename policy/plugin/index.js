@@ -1,8 +1,11 @@
-// clawguest's guard. It runs inside the OpenClaw gateway, and talks to the guest
-// through two files: it reads guard.json and writes guard.live.
+// clawguest's guard. It runs inside the OpenClaw gateway. It reads the guest's settings from
+// guard.json, and writes guard.live, which names the socket where it tells of model calls.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { noteCall, noteRun } from "./calls.js";
+import { closeFeed, openFeed } from "./feed.js";
+import { ID, remember, shared } from "./shared.js";
 
 /**
  * @typedef {object} Settings The content of guard.json.
@@ -20,40 +23,24 @@ import path from "node:path";
  *
  * @typedef {object} Api The part of OpenClaw's plugin API in use.
  * @property {{ stateDir?: string }} [pluginConfig]
+ * @property {unknown} [config] OpenClaw's config, as it was when the plugin loaded.
+ * @property {{ config?: { current?(): unknown } }} [runtime]
+ * @property {(method: string, handler: (request: any) => unknown, options: object) => void} registerGatewayMethod
  * @property {{ warn(message: string): void }} [logger]
  * @property {(hook: string, handler: (event: any, context: any) => unknown) => void} on
  * @property {(service: { id: string, start(): void, stop(): void }) => void} registerService
  * @property {(handler: (event: any) => unknown, options: object) => void} registerAgentToolResultMiddleware
  */
 
-const ID = "clawguest-guard";
 const SETTINGS_VERSION = 1;
 const REFUSALS_PER_TURN = 2;
 const MARK_CHECK_MS = 1000;
-// No event tells on every release that a turn or a call is over, so the oldest entries go.
-const REMEMBERED = 1000;
 
 // The guest recognises a refusal by its first four words.
 const REFUSAL =
   "elevated exec is unavailable in this sandbox, and asking again will not change that. " +
   "The command did not run. Run it again without the `elevated` parameter. " +
   "If it then fails for lack of privilege, find a way that needs none, or tell the user what is blocked.";
-
-/**
- * OpenClaw may load this module several times in one process, even within a turn.
- * @type {Record<"elevatedCalls" | "killsBefore", Map<string, number>>}
- */
-const shared = (/** @type {any} */ (globalThis)[Symbol.for(`${ID}.1`)] ??= {
-  elevatedCalls: new Map(),
-  killsBefore: new Map(),
-});
-
-/** @type {(map: Map<string, number>, key: string, value: number) => void} */
-function remember(map, key, value) {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > REMEMBERED) map.delete(map.keys().next().value ?? key);
-}
 
 /**
  * Reads the settings afresh, so that a change needs no reload. The guard works without them.
@@ -68,21 +55,26 @@ function readSettings(dir) {
   }
 }
 
-/**
- * Returns NaN, which is neither more nor less than any count, if there is no counter to read.
- * @type {(settings: Settings) => number}
- */
-function oomKills(settings) {
+/** @type {(file: string) => number} */
+function readKills(file) {
   try {
-    return Number(/^oom_kill (\d+)$/m.exec(fs.readFileSync(settings.oomCounter ?? "", "utf8"))?.[1]);
+    return Number(/^oom_kill (\d+)$/m.exec(fs.readFileSync(file, "utf8"))?.[1]);
   } catch {
     return NaN;
   }
 }
 
-/** @type {(call: Call, context: Context | undefined, settings: Settings) => Verdict | undefined} */
-function beforeExec(call, context, settings) {
-  remember(shared.killsBefore, `call ${call.toolCallId ?? context?.toolCallId}`, oomKills(settings));
+/**
+ * Reads the kills for memory by the kernel and by the guest's memory guard. The kernel's count
+ * is NaN, which is neither more nor less than any count, if it cannot be read.
+ * @type {(settings: Settings, dir: string) => number[]}
+ */
+const oomKills = (settings, dir) => [readKills(settings.oomCounter ?? ""), readKills(path.join(dir, "..", "guard-kills")) || 0];
+
+/** @type {(call: Call, context: Context | undefined, dir: string) => Verdict | undefined} */
+function beforeExec(call, context, dir) {
+  const settings = readSettings(dir);
+  remember(shared.killsBefore, `call ${call.toolCallId ?? context?.toolCallId}`, oomKills(settings, dir));
   if (call.params?.elevated !== true) return undefined;
 
   const turn = call.runId ?? context?.runId ?? context?.sessionKey ?? "";
@@ -105,8 +97,8 @@ function memoryNotice(callId, result, dir) {
   if (!key || !Array.isArray(result.content)) return undefined;
 
   const settings = readSettings(dir);
-  const now = oomKills(settings);
-  const rose = now > Number(shared.killsBefore.get(key));
+  const now = oomKills(settings, dir);
+  const rose = shared.killsBefore.get(key)?.some((before, i) => Number(now[i]) > before);
   shared.killsBefore.delete(key);
   if (result.details?.sessionId && result.details.status === "running") remember(shared.killsBefore, job, now);
   if (!rose) return undefined;
@@ -119,14 +111,16 @@ function memoryNotice(callId, result, dir) {
 }
 
 /**
- * Keeps the mark in place for as long as the gateway has this plugin loaded. Only a
+ * Keeps the mark in place, and the feed open, for as long as the gateway has this plugin loaded. Only a
  * gateway starts services, so an `openclaw` command leaves no mark. The guest
  * deletes the mark to ask for fresh proof.
  * @type {(dir: string) => { id: string, start(): void, stop(): void }}
  */
 function markService(dir) {
   const file = path.join(dir, "guard.live");
-  const mark = JSON.stringify({ version: 1, pid: process.pid, load: randomUUID() });
+  let mark = "";
+  /** @type {string | undefined} */
+  let socket;
   /** @type {ReturnType<typeof setInterval> | undefined} */
   let timer;
   /** @type {(step: () => void) => void} */
@@ -140,6 +134,8 @@ function markService(dir) {
   return {
     id: ID,
     start() {
+      quietly(() => (socket ??= openFeed()));
+      mark = JSON.stringify({ version: 1, pid: process.pid, load: randomUUID(), socket });
       const write = () => quietly(() => fs.writeFileSync(file, mark));
       write();
       clearInterval(timer);
@@ -148,10 +144,23 @@ function markService(dir) {
     },
     stop() {
       clearInterval(timer);
+      if (socket) quietly(closeFeed);
+      socket = undefined;
       // On a reload, the next copy may have started already.
       quietly(() => fs.readFileSync(file, "utf8") === mark && fs.unlinkSync(file));
     },
   };
+}
+
+/**
+ * Answers which sessions wait for a command's approval. Before 2026.8 the gateway tells that only
+ * to a client that may approve, and would take such a guest for someone who is going to.
+ * @type {(request: { context: any, respond(ok: boolean, payload: object): void }) => void}
+ */
+function listApprovals({ context, respond }) {
+  const pending = context?.execApprovalManager?.listPendingRecords?.();
+  const sessions = (Array.isArray(pending) ? pending : []).map((record) => ({ key: record?.request?.sessionKey }));
+  respond(true, { sessions });
 }
 
 /** @type {(api: Api) => void} */
@@ -177,15 +186,22 @@ function register(api) {
   const on = safely((hook, handler) => api.on(hook, safely(handler)));
 
   on("before_tool_call", (/** @type {Call} */ call, /** @type {Context} */ context) =>
-    call.toolName === "exec" ? beforeExec(call, context, readSettings(dir)) : undefined,
+    call.toolName === "exec" ? beforeExec(call, context, dir) : undefined,
   );
 
   on("before_prompt_build", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => {
+    safely(noteRun)(context);
     // Calls that carry no run id are counted by session, from the start of the turn.
     shared.elevatedCalls.delete(context?.sessionKey ?? "");
     const { note } = readSettings(dir);
     return typeof note === "string" && note ? { appendSystemContext: note } : undefined;
   });
+
+  on("model_call_started", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) =>
+    noteCall(context, api.runtime?.config?.current?.() ?? api.config),
+  );
+
+  safely(() => api.registerGatewayMethod("clawguest.approvals", listApprovals, { scope: "operator.read" }))();
 
   on("tool_result_persist", (/** @type {{ toolCallId: string, message: Result & { content: unknown[] } }} */ event) => {
     const notice = memoryNotice(event.toolCallId, event.message, dir);
