@@ -12,10 +12,23 @@ import (
 // shownAttempts is how many failed calls in a row each get a report. After that, one in so many does.
 const shownAttempts = 10
 
+// sight says how much is seen of a turn's model calls.
+type sight uint8
+
+const (
+	// secondHand has only the agent's account of them.
+	secondHand sight = iota
+	// noCalls would have seen a call, and there has been none.
+	noCalls
+	// firstHand sees each request and its answer.
+	firstHand
+)
+
 // modelCalls tracks the model calls of one turn, across its attempts.
 type modelCalls struct {
-	// witnessed says that the calls are seen first hand, as [CallStarted] tells.
-	witnessed bool
+	sight sight
+	// truncated says that the output limit cut the reply to the last call.
+	truncated bool
 	// failure is the latest failed call, until one succeeds. Its Attempt is then 0.
 	failure CallFailed
 	// failingSince is when the calls began to fail with no progress between them, or zero.

@@ -3,6 +3,7 @@ package turns_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/turns"
@@ -111,4 +112,51 @@ func TestAnApprovalShowsUntilItIsAnswered(t *testing.T) {
 	f.Observe(turn, f.now, turns.ApprovalRequested{}, turns.ToolFinished{ID: "1"})
 	f.Observe(turn, f.now, reply...)
 	f.expect(named(catalog.TurnAwaitsApproval))
+}
+
+func TestCallsSeenFirstHandOutrankTheAgentsAccount(t *testing.T) {
+	started, answered := turns.CallStarted{}, turns.CallSucceeded{}
+	timeout := turns.ModelError{FromText: catalog.TurnTimedOut}
+	refusal := func(status int) turns.CallFailed { return turns.CallFailed{Status: status} }
+	for name, test := range map[string]struct {
+		facts []turns.Fact
+		want  catalog.Cause
+	}{
+		"an error that is called a timeout":       {[]turns.Fact{started, refusal(500), timeout}, catalog.TurnProviderStatus},
+		"a timeout that is called a success":      {[]turns.Fact{started, turns.CallFailed{Cause: catalog.TurnTimedOut}, turns.Ended{}}, catalog.TurnTimedOut},
+		"a vague refusal that the agent can read": {[]turns.Fact{started, refusal(400), turns.ModelError{FromText: catalog.TurnOverflowed}}, catalog.TurnOverflowed},
+		"a timeout after good calls":              {[]turns.Fact{started, refusal(500), answered, timeout}, catalog.TurnDeadline},
+		"a timeout with no call":                  {[]turns.Fact{turns.NoCallYet{}, timeout}, catalog.TurnNoModelCall},
+		"a timeout of calls that are unseen":      {[]turns.Fact{turns.NoCallYet{}, turns.CallsUnseen{}, timeout}, catalog.TurnTimedOut},
+		"a reply at the output limit":             {[]turns.Fact{started, turns.CallSucceeded{Truncated: true}, turns.Ended{}}, catalog.TurnOutputLimit},
+		"an abort that nobody asked for":          {[]turns.Fact{started, turns.ModelAborted{}, turns.Ended{}}, catalog.TurnCutShort},
+		"a turn that the agent dropped":           {[]turns.Fact{started, answered, turns.ModelAnswered{}}, catalog.TurnCutShort},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.Observe(f.start("a", test.facts...), f.now, turns.Finished{})
+			f.expect(named(test.want))
+			f.expectWarnings()
+		})
+	}
+}
+
+func TestABenchedProviderKeepsTheCauseOfItsRefusal(t *testing.T) {
+	f := newFixture(t)
+	auth := turns.ModelError{FromCode: catalog.TurnUnauthorized}
+	f.start("a", turns.CallStarted{}, turns.CallFailed{Cause: catalog.TurnIntercepted, Status: 403}, auth, turns.Finished{})
+	f.start("a", turns.NoCallYet{}, auth, turns.Finished{})
+	f.expect(named(catalog.TurnIntercepted))
+}
+
+func TestAPromptThatNeverStartsIsAStallUnlessItIsQueued(t *testing.T) {
+	f := newFixture(t)
+	ahead := f.start("a", turns.ToolStarted{})
+	f.Accept(turns.Session{Subject: "b"}, f.now)
+	f.wait(time.Hour)
+	f.Observe(ahead, f.now, reply...)
+	f.wait(timeouts.Stall - 1)
+	f.expect("")
+	f.wait(1)
+	f.expect(named(catalog.TurnStalled))
 }

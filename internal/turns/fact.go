@@ -7,7 +7,8 @@ import (
 )
 
 // Fact is one thing that happened in a turn. No fact holds task content. All count
-// as activity, which defers a stall, except Prompted, Finished, Aborted and Dismissed.
+// as activity, which defers a stall, except Prompted, Finished, Aborted, Dismissed,
+// NoCallYet and CallsUnseen.
 type Fact interface{ fact() }
 
 // Facts about the turn as a whole.
@@ -97,6 +98,12 @@ type (
 
 // Facts about single model calls, which show before the turn has its verdict.
 type (
+	// NoCallYet says that the turn has made no model call, and that any it makes will be seen.
+	NoCallYet struct{}
+
+	// CallsUnseen says that the turn may make model calls that are not seen first hand.
+	CallsUnseen struct{}
+
 	// CallStarted says that a request to the provider was seen first hand. From then on the
 	// turn's calls outrank any [ModelError], and only [CallSucceeded] ends a row of failures.
 	CallStarted struct{}
@@ -116,8 +123,8 @@ type (
 		Attempt int
 	}
 
-	// CallSucceeded says that a model call got its whole reply.
-	CallSucceeded struct{}
+	// CallSucceeded says that a model call got its whole reply, or all that the output limit allows.
+	CallSucceeded struct{ Truncated bool }
 )
 
 // Facts about tool calls. A turn cannot stall while a tool runs.
@@ -210,6 +217,8 @@ func (ModelError) fact()         {}
 func (FallbackStarted) fact()    {}
 func (FallbackAnswered) fact()   {}
 func (FallbacksExhausted) fact() {}
+func (NoCallYet) fact()          {}
+func (CallsUnseen) fact()        {}
 func (CallStarted) fact()        {}
 func (BytesReceived) fact()      {}
 func (CallFailed) fact()         {}

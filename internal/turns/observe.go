@@ -3,8 +3,6 @@ package turns
 import (
 	"cmp"
 	"time"
-
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 )
 
 // MaxPause limits how long an announced pause defers a stall.
@@ -43,6 +41,10 @@ func (j *Judge) apply(t *Turn, fact Fact, now time.Time) {
 		}
 	case Dismissed:
 		t.state = StateDismissed
+	case NoCallYet:
+		t.calls.sight = noCalls
+	case CallsUnseen:
+		t.calls.sight = secondHand
 	default:
 		t.noteActivity(now)
 		j.applyActivity(t, fact, now)
@@ -83,8 +85,7 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 		t.previous, t.waitingSince, t.approvalSince = nil, now, time.Time{}
 		j.finishTool(t, f, now)
 	case ApprovalRequested:
-		t.approvalSince = now
-		j.conditions.raise(t, j.word(catalog.TurnAwaitsApproval), catalog.Facts{}, now)
+		j.awaitApproval(t, now)
 	case ApprovalAnswered:
 		t.approvalSince = time.Time{}
 		j.conditions.clearApproval(t)
@@ -98,15 +99,16 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 func (j *Judge) applyCallFact(t *Turn, fact Fact, now time.Time) {
 	switch f := fact.(type) {
 	case CallStarted:
-		t.calls.witnessed = true
+		t.calls.sight, t.calls.truncated = firstHand, false
 	case BytesReceived, ModelOutput:
 		t.calls.failingSince = time.Time{}
 	case CallFailed:
 		j.callFailed(t, f, now)
 	case CallSucceeded:
+		t.calls.truncated = f.Truncated
 		j.callSucceeded(t)
 	case ModelAnswered:
-		if !t.calls.witnessed {
+		if t.calls.sight != firstHand {
 			j.callSucceeded(t)
 		}
 	}

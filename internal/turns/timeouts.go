@@ -18,17 +18,26 @@ type Timeouts struct {
 // Advance gives the verdicts and reports the stalls that are due by now.
 func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 	for _, t := range j.turns {
-		switch at, set := t.deadline(timeouts); {
+		switch at, set := j.deadline(t, timeouts); {
 		case !set || now.Before(at):
 		case t.state == StateEnding:
 			j.conclude(t)
 		case t.onlyFails():
-			j.reportFailure(t, t.calls.failure.Cause, t.calls.failure.Status, now)
-			t.stalled = true
+			j.reportEndlessRetries(t, now)
 		default:
 			j.reportStall(t, now)
 		}
 	}
+}
+
+func (j *Judge) reportEndlessRetries(t *Turn, now time.Time) {
+	call := t.calls.failure
+	if call.Cause.Class == report.ModelTimeout {
+		// What became of the fallbacks is not known yet.
+		call.Cause = catalog.ForAnyAgent(call.Cause)
+	}
+	t.stalled = true
+	j.conditions.raise(t, j.word(call.Cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: call.Status}}, now)
 }
 
 func (j *Judge) reportStall(t *Turn, now time.Time) {
@@ -59,21 +68,33 @@ func (j *Judge) Paused(pause time.Duration, now time.Time) {
 // NextDeadline returns when Advance next has something to do, or the zero time for never.
 func (j *Judge) NextDeadline(timeouts Timeouts) (next time.Time) {
 	for _, t := range j.turns {
-		if at, set := t.deadline(timeouts); set && (next.IsZero() || at.Before(next)) {
+		if at, set := j.deadline(t, timeouts); set && (next.IsZero() || at.Before(next)) {
 			next = at
 		}
 	}
 	return next
 }
 
-// deadline returns when an ending turn is judged, or a running one stalls.
-func (t *Turn) deadline(timeouts Timeouts) (at time.Time, set bool) {
-	if t.state == StateEnding {
-		return t.lastActivity.Add(timeouts.Verdict), true
-	}
+// deadline returns when an ending turn is judged, or an open one stalls.
+func (j *Judge) deadline(t *Turn, timeouts Timeouts) (at time.Time, set bool) {
 	since := t.lastActivity
-	if t.onlyFails() {
+	switch {
+	case t.state == StateEnding:
+		return since.Add(timeouts.Verdict), true
+	case !t.Open() || t.stalled || len(t.tools.running) > 0 || !t.approvalSince.IsZero():
+		return time.Time{}, false
+	case t.onlyFails():
 		since = t.calls.failingSince
+	case t.state == StateAccepted:
+		// It may be queued behind the others.
+		for _, other := range j.turns {
+			if other.state == StateRunning {
+				return time.Time{}, false
+			}
+			if other.lastActivity.After(since) {
+				since = other.lastActivity
+			}
+		}
 	}
-	return since.Add(timeouts.Stall), t.state == StateRunning && !t.stalled && len(t.tools.running) == 0 && t.approvalSince.IsZero()
+	return since.Add(timeouts.Stall), true
 }

@@ -59,6 +59,14 @@ func (j *Judge) finishTool(t *Turn, call ToolFinished, now time.Time) {
 	j.reportLoop(t, t.tools.finish(call, now), call.Name, now)
 }
 
+// awaitApproval raises its failure at once, since nobody may be there to ask. One in force is not raised again.
+func (j *Judge) awaitApproval(t *Turn, now time.Time) {
+	t.approvalSince = cmp.Or(t.approvalSince, now)
+	if c := j.conditions.find(catalog.TurnAwaitsApproval.Class, t.session.Subject); c == nil || !c.awaitsApproval() || c.turnID != t.ID {
+		j.conditions.raise(t, j.word(catalog.TurnAwaitsApproval), catalog.Facts{}, now)
+	}
+}
+
 func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
 	errorLoop := found.cause.Class == report.ToolErrorLoop
 	if found.count == 0 || errorLoop && t.tools.looped {

@@ -11,7 +11,7 @@ type State uint8
 
 // The states of a turn.
 const (
-	// StateAccepted has its prompt, and has not started. It cannot stall.
+	// StateAccepted has its prompt, and has not started. It stalls only while no other turn runs.
 	StateAccepted State = iota
 	// StateRunning is waiting on a model or a tool.
 	StateRunning

@@ -14,10 +14,10 @@ func (j *Judge) conclude(t *Turn) {
 	}
 	t.state = StateJudged
 	defer j.clearCallWarning(t)
-	cause, status, failed := t.cause()
+	cause, status, failed := j.causeOf(t)
 	switch {
 	case failed:
-		j.reportFailure(t, cause, status, t.endedAt)
+		j.reportFailure(t, cause, status)
 	case !t.attempt.failing():
 		// This turn clears the failures from before its session was created, and those of
 		// background sessions, so the ones that still await their verdict are raised first.
@@ -33,22 +33,17 @@ func (j *Judge) conclude(t *Turn) {
 	}
 }
 
-// cause weighs the turn's last attempt against what is known of its model calls.
-func (t *Turn) cause() (cause catalog.Cause, status int, failed bool) {
-	cause, failed = t.attempt.cause()
-	if call := t.calls.failure; failed && call.Attempt > 0 && (t.calls.witnessed || cause == catalog.TurnFailed) {
-		return call.Cause, call.Status, true
-	}
-	return cause, t.attempt.status, failed
-}
-
 // finish judges a turn that the agent no longer runs, whether or not its end was seen.
 func (j *Judge) finish(t *Turn, now time.Time) {
 	if t.Open() {
 		if t.previous != nil && !t.attempt.failing() {
 			t.attempt = *t.previous
 		}
-		if !t.attempt.failing() && !t.attempt.streamed {
+		switch {
+		case t.attempt.failing():
+		case t.calls.sight == firstHand:
+			t.attempt.aborted = !t.attempt.complete
+		case !t.attempt.streamed:
 			t.state = StateJudged // nothing shows how it went
 			j.clearCallWarning(t)
 		}
@@ -71,7 +66,7 @@ func (j *Judge) closeEarlierTurns(t *Turn) {
 	}
 }
 
-func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int, at time.Time) {
+func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int) {
 	if cause.Class == report.ModelTimeout {
 		switch {
 		case t.triedFallback:
@@ -83,7 +78,7 @@ func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int, at time.
 	// A turn that runs again and fails the same way is reported once.
 	if cause != t.failure {
 		t.failure = cause
-		j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: status}}, at)
+		j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: status}}, t.endedAt)
 	}
 }
 

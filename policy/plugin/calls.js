@@ -13,6 +13,7 @@ import { remember, shared } from "./shared.js";
  * @property {number} at When it last changed, in milliseconds since 1970.
  * @property {boolean} scheduled Whether OpenClaw began it on a timer, or for its own upkeep.
  * @property {number} requests
+ * @property {boolean} [unseen] Whether the last call ended with no request that could be seen.
  * @property {number} bytes Of replies, without keep-alives and refusals.
  * @property {number} answered How many requests got a whole reply.
  * @property {number} failures How many requests have failed since the last of those.
@@ -24,6 +25,7 @@ import { remember, shared } from "./shared.js";
  * @typedef {object} Call
  * @property {Run} run
  * @property {number} startedAt
+ * @property {boolean} [seen] Whether it has made a request.
  * @property {number} timeoutMs The silence after which OpenClaw gives the call up.
  *
  * @typedef {object} Exchange One HTTP request of a call. A provider's client may make several.
@@ -91,6 +93,18 @@ export function noteCall(context, config) {
 }
 
 /**
+ * Notes the end of a model call. One makes no request if the provider's name cannot be resolved,
+ * and none that shows if its transport is not undici.
+ * @type {(context: Context | undefined) => void}
+ */
+export function noteCallEnded(context) {
+  const call = shared.calls.get(context?.trace?.spanId ?? "");
+  if (!call || call.seen) return;
+  call.run.unseen = true;
+  publish(call.run);
+}
+
+/**
  * Finds a header in undici's list of names and values, or in the object that it has for HTTP/2.
  * @type {(headers: any, name: string) => string}
  */
@@ -132,10 +146,11 @@ function onEnd({ request, error }) {
     fail(run, { status, html, code: html ? undefined : refusalCode(body, encoding) });
   } else if (status < 300) {
     const { code, complete, truncated } = streamEnding(body);
-    // OpenClaw may abort a request as soon as it has read the last event.
+    // OpenClaw may abort a request as soon as it has read the last event. In a compressed
+    // stream that event cannot be read, so an abort that is no timeout counts as the end.
     const kind = error && !complete ? errorKind(exchange, error) : undefined;
     if (code || kind) fail(run, code ? { code } : { error: kind });
-    else if (complete || !error) Object.assign(run, { answered: run.answered + 1, failures: 0, failure: undefined, truncated });
+    else if (complete || !error || encoding) Object.assign(run, { answered: run.answered + 1, failures: 0, failure: undefined, truncated });
   }
   publish(run);
 }
@@ -145,8 +160,8 @@ function onCreate({ request }) {
   const call = shared.calls.get(header(request.headers, "traceparent").split("-")[2] ?? "");
   if (!call) return;
   exchanges.set(request, { call, progressAt: call.startedAt, chunks: [], kept: 0, status: 0, html: false, encoding: "" });
-  call.run.requests++;
-  call.run.truncated = false;
+  call.seen = true;
+  Object.assign(call.run, { requests: call.run.requests + 1, unseen: undefined, truncated: undefined });
   publish(call.run);
 }
 

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { noteCall, noteRun } from "./calls.js";
+import { noteCall, noteCallEnded, noteRun } from "./calls.js";
 import { closeFeed, openFeed } from "./feed.js";
 import { ID, remember, shared } from "./shared.js";
 
@@ -200,6 +200,7 @@ function register(api) {
   on("model_call_started", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) =>
     noteCall(context, api.runtime?.config?.current?.() ?? api.config),
   );
+  on("model_call_ended", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => noteCallEnded(context));
 
   safely(() => api.registerGatewayMethod("clawguest.approvals", listApprovals, { scope: "operator.read" }))();
 

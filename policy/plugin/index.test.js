@@ -95,6 +95,14 @@ test("tells of a kill during a command, and not of one before it", (t) => {
   assert.equal(guard.finish(guard.start()), "out");
 });
 
+test("tells of a kill by the memory guard, even with no counter of the kernel's", (t) => {
+  const guard = load(t);
+  fs.rmSync(guard.file("events"));
+  const call = guard.start();
+  fs.writeFileSync(guard.file("../guard-kills"), "version 1\noom_kill 1\n");
+  assert.match(guard.finish(call), /killed for lack of memory/);
+});
+
 test("follows a command into the background", (t) => {
   const guard = load(t);
   const running = { status: "running", sessionId: "calm-reef" };

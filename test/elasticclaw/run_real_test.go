@@ -25,29 +25,36 @@ import (
 // continuing is in the hub's continuation, and resuming in the gateway's own.
 const continuing, resuming = "cut short by a failure", "interrupted by a gateway restart"
 
-// TestRealRun takes one claw through its life. Each step starts from a healthy claw.
-func TestRealRun(t *testing.T) {
-	gateway.EachPinnedRelease(t, func(t *testing.T, release gateway.Release) {
-		r := newRig(t, release)
-		r.bootstrapTwice()
-		bridge := r.startBridge()
-		r.oomKillInAToolCall()
-		r.killWhileWaitingOnTheModel(release.Version != "2026.5.20")
-		r.turnFailsWhileTheGuestIsDead()
-		r.guestAndGatewayDie()
-		r.secretChanges()
-		r.bridgeDiesInATurn(bridge)
-		if reason := r.claw.StopReason(); reason != "" {
-			t.Fatalf("the claw was stopped: %s", reason)
-		}
-		r.continuationFails()
+func TestRealRun(t *testing.T) { gateway.EachRelease(t, liveALife) }
 
-		r.mustExec(elasticclaw.Stop())
-		r.awaitHub(func(doc report.Document) bool { return doc.Terminal })
-		if _, body := r.call(http.MethodGet, "/incarnations"); !strings.Contains(body, `"first_cause":{"class":"oom_killed"`) {
-			t.Errorf("the sandbox's first cause is not the OOM kill: %s", body)
-		}
-	})
+// TestCompatRun is TestRealRun on the other releases that ElasticClaw has pinned.
+func TestCompatRun(t *testing.T) {
+	for _, version := range gateway.Pinned()[1:] {
+		t.Run(version, func(t *testing.T) { liveALife(t, gateway.Find(t, version)) })
+	}
+}
+
+// liveALife takes one claw through its life. Each step starts from a healthy claw.
+func liveALife(t *testing.T, release gateway.Release) {
+	r := newRig(t, release)
+	r.bootstrapTwice()
+	bridge := r.startBridge()
+	r.oomKillInAToolCall()
+	r.killWhileWaitingOnTheModel(release.Version != "2026.5.20")
+	r.turnFailsWhileTheGuestIsDead()
+	r.guestAndGatewayDie()
+	r.secretChanges()
+	r.bridgeDiesInATurn(bridge)
+	if reason := r.claw.StopReason(); reason != "" {
+		t.Fatalf("the claw was stopped: %s", reason)
+	}
+	r.continuationFails()
+
+	r.mustExec(elasticclaw.Stop())
+	r.awaitHub(func(doc report.Document) bool { return doc.Terminal })
+	if _, body := r.call(http.MethodGet, "/incarnations"); !strings.Contains(body, `"first_cause":{"class":"oom_killed"`) {
+		t.Errorf("the sandbox's first cause is not the OOM kill: %s", body)
+	}
 }
 
 func (r *rig) bootstrapTwice() {

@@ -35,6 +35,11 @@ type Client struct {
 	pending map[string]chan response
 	calls   int
 	events  []Frame
+
+	// listing guards the rest: the latest session list, and when it was asked for.
+	listing  sync.Mutex
+	listed   []sessionRow
+	listedAt time.Time
 }
 
 type response struct {
@@ -76,6 +81,8 @@ func dial(port int, auth object) (*Client, error) {
 	go c.read()
 	err = c.Call("connect", object{
 		"minProtocol": 3, "maxProtocol": 9, "role": "operator", "scopes": []string{"operator.admin"}, "auth": auth,
+		// Without this, 2026.9.6 does not take the client for one that can approve a command.
+		"caps":   []string{"exec-approvals"},
 		"client": object{"id": "gateway-client", "version": "0", "platform": "linux", "mode": "backend"},
 	}, nil)
 	if err == nil {

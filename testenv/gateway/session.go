@@ -12,14 +12,8 @@ import (
 // NewSession creates a session of the main agent and returns its key.
 func (c *Client) NewSession(t testing.TB) string {
 	t.Helper()
-	return c.NewSessionOf(t, "main")
-}
-
-// NewSessionOf creates a session of the given agent and returns its key.
-func (c *Client) NewSessionOf(t testing.TB, agent string) string {
-	t.Helper()
 	var created struct{ Key string }
-	testenv.Must(t, c.Call("sessions.create", object{"agentId": agent}, &created))
+	testenv.Must(t, c.Call("sessions.create", object{"agentId": "main"}, &created))
 	return created.Key
 }
 
@@ -41,18 +35,32 @@ func (c *Client) Abort(t testing.TB, session string) {
 // asks, since no event means that on every release.
 func (c *Client) Wait(t testing.TB, session string) {
 	t.Helper()
-	type row struct {
-		Key          string
-		HasActiveRun bool
-	}
-	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); time.Sleep(time.Second) {
-		var list struct{ Sessions []row }
-		testenv.Must(t, c.Call("sessions.list", object{}, &list))
-		if slices.Contains(list.Sessions, row{Key: session}) {
+	for began := time.Now(); time.Since(began) < startPatience; time.Sleep(time.Second) {
+		if slices.Contains(c.sessionsSince(t, began), sessionRow{Key: session}) {
 			return
 		}
 	}
 	t.Fatalf("the turn in %s has not ended after %s", session, startPatience)
+}
+
+type sessionRow struct {
+	Key          string
+	HasActiveRun bool
+}
+
+// sessionsSince returns a recent session list that was asked for after a time. Turns that
+// wait side by side share it, since a list costs the gateway much.
+func (c *Client) sessionsSince(t testing.TB, after time.Time) []sessionRow {
+	t.Helper()
+	c.listing.Lock()
+	defer c.listing.Unlock()
+	if c.listedAt.Before(after) || time.Since(c.listedAt) > time.Second {
+		var list struct{ Sessions []sessionRow }
+		askedAt := time.Now()
+		testenv.Must(t, c.Call("sessions.list", object{"limit": 200}, &list))
+		c.listed, c.listedAt = list.Sessions, askedAt
+	}
+	return c.listed
 }
 
 // Turn sends a message, waits for the turn's end, and returns the reply, which is

@@ -51,7 +51,7 @@ var (
 		Remedy:   "Ask the agent to continue in smaller steps, or raise the model's limit on output tokens."})
 	TurnFailed = cause(Cause{Class: report.ModelError, Reason: "unclassified",
 		Sentence: "turn ended in an error of a kind that clawguest does not know",
-		Remedy:   "Read the agent's log for the error, then retry the turn."})
+		Remedy:   "Retry the turn. With --seal-to, the post-mortem has the error."})
 )
 
 // How a turn fails while its model does not.
@@ -163,13 +163,13 @@ var (
 
 	TurnsUnseen = warning(Warning{Code: "turns_unwatched",
 		Sentence: "turns are not being watched: no connection to the gateway on port {port}",
-		Remedy:   "Check that gateway.port is the port that the gateway listens on, at loopback and without TLS."})
+		Remedy:   "Check that no wrapper script gives the gateway another port or config than openclaw.json and the command line do."})
 	TurnsUnseenCredentials = warning(Warning{Code: "turns_unwatched",
 		Sentence: "turns are not being watched: the gateway refuses the credentials in its config",
-		Remedy:   "Restart the agent, so that the gateway and openclaw.json agree."})
+		Remedy:   "Restart the agent. If a wrapper script sets the secret, set it in clawguest's own environment instead."})
 	TurnsUnseenRefused = warning(Warning{Code: "turns_unwatched",
 		Sentence: "turns are not being watched: the gateway does not admit an observer",
-		Remedy:   "Read the agent's log for the reason. This OpenClaw release may need a newer clawguest."})
+		Remedy:   "Use a newer clawguest, or an OpenClaw release that this one was tested on."})
 	TurnsUnseenConfig = warning(Warning{Code: "turns_unwatched",
 		Sentence: "turns are not being watched: OpenClaw's config cannot be read",
 		Remedy:   "Correct openclaw.json; openclaw config validate names the fault."})
@@ -188,7 +188,7 @@ var (
 	TurnRetryResuming   = phrase("the gateway may resume the turn by itself; retry once it has")
 	TurnRetryGone       = phrase("the failed session is no longer among the gateway's recent sessions")
 	TurnRetryNoGateway  = phrase("cannot reach the gateway; retry once the agent is running")
-	TurnRetryRefused    = phrase("the gateway refused the retry; its log says why")
+	TurnRetryRefused    = phrase("the gateway refused the retry; send the prompt from a chat instead")
 	TurnRetryUnanswered = phrase("the gateway did not confirm the retry; asking again cannot start a second turn")
 )
 

@@ -23,7 +23,7 @@ var forAnyAgent = rewordings([]rewording{
 	{[]Cause{TurnEmpty}, Cause{Remedy: sendAgain}},
 	{[]Cause{TurnProviderUnreachable}, Cause{Remedy: "Check that the sandbox can reach the provider, then send the prompt again."}},
 	{[]Cause{TurnModelUnknown}, Cause{Sentence: "model is unknown to its provider", Remedy: "Correct the model's name, then send the prompt again."}},
-	{[]Cause{TurnFailed}, Cause{Remedy: "Read the error at the end of the turn in the agent's output, then send the prompt again."}},
+	{[]Cause{TurnFailed}, Cause{Remedy: "Send the prompt again. With --seal-to, the post-mortem has the error."}},
 	{[]Cause{TurnDeadline}, Cause{Remedy: "Raise the agent's limit on a turn's time, or ask it to continue."}},
 	{[]Cause{TurnCutShort}, Cause{Remedy: askToContinue}},
 	{[]Cause{TurnAwaitsApproval}, Cause{Remedy: "Answer the request. If nobody attends this agent, start it with approvals off."}},

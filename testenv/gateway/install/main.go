@@ -1,6 +1,6 @@
 // Install puts OpenClaw releases in the test cache: those that its arguments name,
-// or else those that CLAWGUEST_TEST_OPENCLAW does. `make test-real` runs it first,
-// since the tests themselves have no network.
+// or else those that CLAWGUEST_TEST_OPENCLAW does. "compat" names those of `make compat`.
+// make runs it first, since the tests themselves have no network.
 package main
 
 import (
@@ -12,8 +12,11 @@ import (
 
 func main() {
 	versions := os.Args[1:]
-	if len(versions) == 0 {
+	switch {
+	case len(versions) == 0:
 		versions = gateway.Versions(gateway.Pinned()...)
+	case versions[0] == "compat":
+		versions = gateway.Versions(gateway.Compat()...)
 	}
 	for _, version := range versions {
 		release, err := gateway.Install(version, os.Stderr)

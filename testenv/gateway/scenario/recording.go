@@ -2,76 +2,96 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/agent/openclaw/callfeed"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
 )
 
-// A recording is JSON lines: a header, and then the events of one session.
-const formatVersion = 1
+// A file of recordings is compressed JSON lines: a header, and then one line for each scenario.
+const formatVersion = 2
 
 type header struct {
-	Version  int    `json:"version"`
-	OpenClaw string `json:"openclaw"`
-	IdleMS   int64  `json:"idle_ms"`
+	Version int `json:"version"`
 }
 
-// Recording is what a gateway said of one session.
+// Recording is what a gateway and its guard plugin said of one session. Its times are
+// in milliseconds since its first entry.
 type Recording struct {
-	Entries []Entry
-	// Idle is the time from which the gateway listed the session as having no run.
-	Idle time.Duration
+	Scenario string `json:"scenario"`
+	// IdleMS is the time from which the gateway listed the session as having no run.
+	IdleMS int64 `json:"idle_ms"`
+	// ApprovalMS, unless 0, is the time from which it waited for an approval.
+	ApprovalMS int64   `json:"approval_ms,omitempty"`
+	Entries    []Entry `json:"entries"`
 }
 
-// Entry is one recorded event.
+// Entry is one of the gateway's events, or one of the plugin's records.
 type Entry struct {
-	// MS is the time since the recording's first event.
-	MS    int64           `json:"ms"`
-	Frame json.RawMessage `json:"frame"`
+	MS    int64            `json:"ms"`
+	Frame json.RawMessage  `json:"frame,omitempty"`
+	Calls *callfeed.Record `json:"calls,omitempty"`
 }
 
-// After is the entry's time as a duration.
-func (e Entry) After() time.Duration { return time.Duration(e.MS) * time.Millisecond }
-
-// Load reads a recording.
-func Load(t testing.TB, path string) Recording {
+// Load reads a file of recordings.
+func Load(t testing.TB, path string) (recordings []Recording) {
 	t.Helper()
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	testenv.Must(t, err)
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	testenv.Must(t, err)
+	decoder := json.NewDecoder(text)
 	var head header
 	testenv.Must(t, decoder.Decode(&head))
 	if head.Version != formatVersion {
 		t.Fatalf("%s has format %d, and this test reads %d; record it again", path, head.Version, formatVersion)
 	}
-	recording := Recording{Idle: time.Duration(head.IdleMS) * time.Millisecond}
 	for decoder.More() {
-		var entry Entry
-		testenv.Must(t, decoder.Decode(&entry))
-		recording.Entries = append(recording.Entries, entry)
+		var recording Recording
+		testenv.Must(t, decoder.Decode(&recording))
+		recordings = append(recordings, recording)
 	}
-	return recording
+	return recordings
 }
 
-// Save writes the frames of a take's session to path, trimmed, and without this machine's names.
-func (s *Stage) Save(t testing.TB, path string, take *Take, frames []gateway.Frame) {
+// Save adds recordings to a file, where they replace those of the same scenarios.
+func Save(t testing.TB, path string, recordings []Recording) {
+	t.Helper()
+	if _, err := os.Stat(path); err == nil {
+		recordings = append(slices.Clone(recordings), Load(t, path)...)
+	}
+	var out bytes.Buffer
+	text, err := gzip.NewWriterLevel(&out, gzip.BestCompression)
+	testenv.Must(t, err)
+	encoder := json.NewEncoder(text)
+	testenv.Must(t, encoder.Encode(header{formatVersion}))
+	for _, scenario := range All() {
+		if i := slices.IndexFunc(recordings, func(r Recording) bool { return r.Scenario == scenario.Name }); i >= 0 {
+			testenv.Must(t, encoder.Encode(recordings[i]))
+		}
+	}
+	testenv.Must(t, text.Close())
+	testenv.Must(t, os.WriteFile(path, out.Bytes(), 0o644))
+}
+
+// Record picks out the frames and records of a take's session, trimmed, and without this machine's names.
+func (s *Stage) Record(t testing.TB, take *Take, frames []gateway.Frame, records []callfeed.Record) Recording {
 	t.Helper()
 	host, err := os.Hostname()
 	testenv.Must(t, err)
-	prefix := filepath.Dir(filepath.Dir(s.Release.Program))
-	names := strings.NewReplacer(s.Dir, "/home/agent", prefix, "/usr/local", host, "sandbox")
+	names := strings.NewReplacer(s.Dir, "/home/agent", s.prefix, "/usr/local", host, "sandbox")
 
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
+	recording := Recording{Scenario: take.Name}
 	var first time.Time
 	runs := map[string]bool{}
 	for _, frame := range frames {
@@ -83,24 +103,32 @@ func (s *Stage) Save(t testing.TB, path string, take *Take, frames []gateway.Fra
 		if json.Unmarshal(frame.JSON, &event) != nil || redundant(event.Event, event.Payload) {
 			continue
 		}
+		// An observer is not sent this event, but can ask the plugin for what it tells.
+		if request, _ := event.Payload["request"].(object); event.Event == "exec.approval.requested" && request["sessionKey"] == take.Session {
+			recording.ApprovalMS = frame.At.Sub(first).Milliseconds()
+		}
 		// 2026.5.20 names only the run in some events.
 		run, _ := event.Payload["runId"].(string)
 		if event.Payload["sessionKey"] != take.Session && !runs[run] {
 			continue
 		}
-		runs[run] = run != ""
-		if first.IsZero() {
-			first = frame.At
-			testenv.Must(t, encoder.Encode(header{formatVersion, s.Release.Version, take.Idle.Sub(first).Milliseconds()}))
-		}
+		runs[run], first = run != "", cmp.Or(first, frame.At)
 		maps.DeleteFunc(event.Payload, func(key string, _ any) bool { return !slices.Contains(keptFields, key) })
 		trim(event.Payload, names)
 		data, err := json.Marshal(event)
 		testenv.Must(t, err)
-		testenv.Must(t, encoder.Encode(Entry{frame.At.Sub(first).Milliseconds(), data}))
+		recording.Entries = append(recording.Entries, Entry{MS: frame.At.Sub(first).Milliseconds(), Frame: data})
 	}
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(t, os.WriteFile(path, out.Bytes(), 0o644))
+	for _, record := range records {
+		if record.Session == callfeed.Digest(take.Session) {
+			ms := record.AtMS - first.UnixMilli()
+			record.AtMS = 0
+			recording.Entries = append(recording.Entries, Entry{MS: ms, Calls: &record})
+		}
+	}
+	slices.SortStableFunc(recording.Entries, func(a, b Entry) int { return cmp.Compare(a.MS, b.MS) })
+	recording.IdleMS = take.Idle.Sub(first).Milliseconds()
+	return recording
 }
 
 // keptFields leaves out the session's row, which most events repeat.

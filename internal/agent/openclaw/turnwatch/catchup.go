@@ -39,6 +39,7 @@ func (tr *tracker) disconnected(now time.Time) {
 	if tr.caughtUp() {
 		tr.catchUp.sameGateway = tr.catchUp.shutdownAt.IsZero()
 	}
+	tr.calls = pluginCalls{}
 	tr.poll, tr.catchUp.queue, tr.catchUp.historyDeadline = poll{}, nil, time.Time{}
 }
 
@@ -56,7 +57,7 @@ func (tr *tracker) startCatchUp(sessions []wsclient.Session, sentAt, now time.Ti
 		case session.Active || t != nil:
 			if t == nil {
 				// It began before the connection did, and may never send another event.
-				t = tr.open(session.Key, now)
+				t = tr.openUnnamed(session, now)
 			}
 			t.Continues(tr.judge.TakeLost(subject))
 			// Only its prompt tells whether the gateway resumed it.
@@ -128,7 +129,7 @@ func (tr *tracker) judgeMissed(session wsclient.Session, lost turns.LostTurn, la
 		t := turns.Missed(tr.session(session.Key), now)
 		tr.judge.Observe(t, now, turns.Prompted{Origin: last.Origin})
 		if facts, ended := missedEndFacts(session, last); ended {
-			tr.judge.Observe(t, now, append(facts, turns.Finished{})...)
+			tr.judge.Observe(t, now, slices.Concat(facts, tr.recordedFacts(session), []turns.Fact{turns.Finished{}})...)
 			return
 		}
 	}
@@ -137,7 +138,7 @@ func (tr *tracker) judgeMissed(session wsclient.Session, lost turns.LostTurn, la
 		// It has been reported already.
 	case tr.catchUp.sameGateway && session.Status == "running" && !session.Aborted:
 		// 2026.5.20 lists no queued turn as active. If this one is dead, it will show as a stall.
-		t := tr.open(session.Key, now)
+		t := tr.openUnnamed(session, now)
 		t.Continues(lost)
 		tr.judge.Observe(t, now, turns.AttemptStarted{})
 	default:

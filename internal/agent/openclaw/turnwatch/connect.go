@@ -61,6 +61,9 @@ func (w *Watcher) warn(err error) {
 			warning = catalog.TurnsUnseenCredentials
 		}
 	}
+	if errors.Is(err, wsclient.ErrSecretUnknown) {
+		warning = catalog.GatewaySecretUnknown
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if warning := warning.Warn(facts); warning.Warning.Message != w.warning {

@@ -73,6 +73,8 @@ var errorPrefixes = []struct {
 	{"connection error", &catalog.TurnProviderUnreachable},
 	{"llm request failed: network connection", &catalog.TurnProviderUnreachable},
 	{"llm request failed: connection refused", &catalog.TurnProviderUnreachable},
+	{"llm request failed: dns lookup", &catalog.TurnProviderUnreachable},
+	{"getaddrinfo ", &catalog.TurnProviderUnreachable},
 	{"unknown model", &catalog.TurnModelUnknown},
 	{"agent couldn't generate a response", &catalog.TurnEmpty},
 }

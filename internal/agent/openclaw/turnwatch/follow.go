@@ -26,6 +26,11 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 		}
 	}()
 
+	feedCtx, closeFeed := context.WithCancel(ctx)
+	defer closeFeed()
+	plugin := feed{stateDir: w.options.StateDir, steps: make(chan step)}
+	plugin.connect(feedCtx)
+
 	w.readModels()
 	w.update((*tracker).connected)
 	defer w.update((*tracker).disconnected)
@@ -33,8 +38,8 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 	defer timer.Stop()
 	var asleepSince, wake time.Time
 	for {
-		var step func(*tracker, time.Time)
-		var requestList bool
+		var next step
+		var wanted requests
 		select {
 		case event, open := <-events:
 			if !open {
@@ -44,40 +49,51 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 				return shutdown
 			}
 			shutdown = shutdown || event.Name == wsclient.Shutdown
-			if event.Refused {
+			// 2026.5.20 refuses the question about approvals now and then, and it is asked again.
+			if event.Refused && event.Name != wsclient.Approvals {
 				log.Printf("cannot get %s: the gateway refused the request", event.Name)
 			}
 			// The gateway reloads its models without closing connections.
 			if isStart(&event) {
 				w.readModels()
 			}
-			step = func(tr *tracker, now time.Time) { tr.observe(&event, now) }
+			plugin.connect(feedCtx)
+			next = func(tr *tracker, now time.Time) { tr.observe(&event, now) }
+		case next = <-plugin.steps:
 		case <-timer.C:
-			step = func(tr *tracker, now time.Time) { requestList = tr.advance(now) }
+			next = func(tr *tracker, now time.Time) { wanted.list = tr.advance(now) }
 		}
-		var historyKey string
 		wake = w.update(func(tr *tracker, now time.Time) {
 			tr.notePause(asleepSince, wake, now)
-			step(tr, now)
+			next(tr, now)
 			asleepSince = now
-			historyKey = tr.nextHistoryRequest(now)
+			wanted.historyOf, wanted.approvals = tr.nextHistoryRequest(now), tr.approvalsDue(now)
 		})
-		sendRequests(ctx, observer, requestList, historyKey)
+		wanted.send(ctx, observer)
 		if timer.Stop(); !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
 	}
 }
 
-// sendRequests asks for the session list and for one session's history, where wanted. It
-// closes the connection if that fails, so that Run makes a new one.
-func sendRequests(ctx context.Context, observer *wsclient.Observer, list bool, historyKey string) {
+// requests is what to ask the gateway.
+type requests struct {
+	list, approvals bool
+	// historyOf is the key of a session, or empty.
+	historyOf string
+}
+
+// send closes the connection if it fails, so that Run makes a new one.
+func (r requests) send(ctx context.Context, observer *wsclient.Observer) {
 	var err error
-	if list {
+	if r.list {
 		err = observer.AskSessions(ctx)
 	}
-	if err == nil && historyKey != "" {
-		err = observer.AskHistory(ctx, historyKey)
+	if err == nil && r.approvals {
+		err = observer.AskApprovals(ctx)
+	}
+	if err == nil && r.historyOf != "" {
+		err = observer.AskHistory(ctx, r.historyOf)
 	}
 	if err == nil {
 		return

@@ -5,9 +5,6 @@ package turnwatch
 import (
 	"context"
 	"errors"
-	"flag"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,17 +12,10 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
-	"github.com/clawguest/clawguest/testenv/gateway/scenario"
 	"github.com/clawguest/clawguest/testenv/model"
-)
-
-var (
-	record = flag.Bool("record", false, "replace the recordings in testdata")
-	only   = flag.String("scenarios", "", "the names of the scenarios to play, with spaces between (default all)")
 )
 
 // watched is a running watcher, and all that it has reported.
@@ -36,10 +26,11 @@ type watched struct {
 	reports []report.Report
 }
 
-func watch(t *testing.T, home *gateway.Home) *watched {
+func watch(t *testing.T, home *gateway.Home, stateDir string) *watched {
 	w := &watched{t: t}
 	getenv := func(name string) string { return map[string]string{"HOME": home.Dir}[name] }
-	w.Watcher = NewWatcher(Options{Endpoint: FromConfig(getenv, nil), StateDir: t.TempDir(), Emit: func(r report.Report) {
+	w.Watcher = NewWatcher(Options{Endpoint: FromConfig(getenv, nil), StateDir: stateDir, Emit: func(r report.Report) {
+		r.At = time.Now()
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.reports = append(w.reports, r)
@@ -60,11 +51,7 @@ func (w *watched) all() []report.Report {
 }
 
 func (w *watched) inForce() []report.Failure {
-	var fold report.Fold
-	for _, r := range w.all() {
-		fold.Apply(r)
-	}
-	return fold.Document("", report.Presence{}).Conditions
+	return statusAfter(w.all()).Conditions
 }
 
 func (w *watched) until(what string, done func(*tracker) bool) {
@@ -79,47 +66,11 @@ func (w *watched) until(what string, done func(*tracker) bool) {
 	})
 }
 
+// TestRealScenarios plays one scenario of each kind. TestCompatScenarios plays them all, and the other tests replay those.
 func TestRealScenarios(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		stage := scenario.NewStage(t, release)
-		stage.Start(t)
-		w, client := watch(t, stage.Home), stage.Connect(t)
-		takes := scenario.Cast(t, client, strings.Fields(*only)...)
-		if release.Version == gateway.Supported()[0] && !*record {
-			// These block that gateway for minutes. Both are recorded, and the drill plays the first.
-			takes = slices.DeleteFunc(takes, func(take *scenario.Take) bool { return take.Name == "context-overflow" || take.Name == "unknown-model" })
-		}
-
-		// Side by side, which also shows that turns do not mix.
-		var playing sync.WaitGroup
-		seats := make(chan struct{}, 3)
-		for _, take := range takes {
-			seats <- struct{}{}
-			playing.Go(func() {
-				defer func() { <-seats }()
-				stage.Play(t, client, take)
-			})
-		}
-		playing.Wait()
-		if *record {
-			time.Sleep(quietPeriod) // for events that follow the end
-			for _, take := range takes {
-				stage.Save(t, recordingPath(release.Version, take.Name), take, client.Events())
-			}
-		}
-		for _, take := range takes {
-			subject := w.store.Subject(take.Session)
-			w.until("the verdict on "+take.Name, func(tr *tracker) bool {
-				return tr.latestIn(subject, (*turns.Turn).Pending) == nil
-			})
-			failedBefore := t.Failed()
-			if expectScenario(t, take.Name, said(w.all(), subject)); t.Failed() && !failedBefore {
-				path := filepath.Join(t.TempDir(), "events")
-				stage.Save(t, path, take, client.Events())
-				events, _ := os.ReadFile(path)
-				t.Logf("its events were:\n%s", events)
-			}
-		}
+		perform(t, release, true, "healthy", "abort", "timeout-silence", "fallback-after-keep-alives", "firewall-page",
+			"anthropic-out-of-credit", "output-limit", "approval", "elevated-loop", "malformed-calls")
 	})
 }
 
@@ -128,7 +79,7 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		server := model.Start(t)
 		home := gateway.NewHome(t, release, server.URL())
 		process := home.Start(t)
-		w := watch(t, home)
+		w := watch(t, home, t.TempDir())
 		retry := func(want catalog.Phrase) {
 			t.Helper()
 			if done, message := w.Retry(t.Context()); done != (want == catalog.TurnRetried) || message != want.Fill(catalog.Facts{Name: "model_error"}) {

@@ -17,6 +17,9 @@ const (
 	// quietPeriod is how long an ending turn must be silent before the list is polled.
 	// It is long because the list leaves out runs that no client started.
 	quietPeriod = 6 * time.Second
+	// failedCallPause takes its place for a listed turn whose last model call is known to have
+	// failed. It is also the shortest time between its polls.
+	failedCallPause = 200 * time.Millisecond
 	// endingPollInterval is the time between polls while the list shows an ending turn as active.
 	endingPollInterval = 2 * time.Second
 	// runningPollInterval is the time between polls for a silent turn, in case its end was missed.
@@ -43,7 +46,8 @@ type poll struct {
 func (p poll) working() bool { return p.answered && p.refusals == 0 }
 
 func (tr *tracker) timeouts() turns.Timeouts {
-	timeouts := turns.Timeouts{Stall: max(2*cmp.Or(tr.modelTimeout, openclawconfig.DefaultModelTimeout), minStall), Verdict: quietPeriod}
+	byDefault := max(2*cmp.Or(tr.modelTimeout, openclawconfig.DefaultModelTimeout), minStall)
+	timeouts := turns.Timeouts{Stall: cmp.Or(tr.stallAfter, byDefault), Verdict: quietPeriod}
 	if tr.poll.working() {
 		timeouts.Verdict = verdictTimeout
 	}
@@ -77,7 +81,7 @@ func (tr *tracker) advance(now time.Time) (request bool) {
 func (tr *tracker) nextWake() time.Time {
 	next := earlier(earlier(tr.poll.due, tr.catchUp.historyDeadline), tr.judge.NextDeadline(tr.timeouts()))
 	for _, t := range tr.judge.Turns() {
-		next = earlier(next, tr.pollAt(t))
+		next = earlier(earlier(next, tr.pollAt(t)), tr.runs[t].approval.due)
 	}
 	return next
 }
@@ -87,6 +91,9 @@ func (tr *tracker) pollAt(t *turns.Turn) time.Time {
 	switch r := tr.runs[t]; {
 	case !tr.poll.working() || !tr.poll.sentAt.IsZero() || !t.Pending():
 		return time.Time{}
+	case t.State() == turns.StateEnding && r.listable && r.calls.Failures > 0:
+		pause := min(max(r.polledAt.Sub(t.LastActivity())/2, failedCallPause), endingPollInterval)
+		return later(t.LastActivity(), r.polledAt).Add(pause)
 	case t.State() != turns.StateRunning, r.compacted && t.Recovering():
 		return later(t.LastActivity().Add(quietPeriod), r.polledAt.Add(endingPollInterval))
 	default:

@@ -72,7 +72,7 @@ func (w *Watcher) sendRetry(ctx context.Context, failure report.Failure) catalog
 		return catalog.TurnRetryBusy
 	}
 	outcome := catalog.TurnRetryGone
-	if i := slices.IndexFunc(sessions, func(s wsclient.Session) bool { return w.store.Subject(s.Key) == failure.Subject }); i >= 0 {
+	if i := slices.IndexFunc(sessions, func(s wsclient.Session) bool { return w.tracker.subjectOf(s.Key) == failure.Subject }); i >= 0 {
 		if err := sender.Send(ctx, sessions[i].Key, string(catalog.TurnRetryPrompt), turns.RetryKey(failure)); err != nil {
 			return retryFailed(err, catalog.TurnRetryUnanswered)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/agent/openclaw/callfeed"
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
@@ -19,8 +20,11 @@ type tracker struct {
 	subjectOf func(key string) string
 	// modelTimeout is [Models.Timeout].
 	modelTimeout time.Duration
+	// stallAfter is [Options.StallAfter].
+	stallAfter time.Duration
 	// runs has an entry for each of the judge's turns.
 	runs    map[*turns.Turn]*run
+	calls   pluginCalls
 	poll    poll
 	catchUp catchUp
 	// markedAt is when each interrupted session was last listed as marked for resuming.
@@ -38,9 +42,21 @@ type run struct {
 	// listable says that the session list shows the turn while it runs: a client sent
 	// it, or it has been listed as active.
 	listable bool
+	// digest is the plugin's number for the run. Until that is known, a turn that was found
+	// in progress has in unnamedIn the plugin's number for its session.
+	digest, unnamedIn uint64
+	// calls is the plugin's record that the judge last heard of.
+	calls    callfeed.Record
+	approval approvalCheck
 }
 
-func newTracker(emit func(report.Report), subjectOf func(string) string, now time.Time) *tracker {
+func newTracker(emit func(report.Report), nameOf func(key string) string, now time.Time) *tracker {
+	subjectOf := func(key string) string {
+		if isSubAgent(key) {
+			return turns.SubAgentSubject(nameOf(key))
+		}
+		return nameOf(key)
+	}
 	tr := &tracker{judge: turns.NewJudge(emit, now), subjectOf: subjectOf, runs: map[*turns.Turn]*run{}, markedAt: map[string]time.Time{}}
 	tr.judge.OnInterrupt = tr.pollForResume
 	return tr
@@ -61,6 +77,8 @@ func (tr *tracker) observe(e *wsclient.Event, now time.Time) {
 		}
 	case wsclient.History:
 		tr.historyReceived(e, now)
+	case wsclient.Approvals:
+		tr.approvalsListed(e.Sessions, now)
 	case wsclient.Shutdown:
 		tr.catchUp.shutdownAt = now
 	case wsclient.SessionChanged:
@@ -84,6 +102,9 @@ func (tr *tracker) observe(e *wsclient.Event, now time.Time) {
 	case wsclient.Agent, wsclient.Chat, wsclient.ToolUse:
 		if t := tr.turnOf(e, now); t != nil {
 			tr.judge.Observe(t, now, tr.translate(t, e)...)
+			if e.Name == wsclient.ToolUse {
+				tr.noteTool(t, e, now)
+			}
 		}
 	}
 }
@@ -109,7 +130,7 @@ func (tr *tracker) turnOf(e *wsclient.Event, now time.Time) *turns.Turn {
 	if t == nil {
 		t = tr.open(e.Session, now)
 	}
-	t.ID = e.Run
+	tr.identify(t, e.Run, now)
 	return t
 }
 
@@ -131,17 +152,29 @@ func (tr *tracker) accept(key string, now time.Time) *turns.Turn {
 	if t := tr.latestIn(tr.subjectOf(key), (*turns.Turn).Open); t != nil {
 		return t
 	}
-	return tr.track(tr.judge.Accept(tr.session(key), now))
+	return tr.track(tr.judge.Accept(tr.session(key), now), now)
+}
+
+// openUnnamed opens a turn that the session list shows, which does not give its run's id.
+func (tr *tracker) openUnnamed(session wsclient.Session, now time.Time) *turns.Turn {
+	t := tr.open(session.Key, now)
+	tr.runs[t].unnamedIn = callfeed.Digest(session.Key)
+	tr.judge.Observe(t, now, tr.recordedFacts(session)...)
+	return t
 }
 
 func (tr *tracker) open(key string, now time.Time) *turns.Turn {
-	return tr.track(tr.judge.Open(tr.session(key), now))
+	return tr.track(tr.judge.Open(tr.session(key), now), now)
 }
 
 // track adds a new turn to runs, and removes those that the judge has dropped.
-func (tr *tracker) track(t *turns.Turn) *turns.Turn {
+func (tr *tracker) track(t *turns.Turn, now time.Time) *turns.Turn {
 	maps.DeleteFunc(tr.runs, func(old *turns.Turn, _ *run) bool { return !slices.Contains(tr.judge.Turns(), old) })
 	tr.runs[t] = &run{}
+	if tr.calls.connected {
+		// If the turn has made calls already, the plugin has a record of it, which is applied next.
+		tr.judge.Observe(t, now, turns.NoCallYet{})
+	}
 	return t
 }
 
@@ -152,6 +185,8 @@ func (tr *tracker) session(key string) turns.Session {
 }
 
 // isBackground reports whether a session's key is that of a sub-agent or a cron job.
-func isBackground(key string) bool {
-	return strings.Contains(key, ":subagent:") || strings.Contains(key, ":cron:") || strings.Contains(key, ":acp:")
+func isBackground(key string) bool { return isSubAgent(key) || strings.Contains(key, ":cron:") }
+
+func isSubAgent(key string) bool {
+	return strings.Contains(key, ":subagent:") || strings.Contains(key, ":acp:")
 }

@@ -34,7 +34,11 @@ func (tr *tracker) translate(t *turns.Turn, e *wsclient.Event) (facts []turns.Fa
 	case isLifecycle(e):
 		facts = append(facts, lifecycleFacts(e, tr.runs[t].compacted)...)
 	case e.Name == wsclient.ToolUse:
-		facts = append(facts, toolFact(e.Phase, e.Tool))
+		facts = append(facts, toolFacts(e.Phase, e.Tool)...)
+	case e.Stream == "approval" && e.Phase == "requested":
+		facts = append(facts, turns.ApprovalRequested{})
+	case e.Stream == "approval" && e.Phase == "resolved":
+		facts = append(facts, turns.ApprovalAnswered{})
 	case e.Stream == "assistant":
 		facts = append(facts, turns.ModelOutput{})
 	case e.Stream == "run_status" && e.Phase == "retrying":
@@ -63,6 +67,8 @@ func lifecycleFacts(e *wsclient.Event, compacted bool) []turns.Fact {
 		return []turns.Fact{turns.AttemptStarted{EndUnreported: compacted}}
 	case "fallback_step":
 		return fallbackFacts(e.Fallback)
+	case "waiting-approval":
+		return []turns.Fact{turns.ApprovalRequested{}}
 	case "finishing":
 		return endingFacts(e.Ending)
 	case "error":
@@ -111,7 +117,7 @@ func replyFacts(m wsclient.Message) []turns.Fact {
 		}
 		return []turns.Fact{turns.ModelAborted{}}
 	case "stop", "length", "toolUse":
-		return []turns.Fact{turns.ModelAnswered{Final: m.StopReason != "toolUse"}}
+		return []turns.Fact{turns.ModelAnswered{Final: m.StopReason != "toolUse", Truncated: m.StopReason == "length"}}
 	default:
 		return nil
 	}

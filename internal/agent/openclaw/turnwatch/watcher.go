@@ -1,6 +1,7 @@
 // Package turnwatch follows an OpenClaw gateway's turns and feeds them to the judge in
 // package turns. [Watcher] owns the connection and the clock. Its tracker translates
-// events to facts, polls the session list, and catches up after a disconnect.
+// events and the guard plugin's records to facts, polls the session list, and catches up
+// after a disconnect.
 package turnwatch
 
 import (
@@ -20,7 +21,7 @@ type Options struct {
 	StallAfter time.Duration
 	// Endpoint is read at every connect and as each turn starts. See [FromConfig].
 	Endpoint func() (Endpoint, error)
-	// StateDir is an existing folder, where the watcher keeps one small file.
+	// StateDir is an existing folder, where the watcher keeps one small file and finds the plugin's mark.
 	StateDir string
 	Emit     func(report.Report)
 	// OnTurn, if set, is called when what is waited on changes; with nil, no turn runs.
@@ -46,7 +47,7 @@ type Watcher struct {
 	// retrying lets one retry run at a time.
 	retrying sync.Mutex
 
-	// mu guards the rest, apart from calls to store.Subject.
+	// mu guards the rest, apart from calls to tracker.subjectOf.
 	mu      sync.Mutex
 	store   *turns.Store
 	tracker *tracker
@@ -63,8 +64,10 @@ type Watcher struct {
 // NewWatcher loads the stored turns. It does not connect until Run.
 func NewWatcher(options Options) *Watcher {
 	store := turns.OpenStore(options.StateDir)
+	tr := newTracker(options.Emit, store.Subject, time.Now())
+	tr.stallAfter = options.StallAfter
 	return &Watcher{
-		options: options, store: store, tracker: newTracker(options.Emit, store.Subject, time.Now()), changed: make(chan struct{}),
+		options: options, store: store, tracker: tr, changed: make(chan struct{}),
 		delays: delays{
 			grace: 15 * time.Second, restartGrace: time.Minute,
 			minBackoff: 100 * time.Millisecond, maxBackoff: 2 * time.Second, request: 30 * time.Second,
@@ -137,13 +140,13 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// update runs step on the tracker, then reports and saves what has changed. It returns
+// update makes a change to the tracker, then reports and saves what has changed. It returns
 // when the tracker next has something to do.
-func (w *Watcher) update(step func(*tracker, time.Time)) (wake time.Time) {
+func (w *Watcher) update(change step) (wake time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now, judge := time.Now(), w.tracker.judge
-	step(w.tracker, now)
+	change(w.tracker, now)
 	judge.ReportResumes(w.tracker.gatewayRunning)
 	w.store.Save(judge, now)
 	if waiting := judge.Waiting(); waiting != w.shown && w.options.OnTurn != nil {

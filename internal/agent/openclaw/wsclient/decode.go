@@ -157,33 +157,14 @@ func (e *Event) readData(s *jsonscan.Scanner, key []byte) {
 	case "toolCallId":
 		e.Tool.Call = s.Text(maxText)
 	case "args":
-		s.Member("elevated", func() { e.Tool.Elevated = s.IsTrue() })
+		e.Tool.Arguments = s.Sum(func() { e.Tool.readArguments(s) })
+	case "isError":
+		e.Tool.IsError = s.IsTrue()
 	case "result":
-		s.Member("details", func() { e.Tool.readDetails(s) })
+		e.Tool.readResult(s)
 	default:
 		s.Skip()
 	}
-}
-
-func (t *Tool) readDetails(s *jsonscan.Scanner) {
-	s.Object(func(key []byte) {
-		switch string(key) {
-		case "status":
-			t.Status = s.Text(maxWord)
-		case "error":
-			t.Error = s.SummedText(maxText, &t.Checksum)
-		case "deniedReason":
-			t.Denial = s.Text(maxWord)
-		case "reason":
-			t.DenialText = s.SummedText(maxText, &t.Checksum)
-		case "aggregated":
-			s.SummedText(0, &t.Checksum)
-		case "exitCode":
-			t.ExitCode = int(s.Number())
-		default:
-			s.Skip()
-		}
-	})
 }
 
 // recoveryOpening begins the gateway's own prompt. Before 2026.9.6 nothing else marks it.
@@ -232,12 +213,12 @@ func (m *Message) read(s *jsonscan.Scanner) {
 // readOpening returns the start of a message's content, which is a string or a list of parts.
 func readOpening(s *jsonscan.Scanner) (opening string) {
 	if s.Peek() != '[' {
-		return s.Text(maxWord)
+		return s.Text(maxText)
 	}
 	first := true
 	s.Array(func() {
 		if first {
-			s.Member("text", func() { opening = s.Text(maxWord) })
+			s.Member("text", func() { opening = s.Text(maxText) })
 		} else {
 			s.Skip()
 		}

@@ -14,6 +14,8 @@ import (
 
 func TestDecode(t *testing.T) {
 	long := strings.Repeat("x", 1000)
+	sum := func(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
+	const arguments, content = `{"phase":"error","error":"x","env":{"elevated":true}}`, `[{"details":{"status":"error"}}]`
 	for name, test := range map[string]struct {
 		payload string
 		want    Event
@@ -25,16 +27,20 @@ func TestDecode(t *testing.T) {
 		},
 		"a long error, cut but summed whole": {
 			`{"data":{"result":{"details":{"status":"error","exitCode":127,"error":"` + long + `"}}}}`,
-			Event{Tool: Tool{Status: "error", ExitCode: 127, Error: long[:maxText], Checksum: crc32.ChecksumIEEE([]byte(long))}},
+			Event{Tool: Tool{Status: "error", ExitCode: 127, Error: long[:maxText], Checksum: sum(long)}},
 		},
 		"fields of the same names where the model writes": {
-			`{"data":{"args":{"phase":"error","error":"x","env":{"elevated":true}},"result":{"content":[{"details":{"status":"error"}}]}},
+			`{"data":{"args":` + arguments + `,"result":{"content":` + content + `}},
 			"message":{"content":[{"role":"assistant","stopReason":"error"}]}}`,
-			Event{},
+			Event{Tool: Tool{Arguments: sum(arguments), Content: sum(content)}},
 		},
 		"fields of other types": {
 			`{"runId":7,"message":"text","sessions":{"key":"k"},"messageSeq":"1","data":{"phase":["end"],"aborted":"true","args":null}}`,
-			Event{},
+			Event{Tool: Tool{Arguments: sum("null")}},
+		},
+		"a call that could not be made": {
+			`{"data":{"args":{"command":"ls"},"isError":true,"result":{"content":[{"text":"No."}]}}}`,
+			Event{Tool: Tool{Command: "ls", Arguments: sum(`{"command":"ls"}`), IsError: true, Opening: "No.", Content: sum(`[{"text":"No."}]`)}},
 		},
 		"escaped keys": {`{"session\u004bey":"k","messageSeq":1}`, Event{Session: "k", Message: Message{First: true}}},
 		"a list": {

@@ -23,6 +23,8 @@ const (
 	// History is the answer to [Observer.AskHistory]. Its Message is the transcript's
 	// last, with the Origin of the last prompt.
 	History = "chat.history"
+	// Approvals is the answer to [Observer.AskApprovals]. Its Sessions have only their Key.
+	Approvals = "clawguest.approvals"
 )
 
 // Event is the few fields of a frame that say something about turns. A field that the frame
@@ -79,8 +81,14 @@ type Fallback struct {
 // Tool is one phase of a tool call.
 type Tool struct {
 	Name, Call string
-	// Elevated is the argument of that name.
-	Elevated bool
+	// Elevated and Command are the arguments of those names, and Arguments a checksum of them all.
+	Elevated  bool
+	Command   string
+	Arguments uint32
+	// IsError is OpenClaw's flag on a result. Opening is the start of its content, and Content a checksum of it.
+	IsError bool
+	Opening string
+	Content uint32
 	// The rest come from the result's details, which the tool's output cannot set.
 	Status, Error      string
 	Denial, DenialText string
@@ -115,8 +123,9 @@ type Session struct {
 
 // Limits, in bytes, on what is kept of a string.
 const (
-	maxWord = 64
-	maxText = 256
+	maxWord    = 64
+	maxText    = 256
+	maxCommand = 1024
 	// maxID holds any key of the 512 characters that OpenClaw allows.
 	maxID = 2048
 )

@@ -24,7 +24,9 @@ func Observe(ctx context.Context, endpoint openclawconfig.Endpoint) (*Observer, 
 
 // Next waits for an event or an answer. After an error the connection is over.
 func (o *Observer) Next(ctx context.Context) (Event, error) {
-	f, err := o.await(ctx, func(f *frame) bool { return f.kind == "event" || f.answers(SessionList) || f.answers(History) })
+	f, err := o.await(ctx, func(f *frame) bool {
+		return f.kind == "event" || f.answers(SessionList) || f.answers(History) || f.answers(Approvals)
+	})
 	if f.kind == "res" {
 		f.Name, f.Refused = f.id, !f.ok
 	}
@@ -41,3 +43,6 @@ func (o *Observer) AskSessions(ctx context.Context) error {
 func (o *Observer) AskHistory(ctx context.Context, session string) error {
 	return o.send(ctx, History, object{"sessionKey": session, "limit": maxHistory})
 }
+
+// AskApprovals asks the guard plugin for an [Approvals] event, like [Observer.AskSessions].
+func (o *Observer) AskApprovals(ctx context.Context) error { return o.send(ctx, Approvals, object{}) }
