@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
 	"github.com/clawguest/clawguest/internal/version"
 )
 
@@ -55,7 +57,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("clawguest-hub {{.Version}}\n")
-	root.AddCommand(newServe(), newToken(), newVersion(), newCompletion())
+	root.AddCommand(newServe(), newToken(), newImport(), newVersion(), newCompletion())
 	return root
 }
 
@@ -102,6 +104,15 @@ func addDataFlag(command *cobra.Command) {
 }
 
 func openData(command *cobra.Command) (datadir.Dir, error) {
+	path, err := dataPath(command)
+	if err != nil {
+		return "", err
+	}
+	dir, err := datadir.Open(path)
+	return dir, failed(err)
+}
+
+func dataPath(command *cobra.Command) (string, error) {
 	flag := command.Flag("data")
 	path := flag.Value.String()
 	if flag.Changed && path == "" {
@@ -117,6 +128,26 @@ func openData(command *cobra.Command) (datadir.Dir, error) {
 		}
 		path = filepath.Join(home, ".clawguest-hub")
 	}
-	dir, err := datadir.Open(path)
-	return dir, failed(err)
+	return filepath.Abs(path)
+}
+
+const databaseVariable = "CLAWGUEST_HUB_DATABASE"
+
+func addDatabaseFlag(command *cobra.Command, usage string) {
+	command.Flags().String("database", "", usage+" (default $"+databaseVariable+")")
+}
+
+// databaseURL returns "" if none is given.
+func databaseURL(command *cobra.Command) (string, error) {
+	flag := command.Flag("database")
+	url, source := flag.Value.String(), "--database"
+	if !flag.Changed {
+		if url, source = strings.TrimSpace(os.Getenv(databaseVariable)), databaseVariable; url == "" {
+			return "", nil
+		}
+	}
+	if err := postgres.CheckURL(url); err != nil {
+		return "", fmt.Errorf("%s %w", source, err)
+	}
+	return url, nil
 }

@@ -34,22 +34,33 @@ folder when they are unset.
   CLAWGUEST_HUB_SECRET          the key that guest tokens are derived from
   CLAWGUEST_OPERATOR_TOKEN      grants access to the page and the API
   CLAWGUEST_WEBHOOK_SECRET      signs the webhook's requests
+  CLAWGUEST_HUB_SECRET_PREVIOUS an earlier key, whose tokens still count
+  CLAWGUEST_VIEWER_TOKEN        grants access that only reads
   CLAWGUEST_WEBHOOK_URL         gets a POST when a guest fails or recovers
   CLAWGUEST_ELASTICCLAW_URL     the ElasticClaw hub that Retry goes through
   CLAWGUEST_ELASTICCLAW_TOKEN   a user's token for that hub`,
 		Example: `  clawguest-hub serve
-  clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --data /var/lib/clawguest-hub`,
+  clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --data /var/lib/clawguest-hub
+  clawguest-hub serve --listen :7070 --database postgres://clawguest@db/clawguest`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(command *cobra.Command, _ []string) error { return serve(command, flags) },
 	}
 	addDataFlag(command)
+	addDatabaseFlag(command, "be one of several replicas on the PostgreSQL database at `URL`")
 	set := command.Flags()
 	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one")
 	set.StringVar(&flags.certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
 	set.StringVar(&flags.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
-	set.DurationVar(&flags.offlineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
-	set.DurationVar(&flags.keepFor, "keep-for", 30*24*time.Hour, "how long to keep history and inactive guests")
+	set.DurationVar(&flags.limits.OfflineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
+	set.DurationVar(&flags.limits.KeepFor, "keep-for", 30*24*time.Hour, "how long to keep history and inactive guests")
+	set.DurationVar(&flags.limits.AttentionFor, "attention-for", 24*time.Hour, "how long a dead or offline guest needs attention, unless it is acknowledged")
+	set.IntVar(&flags.limits.MaxGuests, "max-guests", 50_000, "refuse new runs beyond `N` living guests")
+	set.IntVar(&flags.limits.MaxFacts, "max-facts", 1000, "keep at most `N` failures, warnings, checks and processes in a guest's status")
+	set.IntVar(&flags.limits.KeepReports, "keep-reports", 2000, "keep the latest `N` reports of each sandbox")
+	set.IntVar(&flags.limits.Rate, "rate", 50, "take `N` reports a second from each guest")
+	set.IntVar(&flags.limits.Burst, "burst", 1000, "take `N` reports from a guest before --rate applies")
+	set.DurationVar(&flags.drain, "drain", 0, "how long to keep serving after SIGTERM, while /readyz fails (default 3s with --database)")
 	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "allow sending ElasticClaw's token to another machine over http://")
 	return command
 }
@@ -67,18 +78,32 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	if config.Data, err = openData(command); err != nil {
+	if config.Database, err = databaseURL(command); err != nil {
 		return err
+	}
+	if config.Database != "" && !command.Flag("drain").Changed {
+		config.Drain = replicaDrain
+	}
+	// A replica with all its secrets in the environment needs no folder, and so no disk that it can write to.
+	if config.Database == "" || lacksSecrets(config) {
+		if config.Data, err = openData(command); err != nil {
+			return err
+		}
 	}
 	return failed(run(ctx, command.OutOrStdout(), flags.listen, config))
 }
 
+// replicaDrain is long enough for a load balancer that checks each second.
+const replicaDrain = 3 * time.Second
+
 func run(ctx context.Context, out io.Writer, address string, config hub.Config) error {
-	lock, err := config.Data.Lock()
-	if err != nil {
-		return err
+	if config.Database == "" {
+		lock, err := config.Data.Lock()
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
 	}
-	defer lock.Close()
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("cannot %w; name another address with --listen", err)
@@ -110,8 +135,12 @@ func printBanner(out io.Writer, address *net.TCPAddr, config hub.Config, operato
 	if address.IP.IsUnspecified() {
 		page.Host = fmt.Sprint("localhost:", address.Port)
 	}
-	fmt.Fprintf(out, "  data     %s\n", config.Data)
-	fmt.Fprintf(out, "  guests   CLAWGUEST_HUB=%s://%s, and a token from: clawguest-hub token ID\n", guests, page.Host)
+	if config.Database == "" {
+		fmt.Fprintf(out, "  data     %s\n", config.Data)
+	} else {
+		fmt.Fprintln(out, "  data     in PostgreSQL, shared with other replicas")
+	}
+	fmt.Fprintf(out, "  guests   CLAWGUEST_HUB=%s://%s, and a token from: %s ID\n", guests, page.Host, config.Enrolment.TokenCommand)
 	fmt.Fprintf(out, "  sign in  at %s/ with the operator token in %s\n", &page, operator.Source)
 	if file, ok := out.(*os.File); ok && operator.Generated && term.IsTerminal(int(file.Fd())) {
 		fmt.Fprintf(out, "           or open %s/#token=%s\n", &page, operator.Value)

@@ -15,7 +15,7 @@ import (
 	"github.com/clawguest/clawguest/internal/hub/datadir"
 	"github.com/clawguest/clawguest/internal/hub/oneport"
 	"github.com/clawguest/clawguest/internal/hub/outbound"
-	"github.com/clawguest/clawguest/internal/hub/webhook"
+	"github.com/clawguest/clawguest/report/receiver"
 )
 
 // These settings are environment variables only, since other users can read a command
@@ -26,18 +26,16 @@ const (
 	elasticClawTokenVariable = "CLAWGUEST_ELASTICCLAW_TOKEN"
 )
 
-// minSecretLength is the length below which a secret causes a warning.
-const minSecretLength = 16
-
 type serveFlags struct {
 	listen, certFile, keyFile string
-	offlineAfter, keepFor     time.Duration
+	limits                    receiver.Options
+	drain                     time.Duration
 	allowCleartext            bool
 }
 
 // config checks the flags and the environment, before anything is written.
 func (f serveFlags) config(log *slog.Logger) (config hub.Config, err error) {
-	config = hub.Config{Log: log, OfflineAfter: f.offlineAfter, KeepFor: f.keepFor}
+	config = hub.Config{Log: log, Limits: f.limits, Drain: f.drain}
 	if err := f.check(); err != nil {
 		return config, err
 	}
@@ -53,7 +51,7 @@ func (f serveFlags) config(log *slog.Logger) (config hub.Config, err error) {
 	if config.ElasticClaw, config.ElasticClawToken, err = f.elasticClaw(); err != nil {
 		return config, err
 	}
-	return config, checkSecrets(log)
+	return config, readSecrets(&config)
 }
 
 func (f serveFlags) check() error {
@@ -66,10 +64,16 @@ func (f serveFlags) check() error {
 		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:7070, not %q", f.listen)
 	case (f.certFile == "") != (f.keyFile == ""):
 		return errors.New("--tls-cert and --tls-key must be given together")
-	case f.offlineAfter < 10*time.Second:
-		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, not %s", f.offlineAfter)
-	case f.keepFor < time.Hour:
-		return fmt.Errorf("--keep-for must be at least 1h, not %s", f.keepFor)
+	case f.limits.OfflineAfter < 10*time.Second:
+		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, not %s", f.limits.OfflineAfter)
+	case f.limits.KeepFor < time.Hour:
+		return fmt.Errorf("--keep-for must be at least 1h, not %s", f.limits.KeepFor)
+	case f.limits.AttentionFor <= 0 || f.drain < 0:
+		return errors.New("--attention-for must be more than 0, and --drain at least 0")
+	case min(f.limits.MaxGuests, f.limits.MaxFacts, f.limits.KeepReports, f.limits.Rate, f.limits.Burst) < 1:
+		return errors.New("--max-guests, --max-facts, --keep-reports, --rate and --burst must each be at least 1")
+	case max(f.limits.Rate, f.limits.Burst) > 1_000_000:
+		return errors.New("--rate and --burst can be at most 1000000")
 	default:
 		return nil
 	}
@@ -101,45 +105,4 @@ func urlFrom(variable string) (target *url.URL, err error) {
 		}
 	}
 	return target, nil
-}
-
-func checkSecrets(log *slog.Logger) error {
-	for _, kind := range []datadir.Kind{datadir.HubSecret, datadir.OperatorToken, datadir.WebhookSecret} {
-		secret, err := kind.FromEnvironment()
-		if err != nil {
-			return err
-		}
-		if secret.Value != "" && len(secret.Value) < minSecretLength {
-			log.Warn("a secret is short enough to guess; make one with: openssl rand -hex 32", "variable", kind.Variable)
-		}
-	}
-	if _, err := webhook.Key(strings.TrimSpace(os.Getenv(datadir.WebhookSecret.Variable))); err != nil {
-		return fmt.Errorf("%s %w", datadir.WebhookSecret.Variable, err)
-	}
-	return nil
-}
-
-// loadSecrets completes config, generating what the environment does not give. It
-// returns the operator token, for the banner.
-func loadSecrets(config *hub.Config) (operator datadir.Secret, err error) {
-	secret, err := config.Data.ServingSecret()
-	if err != nil {
-		return operator, err
-	}
-	if operator, err = config.Data.Secret(datadir.OperatorToken); err != nil {
-		return operator, err
-	}
-	config.HubSecret, config.OperatorToken = secret.Value, operator.Value
-	if config.Webhook == nil {
-		return operator, nil
-	}
-	signing, err := config.Data.Secret(datadir.WebhookSecret)
-	if err != nil {
-		return operator, err
-	}
-	if config.WebhookKey, err = webhook.Key(signing.Value); err != nil {
-		return operator, fmt.Errorf("%s %w", signing.Source, err)
-	}
-	config.Log.Info("the webhook is enabled", "host", config.Webhook.Host, "secret_in", signing.Source)
-	return operator, nil
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/internal/hub/datadir"
 	"github.com/clawguest/clawguest/report/receiver"
-	"github.com/clawguest/clawguest/report/wire"
 )
 
 func newToken() *cobra.Command {
@@ -35,6 +35,9 @@ the data folder, which is generated if needed. The hub need not be running.`,
 	return command
 }
 
+// guestID matches the ids that a guest takes.
+var guestID = regexp.MustCompile(`^[A-Za-z0-9._:@-]{1,128}$`)
+
 func checkGuestIDArgument(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("token takes one guest id, but got %d arguments", len(args))
@@ -42,8 +45,8 @@ func checkGuestIDArgument(_ *cobra.Command, args []string) error {
 	if args[0] == "." || args[0] == ".." {
 		return fmt.Errorf("the guest's id cannot be %q, which is not usable in a URL path", args[0])
 	}
-	if err := wire.CheckName(args[0]); err != nil {
-		return fmt.Errorf("the guest's id %w", err)
+	if !guestID.MatchString(args[0]) {
+		return fmt.Errorf("%q cannot be a guest's id; use up to 128 letters, digits, dots, dashes and underscores", args[0])
 	}
 	return nil
 }

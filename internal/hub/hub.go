@@ -13,55 +13,74 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/hub/api"
 	"github.com/clawguest/clawguest/internal/hub/clawapi"
 	"github.com/clawguest/clawguest/internal/hub/datadir"
 	"github.com/clawguest/clawguest/internal/hub/webhook"
 	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/internal/sqlmigrate"
+	"github.com/clawguest/clawguest/internal/sqlstore"
+	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
 // Config is a hub's validated settings.
 type Config struct {
-	// Data is a folder that the caller has locked.
-	Data                     datadir.Dir
-	HubSecret, OperatorToken string
+	// Data is a folder that the caller has locked, for SQLite's files. With Database, a
+	// PostgreSQL URL, the hub is a replica and needs none.
+	Data     datadir.Dir
+	Database string
+	// PreviousHubSecret and ViewerToken may be empty.
+	HubSecret, PreviousHubSecret string
+	OperatorToken, ViewerToken   string
+	Enrolment                    api.Enrolment
 	// TLS is nil for cleartext.
 	TLS *tls.Config
 	Log *slog.Logger
 
-	OfflineAfter, KeepFor time.Duration
+	// Limits has the receiver's times and limits. Its other fields are ignored.
+	Limits receiver.Options
+	// Drain is how long the hub keeps serving after it has said that it is not ready.
+	Drain time.Duration
 
 	// Webhook and ElasticClaw are nil when they are disabled.
 	Webhook          *url.URL
-	WebhookKey       []byte
+	WebhookKeys      [][]byte
 	ElasticClaw      *url.URL
 	ElasticClawToken string
 }
 
-// migrations build hub.db's schema. New ones go at the end.
-var migrations = []string{webhook.Schema, retry.Schema(retriesTable)}
+// These build the tables of the webhook and of retries. New steps go at the end.
+var (
+	sqliteSteps   = []string{webhook.Schema, retry.Schema(retriesTable), webhook.SchemaForQueues}
+	postgresSteps = []string{webhook.PostgresSchema + retry.Schema(retriesTable)}
+)
 
 const retriesTable = "elasticclaw_retries"
 
 // Hub is a receiver with its databases open.
 type Hub struct {
-	config      Config
-	records     *sql.DB
-	guests      *receiver.Receiver
-	webhook     *webhook.Sender
-	retrier     *retry.Retrier
-	elasticClaw *clawapi.Client
+	config Config
+	// records is the receiver's database, and outbound that of the webhook and of retries.
+	records, outbound *sql.DB
+	guests            *receiver.Receiver
+	webhook           *webhook.Sender
+	retrier           *retry.Retrier
+	elasticClaw       *clawapi.Client
 	// opened is what Close closes, from last to first.
 	opened []io.Closer
 }
 
-// Open opens the databases and loads the guests on record.
+// Open opens the databases and finds the living guests.
 func Open(ctx context.Context, config Config) (*Hub, error) {
 	h := &Hub{config: config}
-	err := h.openOutbound(ctx)
+	open := h.openSQLite
+	if config.Database != "" {
+		open = h.openPostgres
+	}
+	err := open(ctx)
 	if err == nil {
-		err = h.openReceiver(ctx)
+		err = h.start(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -69,40 +88,67 @@ func Open(ctx context.Context, config Config) (*Hub, error) {
 	return h, nil
 }
 
-// openOutbound opens hub.db, which holds webhook events and retries. It is a separate
-// file so that its writes never block a guest's.
-func (h *Hub) openOutbound(ctx context.Context) error {
-	c := h.config
-	db, err := c.Data.Database(ctx, "hub.db")
-	if err != nil {
+// The files of a hub on SQLite. There are two, so that the webhook's writes never block a guest's.
+const (
+	recordsFile  = "guests.db"
+	outboundFile = "hub.db"
+)
+
+func (h *Hub) openSQLite(ctx context.Context) (err error) {
+	data := h.config.Data
+	if h.outbound, err = data.Database(ctx, outboundFile); err != nil {
 		return err
 	}
-	h.opened = append(h.opened, db)
-	if err := sqlmigrate.Up(ctx, db, sqlmigrate.UserVersion, migrations...); err != nil {
-		return fmt.Errorf("cannot prepare hub.db in %s: %w", c.Data, err)
+	h.opened = append(h.opened, h.outbound)
+	if err := sqlmigrate.Up(ctx, h.outbound, sqlmigrate.UserVersion, sqliteSteps...); err != nil {
+		return fmt.Errorf("cannot prepare %s in %s: %w", outboundFile, data, err)
 	}
-	if c.Webhook != nil {
-		h.webhook = webhook.New(db, c.Webhook, c.WebhookKey, receiver.Summary, c.Log)
-	}
-	if c.ElasticClaw != nil {
-		h.elasticClaw = &clawapi.Client{Hub: c.ElasticClaw, Token: c.ElasticClawToken}
-		h.retrier, err = retry.New(ctx, db, retriesTable, c.KeepFor)
+	if h.records, err = data.Database(ctx, recordsFile); err == nil {
+		h.opened = append(h.opened, h.records)
 	}
 	return err
 }
 
-func (h *Hub) openReceiver(ctx context.Context) (err error) {
-	c := h.config
-	if h.records, err = c.Data.Database(ctx, "guests.db"); err != nil {
+func (h *Hub) openPostgres(ctx context.Context) error {
+	db, err := postgres.Open(ctx, h.config.Database)
+	if err != nil {
 		return err
 	}
-	h.opened = append(h.opened, h.records)
-	h.guests, err = receiver.New(ctx, receiver.Options{
-		DB: h.records, Authenticate: receiver.TokenAuthenticator(c.HubSecret), Announce: h.enqueueWebhook, OnChange: h.logChange,
-		Logger: c.Log, OfflineAfter: c.OfflineAfter, Grace: 2 * c.OfflineAfter, KeepFor: c.KeepFor,
-	})
-	if err != nil {
-		return fmt.Errorf("cannot use guests.db in %s: %w", c.Data, err)
+	h.records, h.outbound, h.opened = db, db, append(h.opened, db)
+	// An import has no secrets.
+	if h.config.HubSecret != "" {
+		member, err := join(ctx, db, h.config)
+		if err != nil {
+			return err
+		}
+		h.opened = append(h.opened, member)
+	}
+	if err := sqlstore.For(db).Migrate(ctx, sqlmigrate.Table("clawguest_hub_schema"), postgresSteps...); err != nil {
+		return fmt.Errorf("cannot prepare the hub's tables in PostgreSQL: %w", err)
+	}
+	return nil
+}
+
+func (h *Hub) start(ctx context.Context) (err error) {
+	c := h.config
+	if c.Webhook != nil {
+		h.webhook = webhook.New(h.outbound, c.Webhook, c.WebhookKeys, receiver.Summary, c.Log)
+	}
+	if c.ElasticClaw != nil {
+		h.elasticClaw = &clawapi.Client{Hub: c.ElasticClaw, Token: c.ElasticClawToken}
+		if h.retrier, err = retry.New(ctx, h.outbound, retriesTable, c.Limits.KeepFor); err != nil {
+			return err
+		}
+	}
+	options := c.Limits
+	options.DB, options.Authenticate = h.records, receiver.RotatingAuthenticator(c.HubSecret, c.PreviousHubSecret)
+	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.logChange, c.Log, 2*options.OfflineAfter
+	if h.guests, err = receiver.New(ctx, options); err != nil {
+		place := "PostgreSQL"
+		if c.Database == "" {
+			place = fmt.Sprintf("%s in %s", recordsFile, c.Data)
+		}
+		return fmt.Errorf("cannot use %s: %w", place, err)
 	}
 	h.opened = append(h.opened, h.guests)
 	return nil

@@ -32,7 +32,7 @@ const hubSecret, operatorToken = "hub-secret-0000", "operator-token-0000"
 func configFor(dir string) hub.Config {
 	return hub.Config{
 		Data: datadir.Dir(dir), HubSecret: hubSecret, OperatorToken: operatorToken,
-		Log: slog.New(slog.DiscardHandler), OfflineAfter: time.Hour, KeepFor: time.Hour,
+		Log: slog.New(slog.DiscardHandler), Limits: receiver.Options{OfflineAfter: time.Hour, KeepFor: time.Hour},
 	}
 }
 

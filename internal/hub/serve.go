@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
@@ -29,14 +32,15 @@ const (
 
 // Serve answers guests and operators on listener until ctx ends, and then shuts down.
 func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
-	log := h.config.Log
+	log, stopping := h.config.Log, ctx.Done()
+	ctx = h.outlast(ctx)
 	port := oneport.New(listener, h.config.TLS)
 	streams := grpc.NewServer(append(receivergrpc.ServerOptions(),
 		grpc.ConnectionTimeout(drainTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))...)
 	receivergrpc.Register(streams, h.guests)
 	web := &http.Server{
-		Handler:     h.routes(ctx.Done()),
+		Handler:     h.routes(stopping, ctx.Done()),
 		ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
@@ -63,11 +67,36 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 	return err
 }
 
-func (h *Hub) routes(closing <-chan struct{}) http.Handler {
+// outlast returns a context that ends Config.Drain after ctx, which gives a load balancer time to notice.
+func (h *Hub) outlast(ctx context.Context) context.Context {
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(h.config.Drain, stop) })
+	return serving
+}
+
+// routes says that the hub is not ready once stopping is closed, and ends long polls once closing is.
+func (h *Hub) routes(stopping, closing <-chan struct{}) http.Handler {
+	c := h.config
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(h.guests.Metrics(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if h.webhook != nil {
+		registry.MustRegister(h.webhook)
+	}
 	mux := http.NewServeMux()
 	mux.Handle(wire.Path, h.guests)
 	mux.HandleFunc("GET /healthz", h.health)
-	operator := &api.API{Guests: h.guests, Token: h.config.OperatorToken, ElasticClaw: h.elasticClaw, Retries: h.retrier, Log: h.config.Log, Closing: closing}
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-stopping:
+			http.Error(w, "the hub is stopping", http.StatusServiceUnavailable)
+		default:
+			h.health(w, r)
+		}
+	})
+	operator := &api.API{
+		Guests: h.guests, Token: c.OperatorToken, ViewerToken: c.ViewerToken, Enrolment: c.Enrolment,
+		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), ElasticClaw: h.elasticClaw, Retries: h.retrier, Log: c.Log, Closing: closing,
+	}
 	operator.Mount(mux)
 	page.Mount(mux)
 	return mux
@@ -76,8 +105,10 @@ func (h *Hub) routes(closing <-chan struct{}) http.Handler {
 // health needs no token, so it tells nothing of the guests.
 func (h *Hub) health(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	var tables int
-	if err := h.records.QueryRowContext(r.Context(), "SELECT COUNT(*) FROM sqlite_schema").Scan(&tables); err != nil {
+	ctx, cancel := context.WithTimeout(r.Context(), drainTimeout)
+	defer cancel()
+	var version int
+	if err := h.records.QueryRowContext(ctx, "SELECT max(version) FROM clawguest_schema").Scan(&version); err != nil {
 		http.Error(w, "cannot read the database", http.StatusServiceUnavailable)
 		return
 	}

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -8,11 +9,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// Schema makes the table that a [Retrier] needs. Its index is what makes a retry
+// Schema makes the table that a [Retrier] needs, in SQLite or PostgreSQL. Its index is what makes a retry
 // happen once: of a failure's attempts, all but one must have failed.
 func Schema(table string) string {
 	return fmt.Sprintf(`
@@ -22,7 +24,7 @@ CREATE TABLE %[1]s (
 	failure TEXT NOT NULL,
 	state   TEXT NOT NULL,
 	message TEXT NOT NULL,
-	issued  INTEGER NOT NULL
+	issued  BIGINT NOT NULL
 );
 CREATE INDEX %[1]s_by_guest ON %[1]s (guest, issued);
 CREATE UNIQUE INDEX %[1]s_once ON %[1]s (guest, failure) WHERE state != 'failed';`, table)
@@ -46,10 +48,10 @@ type Retrier struct {
 
 // New makes a Retrier on a table from [Schema], and forgets the retries that are older than keepFor.
 func New(ctx context.Context, db *sql.DB, table string, keepFor time.Duration) (*Retrier, error) {
-	_, err := db.ExecContext(ctx, `UPDATE `+table+` SET state = ?, message = ? WHERE state = ?`,
+	_, err := db.ExecContext(ctx, `UPDATE `+table+` SET state = $1, message = $2 WHERE state = $3`,
 		receiver.CommandUnanswered, "this hub stopped before the prompt was confirmed"+MayHaveArrived, receiver.CommandDelivered)
 	if err == nil {
-		_, err = db.ExecContext(ctx, `DELETE FROM `+table+` WHERE issued < ?`, time.Now().Add(-keepFor).UnixMilli())
+		_, err = db.ExecContext(ctx, `DELETE FROM `+table+` WHERE issued < $1`, time.Now().Add(-keepFor).UnixMilli())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the record of retries: %w", err)
@@ -59,18 +61,18 @@ func New(ctx context.Context, db *sql.DB, table string, keepFor time.Duration) (
 
 // Retried reports whether the failure with that [Key] has had its retry.
 func (r *Retrier) Retried(ctx context.Context, guest, key string) (retried bool, err error) {
-	err = r.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+r.table+` WHERE guest = ? AND failure = ? AND state != 'failed')`,
+	err = r.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+r.table+` WHERE guest = $1 AND failure = $2 AND state != 'failed')`,
 		guest, key).Scan(&retried)
 	return retried, err
 }
 
 // Retry calls send for the failure with that [Key], and gives the outcome. The attempt
-// is on disk first, so neither a second caller nor a restart can repeat it.
-func (r *Retrier) Retry(ctx context.Context, guest, key string, send Send) (receiver.Command, error) {
+// is on disk first, so neither a second caller nor a restart can repeat it. id, if not empty, names the command.
+func (r *Retrier) Retry(ctx context.Context, guest, key, id string, send Send) (receiver.Command, error) {
 	// A caller that hangs up must not turn a known outcome into an unknown one.
 	ctx = context.WithoutCancel(ctx)
-	command := receiver.Command{ID: rand.Text(), Action: report.ActionRetry, IssuedAt: time.Now().UTC().Truncate(time.Millisecond)}
-	result, err := r.db.ExecContext(ctx, `INSERT INTO `+r.table+` VALUES (?, ?, ?, ?, '', ?) ON CONFLICT DO NOTHING`,
+	command := receiver.Command{ID: cmp.Or(id, rand.Text()), Action: report.ActionRetry, IssuedAt: time.Now().UTC().Truncate(time.Millisecond)}
+	result, err := r.db.ExecContext(ctx, `INSERT INTO `+r.table+` VALUES ($1, $2, $3, $4, '', $5) ON CONFLICT DO NOTHING`,
 		command.ID, guest, key, receiver.CommandDelivered, command.IssuedAt.UnixMilli())
 	if err != nil {
 		return receiver.Command{}, fmt.Errorf("cannot record the retry: %w", err)
@@ -79,7 +81,7 @@ func (r *Retrier) Retry(ctx context.Context, guest, key string, send Send) (rece
 		return receiver.Command{}, ErrRetried
 	}
 	command.State, command.Message = send(ctx)
-	_, err = r.db.ExecContext(ctx, `UPDATE `+r.table+` SET state = ?, message = ? WHERE id = ?`, command.State, command.Message, command.ID)
+	_, err = r.db.ExecContext(ctx, `UPDATE `+r.table+` SET state = $1, message = $2 WHERE id = $3`, command.State, command.Message, command.ID)
 	if err != nil {
 		return receiver.Command{}, fmt.Errorf("cannot record the retry's outcome (%s): %w", command.Message, err)
 	}
@@ -89,7 +91,7 @@ func (r *Retrier) Retry(ctx context.Context, guest, key string, send Send) (rece
 // Commands lists a guest's latest retries, the newest first.
 func (r *Retrier) Commands(ctx context.Context, guest string) ([]receiver.Command, error) {
 	rows, err := r.db.QueryContext(ctx, `SELECT id, state, message, issued FROM `+r.table+`
-		WHERE guest = ? ORDER BY issued DESC, rowid DESC LIMIT 32`, guest)
+		WHERE guest = $1 ORDER BY issued DESC, state = 'failed' LIMIT 32`, guest)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +107,23 @@ func (r *Retrier) Commands(ctx context.Context, guest string) ([]receiver.Comman
 		commands = append(commands, command)
 	}
 	return commands, rows.Err()
+}
+
+// Forget drops a guest's retries.
+func (r *Retrier) Forget(ctx context.Context, guest string) error {
+	_, err := r.db.ExecContext(ctx, `DELETE FROM `+r.table+` WHERE guest = $1`, guest)
+	return err
+}
+
+// Import copies the retries that another database lacks.
+func Import(ctx context.Context, to, from *sql.DB, table string) error {
+	var id, guest, failure, state, message string
+	var issued int64
+	q := sqlstore.SQL(`SELECT id, guest, failure, state, message, issued FROM ` + table)
+	return sqlstore.For(from).Query(ctx, q, []any{&id, &guest, &failure, &state, &message, &issued}, func() error {
+		_, err := to.ExecContext(ctx, `INSERT INTO `+table+` VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`, id, guest, failure, state, message, issued)
+		return err
+	})
 }
 
 // AwaitDecision gives a guest's status once its gateway has decided whether to resume

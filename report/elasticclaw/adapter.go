@@ -65,6 +65,8 @@ const (
 	retriesTable = "clawguest_retries"
 	// keepFor matches the receiver's default.
 	keepFor = 30 * 24 * time.Hour
+	// followEndedFor is how long after a guest has ended a restarted hub still looks at its claw.
+	followEndedFor = 72 * time.Hour
 	// closeTimeout bounds the wait for a call that ignores its context, as the hub's stop does.
 	closeTimeout = 5 * time.Second
 )
@@ -73,7 +75,7 @@ const (
 var migrations = []string{retry.Schema(retriesTable) + progressSchema + endingsSchema}
 
 // Mount adds the adapter's routes to mux and its tables to the database, and starts
-// following the guests on record. ctx bounds only that; it works until [Adapter.Close].
+// following the recent guests. ctx bounds only that; it works until [Adapter.Close].
 func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, error) {
 	if options.DB == nil || options.Auth == nil || options.Claws == nil || options.Secret == "" {
 		return nil, errors.New("the adapter needs Options.DB, Secret, Auth and Claws")
@@ -90,8 +92,12 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 		return nil, err
 	}
 	close(a.loaded)
+	// A change that waits to be announced brings its guest along, however old it is.
+	ids, err := a.guests.Active(ctx, time.Now().Add(-followEndedFor))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot list the guests: %w", err), a.Close())
+	}
 	a.route(mux)
-	ids, _, _ := a.guests.Changes(0)
 	for _, id := range ids {
 		a.follow(id)
 	}

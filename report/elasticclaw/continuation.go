@@ -194,7 +194,7 @@ func continuation(prompt, request string) string {
 }
 
 func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receiver.Command, error) {
-	return a.retries.Retry(ctx, id, key, func(ctx context.Context) (receiver.CommandState, string) {
+	return a.retries.Retry(ctx, id, key, "", func(ctx context.Context) (receiver.CommandState, string) {
 		if err := a.options.Claws.Prompt(ctx, id, text); err != nil {
 			a.options.Logger.Error("cannot prompt a claw", "claw", id, "error", err)
 			return receiver.CommandFailed, "the hub could not queue the prompt"

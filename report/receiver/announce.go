@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -39,20 +40,16 @@ func headlineOf(doc report.Document) headline {
 	return h
 }
 
-// news is a status that waits to be announced.
-type news struct {
-	guest *guest
-	doc   report.Document
-	// number is that of its row in the database. News that time alone has made has none.
-	number int64
-}
-
 const (
 	// maxBacklog bounds one guest's news behind a slow callback. Past it, the latest
 	// status replaces the one before.
 	maxBacklog = 64
+	// maxSteps likewise bounds the statuses that one delivery is searched for news.
+	maxSteps = 4 * maxBacklog
 	// announceAgainAfter is the pause after a failed [Options].Announce.
 	announceAgainAfter = time.Second
+	// A round of announcements ends at any of these, and is then struck off.
+	roundNews, roundBytes, roundTime = 256, 4 << 20, time.Second
 )
 
 // noteStep records the status that the holder's reports have led to so far, if its headline is new.
@@ -60,49 +57,26 @@ func (p *plan) noteStep() {
 	if !p.role.holds() {
 		return
 	}
-	doc := p.fold.Document(p.guest.id, report.Presence{Alive: true, LastSeen: p.now.UTC(), Heartbeat: wire.ToHeartbeat(p.delivery.Heartbeat)})
-	doc.Incarnation = p.incarnation.Name
-	if last := len(p.steps) - 1; last >= 0 && headlineOf(p.steps[last]) == headlineOf(doc) {
+	doc := p.fold.Document(p.next.id, report.Presence{Alive: true, LastSeen: p.now, Heartbeat: wire.ToHeartbeat(p.delivery.Heartbeat)})
+	doc.Incarnation = p.sender.Name
+	if last := len(p.steps) - 1; last >= 0 && (headlineOf(p.steps[last]) == headlineOf(doc) || last == maxSteps) {
 		p.steps[last] = doc
 	} else {
 		p.steps = append(p.steps, doc)
 	}
 }
 
-// planNews stores the changes that a delivery brings along with it, so that a crash loses none.
-func (r *Receiver) planNews(p *plan) error {
-	if r.options.OnChange == nil && r.options.Announce == nil {
-		return nil
-	}
-	for _, doc := range p.changes() {
-		item := &news{p.guest, doc, r.lastNews.Add(1)}
-		insert, err := addNews(item)
-		if err != nil {
-			return err
-		}
-		p.news, p.writes = append(p.news, item), append(p.writes, insert)
-	}
-	if len(p.news) > 0 {
-		p.writes = append(p.writes, trimNews(p.guest.id))
-	}
-	return nil
-}
-
 // changes picks the steps that are worth announcing: each failure, each end of a run,
 // the recovery between two failures, and the last if that is how the guest stands.
 func (p *plan) changes() (docs []report.Document) {
-	last := p.before.queued
-	// A new incarnation of one sandbox carries its last failure along.
-	var carried *report.Failure
-	if p.role == newHolder {
-		carried = p.guest.fold.Document(p.guest.id, report.Presence{}).LastFailure
-	}
+	last := p.before.Queued
+	carried := p.carriedFailure()
 	for i, doc := range p.steps {
 		var keep bool
 		switch {
 		case i == len(p.steps)-1:
 			keep = !p.statusLags() && (doc.Terminal || p.delivery.Heartbeat != nil)
-		case i == 0 && p.role == holder && !p.before.heldBack:
+		case i == 0 && p.role == holder && !p.before.HeldBack:
 			// It was announced before this delivery.
 		case doc.Failure != nil:
 			keep = !sameFailure(doc.Failure, carried) && !raisedTogether(doc.Failure, p.steps[i+1])
@@ -116,6 +90,14 @@ func (p *plan) changes() (docs []report.Document) {
 	return docs
 }
 
+// carriedFailure is the one that a new incarnation of the same sandbox would bring along, and so repeat.
+func (p *plan) carriedFailure() *report.Failure {
+	if p.role != newHolder {
+		return nil
+	}
+	return p.before.status().LastFailure
+}
+
 func sameFailure(a, b *report.Failure) bool {
 	return b != nil && a.Class == b.Class && a.Subject == b.Subject && a.At.Equal(b.At)
 }
@@ -126,96 +108,22 @@ func raisedTogether(failure *report.Failure, next report.Document) bool {
 		slices.ContainsFunc(next.Conditions[1:], func(other report.Failure) bool { return sameFailure(failure, &other) })
 }
 
-// enqueue adds news behind all other. The caller holds r.mu.
-func (r *Receiver) enqueue(item *news) {
-	g := item.guest
-	g.queued = headlineOf(item.doc)
-	if len(g.backlog) == maxBacklog {
-		last := g.backlog[maxBacklog-1]
-		last.doc, last.number = item.doc, max(last.number, item.number)
-		return
+// queue stores a change along with the edit that brings it, so that a crash loses none.
+func (e *edit) queue(doc report.Document) error {
+	if e.next.Queued = headlineOf(doc); e.r.options.OnChange == nil && e.r.options.Announce == nil {
+		return nil
 	}
-	g.backlog, r.news = append(g.backlog, item), append(r.news, item)
-	select {
-	case r.hasNews <- struct{}{}:
-	default:
+	body, err := json.Marshal(doc)
+	if err != nil {
+		return fmt.Errorf("%w: the status cannot be stored: %w", ErrInvalid, err)
 	}
-}
-
-// announce gives out news until the receiver closes. What is left then is found again at the next start.
-func (r *Receiver) announce() {
-	for !r.closed() {
-		var again <-chan time.Time
-		wake := r.hasNews
-		if change, found := r.nextChange(); found && r.tell(change) {
-			continue
-		} else if found {
-			again, wake = time.After(announceAgainAfter), nil
-		}
-		select {
-		case <-wake:
-		case <-again:
-		case <-r.closing:
-		}
-	}
-}
-
-// nextChange returns the oldest news that differs from what was announced, and leaves it in the queue.
-func (r *Receiver) nextChange() (Change, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for ; len(r.news) > 0; r.dequeue() {
-		g, doc := r.news[0].guest, r.news[0].doc
-		if was := g.announced; headlineOf(doc) != was {
-			return Change{Was: was.Status, WasClass: was.Class, Now: doc, Past: headlineOf(doc) != g.queued}, true
-		}
-	}
-	return Change{}, false
-}
-
-// tell runs the callbacks, and reports whether they have taken the change.
-func (r *Receiver) tell(change Change) bool {
-	var err error
-	if r.options.Announce != nil {
-		err = r.options.Announce(change)
-	}
-	if err == nil && r.options.OnChange != nil {
-		r.options.OnChange(change)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil && r.announceErr == nil {
-		r.options.Logger.Error("cannot announce a change; it is tried again until that works", "guest", change.Now.ID, "error", err)
-	}
-	if r.announceErr = err; err == nil {
-		r.dequeue()
-	}
-	return err == nil
-}
-
-// dequeue counts the oldest news as announced. The caller holds r.mu.
-func (r *Receiver) dequeue() {
-	item := r.news[0]
-	g := item.guest
-	r.news[0], g.backlog[0] = nil, nil
-	r.news, g.backlog = r.news[1:], g.backlog[1:]
-	g.announced, g.announcedNumber = headlineOf(item.doc), max(g.announcedNumber, item.number)
-	r.saveAnnounced(g)
-}
-
-func (r *Receiver) saveAnnounced(g *guest) {
-	g.savingAnnounced = r.store.writeSoon(saveAnnounced(g.id, g.announced, g.lastSeen), dropNews(g.id, g.announcedNumber))
-}
-
-// Health returns an error while the receiver cannot write to its database, or cannot announce a change.
-func (r *Receiver) Health() error {
-	if err := r.store.recentError(); err != nil {
-		return fmt.Errorf("cannot write to the database: %w", err)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.announceErr != nil {
-		return fmt.Errorf("cannot announce a change: %w", r.announceErr)
-	}
+	e.addNews(string(body))
 	return nil
+}
+
+func (e *edit) addNews(body string) {
+	e.hasNews, e.writes = true, append(e.writes,
+		sqlf(`DELETE FROM clawguest_news WHERE guest = $1 AND number >=
+			(SELECT number FROM clawguest_news WHERE guest = $1 ORDER BY number LIMIT 1 OFFSET $2)`, e.next.id, maxBacklog-1),
+		sqlf(`INSERT INTO clawguest_news (guest, body) VALUES ($1, $2)`, e.next.id, body))
 }

@@ -1,39 +1,82 @@
 package receiver
 
 import (
-	"time"
-
-	"github.com/clawguest/clawguest/report"
+	"context"
+	"hash/crc32"
+	"slices"
 )
+
+// maxRecent is how many changes the feed remembers at least.
+const maxRecent = 10_000
+
+// feed tells watchers of changes. Receiver.mu guards it.
+type feed struct {
+	// version counts changes to the fleet. It starts at the time in microseconds, so it rises across restarts.
+	version uint64
+	// recent has the ids of the latest changes, the last of which made version.
+	recent  []string
+	changed signal
+	// absent has the signals of guests that are not in memory. Many ids share each.
+	absent [256]signal
+}
+
+func (f *feed) absentSignal(id string) *signal {
+	return &f.absent[crc32.ChecksumIEEE([]byte(id))%uint32(len(f.absent))]
+}
 
 // Changes lists the guests that have changed since a version, in order of id. It
 // also gives the version to ask with next, and a channel that is closed at the
-// next change. Version 0 gives every guest. A heartbeat that brings only a new
-// memory figure is no change here.
+// next change. Version 0 gives every guest, as does one that is too old to
+// tell. A heartbeat that brings only a new memory figure is no change here.
 func (r *Receiver) Changes(since uint64) (ids []string, version uint64, next <-chan struct{}) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if since > r.version {
-		// The caller's version is from before a restart.
-		since = 0
+	f := &r.feed
+	version, next = f.version, f.changed.next()
+	missed := version - since
+	tooOld := since > version || missed > uint64(len(f.recent))
+	if !tooOld {
+		ids = slices.Clone(f.recent[len(f.recent)-int(missed):])
 	}
-	for _, id := range r.ids {
-		if r.guests[id].version > since {
-			ids = append(ids, id)
-		}
+	r.mu.Unlock()
+	if !tooOld {
+		slices.Sort(ids)
+		return slices.Compact(ids), version, next
 	}
-	return ids, r.version, r.changed.next()
+	ids, err := r.ids(context.Background(), sqlf(`SELECT id FROM clawguest_guests ORDER BY id`))
+	if err != nil {
+		r.logRead(err)
+		return nil, since, next
+	}
+	return ids, version, next
 }
 
 // Watch returns a channel that is closed when anything about one guest may have
 // changed, its heartbeats and commands included. Call it before reading the guest.
+// With an empty id it watches the fleet, as [Receiver.Changes] does.
 func (r *Receiver) Watch(id string) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if g, ok := r.known(id); ok {
+	if id == "" {
+		return r.feed.changed.next()
+	}
+	if g := r.guests[id]; g != nil {
 		return g.changed.next()
 	}
-	return r.changed.next()
+	return r.feed.absentSignal(id).next()
+}
+
+// publish tells watchers that a guest has changed. The caller holds r.mu.
+func (r *Receiver) publish(id string) {
+	f := &r.feed
+	if len(f.recent) == 2*maxRecent {
+		f.recent = slices.Delete(f.recent, 0, maxRecent)
+	}
+	f.version, f.recent = f.version+1, append(f.recent, id)
+	f.changed.fire()
+	f.absentSignal(id).fire()
+	if g := r.guests[id]; g != nil {
+		g.changed.fire()
+	}
 }
 
 // signal wakes all who wait for it, and costs nothing while nobody does.
@@ -50,22 +93,5 @@ func (s *signal) fire() {
 	if s.waiters != nil {
 		close(s.waiters)
 		s.waiters = nil
-	}
-}
-
-// publish tells watchers that g has changed, and queues news if there is any. The
-// caller holds r.mu.
-func (r *Receiver) publish(g *guest, now time.Time) {
-	g.shown = g.timeState(now)
-	r.version++
-	g.version = r.version
-	g.changed.fire()
-	r.changed.fire()
-
-	doc := g.document(now)
-	lossInDoubt := doc.Status == report.StatusOffline && (g.shown.awaitingFirstHeartbeat || g.successor != "")
-	isNews := headlineOf(doc) != g.queued
-	if g.heldBack = isNews && (g.shown.catchingUp || lossInDoubt); isNews && !g.heldBack {
-		r.enqueue(&news{guest: g, doc: doc})
 	}
 }

@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -20,9 +21,9 @@ const (
 	CommandPending CommandState = "pending"
 	// CommandDelivered has been handed over, and has no outcome yet.
 	CommandDelivered CommandState = "delivered"
-	// CommandDone was carried out.
+	// CommandDone has had its effect: the agent is ready again, or has stopped, or has been asked to continue.
 	CommandDone CommandState = "done"
-	// CommandFailed was refused by the guest, or could not be carried out.
+	// CommandFailed was refused by the guest, or did not have its effect.
 	CommandFailed CommandState = "failed"
 	// CommandExpired was not handed over in time. It never ran and never will.
 	CommandExpired CommandState = "expired"
@@ -35,46 +36,93 @@ type Command struct {
 	ID     string        `json:"id"`
 	Action report.Action `json:"action"`
 	State  CommandState  `json:"state"`
-	// Message is the guest's own word on the outcome.
+	// Message says how far it has got, mostly in the guest's own words.
 	Message  string    `json:"message,omitempty"`
 	IssuedAt time.Time `json:"issued_at"`
+	// Accepted means that the guest has begun to carry it out.
+	Accepted bool `json:"accepted,omitempty"`
+	// Run names the one `clawguest run` process that may be given the command. That process
+	// ignores an id that it has seen, so the command can be repeated and still run once.
+	Run string `json:"run,omitempty"`
+}
 
-	// runner is the one process that may be given the command. That process ignores
-	// an id that it has seen, so the command can be repeated and still run once.
-	runner              string
-	deliverBy, answerBy time.Time
+// Request asks for a command. Only Action is required.
+type Request struct {
+	Action report.Action `json:"action"`
+	// ID names the command. If the guest has had one of that name, the request is a repeat, and gets that one.
+	ID string `json:"id"`
+	// Incarnation and Run are those that the caller means. If either has been replaced, the error is [ErrChanged].
+	Incarnation string `json:"incarnation"`
+	Run         string `json:"run"`
+}
+
+// Check returns [ErrInvalid] for a request that no guest could be given.
+func (q Request) Check() error {
+	if q.Action != report.ActionRetry && q.Action != report.ActionRestart && q.Action != report.ActionStop {
+		return fmt.Errorf("%w: the action must be retry, restart or stop, not %q", ErrInvalid, q.Action)
+	}
+	if err := wire.CheckName(q.ID); err != nil && q.ID != "" {
+		return fmt.Errorf("%w: the command's id %w", ErrInvalid, err)
+	}
+	return nil
+}
+
+// command is a [Command] as it is stored.
+type command struct {
+	Command
+	DeliverBy time.Time `json:"deliver_by"`
+	AnswerBy  time.Time `json:"answer_by"`
+	// Incarnation and Before say where it was handed over, and how things stood there.
+	Incarnation string   `json:"incarnation,omitempty"`
+	Before      baseline `json:"before,omitzero"`
+	// RunIsOver means that a later run has begun, whose reports say nothing of this command.
+	RunIsOver bool `json:"run_is_over,omitempty"`
 }
 
 // maxCommands is how many of a guest's commands are kept.
 const maxCommands = 32
 
-// asOf applies the deadlines, which need no write to take effect.
-func (c Command) asOf(now time.Time) Command {
-	switch {
-	case c.State == CommandPending && !now.Before(c.deliverBy):
+// asOf applies the deadlines, which need no write to take effect. runner is the guest's present one.
+func (c command) asOf(now time.Time, runner string) Command {
+	switch isOver := c.RunIsOver || c.Run != runner && runner != ""; {
+	case c.State == CommandPending && (isOver || !now.Before(c.DeliverBy)):
 		c.State = CommandExpired
-	case c.State == CommandDelivered && !now.Before(c.answerBy):
+	case c.State == CommandDelivered && (isOver || !now.Before(c.AnswerBy)):
 		c.State = CommandUnanswered
 	}
-	return c
+	return c.Command
 }
 
 func (c Command) open() bool { return c.State == CommandPending || c.State == CommandDelivered }
 
+// deadline is when an open command will lapse.
+func (c command) deadline() time.Time {
+	if c.State == CommandPending {
+		return c.DeliverBy
+	}
+	return c.AnswerBy
+}
+
+// awaitsHandOver reports whether a runner's receipts should carry the command.
+func (c command) awaitsHandOver(runner string, now time.Time) bool {
+	return c.Run == runner && c.open() && !c.Accepted && !c.RunIsOver && now.Before(c.DeliverBy)
+}
+
 // CanHear says whether a guest can be given a command now, and if not, why.
 func (r *Receiver) CanHear(id string) (ok bool, why string) {
-	why, known := view(r, id, func(g *guest) string { return g.whyNotConnected(r.now()) })
-	if !known {
-		return false, ErrUnknownGuest.Error()
+	s, err := r.readOne(context.Background(), id)
+	if err != nil {
+		return false, err.Error()
 	}
+	why = s.whyNotConnected()
 	return why == "", why
 }
 
-func (g *guest) whyNotConnected(now time.Time) string {
-	switch doc := g.document(now); {
-	case slices.ContainsFunc(g.essential, func(r report.Report) bool { return r.Kind == report.KindRunEnded }):
+func (s reading) whyNotConnected() string {
+	switch doc := s.status(); {
+	case hasExited(s.essential):
 		return "clawguest run has exited"
-	case now.Before(g.heardUntil):
+	case s.heard && s.Runner != "":
 		return ""
 	case doc.Run == nil:
 		return "clawguest run has not been started in this sandbox"
@@ -85,49 +133,59 @@ func (g *guest) whyNotConnected(now time.Time) string {
 	}
 }
 
-// Issue asks a guest to retry, restart or stop, and returns once the request is on
-// disk. While the same action is still pending or delivered it returns that
-// command, so a double click does no harm.
+// Issue is [Receiver.Ask] for an action alone.
 func (r *Receiver) Issue(ctx context.Context, id string, action report.Action) (Command, error) {
-	if action != report.ActionRetry && action != report.ActionRestart && action != report.ActionStop {
-		return Command{}, fmt.Errorf("%w: the action %q is not retry, restart or stop", ErrInvalid, action)
-	}
-	g, ok := view(r, id, func(g *guest) *guest { return g })
-	if !ok {
-		return Command{}, ErrUnknownGuest
-	}
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	if err := ctx.Err(); err != nil {
+	return r.Ask(ctx, id, Request{Action: action})
+}
+
+// Ask asks a guest to retry, restart or stop, and returns once the request is on disk. While
+// the same action is still under way it returns that command, so a double click does no harm.
+func (r *Receiver) Ask(ctx context.Context, id string, request Request) (issued Command, err error) {
+	if err := cmp.Or(request.Check(), ctx.Err(), r.follow(ctx)); err != nil {
 		return Command{}, err
 	}
+	err = r.updateKnown(ctx, id, func(e *edit) (err error) {
+		issued, err = e.issue(request)
+		return err
+	})
+	return issued, err
+}
 
-	r.mu.Lock()
-	now := r.now()
-	why, runner := g.whyNotConnected(now), g.runner
-	r.mu.Unlock()
-	if why != "" {
-		return Command{}, fmt.Errorf("%w: %s", ErrCannotHear, why)
+func (e *edit) issue(request Request) (Command, error) {
+	rec, options := e.next, &e.r.options
+	if i := slices.IndexFunc(rec.Commands, func(c command) bool { return c.ID == request.ID }); i >= 0 {
+		if c := rec.Commands[i]; c.Action != request.Action {
+			return Command{}, fmt.Errorf("%w: that id belongs to a %s", ErrInvalid, c.Action)
+		}
+		return rec.Commands[i].asOf(e.now, rec.Runner), nil
 	}
-	for _, c := range g.commands {
-		if c.Action == action && c.runner == runner && c.asOf(now).open() {
-			return c, nil
+	switch why := e.before.whyNotConnected(); {
+	case request.Incarnation != "" && request.Incarnation != rec.holder().Name:
+		return Command{}, fmt.Errorf("%w: its sandbox has been replaced; check its status before sending a command", ErrChanged)
+	case why != "":
+		return Command{}, fmt.Errorf("%w: %s", ErrCannotHear, why)
+	case request.Run != "" && request.Run != rec.Runner:
+		return Command{}, fmt.Errorf("%w: a new run has begun; check its status before sending a command", ErrChanged)
+	}
+	doc := e.status()
+	for _, c := range rec.Commands {
+		if c.Action == request.Action && c.Run == rec.Runner && (c.asOf(e.now, rec.Runner).open() || c.isStillRetrying(doc, e.now)) {
+			return c.Command, nil
 		}
 	}
-	command := Command{
-		ID: rand.Text(), Action: action, State: CommandPending, IssuedAt: now.UTC(),
-		runner: runner, deliverBy: now.Add(r.options.CommandTTL), answerBy: now.Add(r.options.OutcomeWait),
+	c := command{
+		Command:   Command{ID: cmp.Or(request.ID, rand.Text()), Action: request.Action, State: CommandPending, IssuedAt: e.now, Run: rec.Runner},
+		DeliverBy: e.now.Add(options.CommandTTL), AnswerBy: e.now.Add(options.OutcomeWait),
 	}
-	if err := r.store.write(addCommand(id, command)...); err != nil {
-		return Command{}, fmt.Errorf("cannot record the command: %w", err)
-	}
+	rec.Commands, e.wanted = append(rec.Commands[max(0, len(rec.Commands)+1-maxCommands):], c), rec.Runner
+	e.logCommand(c)
+	return c.Command, nil
+}
 
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	g.commands = append(g.commands[max(0, len(g.commands)+1-maxCommands):], command)
-	g.requestHeartbeat(runner)
-	r.publish(g, r.now())
-	return command, nil
+func (e *edit) logCommand(c command) {
+	e.afterwards = append(e.afterwards, func() {
+		e.r.options.Logger.Info("command", "guest", e.next.id, "id", c.ID, "action", c.Action, "state", c.State)
+	})
 }
 
 // requestHeartbeat asks a runner for one, whose receipt carries its commands. The caller holds Receiver.mu.
@@ -138,16 +196,17 @@ func (g *guest) requestHeartbeat(runner string) {
 
 // Commands lists a guest's latest commands, the newest first.
 func (r *Receiver) Commands(id string) []Command {
-	g, ok := view(r, id, func(g *guest) *guest { return g })
-	if !ok {
-		return nil
-	}
-	// Waiting out a write keeps a command that is being handed over from showing as expired.
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	list, now := make([]Command, 0, len(g.commands)), time.Now()
-	for _, c := range slices.Backward(g.commands) {
-		list = append(list, c.asOf(now))
+	detail, err := r.Inspect(context.Background(), id)
+	r.logRead(err)
+	return detail.Commands
+}
+
+func (s reading) commands() []Command {
+	// A command that is being handed over at its deadline must not show as expired meanwhile.
+	now := cmp.Or(s.editedAt, s.now)
+	list := make([]Command, 0, len(s.Commands))
+	for _, c := range slices.Backward(s.Commands) {
+		list = append(list, c.asOf(now, s.Runner))
 	}
 	return list
 }
@@ -160,57 +219,24 @@ func (r *Receiver) AwaitCommand(ctx context.Context, id, runner string) error {
 			return err
 		}
 		r.mu.Lock()
-		g, ok := r.known(id)
-		if ok && runner != "" && g.wantedFrom == runner {
+		g := r.guests[id]
+		if g != nil && runner != "" && g.wantedFrom == runner {
 			g.wantedFrom = ""
 			r.mu.Unlock()
 			return nil
 		}
-		wake := &r.changed
-		if ok {
-			wake = &g.heartbeatWanted
+		wanted := r.feed.absentSignal(id)
+		if g != nil {
+			wanted = &g.heartbeatWanted
 		}
-		next := wake.next()
+		next := wanted.next()
 		r.mu.Unlock()
 
 		select {
 		case <-next:
 		case <-ctx.Done():
-		case <-r.closing:
+		case <-r.life.Done():
 			return ErrClosed
 		}
 	}
-}
-
-// recordOutcome notes a guest's answer, if it is the first to a command that it was given.
-func (p *plan) recordOutcome(outcome report.CommandOutcome) {
-	for i, c := range p.commands {
-		if c.ID == outcome.ID && c.State == CommandDelivered {
-			c.State, c.Message = CommandFailed, outcome.Message
-			if outcome.Done {
-				c.State = CommandDone
-			}
-			p.updateCommand(i, c)
-		}
-	}
-}
-
-// handOver puts a runner's commands in the receipt. They are marked on disk before
-// it leaves, so that "expired" always means that a command never ran.
-func (p *plan) handOver(runner string) {
-	for i, c := range p.commands {
-		if c.runner != runner || !c.open() || !p.now.Before(c.deliverBy) {
-			continue
-		}
-		if c.State == CommandPending {
-			c.State = CommandDelivered
-			p.updateCommand(i, c)
-		}
-		p.receipt.Commands = append(p.receipt.Commands, &wire.Command{Id: c.ID, Action: string(c.Action)})
-	}
-}
-
-func (p *plan) updateCommand(index int, c Command) {
-	p.commands[index] = c
-	p.writes = append(p.writes, saveCommandState(p.guest.id, c))
 }

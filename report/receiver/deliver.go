@@ -1,9 +1,12 @@
 package receiver
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
@@ -25,59 +28,66 @@ func (r *Receiver) Deliver(id string, delivery *wire.Delivery) (receipt *wire.Re
 	if err := checkDelivery(delivery); err != nil {
 		return nil, err
 	}
-	if len(delivery.Reports) == 0 && delivery.Heartbeat == nil && delivery.Snapshot == nil {
-		return r.greet(id, delivery.Incarnation), nil
+	if receipt := r.hearQuickly(id, delivery); receipt != nil {
+		r.metrics.heartbeats.Inc()
+		return receipt, nil
 	}
-	stored := r.beginStoring(id, delivery)
-	defer func() { stored(err) }()
-	g, err := r.lockForWriting(id)
-	if err != nil {
-		r.options.Logger.Error("cannot take a new guest", "guest", id, "error", err)
+	if err := r.checkNotCutOff(); err != nil {
 		return nil, err
 	}
-	defer g.writing.Unlock()
-
-	p := r.newPlan(g, delivery)
-	if !p.withinRates() {
-		return p.finishReceipt(), nil
+	if len(delivery.Reports) == 0 && delivery.Heartbeat == nil && delivery.Snapshot == nil && delivery.SealedPostmortem == nil {
+		return r.greet(id, delivery.Incarnation)
 	}
-	p.claim()
-	if err := r.carryOut(p); err != nil {
+	began, stored := time.Now(), r.beginStoring(id, delivery)
+	err = r.update(context.Background(), id, func(e *edit) error {
+		p := newPlan(e, delivery)
+		receipt = p.receipt
+		defer p.finishReceipt()
+		return p.takeDelivery()
+	})
+	stored(err)
+	r.metrics.noteDelivery(delivery, time.Since(began), err)
+	switch {
+	case errors.Is(err, ErrFull):
+		r.logRefusal(id, "refused a guest, since the hub has as many living ones as it allows; raise --max-guests")
+		return nil, err
+	case err != nil:
 		return nil, fmt.Errorf("cannot store the delivery: %w", err)
+	default:
+		return receipt, nil
 	}
-	return p.finishReceipt(), nil
 }
 
 // greet says how far an incarnation is stored.
-func (r *Receiver) greet(id, name string) *wire.Receipt {
+func (r *Receiver) greet(id, name string) (*wire.Receipt, error) {
 	receipt := &wire.Receipt{Incarnation: name, SnapshotSeq: new(uint64)}
-	view(r, id, func(g *guest) bool {
-		i := g.incarnationIndex(name)
-		if i >= 0 {
-			receipt.Acked, *receipt.SnapshotSeq = g.incarnations[i].Seq, g.incarnations[i].snapshotSeq
-			receipt.Superseded = name != g.current().Name && name != g.successor
-		}
-		return i >= 0
-	})
-	return receipt
+	s, err := r.readOne(context.Background(), id)
+	if errors.Is(err, ErrUnknownGuest) {
+		return receipt, nil
+	}
+	if err != nil {
+		r.excuse(id)
+		return nil, err
+	}
+	if x := s.sandbox(name); x != nil {
+		receipt.Acked, *receipt.SnapshotSeq = x.Seq, x.SnapshotSeq
+		receipt.Superseded = name != s.holder().Name && name != s.Successor
+	}
+	return receipt, nil
 }
 
-// plan is what one delivery changes. It is worked out aside, written, and only
-// then applied, so that memory never gets ahead of the disk.
+// plan is the edit that one delivery makes.
 type plan struct {
-	options  *Options
-	guest    *guest
+	*edit
 	delivery *wire.Delivery
-	now      time.Time
-	// before is how the guest stood when the delivery came.
-	before standing
+	receipt  *wire.Receipt
 
-	// incarnation is the sender's as it will be, and stored as it is on disk.
-	incarnation, stored Incarnation
-	isNew               bool
-	role                role
+	// sender is the delivery's sandbox as it will be, and stored as it was.
+	sender, stored sandbox
+	isNew          bool
+	role           role
 
-	// fold and essential are the sender's incarnation's. fold is nil until they are loaded.
+	// fold and essential are the sender's. fold is nil until they are loaded.
 	fold      *report.Fold
 	essential []report.Report
 	// marked lists the reports that the database has as essential, and taken those to be stored.
@@ -85,39 +95,37 @@ type plan struct {
 	// steps are the statuses that the reports lead through.
 	steps                    []report.Document
 	runStarted, tookSnapshot bool
-	commands                 []Command
-	news                     []*news
-
-	writes  []statement
-	receipt *wire.Receipt
 }
 
-// standing is the part of a guest that Receiver.mu guards, as a plan needs it.
-type standing struct {
-	// runIsAlive takes a whole status to find, so it is set only for a command's delivery, which alone needs it.
-	runIsAlive bool
-	queued     headline
-	heldBack   bool
-}
-
-func (r *Receiver) newPlan(g *guest, delivery *wire.Delivery) *plan {
-	p := &plan{
-		options: &r.options, guest: g, delivery: delivery,
-		commands: slices.Clone(g.commands), receipt: &wire.Receipt{Incarnation: delivery.Incarnation},
-	}
-	r.mu.Lock()
-	p.now = r.now()
-	p.before = standing{runIsAlive: !p.isFromRun() && g.runIsAlive(p.now), queued: g.queued, heldBack: g.heldBack}
-	r.mu.Unlock()
-	if i := g.incarnationIndex(delivery.Incarnation); i >= 0 {
-		p.incarnation, p.stored = g.incarnations[i], g.incarnations[i]
+func newPlan(e *edit, delivery *wire.Delivery) *plan {
+	e.correctRunStarts()
+	p := &plan{edit: e, delivery: delivery, receipt: &wire.Receipt{Incarnation: delivery.Incarnation}}
+	if x := e.next.sandbox(delivery.Incarnation); x != nil {
+		p.sender, p.stored = *x, *x
 	} else {
-		p.incarnation, p.isNew = Incarnation{Name: delivery.Incarnation, FirstSeen: p.now.UTC()}, true
+		p.sender, p.isNew = sandbox{Incarnation: Incarnation{Name: delivery.Incarnation, FirstSeen: e.now}}, true
 	}
-	if delivery.Incarnation == g.current().Name {
+	if delivery.Incarnation == e.next.holder().Name {
 		p.role = holder
 	}
 	return p
+}
+
+func (p *plan) takeDelivery() error {
+	d := p.delivery
+	switch {
+	case p.isFull && d.Heartbeat != nil && !p.before.Connected && d.Runner != p.next.Runner:
+		// A run that has been let in once may always come back.
+		return fmt.Errorf("%w: it has %d living guests, which is its limit", ErrFull, p.r.options.MaxGuests)
+	case p.isNew && len(d.Reports) == 0 && d.Heartbeat == nil && d.Snapshot == nil:
+		// This is a post-mortem of a sandbox that is not on record, so it has no failure to go with.
+		p.receipt.SealedPostmortemSeq = d.SealedPostmortem.GetSeq()
+		return nil
+	case !p.withinRates():
+		return nil
+	}
+	p.claim()
+	return p.carryOut()
 }
 
 // withinRates charges for a new incarnation and for a snapshot. A snapshot has a limiter
@@ -125,102 +133,84 @@ func (r *Receiver) newPlan(g *guest, delivery *wire.Delivery) *plan {
 func (p *plan) withinRates() bool {
 	snapshot := p.delivery.Snapshot
 	return (!p.isNew || p.withinRate(&p.guest.reportRate, 1)) &&
-		(snapshot == nil || p.withinRate(&p.guest.snapshotRate, max(1, len(snapshot.Reports))))
+		(snapshot == nil || p.withinRate(&p.guest.snapshotRate, max(len(snapshot.Reports), cost(proto.Size(snapshot)))))
 }
 
 // withinRate charges for that many reports, or tells the guest when to come back.
 func (p *plan) withinRate(limiter *rateLimiter, reports int) bool {
-	wait := limiter.take(p.now, reports, p.options.Rate, p.options.Burst)
+	wait := limiter.take(p.before.now, reports, p.r.options.Rate, p.r.options.Burst)
 	if wait > 0 {
 		p.receipt.RetryAfterMs = uint32(max(wait, minRetryAfter).Milliseconds())
 	}
 	return wait == 0
 }
 
-func (p *plan) finishReceipt() *wire.Receipt {
-	p.receipt.Acked, p.receipt.SnapshotSeq = p.incarnation.Seq, new(p.incarnation.snapshotSeq)
-	p.receipt.Superseded = p.role == superseded && p.incarnation.ordinal != 0
-	return p.receipt
+func (p *plan) finishReceipt() {
+	p.receipt.Acked, p.receipt.SnapshotSeq = p.sender.Seq, new(p.sender.SnapshotSeq)
+	p.receipt.Superseded = p.role == superseded && p.next.sandbox(p.sender.Name) != nil
 }
 
-// carryOut completes a plan whose role is settled, writes it and applies it.
-func (r *Receiver) carryOut(p *plan) error {
+// carryOut completes a plan whose role is settled.
+func (p *plan) carryOut() error {
 	if len(p.delivery.Reports) > 0 || p.delivery.Snapshot != nil || p.role == newHolder {
-		if err := p.loadStatus(r.store); err != nil {
+		if err := p.loadStatus(); err != nil {
 			return err
 		}
 		p.takeReports()
 		p.takeSnapshot()
 		p.essential = report.Essential(p.essential, nil)
 		p.noteReportedRun()
+		if err := p.storeReports(); err != nil {
+			return err
+		}
 	}
-	p.planIncarnation()
-	if err := p.planReports(); err != nil {
-		return err
+	p.takeSealed()
+	if p.role == newHolder {
+		p.retireHolder()
 	}
-	if p.role.holds() && p.delivery.Heartbeat != nil {
-		p.handOver(p.delivery.Runner)
+	p.placeSender()
+	if !p.role.holds() {
+		return nil
 	}
-	if err := r.planNews(p); err != nil {
-		return err
+	p.takeStatus()
+	if p.delivery.Heartbeat != nil {
+		p.handOver()
 	}
-	if err := r.store.write(p.writes...); err != nil {
-		return err
+	for _, doc := range p.changes() {
+		if err := p.queue(doc); err != nil {
+			return err
+		}
 	}
-	r.apply(p)
 	return nil
 }
 
 // statusLags reports whether more is to come before the status is the guest's own.
 func (p *plan) statusLags() bool {
-	backlog := p.delivery.More || p.delivery.After > p.incarnation.Seq || p.receipt.RetryAfterMs > 0
-	return backlog && !p.tookSnapshot && p.incarnation.snapshotSeq <= p.incarnation.Seq
+	backlog := p.delivery.More || p.delivery.After > p.sender.Seq || p.receipt.RetryAfterMs > 0 && len(p.delivery.Reports) > 0
+	return backlog && !p.tookSnapshot && p.sender.SnapshotSeq <= p.sender.Seq
 }
 
-// apply makes memory reflect a plan that has been written.
-func (r *Receiver) apply(p *plan) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	g, now := p.guest, r.now()
-	g.commands = p.commands
-	turn := g.heartbeat.Turn
-	p.applyRole()
-	if p.role.holds() {
-		p.applyToHolder(now)
-	}
-	for _, item := range p.news {
-		r.enqueue(item)
-	}
-	if len(p.writes) > 0 || g.timeState(now) != g.shown || !sameTurn(turn, g.heartbeat.Turn) {
-		r.publish(g, now)
-	} else {
-		g.changed.fire()
-	}
-}
-
-func (p *plan) applyToHolder(now time.Time) {
-	g, d := p.guest, p.delivery
-	g.lastSeen = now
+// takeStatus makes the holder's delivery the guest's status.
+func (p *plan) takeStatus() {
+	rec, d := p.next, p.delivery
 	if p.fold != nil {
-		g.fold, g.essential = p.fold, p.essential
+		rec.fold, rec.essential = p.fold, p.essential
 	}
-	if p.role == newHolder {
-		g.samples = nil
-	}
+	// Only a heartbeat is a sign of life.
 	switch {
 	case d.Heartbeat != nil:
-		g.hear(now, now.Add(p.options.OfflineAfter), d.Runner, wire.ToHeartbeat(d.Heartbeat))
+		rec.Connected, rec.Runner, rec.FirstHeartbeatBy, rec.Successor = true, d.Runner, time.Time{}, ""
+		p.heartbeat = new(wire.ToHeartbeat(d.Heartbeat))
 	case p.runStarted, p.role == newHolder:
-		// Only a heartbeat is a sign of life. A command may be just ahead of this run's first.
-		g.aliveUntil, g.heardUntil, g.heartbeat = time.Time{}, time.Time{}, report.Heartbeat{}
-		g.firstHeartbeatBy = now.Add(p.options.OfflineAfter)
+		// A command may be just ahead of this run's first.
+		p.disconnect()
+		rec.Runner, rec.FirstHeartbeatBy = "", p.now.Add(p.r.options.OfflineAfter)
 	}
-	g.catchingUpUntil = time.Time{}
-	if p.statusLags() {
-		g.catchingUpUntil = now.Add(catchUp)
+	if hasExited(rec.essential) {
+		p.disconnect()
+		rec.FirstHeartbeatBy, p.heartbeat = time.Time{}, nil
 	}
-}
-
-func sameTurn(a, b *report.Turn) bool {
-	return a == b || a != nil && b != nil && *a == *b
+	if rec.CatchingUpUntil = (time.Time{}); p.statusLags() {
+		rec.CatchingUpUntil = p.now.Add(catchUp)
+	}
 }

@@ -1,157 +1,172 @@
 package receiver
 
 import (
-	"errors"
-	"slices"
-	"sync"
+	"cmp"
+	"context"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
-// MemorySample is the memory use that a heartbeat told of.
-type MemorySample struct {
-	At time.Time `json:"at"`
-	report.Memory
-}
-
-const (
-	// A guest beats every 5 s, so these make about ten minutes of samples.
-	maxSamples    = 120
-	sampleSpacing = 4 * time.Second
-)
-
-// guest is what the receiver remembers of one id. Receiver.mu guards its fields.
+// guest is what a receiver has in memory of an id that is connected or in use. Receiver.mu guards its fields.
 type guest struct {
 	id string
-	// writing is held from planning a write until memory reflects it, so that
-	// overlapping senders take turns. It is taken before Receiver.mu. Only its holder
-	// changes incarnations, essential, fold, commands, the limiters and forgotten, and
-	// it may read those without Receiver.mu.
-	writing   sync.Mutex
-	forgotten bool
-
-	// incarnations ends with the holder of the id. It is empty until a write succeeds.
-	incarnations []Incarnation
-	// successor names the incarnation in that role, and promoting says that it is being given the id.
-	successor string
-	promoting bool
-	// essential are the current incarnation's reports that fold rests on.
-	essential []report.Report
-	fold      *report.Fold
-	commands  []Command
-
+	// turn is held for the length of an edit, so that overlapping senders take turns. Its
+	// holder owns the limiters. users counts those who hold it or wait for it.
+	turn                     chan struct{}
+	users                    int
 	reportRate, snapshotRate rateLimiter
+	// editedAt is the time of the edit in progress, if there is one.
+	editedAt time.Time
 
-	lastSeen, lastSeenSaved time.Time
-	aliveUntil              time.Time
-	heartbeat               report.Heartbeat
-	samples                 []MemorySample
-	// runner is the `clawguest run` process that was heard last, and heardUntil is
-	// when it stops counting as there.
-	runner     string
-	heardUntil time.Time
-	// catchingUpUntil holds announcements back while a backlog arrives.
-	catchingUpUntil time.Time
-	// firstHeartbeatBy holds back the announcement of a loss, for a run that has only been heard of.
-	firstHeartbeatBy time.Time
-	// storing counts the holder's heartbeats that wait on the database.
-	storing int
+	// version is the latest that this receiver has heard of, and connected is what that says.
+	version   int64
+	connected bool
+	// learned is the latest version that another replica has told of.
+	learned int64
+	// record is the last one that was read or written, if any. stale means that there may be a newer.
+	record *record
+	stale  bool
 
-	// shown is how time had left the guest when watchers were last told.
-	shown   timeState
-	version uint64
+	presence
+
 	changed signal
 	// heartbeatWanted fires when a runner should send one now. wantedFrom names it, until it has been told.
 	heartbeatWanted signal
 	wantedFrom      string
-
-	// queued is the headline of the latest news, and announced that of the last one given out.
-	queued, announced headline
-	// heldBack means that the status differs from queued, and is in too much doubt to announce.
-	heldBack        bool
-	backlog         []*news
-	announcedNumber int64
-	savingAnnounced *batch
 }
 
-func newGuest(id string) *guest { return &guest{id: id, fold: &report.Fold{}} }
-
-func (g *guest) current() Incarnation {
-	if len(g.incarnations) == 0 {
-		return Incarnation{}
+// fresh returns the guest's record if no newer is known of, and otherwise nil. g may be nil.
+func (g *guest) fresh() *record {
+	if g == nil || g.stale {
+		return nil
 	}
-	return g.incarnations[len(g.incarnations)-1]
+	return g.record
 }
 
-func (g *guest) incarnationIndex(name string) int {
-	return slices.IndexFunc(g.incarnations, func(i Incarnation) bool { return i.Name == name })
+// resident returns the guest, which it brings into memory if need be. The caller holds r.mu.
+func (r *Receiver) resident(id string) *guest {
+	g := r.guests[id]
+	if g == nil {
+		g = &guest{id: id, turn: make(chan struct{}, 1)}
+		r.guests[id] = g
+	}
+	return g
 }
 
-func (g *guest) document(now time.Time) report.Document {
-	doc := g.fold.Document(g.id, report.Presence{
-		Alive: now.Before(g.aliveUntil), MayReturn: true, LastSeen: g.lastSeen.UTC(), Heartbeat: g.heartbeat,
-	})
-	doc.Incarnation = g.current().Name
-	return doc
-}
-
-// sample records memory use. An early heartbeat updates the latest sample, so
-// that a busy guest does not push its own history out.
-func (g *guest) sample(now time.Time, memory report.Memory) {
-	if n := len(g.samples); n > 0 && now.Sub(g.samples[n-1].At) < sampleSpacing {
-		g.samples[n-1].Memory = memory
+// setConnected gives a guest that has just connected its time to be heard. The caller holds r.mu.
+func (r *Receiver) setConnected(g *guest, connected bool) {
+	if g.connected == connected {
 		return
 	}
-	if len(g.samples) == maxSamples {
-		g.samples = slices.Delete(g.samples, 0, 1)
+	r.living += flag(connected) - flag(g.connected)
+	g.connected, g.silent, g.heardUntil, g.heartbeat = connected, false, time.Time{}, report.Heartbeat{}
+	g.aliveUntil = later(time.Now().Add(r.options.OfflineAfter), r.clock.graceUntil)
+}
+
+// install takes in a record that was read or written when the guest's version was known.
+// It may be a lower one, as after the database has been restored. The caller holds r.mu.
+func (r *Receiver) install(g *guest, rec *record, known int64) {
+	if g.version != known && rec.version < g.version {
+		return
 	}
-	g.samples = append(g.samples, MemorySample{now.UTC(), memory})
-}
-
-func foldOf(reports []report.Report) *report.Fold {
-	fold := &report.Fold{}
-	for _, r := range reports {
-		fold.Apply(r)
-	}
-	return fold
-}
-
-// known returns the guest if anything of it is on record. The caller holds r.mu.
-func (r *Receiver) known(id string) (*guest, bool) {
-	g := r.guests[id]
-	return g, g != nil && len(g.incarnations) > 0
-}
-
-// lockForWriting returns the guest, new if need be, with its writing lock held.
-func (r *Receiver) lockForWriting(id string) (*guest, error) {
-	for {
-		g, err := r.findOrAdd(id)
-		if err != nil {
-			return nil, err
-		}
-		g.writing.Lock()
-		if !g.forgotten {
-			return g, nil
-		}
-		g.writing.Unlock()
+	g.record, g.version, g.stale = rec, rec.version, false
+	r.setConnected(g, rec.Connected)
+	if r.shared != nil && rec.Connected && rec.HeardAt.After(later(g.seen, r.started)) {
+		// Another replica has heard it, and has yet to post that.
+		g.live(time.Now().Add(r.options.OfflineAfter), rec.HeardAt)
 	}
 }
 
-func (r *Receiver) findOrAdd(id string) (*guest, error) {
+// evictIfIdle frees the memory of a guest that is not connected. One that has used up
+// some of its rate stays until that has come back. The caller holds r.mu.
+func (r *Receiver) evictIfIdle(g *guest, now time.Time) {
+	if !g.connected && g.users == 0 && g.reportRate.isFull(now) && g.snapshotRate.isFull(now) {
+		delete(r.guests, g.id)
+		g.changed.fire()
+		g.heartbeatWanted.fire()
+	}
+}
+
+// evict spares a job that goes through many guests from holding them all until the next tick.
+func (r *Receiver) evict(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if g := r.guests[id]; g != nil {
-		return g, nil
+		r.evictIfIdle(g, time.Now())
 	}
-	if len(r.guests) >= r.options.MaxGuests {
-		return nil, errFull
-	}
-	g := newGuest(id)
-	r.guests[id] = g
-	at, _ := slices.BinarySearch(r.ids, id)
-	r.ids = slices.Insert(r.ids, at, id)
-	return g, nil
 }
 
-var errFull = errors.New("the receiver has as many guests on record as Options.MaxGuests allows")
+// reading is a guest's record together with its presence, at one moment.
+type reading struct {
+	*record
+	now      time.Time
+	presence report.Presence
+	// heard means that a heartbeat has come lately. A guest may be alive without, after a restart of the hub.
+	heard bool
+	// seen and editedAt are the guest's.
+	seen, editedAt time.Time
+}
+
+func (s reading) status() report.Document { return s.document(s.presence) }
+
+// readingOf adds a guest's presence to its record. The caller holds r.mu.
+func (r *Receiver) readingOf(rec *record) reading {
+	s := reading{record: rec, now: time.Now(), presence: report.Presence{Alive: rec.Connected}}
+	if g := r.guests[rec.id]; g != nil && rec.Connected {
+		s.presence = report.Presence{Alive: !g.silent, LastSeen: g.posted, Heartbeat: g.heartbeat}
+		s.heard, s.seen, s.editedAt = !g.silent && s.now.Before(g.heardUntil), g.seen, g.editedAt
+	}
+	return s
+}
+
+// read returns how guests stand, leaving out those that are not on record. A replica always
+// asks the database, so that it never shows less than another has shown.
+func (r *Receiver) read(ctx context.Context, ids ...string) ([]reading, error) {
+	if err := r.follow(ctx); err != nil {
+		return nil, err
+	}
+	records, versions := map[string]*record{}, map[string]int64{}
+	var missing []string
+	r.mu.Lock()
+	for _, id := range ids {
+		g := r.guests[id]
+		if records[id] = g.fresh(); (records[id] == nil || r.shared != nil) && wire.CheckName(id) == nil {
+			missing = append(missing, id)
+		}
+		if g != nil {
+			versions[id] = g.version
+		}
+	}
+	r.mu.Unlock()
+	loaded, err := r.load(ctx, missing...)
+	if err != nil {
+		return nil, err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, rec := range loaded {
+		records[rec.id] = rec
+		if g := r.guests[rec.id]; g != nil {
+			r.install(g, rec, versions[rec.id])
+		}
+	}
+	var readings []reading
+	for _, id := range ids {
+		if rec := records[id]; rec != nil && rec.known() {
+			readings = append(readings, r.readingOf(rec))
+		}
+	}
+	return readings, nil
+}
+
+// readOne gives [ErrUnknownGuest] for a guest that is not on record.
+func (r *Receiver) readOne(ctx context.Context, id string) (reading, error) {
+	readings, err := r.read(ctx, id)
+	if len(readings) == 0 {
+		return reading{}, cmp.Or(err, ErrUnknownGuest)
+	}
+	return readings[0], nil
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/clawguest/clawguest/report/receiver/internal/intake"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -51,23 +52,38 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 	if err := r.Admit(request.Context(), id, token); err != nil {
 		return nil, err
 	}
-	delivery := &wire.Delivery{}
+	ctx, cancel := context.WithCancel(request.Context())
+	defer cancel()
+	defer r.intake.Open(id, func() {
+		cancel()
+		_ = deadlines.SetReadDeadline(time.Now())
+	})()
 	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, wire.MaxDeliveryBytes))
-	if err == nil {
-		err = wire.DecodeJSON(body, delivery)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err)
 	}
+	delivery, release, err := r.intake.Decode(ctx, id, body, intake.JSON)
+	if errors.Is(err, intake.ErrMalformed) {
+		err = fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if err != nil {
+		return nil, err
+	}
 	if delivery.WaitMs == 0 {
+		defer release()
 		receipt, err := r.Deliver(id, delivery)
 		return &wire.Answer{Receipt: receipt}, err
 	}
 
+	runner, wait := delivery.Runner, min(time.Duration(delivery.WaitMs)*time.Millisecond, maxWait)
+	release()
 	_ = deadlines.SetReadDeadline(time.Time{})
-	ctx, cancel := context.WithTimeout(request.Context(), min(time.Duration(delivery.WaitMs)*time.Millisecond, maxWait))
-	defer cancel()
-	if err = r.AwaitCommand(ctx, id, delivery.Runner); errors.Is(err, ErrClosed) {
+	ctx, stopWaiting := context.WithTimeout(ctx, wait)
+	defer stopWaiting()
+	if err = r.AwaitCommand(ctx, id, runner); errors.Is(err, ErrClosed) {
 		return nil, err
 	}
 	return &wire.Answer{CommandWaiting: err == nil}, nil
@@ -78,6 +94,10 @@ func refuse(w http.ResponseWriter, err error) {
 	switch {
 	case errors.As(err, &tooLarge):
 		http.Error(w, fmt.Sprintf("a delivery may be at most %d bytes long", tooLarge.Limit), http.StatusRequestEntityTooLarge)
+	case errors.Is(err, intake.ErrTooLarge):
+		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+	case errors.Is(err, ErrFull):
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	case errors.Is(err, ErrUnauthorized):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, err.Error(), http.StatusUnauthorized)

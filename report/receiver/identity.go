@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -27,17 +28,6 @@ type Incarnation struct {
 	FirstSeen time.Time `json:"first_seen"`
 	// Seq is that of the latest report that has arrived in order.
 	Seq uint64 `json:"seq"`
-
-	// ordinal orders a guest's incarnations. The holder's is the highest.
-	ordinal int64
-	hasHeld bool
-	// snapshotSeq is the seq of the last snapshot. It is above Seq while a backlog arrives.
-	snapshotSeq uint64
-	// runner names its latest run, and runStart is when that began, by the receiver's clock.
-	runner   string
-	runStart time.Time
-	// runAge is the highest age that the runner has given. It is not stored.
-	runAge time.Duration
 }
 
 // role is what a delivery makes of its incarnation.
@@ -55,28 +45,31 @@ const (
 func (r role) holds() bool { return r == holder || r == newHolder }
 
 // runIsAlive reports whether the holder's run is open, and has been heard lately.
-func (g *guest) runIsAlive(now time.Time) bool {
-	if !now.Before(g.aliveUntil) {
-		return false
+func (e *edit) runIsAlive() bool { return e.next.Connected && e.next.runIsOpen() }
+
+// correctRunStarts moves the starts that lie in the future. After the clock has been set back, a new run must still be the newer.
+func (e *edit) correctRunStarts() {
+	for i := range e.next.Sandboxes {
+		if x := &e.next.Sandboxes[i]; x.RunStart.After(e.now.Add(time.Second)) {
+			x.RunStart = e.now.Add(-time.Since(e.r.started))
+		}
 	}
-	doc := g.fold.Document(g.id, report.Presence{Alive: true})
-	return doc.Run != nil && !doc.Terminal && doc.Status != report.StatusIdle
 }
 
 // claim settles the sender's role.
 func (p *plan) claim() {
-	x := &p.incarnation
+	x := &p.sender
 	if p.isFromRun() {
 		if p.noteRun(); p.role != holder && p.isNewestRun() {
 			p.role = newHolder
 		}
 		return
 	}
-	isNewcomer := !x.hasHeld && x.runStart.IsZero()
+	isNewcomer := !x.HasHeld && x.RunStart.IsZero()
 	switch {
 	case p.role == holder:
-	case !p.startsRun() && !isNewcomer && x.Name != p.guest.successor:
-	case p.before.runIsAlive:
+	case !p.startsRun() && !isNewcomer && x.Name != p.next.Successor:
+	case p.runIsAlive():
 		p.role = successor
 	default:
 		p.role = newHolder
@@ -93,141 +86,141 @@ func (p *plan) noteReportedRun() {
 	if i < 0 || p.isFromRun() || !p.role.holds() || !p.runStarted && p.role != newHolder {
 		return
 	}
-	start := p.guest.afterKnownRuns()
+	start := p.next.afterKnownRuns()
 	if at := p.essential[i].At; at.UnixMilli() > 0 && at.Before(start) {
 		start = at
 	}
-	p.incarnation.runStart = later(p.incarnation.runStart, start)
+	p.sender.RunStart = later(p.sender.RunStart, start)
 }
 
 // startsRun reports whether the delivery opens a run that the receiver has not heard of.
 func (p *plan) startsRun() bool {
-	known := max(p.stored.Seq, p.stored.snapshotSeq)
+	known := max(p.stored.Seq, p.stored.SnapshotSeq)
 	return slices.ContainsFunc(slices.Concat(p.delivery.Reports, p.delivery.Snapshot.GetReports()), func(r *wire.Report) bool {
 		return r.Seq > known && r.Kind == string(report.KindRunStarted)
 	})
 }
 
 // afterKnownRuns is a start for a run of unknown age: later than every run met so far, and no more than that.
-func (g *guest) afterKnownRuns() time.Time {
+func (rec *record) afterKnownRuns() time.Time {
 	latest := time.UnixMilli(0)
-	for _, other := range g.incarnations {
-		latest = later(latest, other.runStart)
+	for _, other := range rec.Sandboxes {
+		latest = later(latest, other.RunStart)
 	}
 	return latest.Add(time.Millisecond)
 }
 
 // noteRun records the sender's run in its incarnation.
 func (p *plan) noteRun() {
-	x, d := &p.incarnation, p.delivery
+	x, d := &p.sender, p.delivery
 	age := time.Duration(d.GetRunAgeMs()) * time.Millisecond
 	start := p.now.Add(-age)
 	if d.RunAgeMs == nil {
-		start = later(start, p.guest.afterKnownRuns())
+		start = later(start, p.next.afterKnownRuns())
 	}
 	// A run keeps its start when it moves to a new incarnation, as after damage to its folder.
-	same := slices.IndexFunc(p.guest.incarnations, func(i Incarnation) bool { return i.runner == d.Runner && d.Runner != "" })
+	same := slices.IndexFunc(p.next.Sandboxes, func(s sandbox) bool { return s.Runner == d.Runner && d.Runner != "" })
 	switch {
-	case x.runner == d.Runner && d.Runner != "":
-		// A delay on the way, or a pause of the sandbox, can only make a start seem later.
-		if start.Before(x.runStart.Add(-startPrecision)) {
-			x.runStart = start
+	case x.Runner == d.Runner && d.Runner != "":
+		if x.startedEarlier(d, p.now) {
+			x.RunStart = start
 		}
-		x.runAge = max(x.runAge, age)
+		x.RunAge = max(x.RunAge, age)
 		return
 	case same >= 0:
-		start = p.guest.incarnations[same].runStart
-	case d.RunAgeMs == nil && x.runner == "" && !x.runStart.IsZero() && !p.startsRun():
+		start = p.next.Sandboxes[same].RunStart
+	case d.RunAgeMs == nil && x.Runner == "" && !x.RunStart.IsZero() && !p.startsRun():
 		// The first release gives no age, and this is the run that is on record.
-		start = x.runStart
-	case d.RunAgeMs != nil && start.Before(x.runStart) && x.runner != "" && (d.Heartbeat == nil || start.Before(x.runStart.Add(-startPrecision))):
+		start = x.RunStart
+	case d.RunAgeMs != nil && start.Before(x.RunStart) && x.Runner != "" && (d.Heartbeat == nil || start.Before(x.RunStart.Add(-startPrecision))):
 		// These are the last words of an earlier run in that folder.
 		return
 	}
-	x.runner, x.runStart, x.runAge = d.Runner, start, age
+	x.Runner, x.RunStart, x.RunAge = d.Runner, start, age
 }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+// startedEarlier reports whether a delivery of the sandbox's run shows that this began before RunStart.
+// A delay on the way, or a pause of the sandbox, can only make a start seem later.
+func (x *sandbox) startedEarlier(d *wire.Delivery, now time.Time) bool {
+	age := time.Duration(d.GetRunAgeMs()) * time.Millisecond
+	return d.RunAgeMs != nil && now.Add(-age).Before(x.RunStart.Add(-startPrecision))
 }
 
 // isNewestRun reports whether no other incarnation has had a newer run than the sender's.
 func (p *plan) isNewestRun() bool {
-	x := p.incarnation
-	return !slices.ContainsFunc(p.guest.incarnations, func(other Incarnation) bool {
+	x, isPast := p.sender, false
+	return !slices.ContainsFunc(p.next.Sandboxes, func(other sandbox) bool {
 		switch {
 		case other.Name == x.Name:
+			isPast = true
 			return false
-		case other.runner != x.runner || x.runner == "":
-			return other.runStart.After(x.runStart) || other.runStart.Equal(x.runStart) && !p.isNew && other.ordinal > x.ordinal
+		case other.Runner != x.Runner || x.Runner == "":
+			return other.RunStart.After(x.RunStart) || other.RunStart.Equal(x.RunStart) && isPast
 		case p.delivery.RunAgeMs != nil:
-			return other.runAge > x.runAge
+			return other.RunAge > x.RunAge
 		default:
 			return other.FirstSeen.After(x.FirstSeen)
 		}
 	})
 }
 
-// planIncarnation stores the sender's incarnation, and keeps the holder last in the order.
-func (p *plan) planIncarnation() {
-	x, id, last := &p.incarnation, p.guest.id, p.guest.current()
+// retireHolder closes the record of the sandbox that the sender replaces.
+func (p *plan) retireHolder() {
+	p.disconnect()
+	if last := p.next.holder(); p.next.runIsOpen() && (last.Runner == "" || last.Runner != p.delivery.Runner) {
+		p.noteLoss(last)
+	}
+}
+
+// placeSender puts the sender's sandbox in the record, and keeps the holder last.
+func (p *plan) placeSender() {
+	rec, x := p.next, &p.sender
+	if p.delivery.Heartbeat != nil && !p.role.holds() {
+		x.endSilence(p.now)
+	}
+	unchanged := p.stored
+	if unchanged.RunAge = x.RunAge; p.role != newHolder && len(p.writes) == 0 && reflect.DeepEqual(*x, unchanged) {
+		// A run's age is not worth a write of its own.
+		*x = p.stored
+	} else {
+		x.LastSeen, x.Dropped = later(x.LastSeen, p.now), false
+	}
 	switch {
 	case p.role == newHolder:
-		x.ordinal, x.hasHeld = last.ordinal+1, true
+		x.HasHeld, rec.HeldSince, rec.Successor = true, p.now, ""
+		rec.Sandboxes = append(slices.DeleteFunc(rec.Sandboxes, func(other sandbox) bool { return other.Name == x.Name }), *x)
 	case p.isNew:
-		x.ordinal = last.ordinal
-		last.ordinal++
-		p.writes = append(p.writes, saveIncarnation(id, last))
-	}
-	if p.stored.runAge = x.runAge; *x != p.stored {
-		p.writes = append(p.writes, saveIncarnation(id, *x))
-	}
-	if x.ordinal != p.stored.ordinal {
-		p.writes = append(p.writes, makeRoomForIncarnation(id, max(x.ordinal, last.ordinal), p.now)...)
-	}
-}
-
-// applyRole is planIncarnation's counterpart in memory. The caller holds Receiver.mu.
-func (p *plan) applyRole() {
-	g, x := p.guest, p.incarnation
-	switch i, last := g.incarnationIndex(x.Name), len(g.incarnations)-1; {
-	case p.role == newHolder:
-		g.incarnations = append(slices.DeleteFunc(g.incarnations, func(other Incarnation) bool { return other.Name == x.Name }), x)
-		g.successor = ""
-	case p.isNew:
-		g.incarnations[last].ordinal++
-		g.incarnations = slices.Insert(g.incarnations, last, x)
+		rec.Sandboxes = slices.Insert(rec.Sandboxes, len(rec.Sandboxes)-1, *x)
 	default:
-		g.incarnations[i] = x
+		*rec.sandbox(x.Name) = *x
 	}
-	g.incarnations = g.incarnations[max(0, len(g.incarnations)-incarnationsRemembered):]
 	if p.role == successor {
-		g.successor = x.Name
 		// A run that is alive answers at once, which settles the matter.
-		g.requestHeartbeat(g.runner)
+		rec.Successor, p.wanted = x.Name, rec.Runner
+	}
+	p.dropEarlySandboxes()
+}
+
+// dropEarlySandboxes drops what has fallen too far behind the holder.
+func (e *edit) dropEarlySandboxes() {
+	rec := e.next
+	for i := range len(rec.Sandboxes) - incarnationsWithReports {
+		if x := &rec.Sandboxes[i]; !x.Dropped {
+			x.Dropped, x.Offline, x.SealedSeq, x.SealedAt = true, nil, 0, time.Time{}
+			e.writes = append(e.writes, dropSandbox(rec.id, x.Name, e.r.options.KeepReports)...)
+		}
+	}
+	rec.Sandboxes = rec.Sandboxes[max(0, len(rec.Sandboxes)-incarnationsRemembered):]
+	if rec.sandbox(rec.Successor) == nil {
+		rec.Successor = ""
 	}
 }
 
-// promoteSuccessor gives the id to the incarnation that came while the last run was
-// falling silent. After a failed write, the next tick tries again.
-func (r *Receiver) promoteSuccessor(g *guest) {
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	r.mu.Lock()
-	name := g.successor
-	r.mu.Unlock()
-	p := r.newPlan(g, &wire.Delivery{Incarnation: name})
-	if !g.forgotten && !p.isNew && !p.before.runIsAlive {
-		p.role = newHolder
-		_ = r.carryOut(p) // the store logs a write that fails
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if g.promoting = false; p.isNew && g.successor == name {
-		g.successor = ""
-		r.publish(g, r.now())
-	}
+// awaitsPromotion reports whether an incarnation came while the last run was falling silent, and that has now gone.
+func (e *edit) awaitsPromotion() bool { return e.next.Successor != "" && !e.runIsAlive() }
+
+func (e *edit) promoteSuccessor() error {
+	p := newPlan(e, &wire.Delivery{Incarnation: e.next.Successor})
+	p.role = newHolder
+	return p.carryOut()
 }

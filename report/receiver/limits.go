@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -12,6 +16,52 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
+
+const (
+	defaultMaxFacts = 1000
+	// maxStatusWeight bounds the memory that one guest's status takes. A report of at most
+	// lightWeight is taken regardless, since it may be the one that clears a fact.
+	maxStatusWeight = 512 << 10
+	lightWeight     = 1 << 10
+	// maxHistoryBytes bounds a sandbox's history, as Options.KeepReports bounds its length.
+	maxHistoryBytes = 4 << 20
+)
+
+// cost is the number of ordinary reports that something of that size counts as.
+func cost(bytes int) int { return 1 + bytes/(4<<10) }
+
+// weight estimates the bytes that reports take in memory.
+func weight(reports ...report.Report) (total int) {
+	const bytesPerEntry = 200
+	for _, r := range reports {
+		total += proto.Size(wire.FromReport(r)) + bytesPerEntry*(len(r.Checks)+len(r.Capabilities))
+	}
+	return total
+}
+
+// clipLists bounds the lists in a failure's evidence. To refuse the report would hide a death.
+func clipLists(r report.Report) report.Report {
+	const maxCurve, maxNames = 256, 32
+	if r.Failure != nil && r.Failure.Evidence.PostMortem != nil {
+		p := r.Failure.Evidence.PostMortem
+		p.Memory = slices.Clone(p.Memory[max(0, len(p.Memory)-maxCurve):])
+		p.Largest = slices.Clone(p.Largest[:min(len(p.Largest), maxNames)])
+		p.Signatures = slices.Clone(p.Signatures[:min(len(p.Signatures), maxNames)])
+	}
+	return r
+}
+
+// label makes a guest's text fit for an indexed column: short, and with nothing that PostgreSQL refuses.
+func label[T ~string](text T) string { return printable(string(text), 64) }
+
+func printable(text string, maxBytes int) string {
+	return strings.Map(func(r rune) rune {
+		if r == utf8.RuneError || !unicode.IsPrint(r) {
+			return -1
+		}
+		return r
+	}, text[:min(len(text), maxBytes)])
+}
 
 // checkDelivery finds what no correct guest sends, and so is refused whole.
 func checkDelivery(d *wire.Delivery) error {
@@ -21,8 +71,8 @@ func checkDelivery(d *wire.Delivery) error {
 	if err := wire.CheckName(d.Runner); err != nil && d.Runner != "" {
 		return fmt.Errorf("%w: the runner %w", ErrInvalid, err)
 	}
-	if len(d.Heartbeat.GetTurn().GetWaitingOn()) > wire.MaxNameBytes {
-		return fmt.Errorf("%w: waiting_on is longer than %d bytes", ErrInvalid, wire.MaxNameBytes)
+	if turn := d.Heartbeat.GetTurn(); max(len(turn.GetWaitingOn()), len(turn.GetClass()), len(turn.GetReason())) > wire.MaxNameBytes {
+		return fmt.Errorf("%w: a turn's waiting_on, class or reason is longer than %d bytes", ErrInvalid, wire.MaxNameBytes)
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	if d.GetRunAgeMs() > uint64(century.Milliseconds()) {
@@ -45,9 +95,11 @@ func checkOrder(reports []*wire.Report, previous, highest uint64) error {
 }
 
 // oversize says which limit on size a report breaks, if any.
-func oversize(message *wire.Report) string {
-	size := proto.Size(message)
+func oversize(message *wire.Report, maxFacts int) string {
+	size, entries := proto.Size(message), len(message.Checks)+len(message.Capabilities)
 	switch {
+	case entries > max(maxFacts, defaultMaxFacts):
+		return fmt.Sprintf("it has %d checks and capabilities, and the limit is %d", entries, max(maxFacts, defaultMaxFacts))
 	case size > wire.MaxReportBytes:
 		return fmt.Sprintf("it is %d bytes long, and the limit is %d", size, wire.MaxReportBytes)
 	case size > wire.MaxFieldBytes && hasLongText(message.ProtoReflect()):
@@ -123,3 +175,5 @@ func (l *rateLimiter) take(now time.Time, count, rate, burst int) (wait time.Dur
 	l.refilledAt = now.Add(owed + time.Duration(count)*each)
 	return 0
 }
+
+func (l *rateLimiter) isFull(now time.Time) bool { return !l.refilledAt.After(now) }

@@ -1,127 +1,166 @@
 package receiver
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
-// This file keeps track of which guests are alive. Silence counts against a guest only
-// while the receiver was there to hear it, and able to answer.
+// MemorySample is the memory use that a heartbeat told of.
+type MemorySample struct {
+	At time.Time `json:"at"`
+	report.Memory
+}
 
-// hear takes in a heartbeat of the holder. The caller holds Receiver.mu.
-func (g *guest) hear(now, until time.Time, runner string, heartbeat report.Heartbeat) {
-	g.aliveUntil, g.heartbeat, g.firstHeartbeatBy, g.successor = until, heartbeat, time.Time{}, ""
-	if runner != "" {
-		g.runner, g.heardUntil = runner, until
-	}
-	if heartbeat.Memory != nil {
-		g.sample(now, *heartbeat.Memory)
+const (
+	// A guest beats every 5 s, so these make about ten minutes of samples.
+	maxSamples    = 120
+	sampleSpacing = 4 * time.Second
+)
+
+// presence is what heartbeats tell of a connected guest. They come too often to be written to
+// its record, so they are kept in memory, and reach the database in bulletins.
+type presence struct {
+	// aliveUntil is when its silence will have lasted too long, and silent means that a tick has found so.
+	aliveUntil time.Time
+	silent     bool
+	// heardUntil is when its last heartbeat stops confirming its status.
+	heardUntil time.Time
+	// seen is the time of that heartbeat. Readers are given posted, the latest that is on
+	// disk, so that what they see never goes backwards.
+	seen, posted time.Time
+	heartbeat    report.Heartbeat
+	samples      []sample
+	// storing counts the heartbeats that wait on the database.
+	storing int
+	// forgiven means that this silence has had its grace for the loss of a replica.
+	forgiven bool
+}
+
+// sample is a [MemorySample] in less room.
+type sample struct {
+	at int64
+	report.Memory
+}
+
+// live takes in a sign of life.
+func (p *presence) live(until, seen time.Time) {
+	p.aliveUntil, p.heardUntil, p.seen = until, until, later(p.seen, seen)
+	p.silent, p.forgiven = false, false
+}
+
+// keepAlive postpones the loss of a guest that is not yet silent.
+func (p *presence) keepAlive(until time.Time) { p.aliveUntil = later(p.aliveUntil, until) }
+
+// addSample records memory use. An early heartbeat updates the latest sample, so
+// that a busy guest does not push its own history out.
+func (p *presence) addSample(at time.Time, memory *report.Memory) {
+	switch n := len(p.samples); {
+	case memory == nil:
+	case n > 0 && at.Sub(instant(p.samples[n-1].at)) < sampleSpacing:
+		p.samples[n-1].Memory = *memory
+	case n == maxSamples:
+		p.samples = append(slices.Delete(p.samples, 0, 1), sample{at.UnixMilli(), *memory})
+	default:
+		p.samples = append(p.samples, sample{at.UnixMilli(), *memory})
 	}
 }
 
-// tickInterval is how often the receiver looks for what time has changed.
-func (o *Options) tickInterval() time.Duration {
-	return max(min(o.OfflineAfter/30, time.Second), time.Millisecond)
-}
-
-// now returns the time. If that shows that this process has been paused, it first moves
-// every guest's deadlines, so that no reader sees a guest lost by it. The caller holds r.mu.
-func (r *Receiver) now() time.Time {
-	now, last := time.Now(), r.awakeAt
-	r.awakeAt = now
-	pause := now.Sub(last)
-	if pause < max(4*r.options.tickInterval(), 250*time.Millisecond) {
-		return now
-	}
-	// A guest that got no answer is also backing off, for about as long again.
-	pause += min(pause, r.options.OfflineAfter)
-	for _, g := range r.guests {
-		for _, deadline := range []*time.Time{&g.aliveUntil, &g.heardUntil, &g.firstHeartbeatBy} {
-			if deadline.After(last) {
-				*deadline = deadline.Add(pause)
+// samplesOf returns those of the sandbox that holds the id, oldest first.
+func (r *Receiver) samplesOf(rec *record) (samples []MemorySample) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g := r.guests[rec.id]; g != nil {
+		for _, s := range g.samples {
+			if s.at >= rec.HeldSince.UnixMilli() {
+				samples = append(samples, MemorySample{instant(s.at), s.Memory})
 			}
 		}
 	}
-	return now
+	return samples
 }
 
-// keepAlive postpones the loss of a guest that is alive now. The caller holds Receiver.mu.
-func (g *guest) keepAlive(now time.Time, period time.Duration) {
-	if now.Before(g.aliveUntil) {
-		g.aliveUntil = later(g.aliveUntil, now.Add(period))
+// hear takes in a heartbeat that came to this replica. The caller holds r.mu.
+func (r *Receiver) hear(g *guest, heartbeat report.Heartbeat) {
+	r.takeHeartbeat(g, time.Now().UTC(), heartbeat)
+	b := r.unpostedFor(g.id)
+	b.Version, b.Connected, b.Seen, b.Heartbeat = g.version, true, g.seen.UnixMicro(), heartbeat
+}
+
+// takeHeartbeat takes in one that any replica has heard. The caller holds r.mu.
+func (r *Receiver) takeHeartbeat(g *guest, seen time.Time, heartbeat report.Heartbeat) {
+	now, turn := time.Now(), g.heartbeat.Turn
+	confirms := g.silent || !now.Before(g.heardUntil)
+	if !seen.Before(g.seen) {
+		g.heartbeat = heartbeat
+		g.addSample(seen, heartbeat.Memory)
 	}
+	g.live(now.Add(r.options.OfflineAfter), seen)
+	if confirms || !sameTurn(turn, g.heartbeat.Turn) {
+		r.publish(g.id)
+	} else {
+		g.changed.fire()
+	}
+}
+
+func sameTurn(a, b *report.Turn) bool {
+	return a == b || a != nil && b != nil && *a == *b
+}
+
+// hearQuickly takes in a heartbeat that changes nothing on record, as nearly all do, with no use
+// of the database. It returns nil for any other delivery.
+func (r *Receiver) hearQuickly(id string, d *wire.Delivery) *wire.Receipt {
+	if d.Heartbeat == nil || len(d.Reports) > 0 || d.Snapshot != nil || d.SealedPostmortem != nil || d.More {
+		return nil
+	}
+	heartbeat := wire.ToHeartbeat(d.Heartbeat)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g, now := r.guests[id], time.Now()
+	rec := g.fresh()
+	if rec == nil || !rec.Connected || g.silent || r.isCutOff(now) {
+		return nil
+	}
+	x := rec.holder()
+	isSameRun := d.Incarnation == x.Name && d.After == x.Seq && d.Runner == rec.Runner && d.Runner == x.Runner && !x.startedEarlier(d, now)
+	isSettled := rec.Successor == "" && rec.CatchingUpUntil.IsZero() && !slices.ContainsFunc(rec.Commands, func(c command) bool { return c.awaitsHandOver(d.Runner, now) })
+	if !isSameRun || !isSettled {
+		return nil
+	}
+	r.hear(g, heartbeat)
+	return &wire.Receipt{Incarnation: x.Name, Acked: x.Seq, SnapshotSeq: new(x.SnapshotSeq)}
 }
 
 // beginStoring counts a heartbeat from its arrival, however long its delivery takes to
 // store, and whether or not that works. Call the result with the outcome.
-func (r *Receiver) beginStoring(id string, delivery *wire.Delivery) (done func(error)) {
+func (r *Receiver) beginStoring(id string, d *wire.Delivery) (done func(error)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	g, known := r.known(id)
-	if !known || delivery.Heartbeat == nil || delivery.Incarnation != g.current().Name && delivery.Runner != g.current().runner {
+	g := r.guests[id]
+	if g == nil || d.Heartbeat == nil || g.record != nil && d.Incarnation != g.record.holder().Name && d.Runner != g.record.holder().Runner {
 		return func(error) {}
 	}
 	g.storing++
-	g.keepAlive(r.now(), r.options.OfflineAfter)
 	return func(err error) {
+		if err != nil {
+			r.excuse(id)
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if g.storing--; err != nil {
-			g.keepAlive(r.now(), r.options.Grace)
-		}
+		g.storing--
 	}
 }
 
 // excuse gives time to a guest that was turned away for a fault of the hub's.
 func (r *Receiver) excuse(id string) {
-	view(r, id, func(g *guest) bool {
-		g.keepAlive(r.now(), r.options.Grace)
-		return true
-	})
-}
-
-// timeState is what the passing of time alone can change about a guest.
-type timeState struct {
-	alive, heard, catchingUp, awaitingFirstHeartbeat bool
-	openCommands                                     int
-}
-
-func (g *guest) timeState(now time.Time) timeState {
-	state := timeState{
-		alive: now.Before(g.aliveUntil), heard: now.Before(g.heardUntil),
-		catchingUp: now.Before(g.catchingUpUntil), awaitingFirstHeartbeat: now.Before(g.firstHeartbeatBy),
-	}
-	for i := range g.commands {
-		if g.commands[i].asOf(now).open() {
-			state.openCommands++
-		}
-	}
-	return state
-}
-
-// tick publishes what time has changed, and tries again what could not be written.
-func (r *Receiver) tick() {
-	if hook := r.beforeTick.Load(); hook != nil {
-		(*hook)()
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.now()
-	for _, g := range r.guests {
-		if g.storing > 0 {
-			g.keepAlive(now, r.options.OfflineAfter)
-		}
-		if g.successor != "" && !g.promoting && !g.runIsAlive(now) {
-			g.promoting = true
-			r.workers.Go(func() { r.promoteSuccessor(g) })
-		}
-		if g.timeState(now) != g.shown {
-			r.publish(g, now)
-		}
-		if g.savingAnnounced.failed() {
-			r.saveAnnounced(g)
+	if g := r.guests[id]; g != nil && g.connected {
+		g.keepAlive(time.Now().Add(r.options.Grace))
+		if r.shared != nil {
+			r.unpostedFor(id).Excused = true
 		}
 	}
 }

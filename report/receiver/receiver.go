@@ -11,6 +11,7 @@ package receiver
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -18,6 +19,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/clawguest/clawguest/internal/sqlstore"
+	"github.com/clawguest/clawguest/report/receiver/internal/intake"
 )
 
 // Options configure a [Receiver]. DB and Authenticate are required.
@@ -29,9 +35,9 @@ type Options struct {
 	// about every delivery. An error means that it cannot tell, and the guest tries again.
 	Authenticate func(ctx context.Context, id, token string) (bool, error)
 	// OnChange is called when a guest's status or its highest failure changes. Calls
-	// come one at a time and in order, and hold up no guest. A change whose call had
-	// not returned when the process died is announced again. So is one that came and went
-	// while the guest could not deliver, with [Change].Past set.
+	// come one at a time, in order for each guest, and hold up no guest. A guest's last change
+	// may be announced again after the process has died. One that came and went while the
+	// guest could not deliver is announced too, with [Change].Past set.
 	OnChange func(Change)
 	// Announce is OnChange for a callback that can fail. After an error it is given the
 	// same change again, each second, and OnChange waits for it.
@@ -55,20 +61,23 @@ type Options struct {
 	// MaxFacts bounds the failures, warnings, checks, processes and capabilities in
 	// one guest's status. The default is 1,000.
 	MaxFacts int
-	// MaxGuests bounds the guests on record. The default is 50,000.
+	// MaxGuests bounds the living guests. Those that have ended do not count. The default is 50,000.
 	MaxGuests int
 	// KeepReports is how many of an incarnation's latest reports are kept, beside
 	// those that its status rests on. The default is 2,000.
 	KeepReports int
 	// KeepFor is how long history, and a silent guest, is kept. The default is 30 days.
 	KeepFor time.Duration
+	// AttentionFor is how long a guest that has failed for good, or gone offline, needs
+	// attention if nobody acknowledges that. The default is 24 hours.
+	AttentionFor time.Duration
 }
 
 func (o *Options) complete() error {
 	if o.DB == nil || o.Authenticate == nil {
 		return errors.New("a receiver needs Options.DB and Options.Authenticate")
 	}
-	if min(o.OfflineAfter, o.Grace, o.CommandTTL, o.OutcomeWait, o.KeepFor) < 0 || min(o.Rate, o.Burst, o.MaxFacts, o.MaxGuests, o.KeepReports) < 0 {
+	if min(o.OfflineAfter, o.Grace, o.CommandTTL, o.OutcomeWait, o.KeepFor, o.AttentionFor) < 0 || min(o.Rate, o.Burst, o.MaxFacts, o.MaxGuests, o.KeepReports) < 0 {
 		return errors.New("a receiver's limits cannot be negative; leave one at zero for its default")
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
@@ -78,10 +87,11 @@ func (o *Options) complete() error {
 	o.OutcomeWait = cmp.Or(o.OutcomeWait, 5*time.Minute)
 	o.Rate = cmp.Or(o.Rate, 50)
 	o.Burst = cmp.Or(o.Burst, 1000)
-	o.MaxFacts = cmp.Or(o.MaxFacts, 1000)
+	o.MaxFacts = cmp.Or(o.MaxFacts, defaultMaxFacts)
 	o.MaxGuests = cmp.Or(o.MaxGuests, 50_000)
 	o.KeepReports = cmp.Or(o.KeepReports, 2000)
 	o.KeepFor = cmp.Or(o.KeepFor, 30*24*time.Hour)
+	o.AttentionFor = cmp.Or(o.AttentionFor, 24*time.Hour)
 	return nil
 }
 
@@ -91,75 +101,101 @@ var (
 	ErrCannotHear   = errors.New("the guest takes no commands now")
 	ErrUnauthorized = errors.New("invalid token for this guest id")
 	ErrInvalid      = errors.New("invalid request")
+	ErrChanged      = errors.New("the guest has changed meanwhile")
+	ErrFull         = errors.New("the hub is full")
 	ErrClosed       = errors.New("the receiver is closed")
 )
 
-// Receiver holds the record of every guest. It is safe for concurrent use.
+// Receiver keeps the record of every guest in a database, and only the living ones in
+// memory. It is safe for concurrent use.
 type Receiver struct {
 	options Options
-	store   *store
+	store   sqlstore.Store
+	// shared is the store if other replicas use it too, and otherwise nil.
+	shared  sqlstore.Shared
+	writer  *writer
+	metrics *metrics
+	intake  intake.Limiter
+	// name tells this process from other replicas, and started is when it began.
+	name    string
+	started time.Time
 
 	// mu guards the fields below and those of every guest. It is never held
 	// across a database call or a callback.
-	mu     sync.Mutex
+	mu sync.Mutex
+	// guests has those that are connected or in use, and living counts the former.
 	guests map[string]*guest
-	// ids holds the keys of guests in order, for paging.
-	ids []string
-	// version counts changes to the fleet.
-	version uint64
-	changed signal
-	news    []*news
+	living int
+	feed   feed
+	clock  clock
+	// unposted has what the next row of bulletins will say.
+	unposted map[string]*bulletin
 	// announceErr is the error of the last call of Options.Announce.
 	announceErr error
-	// awakeAt is when this process last read the time.
-	awakeAt time.Time
 	// refused lists the ids whose refusal has been logged since refusedSince.
 	refused      []string
 	refusedSince time.Time
 
-	// lastNews is the highest number given to a row of news.
-	lastNews atomic.Int64
+	board board
 	// beforeTick lets a test hold the ticks back, as a pause of the process does.
 	beforeTick atomic.Pointer[func()]
 
-	hasNews chan struct{}
-	closing chan struct{}
+	hasNews, hasWork chan struct{}
+	// life ends with Close.
+	life    context.Context
+	end     context.CancelFunc
 	workers sync.WaitGroup
 	close   func() error
 }
 
-// New brings the database's tables up to date and loads the guests on record.
+// New brings the database's tables up to date and finds the living guests.
 // ctx bounds only that; the receiver works until [Receiver.Close].
 func New(ctx context.Context, options Options) (*Receiver, error) {
 	if err := options.complete(); err != nil {
 		return nil, err
 	}
-	r := &Receiver{
-		options: options, store: &store{db: options.DB, logger: options.Logger},
-		guests: map[string]*guest{}, hasNews: make(chan struct{}, 1), closing: make(chan struct{}),
+	return start(ctx, options, sqlstore.For(options.DB))
+}
+
+func start(ctx context.Context, options Options, store sqlstore.Store) (*Receiver, error) {
+	r, err := open(ctx, options, store)
+	if err != nil {
+		return nil, err
 	}
-	if err := r.store.migrate(ctx); err != nil {
+	if err := r.recall(ctx); err != nil {
+		return nil, fmt.Errorf("cannot load the living guests: %w", err)
+	}
+	r.workers.Go(r.announce)
+	r.workers.Go(r.attend)
+	r.workers.Go(func() { r.every(options.tickInterval(), r.tick) })
+	r.workers.Go(func() { r.every(r.postInterval(), func() { _ = r.post() }) }) // The writer logs a failure.
+	r.workers.Go(func() { r.every(max(min(options.KeepFor/4, time.Minute), time.Millisecond), r.tidy) })
+	if r.shared != nil {
+		r.workers.Go(func() { r.shared.Listen(r.life, r.hearNotification, r.distrustMemory) })
+	}
+	return r, nil
+}
+
+// open makes a receiver that does nothing by itself.
+func open(ctx context.Context, options Options, store sqlstore.Store) (*Receiver, error) {
+	r := &Receiver{
+		options: options, store: store, name: rand.Text(), started: time.Now(),
+		guests: map[string]*guest{}, unposted: map[string]*bulletin{},
+		hasNews: make(chan struct{}, 1), hasWork: make(chan struct{}, 1), board: board{posting: make(chan struct{}, 1)},
+	}
+	r.shared, _ = store.(sqlstore.Shared)
+	r.metrics, r.feed.version = newMetrics(r), uint64(r.started.UnixMicro())
+	r.writer = &writer{store: store, logger: options.Logger, seconds: r.metrics.commitSeconds}
+	r.life, r.end = context.WithCancel(context.Background())
+	r.close = sync.OnceValue(func() error {
+		r.end()
+		r.workers.Wait()
+		defer r.writer.close()
+		return r.post()
+	})
+	if err := r.migrate(ctx); err != nil {
 		return nil, fmt.Errorf("cannot prepare the receiver's tables: %w", err)
 	}
-	if err := r.load(ctx); err != nil {
-		return nil, fmt.Errorf("cannot load the guests on record: %w", err)
-	}
-	r.close = sync.OnceValue(func() error {
-		close(r.closing)
-		r.workers.Wait()
-		defer r.store.close()
-		r.mu.Lock()
-		for _, g := range r.guests {
-			if g.savingAnnounced.failed() {
-				r.saveAnnounced(g)
-			}
-		}
-		r.mu.Unlock()
-		return r.saveLastSeen()
-	})
-	r.workers.Go(r.announce)
-	r.workers.Go(func() { r.every(options.tickInterval(), r.tick) })
-	r.workers.Go(func() { r.every(max(min(options.KeepFor/4, 5*time.Minute), time.Millisecond), r.tidy) })
 	return r, nil
 }
 
@@ -168,6 +204,22 @@ func New(ctx context.Context, options Options) (*Receiver, error) {
 // before closing the database. It waits for OnChange, so that must not call it.
 func (r *Receiver) Close() error { return r.close() }
 
+// Health returns an error while the receiver cannot write to its database, or cannot announce a change.
+func (r *Receiver) Health() error {
+	if err := r.writer.recentError(); err != nil {
+		return fmt.Errorf("cannot write to the database: %w", err)
+	}
+	if err := r.checkNotCutOff(); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.announceErr != nil {
+		return fmt.Errorf("cannot announce a change: %w", r.announceErr)
+	}
+	return nil
+}
+
 func (r *Receiver) every(interval time.Duration, do func()) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
@@ -175,17 +227,30 @@ func (r *Receiver) every(interval time.Duration, do func()) {
 		select {
 		case <-ticker.C:
 			do()
-		case <-r.closing:
+		case <-r.life.Done():
 			return
 		}
 	}
 }
 
-func (r *Receiver) closed() bool {
+func (r *Receiver) closed() bool { return r.life.Err() != nil }
+
+// wake tells the one reader of c to look again.
+func wake(c chan struct{}) {
 	select {
-	case <-r.closing:
-		return true
+	case c <- struct{}{}:
 	default:
-		return false
 	}
+}
+
+// each calls do for every id until one fails. The calls run side by side, so that their writes share commits.
+func each(ids []string, do func(id string) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(128)
+	for _, id := range ids {
+		if failed.Err() == nil {
+			group.Go(func() error { return do(id) })
+		}
+	}
+	return group.Wait()
 }

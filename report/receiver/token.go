@@ -20,6 +20,17 @@ func Token(secret, id string) string {
 	return "cg1_" + hex.EncodeToString(mac.Sum(nil))
 }
 
+// RotatingAuthenticator is a [TokenAuthenticator] that also accepts the tokens of a previous secret, unless that is empty.
+func RotatingAuthenticator(secret, previous string) func(ctx context.Context, id, token string) (bool, error) {
+	return func(ctx context.Context, id, token string) (bool, error) {
+		ok, err := TokenAuthenticator(secret)(ctx, id, token)
+		if ok || err != nil || previous == "" {
+			return ok, err
+		}
+		return TokenAuthenticator(previous)(ctx, id, token)
+	}
+}
+
 // TokenAuthenticator is an [Options].Authenticate that accepts what [Token] makes
 // from secret. With an empty secret, which anyone could guess, it accepts nothing.
 func TokenAuthenticator(secret string) func(ctx context.Context, id, token string) (bool, error) {
@@ -44,14 +55,15 @@ func (r *Receiver) Admit(ctx context.Context, id, token string) error {
 		return fmt.Errorf("cannot authenticate: %w", err)
 	}
 	if !ok {
-		r.logRefusal(id)
+		r.metrics.refusedTokens.Inc()
+		r.logRefusal(id, "refused a guest's token; if the secret has changed, put the old one in CLAWGUEST_HUB_SECRET_PREVIOUS, or repeat the guest's clawguest run --detach with a new token")
 		return ErrUnauthorized
 	}
 	return nil
 }
 
 // logRefusal is bounded in rate, since anyone can send a wrong token.
-func (r *Receiver) logRefusal(id string) {
+func (r *Receiver) logRefusal(id, message string) {
 	const burst, quiet = 20, time.Minute
 	r.mu.Lock()
 	now := time.Now()
@@ -64,6 +76,6 @@ func (r *Receiver) logRefusal(id string) {
 	}
 	r.mu.Unlock()
 	if fresh {
-		r.options.Logger.Warn("refused a guest's token; if the secret has changed, repeat its clawguest run --detach with the new token", "guest", id)
+		r.options.Logger.Warn(message, "guest", id)
 	}
 }

@@ -18,6 +18,7 @@ import (
 const (
 	HubSecret     = "hub-secret-for-tests-0000"
 	OperatorToken = "operator-token-for-tests-0000"
+	ViewerToken   = "viewer-token-for-tests-0000"
 )
 
 // Hub is a running clawguest-hub.
@@ -27,23 +28,45 @@ type Hub struct {
 	// Address is its host and port.
 	Address string
 	Process *Process
+	// Flags are added to those of serve.
+	Flags []string
 }
 
 // StartHub serves on loopback until the test ends, with those variables set.
 func StartHub(t testing.TB, variables ...string) *Hub {
 	t.Helper()
-	h := &Hub{Home: New(t), Address: fmt.Sprint("127.0.0.1:", testenv.FreePort(t))}
-	h.Home.Program = testenv.Binary(t, "cmd/clawguest-hub")
-	h.Home.Setenv("CLAWGUEST_HUB_SECRET="+HubSecret, "CLAWGUEST_OPERATOR_TOKEN="+OperatorToken)
-	h.Home.Setenv(variables...)
+	h := NewHub(t, variables...)
 	h.Start()
 	return h
 }
 
-// Start starts a hub that was killed, on the same port and data.
+// NewHub is [StartHub] without the start.
+func NewHub(t testing.TB, variables ...string) *Hub {
+	t.Helper()
+	h := &Hub{Home: New(t), Address: fmt.Sprint("127.0.0.1:", testenv.FreePort(t))}
+	h.Home.Program = testenv.Binary(t, "cmd/clawguest-hub")
+	h.Home.Setenv("CLAWGUEST_HUB_SECRET="+HubSecret, "CLAWGUEST_OPERATOR_TOKEN="+OperatorToken, "CLAWGUEST_VIEWER_TOKEN="+ViewerToken)
+	h.Home.Setenv(variables...)
+	return h
+}
+
+// Start starts a hub, or one that was killed on the same port and data.
 func (h *Hub) Start() {
 	h.Home.T.Helper()
-	h.Process = h.Home.Start("serve", "--listen", h.Address, "--data", h.Home.Path("data"))
+	h.Launch()
+	h.AwaitListening()
+}
+
+// Launch is [Hub.Start] without the wait.
+func (h *Hub) Launch() *Process {
+	h.Home.T.Helper()
+	h.Process = h.Home.Start(append([]string{"serve", "--listen", h.Address, "--data", h.Home.Path("data")}, h.Flags...)...)
+	return h.Process
+}
+
+// AwaitListening waits for a hub that has been launched.
+func (h *Hub) AwaitListening() {
+	h.Home.T.Helper()
 	testenv.Eventually(h.Home.T, func() error {
 		if !h.Process.Alive() {
 			h.Home.T.Fatalf("the hub has ended:\n%s", h.Process.Output())

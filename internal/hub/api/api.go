@@ -2,34 +2,33 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/clawguest/clawguest/internal/hub/clawapi"
+	"github.com/clawguest/clawguest/internal/hub/request"
 	"github.com/clawguest/clawguest/internal/retry"
-	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
-// API serves a receiver's guests and commands to callers with the operator token.
+// API serves a receiver's guests and commands to callers with a token.
 type API struct {
 	Guests *receiver.Receiver
-	Token  string
+	// Token is the operator's. ViewerToken, if not empty, only reads.
+	Token, ViewerToken string
+	Enrolment          Enrolment
+	// Metrics serves /metrics.
+	Metrics http.Handler
 	// ElasticClaw, if not nil, takes retries instead of the guest, and Retries records them.
 	ElasticClaw *clawapi.Client
 	Retries     *retry.Retrier
 	Log         *slog.Logger
 	// Closing is closed at shutdown, which ends the long polls.
 	Closing <-chan struct{}
-
-	index fleetIndex
 }
 
 // Mount adds the routes to mux.
@@ -42,6 +41,11 @@ func (a *API) Mount(mux *http.ServeMux) {
 		"GET /v1/guests/{id}/commands":     a.listCommands,
 		"POST /v1/guests/{id}/commands":    a.issueCommand,
 		"GET /v1/guests/{id}/view":         a.viewGuest,
+		"GET /v1/guests/{id}/postmortem":   a.getPostMortem,
+		"POST /v1/guests/{id}/acknowledge": a.acknowledge,
+		"DELETE /v1/guests/{id}":           a.forget,
+		"GET /v1/failures":                 a.listFailures,
+		"GET /metrics":                     a.serveMetrics,
 		"GET /v1/fleet":                    a.viewFleet,
 	} {
 		mux.Handle(pattern, a.protect(handle))
@@ -51,7 +55,7 @@ func (a *API) Mount(mux *http.ServeMux) {
 // A handler either writes its response or returns an error.
 type handler func(http.ResponseWriter, *http.Request) error
 
-// clientError is an error with the HTTP status to send. Any other error is a 500.
+// clientError is an error with the HTTP status to send.
 type clientError struct {
 	status  int
 	message string
@@ -68,6 +72,8 @@ func (a *API) protect(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// This tells the page that an answer is not a proxy's.
+		w.Header().Set("Clawguest-Hub", "1")
 		err := a.authorize(r)
 		if err == nil {
 			err = handle(w, r)
@@ -75,11 +81,7 @@ func (a *API) protect(handle handler) http.HandlerFunc {
 		if err == nil || r.Context().Err() != nil {
 			return
 		}
-		response, ok := errors.AsType[clientError](err)
-		if !ok {
-			a.Log.Error("cannot serve an API request", "route", r.Pattern, "error", err)
-			response = clientError{http.StatusInternalServerError, err.Error()}
-		}
+		response := a.explain(r, err)
 		if response.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
@@ -87,14 +89,50 @@ func (a *API) protect(handle handler) http.HandlerFunc {
 	}
 }
 
-// authorize checks the operator token and the request's origin. The token is read only
+// explain chooses the answer to an error. Any that is not the caller's comes of the database.
+func (a *API) explain(r *http.Request, err error) clientError {
+	if response, ok := errors.AsType[clientError](err); ok {
+		return response
+	}
+	switch {
+	case errors.Is(err, receiver.ErrUnknownGuest):
+		return clientError{http.StatusNotFound, fmt.Sprintf("no guest with id %q has reported", r.PathValue("id"))}
+	case errors.Is(err, receiver.ErrInvalid):
+		return clientError{http.StatusBadRequest, err.Error()}
+	case errors.Is(err, receiver.ErrCannotHear), errors.Is(err, receiver.ErrChanged), errors.Is(err, retry.ErrRetried):
+		return clientError{http.StatusConflict, err.Error()}
+	default:
+		a.Log.Error("cannot serve an API request", "route", r.Pattern, "error", err)
+		return clientError{http.StatusServiceUnavailable, "the hub cannot use its database now; its log says why"}
+	}
+}
+
+// The roles that a token gives.
+const (
+	operator = "operator"
+	viewer   = "viewer"
+)
+
+// role returns the caller's, or "" if it has none.
+func (a *API) role(r *http.Request) string {
+	switch {
+	case request.HasToken(r, a.Token):
+		return operator
+	case request.HasToken(r, a.ViewerToken):
+		return viewer
+	default:
+		return ""
+	}
+}
+
+// authorize checks the token and the request's origin. The token is read only
 // from a header, which another site cannot make a browser send.
 func (a *API) authorize(r *http.Request) error {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Comparing digests hides the token's length too.
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.Token))
-	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-		return clientErrorf(http.StatusUnauthorized, "send the operator token as Authorization: Bearer")
+	switch role := a.role(r); {
+	case role == "":
+		return clientErrorf(http.StatusUnauthorized, "send the operator token, or the viewer token, as Authorization: Bearer")
+	case role == viewer && r.Method != http.MethodGet && r.Method != http.MethodHead:
+		return clientErrorf(http.StatusForbidden, "the viewer token only reads; use the operator token")
 	}
 	if err := new(http.CrossOriginProtection).Check(r); err != nil {
 		return clientErrorf(http.StatusForbidden, "cross-origin request refused; a proxy must forward the Host header")
@@ -113,13 +151,14 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	return nil
 }
 
-// guest returns the status of the guest that the path names.
-func (a *API) guest(r *http.Request) (report.Document, error) {
-	doc, ok := a.Guests.Guest(r.PathValue("id"))
-	if !ok {
-		return doc, clientErrorf(http.StatusNotFound, "no guest with id %q has reported", r.PathValue("id"))
-	}
-	return doc, nil
+// guest describes the guest that the path names.
+func (a *API) guest(r *http.Request) (receiver.Detail, error) {
+	return a.Guests.Inspect(r.Context(), r.PathValue("id"))
+}
+
+func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
+	a.Metrics.ServeHTTP(w, r)
+	return nil
 }
 
 // maxLimit is the largest page size, in guests or reports.

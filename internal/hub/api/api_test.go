@@ -197,8 +197,15 @@ func TestReportsAreNotCutAtAPage(t *testing.T) {
 type fleet struct {
 	Revision string
 	View     struct {
-		Total, Trouble, Matched int
-		Rows                    []struct{ ID string } `json:"guests"`
+		Total, Trouble, Matched, Unconfirmed int
+		TotalTrouble                         int `json:"total_trouble"`
+		Statuses                             []struct {
+			Status string
+			Count  int
+		}
+		Causes []receiver.Cause
+		Enrol  *api.Enrolment
+		Rows   []struct{ ID string } `json:"guests"`
 	}
 }
 
@@ -221,7 +228,7 @@ func TestFleetPutsTheNewestFailureFirstAndFilters(t *testing.T) {
 	} {
 		got := get[fleet](f, "/v1/fleet?"+query)
 		equal(t, "the rows of "+query, got.order(), want)
-		equal(t, "the counts of "+query, [2]int{got.View.Total, got.View.Trouble}, [2]int{4, 2})
+		equal(t, "the counts of "+query, [2]int{got.View.Total, got.View.TotalTrouble}, [2]int{4, 2})
 	}
 	equal(t, "the matches beyond the limit", get[fleet](f, "/v1/fleet?limit=1").View.Matched, 4)
 

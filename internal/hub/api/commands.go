@@ -1,12 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"slices"
 
+	"github.com/clawguest/clawguest/internal/hub/request"
 	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
@@ -22,10 +22,10 @@ type actionState struct {
 	Via string `json:"via,omitempty"`
 }
 
-func (a *API) actionStates(ctx context.Context, doc report.Document, commands []receiver.Command) (map[report.Action]actionState, error) {
+func (a *API) actionStates(ctx context.Context, detail receiver.Detail) (map[report.Action]actionState, error) {
 	states := map[report.Action]actionState{}
 	for _, action := range actions {
-		reason, err := a.disabledReason(ctx, doc, action, commands)
+		reason, err := a.disabledReason(ctx, detail, action)
 		if err != nil {
 			return nil, err
 		}
@@ -44,18 +44,21 @@ func (a *API) goesThroughElasticClaw(action report.Action) bool {
 
 // disabledReason says why an action is unavailable, or returns "". A retry through
 // ElasticClaw also needs a connected guest, since a disconnected one may be in a turn.
-func (a *API) disabledReason(ctx context.Context, doc report.Document, action report.Action, commands []receiver.Command) (string, error) {
-	connected, why := a.Guests.CanHear(doc.ID)
-	inProgress := slices.ContainsFunc(commands, func(c receiver.Command) bool {
-		return c.Action == action && (c.State == receiver.CommandPending || c.State == receiver.CommandDelivered)
+func (a *API) disabledReason(ctx context.Context, detail receiver.Detail, action report.Action) (string, error) {
+	doc := detail.Guest
+	// A stop may cut a restart short, and nothing is of use after a stop.
+	blocking := slices.IndexFunc(detail.Commands, func(c receiver.Command) bool {
+		isUnderWay := c.State == receiver.CommandPending || c.State == receiver.CommandDelivered
+		return isUnderWay && (c.Action == action || c.Action == report.ActionStop)
 	})
 	switch {
-	case !connected:
-		return why, nil
-	case doc.Terminal:
+	case detail.CannotHear != "":
+		return detail.CannotHear, nil
+	case blocking >= 0:
+		return "a " + string(detail.Commands[blocking].Action) + " is already in progress", nil
+	case doc.Terminal && action != report.ActionStop:
+		// A stop still ends the sidecars that linger.
 		return "the agent has ended for good", nil
-	case inProgress:
-		return "a " + string(action) + " is already in progress", nil
 	case action != report.ActionRetry:
 		return "", nil
 	case retry.Obstacle(doc) != "", a.ElasticClaw == nil:
@@ -68,77 +71,77 @@ func (a *API) disabledReason(ctx context.Context, doc report.Document, action re
 	return "", err
 }
 
-// commands lists a guest's commands and its retries through ElasticClaw, newest first.
-func (a *API) commands(ctx context.Context, id string) ([]receiver.Command, error) {
-	commands := a.Guests.Commands(id)
-	if a.ElasticClaw == nil {
-		return commands, nil
+// guestWithRetries is [API.guest] with the retries through ElasticClaw among the commands.
+func (a *API) guestWithRetries(r *http.Request) (receiver.Detail, error) {
+	detail, err := a.guest(r)
+	if err != nil || a.ElasticClaw == nil {
+		return detail, err
 	}
-	retries, err := a.Retries.Commands(ctx, id)
-	commands = append(commands, retries...)
-	slices.SortStableFunc(commands, func(a, b receiver.Command) int { return b.IssuedAt.Compare(a.IssuedAt) })
-	return commands, err
+	retries, err := a.Retries.Commands(r.Context(), detail.Guest.ID)
+	for _, c := range retries {
+		if !c.IssuedAt.Before(detail.RunStarted) {
+			c.Run = detail.Run
+		}
+		detail.Commands = append(detail.Commands, c)
+	}
+	slices.SortStableFunc(detail.Commands, func(a, b receiver.Command) int { return b.IssuedAt.Compare(a.IssuedAt) })
+	return detail, err
 }
 
 func (a *API) listCommands(w http.ResponseWriter, r *http.Request) error {
-	doc, err := a.guest(r)
+	detail, err := a.guestWithRetries(r)
 	if err != nil {
 		return err
 	}
-	commands, err := a.commands(r.Context(), doc.ID)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, map[string]any{"commands": commands})
+	return writeJSON(w, http.StatusOK, map[string]any{"commands": detail.Commands})
 }
 
 func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
-	var input struct {
-		Action report.Action `json:"action"`
-		// Incarnation, if given, must be the guest's current one.
-		Incarnation string `json:"incarnation"`
+	var input receiver.Request
+	if err := request.JSON(r, &input, `{"action": "retry"}`); err != nil {
+		return err
 	}
-	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10))
-	body.DisallowUnknownFields()
-	if err := body.Decode(&input); err != nil {
-		return clientErrorf(http.StatusBadRequest, `cannot read the body: %v; send one such as {"action": "retry"}`, err)
+	if err := input.Check(); err != nil {
+		return err
 	}
-	if !slices.Contains(actions, input.Action) {
-		return clientErrorf(http.StatusBadRequest, "the action must be retry, restart or stop, not %q", input.Action)
+	var command receiver.Command
+	var err error
+	if a.goesThroughElasticClaw(input.Action) {
+		command, err = a.retryThroughElasticClaw(r, input)
+	} else {
+		command, err = a.Guests.Ask(r.Context(), r.PathValue("id"), input)
 	}
-	doc, err := a.guest(r)
+	outcome := []any{"id", command.ID, "state", command.State}
+	if err != nil {
+		outcome = []any{"refused", err}
+	}
+	a.Log.Info("command requested", append([]any{"guest", r.PathValue("id"), "action", input.Action, "from", r.RemoteAddr}, outcome...)...)
 	if err != nil {
 		return err
 	}
-	if input.Incarnation != "" && input.Incarnation != doc.Incarnation {
-		return clientErrorf(http.StatusConflict, "the guest's sandbox has been replaced; check its status before sending a command")
-	}
-	command, err := a.issue(r.Context(), doc, input.Action)
-	if errors.Is(err, receiver.ErrCannotHear) || errors.Is(err, retry.ErrRetried) {
-		return clientErrorf(http.StatusConflict, "%v", err)
-	}
-	if err != nil {
-		return err
-	}
-	a.Log.Info("command", "guest", doc.ID, "action", command.Action, "state", command.State, "from", r.RemoteAddr)
 	return writeJSON(w, http.StatusAccepted, command)
 }
 
-// issue sends a command to the guest, or a retry through ElasticClaw. A guest validates its
-// own commands. ElasticClaw accepts any prompt, so the hub validates those retries.
-func (a *API) issue(ctx context.Context, doc report.Document, action report.Action) (receiver.Command, error) {
-	if !a.goesThroughElasticClaw(action) {
-		return a.Guests.Issue(ctx, doc.ID, action)
-	}
-	doc = retry.AwaitDecision(ctx, a.Guests, doc.ID)
-	reason, err := a.disabledReason(ctx, doc, action, nil)
+// retryThroughElasticClaw checks what a guest would check for itself, since ElasticClaw accepts any prompt.
+func (a *API) retryThroughElasticClaw(r *http.Request, input receiver.Request) (receiver.Command, error) {
+	ctx, id := r.Context(), r.PathValue("id")
+	retry.AwaitDecision(ctx, a.Guests, id)
+	detail, err := a.guestWithRetries(r)
 	if err != nil {
 		return receiver.Command{}, err
 	}
-	if reason != "" {
-		return receiver.Command{}, clientErrorf(http.StatusConflict, "%s", reason)
+	if i := slices.IndexFunc(detail.Commands, func(c receiver.Command) bool { return c.ID == input.ID }); i >= 0 {
+		return detail.Commands[i], nil
 	}
-	return a.Retries.Retry(ctx, doc.ID, retry.Key(doc, retry.FailedTurn(doc)), func(ctx context.Context) (receiver.CommandState, string) {
-		return a.ElasticClaw.Prompt(ctx, doc.ID)
+	doc := detail.Guest
+	reason, err := a.disabledReason(ctx, detail, input.Action)
+	if cmp.Or(input.Incarnation, doc.Incarnation) != doc.Incarnation || cmp.Or(input.Run, detail.Run) != detail.Run {
+		reason = "the guest's sandbox or run has been replaced; check its status before sending a command"
+	}
+	if err != nil || reason != "" {
+		return receiver.Command{}, cmp.Or(err, clientErrorf(http.StatusConflict, "%s", reason))
+	}
+	return a.Retries.Retry(ctx, id, retry.Key(doc, retry.FailedTurn(doc)), input.ID, func(ctx context.Context) (receiver.CommandState, string) {
+		return a.ElasticClaw.Prompt(ctx, id)
 	})
 }

@@ -18,24 +18,23 @@ func (a *API) listGuests(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	docs, next := a.Guests.Guests(r.URL.Query().Get("cursor"), limit)
+	docs, next, err := a.Guests.Page(r.Context(), r.URL.Query().Get("cursor"), limit)
+	if err != nil {
+		return err
+	}
 	return writeJSON(w, http.StatusOK, map[string]any{"guests": docs, "next": next})
 }
 
 func (a *API) getGuest(w http.ResponseWriter, r *http.Request) error {
-	doc, err := a.guest(r)
+	detail, err := a.guest(r)
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, doc)
+	return writeJSON(w, http.StatusOK, detail.Guest)
 }
 
 func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
-	doc, err := a.guest(r)
-	if err != nil {
-		return err
-	}
-	outcomes, err := a.Guests.Outcomes(r.Context(), doc.ID)
+	outcomes, err := a.Guests.Outcomes(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -45,17 +44,17 @@ func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
 // listReports writes one incarnation's reports as JSON lines. It does not paginate, so a
 // reader cannot mistake a page for the whole. Retention bounds their number.
 func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
-	doc, err := a.guest(r)
+	detail, err := a.guest(r)
 	if err != nil {
 		return err
 	}
-	query := r.URL.Query()
+	doc, query := detail.Guest, r.URL.Query()
 	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	if err != nil {
 		return clientErrorf(http.StatusBadRequest, "after must be a report's seq, not %q", query.Get("after"))
 	}
 	name := cmp.Or(query.Get("incarnation"), doc.Incarnation)
-	if !slices.ContainsFunc(a.Guests.Incarnations(doc.ID), func(i receiver.Incarnation) bool { return i.Name == name }) {
+	if !slices.ContainsFunc(detail.Incarnations, func(i receiver.Incarnation) bool { return i.Name == name }) {
 		return clientErrorf(http.StatusNotFound, "%q has no incarnation %q", doc.ID, name)
 	}
 	reports, err := a.reportsAfter(r.Context(), doc.ID, name, after)

@@ -11,11 +11,15 @@ import (
 
 // guestView is all that the page shows of one guest.
 type guestView struct {
-	Guest    report.Document               `json:"guest"`
-	Actions  map[report.Action]actionState `json:"actions"`
-	Commands []receiver.Command            `json:"commands"`
-	Memory   []receiver.MemorySample       `json:"memory"`
-	Timeline []report.Report               `json:"timeline"`
+	receiver.Standing
+	// Run names the present run, whose commands are the only ones shown.
+	Run string `json:"run"`
+	// Actions is empty for a viewer.
+	Actions   map[report.Action]actionState `json:"actions"`
+	Commands  []receiver.Command            `json:"commands"`
+	Memory    []receiver.MemorySample       `json:"memory"`
+	Sandboxes []receiver.Outcome            `json:"sandboxes"`
+	Timeline  []report.Report               `json:"timeline"`
 	// More says that there are earlier reports than the timeline's.
 	More bool `json:"more"`
 }
@@ -28,37 +32,36 @@ func (a *API) viewGuest(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.longPoll(w, r, a.Guests.Watch(r.PathValue("id")), func() (any, error) {
-		doc, err := a.guest(r)
-		if err != nil {
-			return nil, err
-		}
-		return a.buildGuestView(r.Context(), doc, limit)
-	})
+	return a.longPoll(w, r, a.Guests.Watch(r.PathValue("id")), func() (any, error) { return a.buildGuestView(r, limit) })
 }
 
-func (a *API) buildGuestView(ctx context.Context, doc report.Document, limit int) (guestView, error) {
-	commands, err := a.commands(ctx, doc.ID)
+func (a *API) buildGuestView(r *http.Request, limit int) (view guestView, err error) {
+	ctx := r.Context()
+	detail, err := a.guestWithRetries(r)
 	if err != nil {
-		return guestView{}, err
+		return view, err
 	}
-	states, err := a.actionStates(ctx, doc, commands)
-	if err != nil {
-		return guestView{}, err
+	view = guestView{Standing: detail.Standing, Run: detail.Run, Actions: map[report.Action]actionState{}, Memory: append([]receiver.MemorySample{}, detail.Memory...)}
+	if a.role(r) == operator {
+		if view.Actions, err = a.actionStates(ctx, detail); err != nil {
+			return view, err
+		}
 	}
-	timeline, err := a.latestReports(ctx, doc.ID, limit+1)
-	return guestView{
-		Guest: doc, Actions: states, Commands: commands[:min(len(commands), shownCommands)],
-		Memory:   append([]receiver.MemorySample{}, a.Guests.Memory(doc.ID)...),
-		Timeline: timeline[:min(len(timeline), limit)], More: len(timeline) > limit,
-	}, err
+	commands := slices.DeleteFunc(detail.Commands, func(c receiver.Command) bool { return c.Run != detail.Run || c.Run == "" })
+	view.Commands = commands[:min(len(commands), shownCommands)]
+	if view.Sandboxes, err = a.Guests.Outcomes(ctx, detail.Guest.ID); err != nil {
+		return view, err
+	}
+	timeline, err := a.latestReports(ctx, detail, limit+1)
+	view.Timeline, view.More = timeline[:min(len(timeline), limit)], len(timeline) > limit
+	return view, err
 }
 
 // latestReports returns a guest's last n reports, newest first, including those of
 // earlier incarnations if needed.
-func (a *API) latestReports(ctx context.Context, id string, n int) ([]report.Report, error) {
-	latest := []report.Report{}
-	for _, incarnation := range a.Guests.Incarnations(id) {
+func (a *API) latestReports(ctx context.Context, detail receiver.Detail, n int) ([]report.Report, error) {
+	id, latest := detail.Guest.ID, []report.Report{}
+	for _, incarnation := range detail.Incarnations {
 		wanted := n - len(latest)
 		if wanted <= 0 {
 			break

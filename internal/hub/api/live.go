@@ -17,6 +17,7 @@ type pollResponse struct {
 	Revision string `json:"revision"`
 	// Now lets the page work out ages without trusting the browser's clock.
 	Now  time.Time       `json:"now"`
+	Role string          `json:"role"`
 	View json.RawMessage `json:"view"`
 }
 
@@ -37,6 +38,7 @@ func (a *API) longPoll(w http.ResponseWriter, r *http.Request, changed <-chan st
 	if err != nil {
 		return err
 	}
+	response.Role = a.role(r)
 	return writeJSON(w, http.StatusOK, response)
 }
 

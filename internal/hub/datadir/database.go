@@ -3,6 +3,7 @@ package datadir
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -40,4 +41,27 @@ func (d Dir) Database(ctx context.Context, name string) (*sql.DB, error) {
 		return nil, fmt.Errorf("cannot open %s: %w; if it is damaged, restore it or move it away", path, err)
 	}
 	return db, nil
+}
+
+// Snapshot copies those of the named databases that exist into a new temporary folder, and changes
+// none of them. They may be in use.
+func (d Dir) Snapshot(ctx context.Context, names ...string) (Dir, error) {
+	temp, err := os.MkdirTemp("", "clawguest-hub-")
+	if err != nil {
+		return "", fmt.Errorf("cannot make a folder for a copy of the databases: %w; name another place in TMPDIR", err)
+	}
+	for _, name := range names {
+		if !d.Has(name) {
+			continue
+		}
+		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: d.file(name), RawQuery: "mode=ro&_pragma=busy_timeout(30000)"}).String())
+		if err == nil {
+			_, err = db.ExecContext(ctx, `VACUUM INTO ?`, Dir(temp).file(name))
+			db.Close()
+		}
+		if err != nil {
+			return "", errors.Join(fmt.Errorf("cannot copy %s to %s: %w", d.file(name), temp, err), os.RemoveAll(temp))
+		}
+	}
+	return Dir(temp), nil
 }

@@ -27,6 +27,12 @@ func Open(path string) (Dir, error) {
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
 
+// Has reports whether the folder has a file of that name.
+func (d Dir) Has(name string) bool {
+	_, err := os.Stat(d.file(name))
+	return err == nil
+}
+
 // Lock locks the folder until this process closes the lock or exits. Two
 // hubs on one folder would each mark the other's guests offline.
 func (d Dir) Lock() (io.Closer, error) {

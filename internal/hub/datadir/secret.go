@@ -28,6 +28,9 @@ var (
 	WebhookSecret = Kind{"CLAWGUEST_WEBHOOK_SECRET", "webhook-secret", func(key []byte) string {
 		return "whsec_" + base64.StdEncoding.EncodeToString(key)
 	}}
+	// These two are only ever in the environment.
+	PreviousHubSecret = Kind{Variable: "CLAWGUEST_HUB_SECRET_PREVIOUS"}
+	ViewerToken       = Kind{Variable: "CLAWGUEST_VIEWER_TOKEN"}
 )
 
 // Secret is a secret and where it came from.
@@ -133,7 +136,7 @@ func (d Dir) ServingSecret() (Secret, error) {
 // if the hub reads its secret from the environment, since the hub would reject tokens
 // made from the folder's.
 func (d Dir) IssuingSecret() (Secret, error) {
-	if _, err := os.Stat(d.file(envSecretMarker)); err == nil {
+	if d.Has(envSecretMarker) {
 		return Secret{}, fmt.Errorf("the hub on %s takes its secret from %s; set that variable here too", d, HubSecret.Variable)
 	}
 	return d.Secret(HubSecret)

@@ -9,14 +9,16 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/receiver/internal/intake"
 	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/report/wiregrpc"
 )
@@ -29,22 +31,27 @@ func Register(server grpc.ServiceRegistrar, r *receiver.Receiver) {
 // ServerOptions suit a server that is there for guests: many quiet streams, each
 // with small messages.
 func ServerOptions() []grpc.ServerOption {
-	const bufferBytes = 4 << 10
+	const bufferBytes, windowBytes = 4 << 10, 64 << 10
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(wire.MaxDeliveryBytes),
 		grpc.ReadBufferSize(bufferBytes),
 		grpc.WriteBufferSize(bufferBytes),
+		// Fixed windows spare a ping for every message, by which gRPC would size them. They
+		// also bound what a stream can send ahead of its receipts.
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
 	}
 }
 
 type service struct {
 	wiregrpc.UnimplementedUplinkServiceServer
 	receiver *receiver.Receiver
+	intake   intake.Limiter
 }
 
 // call is one guest's stream.
 type call struct {
-	receiver  *receiver.Receiver
+	*service
 	stream    wiregrpc.UplinkService_ConnectServer
 	id, token string
 	// runner passes on the runner that the first delivery named, if any.
@@ -58,7 +65,7 @@ type call struct {
 func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	c := &call{receiver: s.receiver, stream: stream, runner: make(chan string, 1)}
+	c := &call{service: s, stream: stream, runner: make(chan string, 1)}
 	c.id, c.token = wire.Credentials(func(name string) string {
 		if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
 			return values[0]
@@ -68,6 +75,7 @@ func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 	if err := s.receiver.Admit(ctx, c.id, c.token); err != nil {
 		return statusOf(err)
 	}
+	defer s.intake.Open(c.id, func() { end(status.Error(codes.Unavailable, "newer streams of this guest have replaced this one")) })()
 	first, named := context.WithCancel(ctx)
 	defer named()
 	go func() { end(c.takeDeliveries(ctx, named)) }()
@@ -80,18 +88,7 @@ func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 
 func (c *call) takeDeliveries(ctx context.Context, named func()) error {
 	for first := true; ; first = false {
-		delivery, err := c.stream.Recv()
-		if err != nil {
-			return err
-		}
-		if proto.Size(delivery) > wire.MaxDeliveryBytes {
-			return status.Errorf(codes.ResourceExhausted, "a delivery may be at most %d bytes long", wire.MaxDeliveryBytes)
-		}
-		// Asking again each time ends the stream of a token that has been revoked.
-		if err := c.receiver.Admit(ctx, c.id, c.token); err != nil {
-			return err
-		}
-		receipt, err := c.receiver.Deliver(c.id, delivery)
+		runner, receipt, err := c.takeDelivery(ctx)
 		if err != nil {
 			return err
 		}
@@ -99,10 +96,29 @@ func (c *call) takeDeliveries(ctx context.Context, named func()) error {
 			return err
 		}
 		if first {
-			c.runner <- delivery.Runner
+			c.runner <- runner
 			named()
 		}
 	}
+}
+
+func (c *call) takeDelivery(ctx context.Context) (runner string, receipt *wire.Receipt, err error) {
+	// An empty message keeps all as unknown fields, so the bytes can be looked at before they are decoded.
+	var raw emptypb.Empty
+	if err := c.stream.RecvMsg(&raw); err != nil {
+		return "", nil, err
+	}
+	// Asking again each time ends the stream of a token that has been revoked.
+	if err := c.receiver.Admit(ctx, c.id, c.token); err != nil {
+		return "", nil, err
+	}
+	delivery, release, err := c.intake.Decode(ctx, c.id, raw.ProtoReflect().GetUnknown(), intake.Protobuf)
+	if err != nil {
+		return "", nil, err
+	}
+	defer release()
+	receipt, err = c.receiver.Deliver(c.id, delivery)
+	return delivery.Runner, receipt, err
 }
 
 // tellOfCommands runs until the stream or the receiver ends. first ends with the first delivery.
@@ -128,6 +144,7 @@ func (c *call) send(ctx context.Context, answer *wire.Answer) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	answer.SentAtMs = uint64(time.Now().UnixMilli())
 	return c.stream.Send(answer)
 }
 
@@ -140,7 +157,9 @@ func statusOf(err error) error {
 		return nil
 	case errors.Is(err, receiver.ErrUnauthorized):
 		return status.Error(codes.Unauthenticated, err.Error())
-	case errors.Is(err, receiver.ErrInvalid):
+	case errors.Is(err, receiver.ErrFull), errors.Is(err, intake.ErrTooLarge):
+		return status.Error(codes.ResourceExhausted, err.Error())
+	case errors.Is(err, receiver.ErrInvalid), errors.Is(err, intake.ErrMalformed):
 		return status.Error(codes.InvalidArgument, err.Error())
 	default:
 		// The cause is in the hub's log, and is none of the guest's business.

@@ -1,0 +1,141 @@
+package webhook
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/sqlstore"
+)
+
+// Each guest's events are a queue in webhook_outbox. Only the oldest has a time at which it is due,
+// so a recovery never overtakes its failure, and an event that is refused holds up no other guest.
+
+// queued is a row of the outbox.
+type queued struct {
+	id, guest         string
+	body              []byte
+	position, created int64
+	attempts          int
+}
+
+// withQueue calls change in a transaction that has a guest's queue to itself, with what stands announced of the guest.
+func withQueue(ctx context.Context, db *sql.DB, guest string, change func(tx *sql.Tx, announced string) error) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // It fails only after a commit.
+	var announced string
+	err = tx.QueryRowContext(ctx, `INSERT INTO webhook_announced VALUES ($1, '', 0)
+		ON CONFLICT (guest) DO UPDATE SET at = webhook_announced.at RETURNING standing`, guest).Scan(&announced)
+	if err == nil {
+		err = change(tx, announced)
+	}
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE webhook_outbox SET due = $1 WHERE due = 0
+			AND position = (SELECT min(position) FROM webhook_outbox WHERE guest = $2)`, time.Now().UnixMilli(), guest)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func enqueue(ctx context.Context, tx *sql.Tx, e queued) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO webhook_outbox (id, guest, body, created, due) VALUES ($1, $2, $3, $4, 0)`, e.id, e.guest, e.body, e.created)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `DELETE FROM webhook_outbox WHERE guest = $1 AND due = 0 AND position <=
+		(SELECT position FROM webhook_outbox WHERE guest = $1 ORDER BY position DESC LIMIT 1 OFFSET $2)`, e.guest, maxWaiting-1)
+	return err
+}
+
+// claim takes at most limit events that are due, and keeps other senders off them for the length of an attempt.
+func (s *Sender) claim(ctx context.Context, now time.Time, limit int) (events []queued, err error) {
+	var skipLocked string
+	if s.isShared {
+		skipLocked = " FOR UPDATE SKIP LOCKED"
+	}
+	rows, err := s.db.QueryContext(ctx, `UPDATE webhook_outbox SET due = $1 WHERE position IN
+		(SELECT position FROM webhook_outbox WHERE due > 0 AND due <= $2 ORDER BY due LIMIT $3`+skipLocked+`)
+		RETURNING position, id, guest, body, created, attempts`, now.Add(2*s.Timeout).UnixMilli(), now.UnixMilli(), limit)
+	if err != nil {
+		return nil, err
+	}
+	var e queued
+	err = sqlstore.Scan(rows, []any{&e.position, &e.id, &e.guest, &e.body, &e.created, &e.attempts}, func() error {
+		events = append(events, e)
+		return nil
+	})
+	return events, err
+}
+
+// nextDue returns when an event may next be sent, and the zero time if none waits.
+func (s *Sender) nextDue(ctx context.Context) (time.Time, error) {
+	var due sql.NullInt64
+	var pausedUntil int64
+	err := s.db.QueryRowContext(ctx, `SELECT (SELECT min(due) FROM webhook_outbox WHERE due > 0), until FROM webhook_pause`).Scan(&due, &pausedUntil)
+	if err != nil || !due.Valid {
+		return time.Time{}, err
+	}
+	return time.UnixMilli(max(due.Int64, pausedUntil)), nil
+}
+
+func (s *Sender) remove(ctx context.Context, e queued) error {
+	return withQueue(ctx, s.db, e.guest, func(tx *sql.Tx, _ string) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM webhook_outbox WHERE position = $1`, e.position)
+		return err
+	})
+}
+
+// tidy gives up on the events that have outlived their time, as they do while the webhook is gone.
+func (s *Sender) tidy(ctx context.Context) error {
+	now := time.Now()
+	result, err := s.db.ExecContext(ctx, `DELETE FROM webhook_outbox WHERE created < $1`, now.Add(-s.Lifetime).UnixMilli())
+	if err != nil {
+		return err
+	}
+	if dropped, _ := result.RowsAffected(); dropped > 0 {
+		s.log.Error("gave up on webhook events", "events", dropped)
+		s.attempts.WithLabelValues(abandoned).Add(float64(dropped))
+	}
+	_, promoteErr := s.db.ExecContext(ctx, `UPDATE webhook_outbox SET due = $1 WHERE due = 0
+		AND position IN (SELECT min(position) FROM webhook_outbox GROUP BY guest)`, now.UnixMilli())
+	_, err = s.db.ExecContext(ctx, `DELETE FROM webhook_announced WHERE standing = '' OR at < $1`, now.Add(-keepAnnouncedFor).UnixMilli())
+	return errors.Join(promoteErr, err)
+}
+
+// Import copies what stands announced, and the events that wait, from a SQLite database to
+// PostgreSQL. It copies no event twice, and returns the number that were new.
+func Import(ctx context.Context, to, from *sql.DB) (added int, err error) {
+	var e queued
+	var standing string
+	err = sqlstore.For(from).Query(ctx, sqlstore.SQL(`SELECT guest, standing, at FROM webhook_announced`), []any{&e.guest, &standing, &e.created}, func() error {
+		_, err := to.ExecContext(ctx, `INSERT INTO webhook_announced VALUES ($1, $2, $3) ON CONFLICT (guest)
+			DO UPDATE SET standing = excluded.standing, at = excluded.at WHERE webhook_announced.at < excluded.at`, e.guest, standing, e.created)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	q := sqlstore.SQL(`SELECT id, guest, body, created FROM webhook_outbox ORDER BY position`)
+	err = sqlstore.For(from).Query(ctx, q, []any{&e.id, &e.guest, &e.body, &e.created}, func() error {
+		return withQueue(ctx, to, e.guest, func(tx *sql.Tx, _ string) error {
+			result, err := tx.ExecContext(ctx, `INSERT INTO webhook_imported VALUES ($1) ON CONFLICT DO NOTHING`, e.id)
+			if err != nil {
+				return err
+			}
+			if isNew, err := result.RowsAffected(); isNew == 0 {
+				return err
+			}
+			added++
+			return enqueue(ctx, tx, e)
+		})
+	})
+	return added, err
+}
