@@ -35,7 +35,8 @@ func (p *Policy) CopyPath() string {
 	return ""
 }
 
-// ownPath returns the path of the owner's config. The gateway's commands are pointed at the copy, as it is.
+// ownPath returns the path of the owner's config. The target is the copy for a clawguest
+// that has the gateway's environment, such as one that the agent runs.
 func (p *Policy) ownPath(s *state) string {
 	if s.Copy != nil && s.Copy.Path == p.target.ConfigPath {
 		return s.Copy.Of

@@ -40,7 +40,7 @@ func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
 		return p.execute(ctx, plan, s)
 	}
 	result, err := retryIfRaced(attempt)
-	if _, refused := errors.AsType[configWriteError](err); refused {
+	if _, refused := errors.AsType[configWriteError](err); refused && !errors.Is(err, errRaced) {
 		log.Printf("the policy goes into a copy of the config: %v", err)
 		s.Copy = p.newCopy(p.target.ConfigPath)
 		return attempt()

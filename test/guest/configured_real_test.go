@@ -55,6 +55,15 @@ func expectWatchedAndGuarded(t *testing.T, s *sandbox.Claw, endpoints ...opencla
 	equal(t, "the note is in the prompt", strings.Contains(s.Model.Requests(marker)[0].System(), "elevated exec is unavailable"), true)
 }
 
+// runUntilStarted runs the gateway, and returns once it is ready or has failed. On a loaded machine that takes minutes.
+func runUntilStarted(s *sandbox.Claw) *sandbox.Process {
+	run := s.RunGateway("--start-timeout", "10m")
+	for run.Alive() && slices.Contains([]report.Status{report.StatusIdle, report.StatusStarting}, s.Status().Status) {
+		time.Sleep(time.Second)
+	}
+	return run
+}
+
 // mountReadOnly puts a read-only file over the config, as a ConfigMap does, and returns the file behind it.
 func mountReadOnly(t *testing.T, s *sandbox.Claw) (source string) {
 	testenv.NeedRoot(t, "to mount a file")
@@ -82,7 +91,7 @@ func TestCompatADeployedGateway(t *testing.T) {
 		s.DropRoot()
 		source := mountReadOnly(t, s)
 		s.Limit(cgroups.Limits{Memory: 2 << 30})
-		run := s.RunGateway("--start-timeout", "5m")
+		run := runUntilStarted(s)
 		s.Await(sandbox.Warns("config_copied"))
 		pid := sandbox.AgentPID(s.Await(sandbox.Running))
 
@@ -121,7 +130,7 @@ func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 		s.Setenv("OPENCLAW_PROFILE=work", "OPENCLAW_NIX_MODE=1")
 		s.DropRoot()
 		before := s.Read(".openclaw/openclaw.json")
-		s.RunGateway("--start-timeout", "5m")
+		runUntilStarted(s)
 		s.Await(sandbox.Running)
 		started := time.Now()
 
@@ -173,8 +182,7 @@ func TestCompatRefusalsToStartAreNamed(t *testing.T) {
 
 func expectRefusal(t *testing.T, s *sandbox.Claw, reason string) {
 	t.Helper()
-	run := s.RunGateway()
-	run.Wait()
+	run := runUntilStarted(s)
 	if failure := s.Status().Failure; failure == nil || failure.Reason != reason {
 		t.Errorf("the failure is %+v, after:\n%s", failure, run.Output())
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/agent/openclaw/turnwatch"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
@@ -22,7 +23,12 @@ type health struct {
 	started bool
 	// failing names the channels and the parts that /readyz finds wanting.
 	failing []string
+	// partial says that /readyz did not answer, so that failing is unknown.
+	partial bool
 }
+
+// readyzTimeout leaves a part of a probe's time for /healthz, since slow checks of the channels are no sign of death.
+const readyzTimeout = 3 * time.Second
 
 // Probe returns nil if the gateway has started and is alive, and warns of what else it finds.
 // It falls back on the config's endpoint, since a gateway moves to a new one without ending.
@@ -52,7 +58,9 @@ func (a *Agent) Probe(ctx context.Context) error {
 	a.mu.Lock()
 	a.endpoint, a.started = endpoint, true
 	a.mu.Unlock()
-	a.setWarnings(a.warningsFor(seen.failing))
+	if !seen.partial {
+		a.setWarnings(a.warningsFor(seen.failing))
+	}
 	return nil
 }
 
@@ -69,7 +77,16 @@ func (a *Agent) whereItAnswers(fromConfig func() (turnwatch.Endpoint, error)) fu
 
 // askHealth costs one request while all is well, since /readyz answers 200 only if the other two would.
 func askHealth(ctx context.Context, endpoint openclawconfig.Endpoint, wasStarted bool) (health, error) {
-	ready, err := ask(ctx, endpoint, "/readyz")
+	limited, cancel := ctx, func() {}
+	if wasStarted {
+		limited, cancel = context.WithTimeout(ctx, readyzTimeout)
+	}
+	defer cancel()
+	ready, err := ask(limited, endpoint, "/readyz")
+	if err != nil && limited.Err() != nil && wasStarted {
+		live, err := ask(ctx, endpoint, "/healthz")
+		return health{started: live.ok, partial: true}, err
+	}
 	if err != nil || ready.ok {
 		return health{started: ready.ok}, err
 	}

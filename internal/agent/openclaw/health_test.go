@@ -11,11 +11,14 @@ import (
 )
 
 func TestLivenessStartUpAndChannelsAreThreeQuestions(t *testing.T) {
+	t.Parallel()
 	var failing, startup atomic.Value
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/startupz":
 			fmt.Fprint(w, startup.Load())
+		case r.URL.Path == "/readyz" && failing.Load() == "hangs":
+			<-r.Context().Done()
 		case r.URL.Path == "/readyz" && failing.Load() != "[]":
 			w.WriteHeader(http.StatusServiceUnavailable)
 			fmt.Fprintf(w, `{"failing": %s}`, failing.Load())
@@ -35,6 +38,7 @@ func TestLivenessStartUpAndChannelsAreThreeQuestions(t *testing.T) {
 		{`null`, page, false, ""},
 		{`["telegram"]`, page, true, "warning channel_down telegram"},
 		{`["telegram", "ours"]`, started, true, "warning channel_down ours"},
+		{"hangs", started, true, ""},
 		{`["ours", "agent-database:canary"]`, started, true, "warning_cleared channel_down telegram, warning gateway_not_ready"},
 		{`["gateway-draining"]`, `{"status": "draining"}`, true, "warning_cleared channel_down ours, warning_cleared gateway_not_ready"},
 		{`null`, page, true, ""},
