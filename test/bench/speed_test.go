@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
+	"github.com/clawguest/clawguest/testenv/cli"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
@@ -107,4 +109,31 @@ func BenchmarkLog(b *testing.B) {
 		"log":        run(`"$CLAWGUEST" run --log log -- ` + burst),
 		"pipe":       run(`"$CLAWGUEST" run -- ` + burst + " >log"),
 	})
+}
+
+// BenchmarkStream passes recorded turns to a reader: from an agent that writes a line at a time,
+// as the real ones do, and from cat, which is as fast as a pipe can be.
+func BenchmarkStream(b *testing.B) {
+	for _, release := range cli.Newest() {
+		s := sandbox.New(b)
+		lines := slices.Collect(strings.Lines(cli.LoadRecordings(b, release, release.Forms()[1])["healthy"].Stdout))
+		var turn strings.Builder
+		for _, line := range lines {
+			// The scripted model sends a reply in one piece, and a real one in hundreds.
+			turn.WriteString(strings.Repeat(line, map[bool]int{false: 1, true: 100}[strings.Contains(line, `elta"`)]))
+		}
+		s.Write("stream", strings.Repeat(turn.String(), 100<<20/turn.Len()))
+		for agent, command := range map[string]string{"lines": "grep --line-buffered ^ stream", "cat": "cat stream"} {
+			b.Run(release.Program+"-"+agent, func(b *testing.B) {
+				run := func(script string) func() {
+					return func() { s.Shell(script + " | cat >/dev/null").Wait().Want(0) }
+				}
+				race(b, 7, map[string]func(){
+					"plain-pipe": run(command),
+					"relayed":    run(`"$CLAWGUEST" run --kind command -- ` + command),
+					"judged":     run(`"$CLAWGUEST" run -- ` + command),
+				})
+			})
+		}
+	}
 }

@@ -37,8 +37,9 @@ type Agent struct {
 	shape  atomic.Int32
 	// changed wakes Watch, and turnBegan the supervisor.
 	changed, turnBegan chan struct{}
-	// publishing keeps the reports in order on their way to the host.
-	publishing sync.Mutex
+	// publishing keeps the reports in order on their way to the host, and guards savedOffset.
+	publishing  sync.Mutex
+	savedOffset int64
 
 	// mu guards the rest. It is taken for each piece of output, so nothing that may block is done under it.
 	mu      sync.Mutex
@@ -64,10 +65,10 @@ var (
 // New starts nothing.
 func New(plain command.Agent, options Options, host agent.Host) *Agent {
 	a := &Agent{
-		Agent: plain, host: host, options: options, tracker: newTracker(time.Now()),
+		Agent: plain, host: host, options: options, tracker: newTracker(time.Now()), savedOffset: unknownOffset,
 		changed: make(chan struct{}, 1), turnBegan: make(chan struct{}, 1),
 	}
-	a.Begin(0)
+	a.Begin(unknownOffset)
 	return a
 }
 

@@ -38,7 +38,11 @@ func (a *Agent) Begin(logOffset int64) {
 func (a *Agent) Stdout(p []byte) { a.read(p, (*tracker).readStdout) }
 
 // Stderr is part of [stdio.Tap].
-func (a *Agent) Stderr(p []byte) { a.read(p, (*tracker).readStderr) }
+func (a *Agent) Stderr(p []byte) {
+	if a.Shape() == stdio.Events {
+		a.read(p, (*tracker).readStderr)
+	}
+}
 
 // Shape is part of [stdio.Tap].
 func (a *Agent) Shape() stdio.Shape { return stdio.Shape(a.shape.Load()) }
@@ -99,12 +103,12 @@ func (a *Agent) publish() {
 	}
 	isExec, program, offset := a.tracker.format == formatExec, a.core.path, a.logOffset
 	a.mu.Unlock()
+	if a.Shape() == stdio.Events && offset != a.savedOffset {
+		a.saveLogOffset(offset)
+	}
 	for _, r := range reports {
-		if r.Kind == report.KindAgent {
-			a.saveLogOffset(offset)
-			if isExec {
-				r.Run.AgentVersion = codexVersion(cmp.Or(program, codexName))
-			}
+		if r.Kind == report.KindAgent && isExec {
+			r.Run.AgentVersion = codexVersion(cmp.Or(program, codexName))
 		}
 		a.host.Emit(r)
 	}
@@ -119,9 +123,12 @@ type logRecord struct {
 const (
 	logRecordFile    = "stream.json"
 	logRecordVersion = 1
+	// unknownOffset is that of an agent that this guest did not start.
+	unknownOffset = -1
 )
 
 func (a *Agent) saveLogOffset(offset int64) {
+	a.savedOffset = offset
 	data, _ := json.Marshal(logRecord{logRecordVersion, offset})
 	if err := atomicfile.Write(filepath.Join(a.host.StateDir, logRecordFile), append(data, '\n'), 0o600); err != nil {
 		log.Printf("cannot save %s: %v", logRecordFile, err)
@@ -140,11 +147,11 @@ func (a *Agent) Inherit(before report.Document, adopted bool) {
 	var record logRecord
 	data, err := os.ReadFile(filepath.Join(a.host.StateDir, logRecordFile))
 	wasStream := before.Run != nil && before.Run.AgentKind == report.AgentKindStream
-	if !wasStream || err != nil || json.Unmarshal(data, &record) != nil || record.Version != logRecordVersion {
+	if !wasStream || err != nil || json.Unmarshal(data, &record) != nil || record.Version != logRecordVersion || record.LogOffset < 0 {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tracker.expected, a.replaying, a.logOffset = true, true, max(0, record.LogOffset)
+	a.tracker.expected, a.replaying, a.logOffset = true, true, record.LogOffset
 	a.updateShape()
 }
