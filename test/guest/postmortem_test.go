@@ -167,3 +167,15 @@ func TestABadKeyIsAnErrorAtTheStart(t *testing.T) {
 		t.Error("the agent was started")
 	}
 }
+
+func TestATurnThatFailedForAnUnknownReasonIsSealed(t *testing.T) {
+	s, hub, key := parallel(t), sandbox.StartHub(t), newAgeKey(t)
+	hub.Enrol(s, "grpc", "c1")
+	events := s.Write("events", `{"type":"thread.started","thread_id":"t"}
+{"type":"turn.started"}
+{"type":"turn.failed","error":{"message":"the flux is misaligned"}}
+`)
+	s.Start("run", "--kind", "stream", "--seal-to", key.public, "--", "sh", "-c", "cat "+events+"; exec sleep 1000")
+	equal(t, "the reason", hub.Await(t, "c1", sandbox.Has(report.ModelError)).Failure.Reason, "unclassified")
+	key.open(hub, "the flux is misaligned")
+}

@@ -151,7 +151,7 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 
 // hasUnknownCause reports whether a turn failed in a way that only the agent's output can explain.
 func hasUnknownCause(failure *report.Failure) bool {
-	return slices.ContainsFunc([]catalog.Cause{catalog.TurnFailed, catalog.TurnCutShort}, func(c catalog.Cause) bool {
+	return slices.ContainsFunc([]catalog.Cause{catalog.TurnFailed, catalog.TurnCutShort, catalog.TurnNoModelCall}, func(c catalog.Cause) bool {
 		return c.Class == failure.Class && c.Reason == failure.Reason
 	})
 }

@@ -154,7 +154,7 @@ func newKey(t *testing.T) string {
 
 func TestWhichFailuresAreSealed(t *testing.T) {
 	for cause, want := range map[catalog.Cause]int{
-		catalog.TurnFailed: 1, catalog.ForAnyAgent(catalog.TurnFailed): 1, catalog.StartTimedOut: 1, catalog.SidecarExited: 1,
+		catalog.TurnFailed: 1, catalog.ForAnyAgent(catalog.TurnFailed): 1, catalog.TurnNoModelCall: 1, catalog.StartTimedOut: 1, catalog.SidecarExited: 1,
 		catalog.TurnRateLimited: 0, catalog.HealthMemory: 0, catalog.HealthToolOOM: 0,
 	} {
 		r := newRig(t, func() []byte { return nil }, newKey(t))
