@@ -106,6 +106,16 @@ func TestSignatures(t *testing.T) {
 	}
 }
 
+func TestEveryTextShowsItsSignature(t *testing.T) {
+	for _, s := range signatures {
+		for _, text := range s.texts {
+			if got := findSignatures([]byte(text)); !slices.Contains(got, s.name) {
+				t.Errorf("%q shows %v", text, got)
+			}
+		}
+	}
+}
+
 func TestTheManualListsEverySignature(t *testing.T) {
 	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "postmortem.md"))
 	testenv.Must(t, err)

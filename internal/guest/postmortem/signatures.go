@@ -2,6 +2,7 @@ package postmortem
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 )
 
@@ -45,8 +46,12 @@ func findSignatures(output []byte) (names []string) {
 			own = append(own, line...)
 		}
 	}
+	// This is on the way from a death to the journal, so one pass rules out most texts, and few are searched for.
+	seen := new(gramFilter)
+	seen.add(own)
+	found := func(text string) bool { return seen.mayHold([]byte(text)) && bytes.Contains(own, []byte(text)) }
 	for _, s := range signatures {
-		if slices.ContainsFunc(s.texts, func(text string) bool { return bytes.Contains(own, []byte(text)) }) {
+		if slices.ContainsFunc(s.texts, found) {
 			names = append(names, s.name)
 		}
 	}
@@ -60,3 +65,25 @@ func mayQuote(line []byte) bool {
 	key, _, _ := bytes.Cut(line, []byte(":"))
 	return len(line) > longLine || slices.Contains([]string{`{"type"`, `{"method"`, `{"jsonrpc"`, `{"id"`}, string(key))
 }
+
+// gramFilter is a Bloom filter of every four bytes in a row of some text.
+type gramFilter [1 << 16 / 8]byte
+
+func (f *gramFilter) add(text []byte) {
+	for ; len(text) >= 4; text = text[1:] {
+		hash := gramHash(text)
+		f[hash/8] |= 1 << (hash % 8)
+	}
+}
+
+func (f *gramFilter) mayHold(text []byte) bool {
+	for ; len(text) >= 4; text = text[1:] {
+		if hash := gramHash(text); f[hash/8]&(1<<(hash%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// gramHash is Knuth's multiplicative hash of the first four bytes.
+func gramHash(text []byte) uint16 { return uint16(binary.LittleEndian.Uint32(text) * 2654435761 >> 16) }
