@@ -11,7 +11,6 @@ import (
 // Range is a set of versions, written as in the engines of an npm package: ">=22.19 <23 || ^24.15".
 // The zero Range holds every version.
 type Range struct {
-	text string
 	// spans are the alternatives.
 	spans []span
 }
@@ -21,7 +20,7 @@ type span struct{ from, below string }
 
 // ParseRange reads comparisons, ^ and ~, wildcards such as 22.x, and "a - b". It takes no pre-releases.
 func ParseRange(text string) (Range, error) {
-	r := Range{text: strings.Join(strings.Fields(text), " ")}
+	var r Range
 	for alternative := range strings.SplitSeq(text, "||") {
 		terms := strings.Fields(alternative)
 		if len(terms) == 3 && terms[1] == "-" {
@@ -108,5 +107,15 @@ func (r Range) Least() string {
 	return cmp.Or(slices.MinFunc(r.spans, func(a, b span) int { return Compare(a.from, b.from) }).from, "0")
 }
 
-// String is the range as it was written.
-func (r Range) String() string { return r.text }
+// String gives the range in words, which a chat does not take for markup.
+func (r Range) String() string {
+	var alternatives []string
+	for _, s := range r.spans {
+		if from := cmp.Or(s.from, "0"); s.below == "" {
+			alternatives = append(alternatives, from+" and up")
+		} else {
+			alternatives = append(alternatives, from+" to below "+s.below)
+		}
+	}
+	return strings.Join(alternatives, ", or ")
+}

@@ -17,10 +17,13 @@ func TestRanges(t *testing.T) {
 		{"*", "0", "0.0.1 99.0.0", ""},
 	} {
 		r, err := ParseRange(c.text)
-		if err != nil || r.Least() != c.least || r.String() != c.text ||
+		if err != nil || r.Least() != c.least ||
 			slices.ContainsFunc(strings.Fields(c.in), func(v string) bool { return !r.Holds(v) }) || slices.ContainsFunc(strings.Fields(c.out), r.Holds) {
 			t.Errorf("%q is read as %+v, %v", c.text, r.spans, err)
 		}
+	}
+	if r, _ := ParseRange("^24.16 || >=26.1.0"); r.String() != "24.16 to below 25, or 26.1.0 and up" {
+		t.Errorf("in words: %s", r)
 	}
 	for _, text := range []string{"latest", ">=", "=>22", ">=22.0.0-0"} {
 		if _, err := ParseRange(text); err == nil {

@@ -117,12 +117,10 @@ func TestCompatADeployedGateway(t *testing.T) {
 	})
 }
 
-// This one has no secret and no port, a profile, a config that Nix manages, and a chat channel whose service is down.
+// This one has no secret and no port, a profile, a config that Nix manages, and a chat channel whose service hangs up.
 func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		chat := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, `{"ok": false, "error_code": 502, "description": "Bad Gateway"}`, http.StatusBadGateway)
-		}))
+		chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 		defer chat.Close()
 		s := sandbox.WithOpenClaw(t, release)
 		s.Home.Set(t, "gateway", map[string]any{"mode": "local", "bind": "loopback"})
@@ -132,17 +130,16 @@ func TestCompatABareGatewayWithAChannelDown(t *testing.T) {
 		before := s.Read(".openclaw/openclaw.json")
 		runUntilStarted(s)
 		s.Await(sandbox.Running)
-		started := time.Now()
+		// OpenClaw gives a channel two minutes to connect.
+		time.Sleep(2 * time.Minute)
+		equal(t, "the status", s.Await(sandbox.Warns("channel_down")).Status, report.StatusRunning)
+		t.Log("the gateway is running, with its channel down")
 
 		config, err := openclawconfig.Load(s.Home.ConfigPath, getenvOf(s))
 		testenv.Must(t, err)
 		endpoint := config.Endpoint(release.Version, nil)
 		endpoint.Token = s.Read(".clawguest/gateway-token")
 		expectWatchedAndGuarded(t, s, endpoint)
-		// OpenClaw gives a channel two minutes to connect.
-		time.Sleep(2*time.Minute - time.Since(started))
-		s.Await(sandbox.Warns("channel_down"))
-		equal(t, "unresponsive", sandbox.Has(report.Unresponsive)(s.Status()), false)
 		equal(t, "the config", s.Read(".openclaw/openclaw.json"), before)
 	})
 }
