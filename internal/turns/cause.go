@@ -11,6 +11,10 @@ import (
 // causeOf weighs the agent's account of a turn's last attempt against what was seen of its model calls.
 func (j *Judge) causeOf(t *Turn) (cause catalog.Cause, status int, failed bool) {
 	told, failed := t.attempt.cause()
+	if failed && told == catalog.TurnFailed && t.previous != nil && !t.triedFallback {
+		// A second try at the same model produced nothing, and only the first said why.
+		told, _ = t.previous.cause()
+	}
 	call := t.calls.failure
 	switch {
 	case t.calls.sight == firstHand && call.Attempt > 0 && !t.attempt.succeeded():

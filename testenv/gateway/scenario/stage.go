@@ -108,7 +108,9 @@ func (s *Stage) Guard(t testing.TB) string {
 	// time. Older releases keep parts of their core among those plugins.
 	s.Set(t, "tools.allow", []string{"read", "write", "edit", "exec", "process", "sessions_spawn"})
 	s.Set(t, "plugins.slots.memory", "none")
-	if !beforeAugust(s.Release.Version) {
+	if beforeAugust(s.Release.Version) {
+		s.Set(t, "plugins.allow", []string{"google", "clawguest-guard"})
+	} else {
 		launcher := filepath.Join(s.Dir, "openclaw")
 		script := "#!/bin/sh\nOPENCLAW_DISABLE_BUNDLED_PLUGINS=1 exec '" + s.Release.Program + "' \"$@\"\n"
 		testenv.Must(t, os.WriteFile(launcher, []byte(script), 0o755))

@@ -53,7 +53,7 @@ func TestVerdictsDoNotDependOnOpenClawsWording(t *testing.T) {
 		for _, tp := range loadAll(t, release) {
 			if !slices.Contains(needWords, tp.name) {
 				tp = tp.from(0, time.Second).reworded()
-				expectScenario(t, tp.name, tp.said(replay(limits{}, tp)))
+				expectScenario(t, release, tp.name, tp.said(replay(limits{}, tp)))
 			}
 		}
 	})
@@ -70,7 +70,7 @@ func TestRecordsMayComeBeforeOrAfterTheGatewaysEvents(t *testing.T) {
 					}
 				}
 				reports := replay(limits{}, skewed)
-				expectScenario(t, tp.name, tp.said(reports))
+				expectScenario(t, release, tp.name, tp.said(reports))
 				if left := statusAfter(reports).Warnings; len(left) > 0 {
 					t.Errorf("%s leaves the warning %+v", tp.name, left)
 				}

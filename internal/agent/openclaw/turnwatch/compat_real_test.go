@@ -73,7 +73,7 @@ func perform(t *testing.T, release gateway.Release, guarded bool, names ...strin
 	p.until("the verdicts", func(tr *tracker) bool { return !tr.judge.Busy() })
 
 	for _, take := range p.takes {
-		if expectScenario(t, take.Name, p.said(take.Session)) {
+		if expectScenario(t, release.Version, take.Name, p.said(take.Session)) {
 			p.right++
 		} else if !*record {
 			entries, _ := json.Marshal(stage.Record(t, take, p.client.Events(), records()).Entries)

@@ -180,7 +180,7 @@ func TestRecordedScenarios(t *testing.T) {
 		for _, tp := range loadAll(t, release) {
 			tp = tp.from(0, time.Second)
 			reports := replay(limits{}, tp)
-			expectScenario(t, tp.name, tp.said(reports))
+			expectScenario(t, release, tp.name, tp.said(reports))
 			for _, r := range reports {
 				if delay := r.At.Sub(epoch.Add(max(tp.end(), tp.idle))); delay > 10*time.Second {
 					t.Errorf("%s is judged %s after its end", tp.name, delay)
@@ -200,7 +200,7 @@ func TestConcurrentTurnsDoNotMix(t *testing.T) {
 			}
 			reports := replay(limits{}, tapes...)
 			for _, tp := range tapes {
-				expectScenario(t, tp.name, tp.said(reports))
+				expectScenario(t, release, tp.name, tp.said(reports))
 			}
 		}
 	})
@@ -236,7 +236,7 @@ func TestALostEndStillGetsItsVerdict(t *testing.T) {
 			tp.cues = slices.DeleteFunc(tp.cues, func(c cue) bool {
 				return c.event.Name == wsclient.Chat || c.event.Phase == "end" || c.event.Phase == "error" || c.event.Phase == "fallback_step"
 			})
-			expectScenario(t, name, tp.said(replay(limits{}, tp)))
+			expectScenario(t, release, name, tp.said(replay(limits{}, tp)))
 		}
 	})
 }

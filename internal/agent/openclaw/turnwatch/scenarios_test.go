@@ -44,6 +44,12 @@ var wanted = map[string]string{
 	"same-result": "tool_error_loop/no_progress", "refused-pushes": "tool_error_loop/: agent's exec calls met the same error 5 times",
 }
 
+// exceptions has what a scenario must give on a monthly line where its turn goes another way.
+var exceptions = map[string]map[string]string{
+	// After the timeout, this line asks for a last reply in a call with no tools, which the scripted model answers.
+	"2026.8": {"timeout-after-tool": ""},
+}
+
 // said lists what the reports say of one session.
 func said(reports []report.Report, subject string) (lines []string) {
 	for _, r := range reports {
@@ -62,9 +68,12 @@ func gives(got []string, want string) bool {
 	return want == "" && len(got) == 0 || want != "" && len(got) == 1 && strings.HasPrefix(got[0], want)
 }
 
-func expectScenario(t *testing.T, name string, got []string) (right bool) {
+func expectScenario(t *testing.T, release, name string, got []string) (right bool) {
 	t.Helper()
 	want, known := wanted[name]
+	if other, differs := exceptions[release[:strings.LastIndex(release, ".")]][name]; differs {
+		want = other
+	}
 	if right = known && gives(got, want); !right {
 		t.Errorf("%s gives %q, want %q", name, got, want)
 	}
