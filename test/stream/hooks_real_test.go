@@ -103,7 +103,7 @@ func testHooks(t *testing.T, releases []cli.Release) {
 func hooksTellTheModel(t *testing.T, a *cli.Agent) {
 	a.Checkout("acme/api")
 	// A state folder that only a flag names must be found too.
-	flags := []string{"--repo", "acme/api", "--state-dir", a.Path("state")}
+	flags := []string{"--repo", "acme/api", "--state-dir", a.Path("state"), "--memory-guard", killer(!a.Form.OneShot)}
 	a.Model.On("[first]", model.Exec("true"), hog(t, a.Form.OneShot), model.Exec("true"), model.Text("Done."))
 	session := a.Start("[first]", flags...)
 	session.AwaitTurns(1)

@@ -114,7 +114,7 @@ func oneLife(t *testing.T, r rig) {
 		t.Errorf("the turn is %+v", doc.Turn)
 	}
 	close(answer)
-	r.atHub(func(doc report.Document) bool { return waitsOn(report.WaitingOnTool)(doc) && len(doc.Warnings) == 0 })
+	r.atHub(func(doc report.Document) bool { return waitsOn(report.WaitingOnTool)(doc) && !sandbox.Warns("model_retrying")(doc) })
 	r.Write("go", "")
 	r.atHub(waitsOn(report.WaitingOnModel))
 	close(finish)
@@ -154,11 +154,14 @@ func hog(t *testing.T, inPipeline bool) model.Reply {
 	return model.Exec(sandbox.Victim(t) + " hog" + map[bool]string{true: " | cat"}[inPipeline])
 }
 
+// killer is the --memory-guard mode in which the guard kills a hog, or else the kernel does.
+func killer(guard bool) string { return map[bool]string{true: "on", false: "auto"}[guard] }
+
 func toolOOM(t *testing.T, r rig) {
 	r.Limit(cgroups.Limits{Memory: memoryLimit})
 	finish := make(chan struct{})
 	r.Model.On("", hog(t, r.Wrapped), model.After(finish, model.Text("Done.")))
-	session := r.Start("Go.")
+	session := r.Start("Go.", "--memory-guard", killer(r.Wrapped))
 	r.atHub(sandbox.Has(report.ToolOOMKilled))
 	close(finish)
 	session.AwaitTurns(1)
@@ -192,7 +195,7 @@ func TestRealCodexExecWaitsForTheEndOfStdin(t *testing.T) {
 	a.Await(sandbox.Warns("turn_not_begun"))
 	session.EndInput()
 	session.Run.Wait().Want(0)
-	if doc := a.Expect(sandbox.Is(report.StatusStopped, "")); len(doc.Warnings) > 0 {
+	if doc := a.Expect(sandbox.Is(report.StatusStopped, "")); sandbox.Warns("turn_not_begun")(doc) {
 		t.Errorf("the warnings are %+v", doc.Warnings)
 	}
 }

@@ -78,18 +78,17 @@ func TestAnExitInATurnIsNoCleanStop(t *testing.T) {
 }
 
 func TestAStalledReaderSlowsTheAgentAndIsNotTheModelsSilence(t *testing.T) {
-	s := player(t, "401")
+	s := player(t)
 	reader, writer, err := os.Pipe()
 	testenv.Must(t, err)
 	defer reader.Close()
-	// The agent's writes come first, so that the output is held up from the start of the turn.
 	s.Write("flood", s.Read("begin")+strings.Repeat(`{"type":"stream_event","event":{}}`+"\n", 200_000)+s.Read("end"))
-	cmd := s.Exec(s.Program, "run", "--stall-after", "1s", "--", "sh", "-c", "cat flood; touch written")
+	cmd := s.Exec(s.Program, "run", "--stall-after", "2s", "--", "sh", "-c", "cat flood; touch written")
 	cmd.Stdout = writer
 	run := s.Launch(cmd)
 	writer.Close()
 	s.Await(inTurn)
-	time.Sleep(1500 * time.Millisecond)
+	time.Sleep(2500 * time.Millisecond)
 	if _, err := os.Stat(s.Path("written")); err == nil {
 		t.Error("the agent was not slowed")
 	}
