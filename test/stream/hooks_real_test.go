@@ -6,9 +6,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -30,7 +32,8 @@ func inPrivateEtc(t *testing.T) bool {
 		return true
 	}
 	testenv.NeedRoot(t, "to mount a private /etc")
-	again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$/"+subtests, "-test.v")
 	// Go makes every mount of a new namespace private.
 	again.Env, again.SysProcAttr = append(os.Environ(), variable+"="+t.TempDir()), &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	output, err := again.CombinedOutput()
@@ -57,7 +60,8 @@ func testHooks(t *testing.T, releases []cli.Release) {
 		return
 	}
 	root := sandbox.New(t)
-	const administrators = `{"description":"Ours.","hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":"echo From the administrator."}]}]}}`
+	// The older Codex may drop the answer of a hook that does not read its stdin.
+	const administrators = `{"description":"Ours.","hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":"sed d; echo From the administrator."}]}]}}`
 	testenv.Must(t, errors.Join(os.Mkdir("/etc/codex", 0o755), os.WriteFile("/etc/codex/hooks.json", []byte(administrators), 0o644)))
 
 	user := sandbox.New(t)
@@ -116,8 +120,8 @@ func hooksTellTheModel(t *testing.T, a *cli.Agent) {
 			t.Errorf("request %d has the note %d times, and %d notices of a kill", i, notes, notices)
 		}
 	}
-	if a.Release.Program == cli.Codex && told(requests[0], "From the administrator.") != 1 {
-		t.Error("the administrator's hook has not run")
+	if n := told(requests[0], "From the administrator."); a.Release.Program == cli.Codex && n != 1 {
+		t.Errorf("the model has the administrator's text %d times", n)
 	}
 	// The manual says that only app-server prints lines about these hooks.
 	if added := regexp.MustCompile(`hook[_/]started`).MatchString(session.Output()); added != (a.Form == cli.CodexAppServer) {

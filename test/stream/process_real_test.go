@@ -67,7 +67,7 @@ func endInTurn(t *testing.T, r rig, signal syscall.Signal) {
 
 	doc := r.atHub(func(doc report.Document) bool { return stopped(doc) && sandbox.Has(report.TurnInterrupted)(doc) })
 	// An older kernel tells only a parent how a process ended.
-	if class := doc.Failure.Class; class != report.Killed && class != report.Exited && !(r.Wrapped && class == report.Vanished) {
+	if class := doc.Failure.Class; class != report.Killed && class != report.Exited && (!r.Wrapped || class != report.Vanished) {
 		t.Errorf("the failure is %+v", doc.Failure)
 	}
 	if restarts, requests := doc.Processes[0].Restarts, len(r.Model.Requests("")); restarts != 0 || requests != 1 {
@@ -114,7 +114,9 @@ func oneLife(t *testing.T, r rig) {
 		t.Errorf("the turn is %+v", doc.Turn)
 	}
 	close(answer)
-	r.atHub(func(doc report.Document) bool { return waitsOn(report.WaitingOnTool)(doc) && !sandbox.Warns("model_retrying")(doc) })
+	r.atHub(func(doc report.Document) bool {
+		return waitsOn(report.WaitingOnTool)(doc) && !sandbox.Warns("model_retrying")(doc)
+	})
 	r.Write("go", "")
 	r.atHub(waitsOn(report.WaitingOnModel))
 	close(finish)

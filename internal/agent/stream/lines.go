@@ -73,7 +73,8 @@ func (s *splitter) run(pause func(struct{}) bool) {
 	s.pause = pause
 	source, l := bufio.NewReaderSize(s, lineBuffer), new(line)
 	for l.source = source; l.refill(); l.source = source {
-		for s.handle(l); l.refill(); {
+		for s.handle(l); l.source != nil; {
+			l.refill() // The handler has left this piece unread.
 		}
 	}
 }

@@ -48,7 +48,7 @@ func parseInvocation(argv []string) invocation {
 			return invocation{}
 		}
 		return invocation{claudeName, path, isJSON("--output-format"), has("--include-partial-messages"), isJSON("--input-format")}
-	case name != "codex" && !(strings.HasPrefix(name, "codex-") && strings.Contains(name, "-unknown-linux-")):
+	case name != "codex" && (!strings.HasPrefix(name, "codex-") || !strings.Contains(name, "-unknown-linux-")):
 		return invocation{}
 	case has("exec", "e"):
 		return invocation{name: codexName, path: path, events: has("--json", "--experimental-json")}
