@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -130,6 +131,10 @@ func kernelTellsStatus() bool {
 }
 
 func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
+	t.Parallel()
+	// The cases only wait, so they run all at once, which t.Parallel would not allow.
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	const livesOn = "\nexec sleep 1000"
 	for name, c := range map[string]struct {
 		wrapper, do string
@@ -142,15 +147,16 @@ func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
 		"beneath a launcher":               {"launcher/core" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
 		"after the same program as a tool": {"./core" + livesOn, "mkdir t; cd t; echo 'sleep 0.3; exit 9' >do; setsid -w ../core; kill -SEGV $$", catalog.AgentCrashed, 139},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			a := startScripted(t, c.wrapper)
-			a.beginTurn(0)
-			if accepted, message := a.supervisor.RequestRestart(); accepted || message != string(catalog.ProcessRestartRefused) {
-				t.Errorf("a restart in a turn gives %t, %q", accepted, message)
-			}
-			a.write("do", c.do)
-			a.wantDeath(c.cause, c.exitCode)
+		cases.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				a := startScripted(t, c.wrapper)
+				a.beginTurn(0)
+				if accepted, message := a.supervisor.RequestRestart(); accepted || message != string(catalog.ProcessRestartRefused) {
+					t.Errorf("a restart in a turn gives %t, %q", accepted, message)
+				}
+				a.write("do", c.do)
+				a.wantDeath(c.cause, c.exitCode)
+			})
 		})
 	}
 }
