@@ -115,7 +115,17 @@ func (c census) fastest(then sizes, sets []proc.Table) (best proc.Table, most in
 	return best, most
 }
 
-// greedy returns the processes to end: those that took most of the memory that has gone since then.
+// victims returns the processes to end: those that have been greedy lately. The agent and
+// the sidecars cost more to lose, so they are judged over a longer stretch.
+func (c census) victims(lately, earlier sizes) proc.Table {
+	victims := c.greedy(lately)
+	if len(victims) > 0 && (c.agent.Has(victims[0].ID) || !c.tree.Has(victims[0].ID)) {
+		return c.greedy(earlier)
+	}
+	return victims
+}
+
+// greedy returns the processes that took most of the memory that has gone since then.
 // It returns none if that was a process that clawguest did not start.
 func (c census) greedy(then sizes) proc.Table {
 	command, most := c.fastest(then, c.commands())

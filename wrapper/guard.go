@@ -125,7 +125,7 @@ func (g *guard) look() time.Duration {
 	if g.OnMemory != nil {
 		g.OnMemory(cgroup.Memory{Limit: g.limit, Used: g.used})
 	}
-	step := max(min(g.limit/32, g.room()/4), 1<<20)
+	step := max(min(g.limit/32, g.room()/8), 1<<20)
 	g.climb = slices.DeleteFunc(g.climb, func(then sizes) bool { return then.used > g.used+step })
 	risen := len(g.climb) == 0 || g.used >= g.climb[len(g.climb)-1].used+step
 	critical := g.mayKill && g.critical()
@@ -147,7 +147,7 @@ func (g *guard) act(agent *child, critical, risen bool) {
 		g.lookForCore()
 	}
 	if critical && g.Cgroup.SwapRoom() < g.margin() {
-		g.end(c, c.greedy(g.baseline()))
+		g.end(c, c.victims(g.before(g.limit/64), g.before(g.limit/10)))
 	}
 	if critical {
 		g.mostRoom = g.room()
@@ -180,11 +180,11 @@ func (g *guard) takeCensus(agent *child) census {
 	return c
 }
 
-// baseline returns the sizes from before the last tenth of the limit was taken, or the earliest that are known.
-// Judging by that tenth spares a large job that holds steady, and needs no notion of how fast is too fast.
-func (g *guard) baseline() (then sizes) {
+// before returns the sizes from before that much memory was taken, or the earliest that are known. Judging by
+// the amount spares a large job that holds steady, and needs no notion of how fast is too fast.
+func (g *guard) before(taken int64) (then sizes) {
 	for i, step := range g.climb {
-		if i == 0 || step.used <= g.used-g.limit/10 {
+		if i == 0 || step.used <= g.used-taken {
 			then = step
 		}
 	}

@@ -116,3 +116,15 @@ func TestWhomTheGuardEndsAndSteersToward(t *testing.T) {
 		equal(t, name+": the kernel's first choices", pidsOf(census.tree.Filter(census.isCommand)), c.steered)
 	}
 }
+
+func TestTheAgentIsJudgedOverALongerStretch(t *testing.T) {
+	for _, c := range []struct{ lately, earlier, ended string }{
+		{"1 0 1 900>900, 2 1 2 0>20", "1 0 1 820>900, 2 1 2 0>20", "2"},
+		{"1 0 1 100>120, 2 1 2 800>800", "1 0 1 100>120, 2 1 2 720>800", "2"},
+		{"1 0 1 880>900, 2 1 2 20>20", "1 0 1 820>900, 2 1 2 0>20", "1"},
+	} {
+		census, lately := parseCensus(t, c.lately, 0)
+		_, earlier := parseCensus(t, c.earlier, 0)
+		equal(t, c.lately, pidsOf(census.victims(lately, earlier)), c.ended)
+	}
+}

@@ -21,10 +21,7 @@ import (
 )
 
 // The guard races the kernel, so these tests grow slowly, and the benchmarks measure how fast it can be.
-const (
-	guardedLimit = 256 << 20
-	greedy       = "grow=20:400"
-)
+const guardedLimit = 128 << 20
 
 func limited(t *testing.T, limits cgroups.Limits) *sandbox.Sandbox {
 	s := sandbox.New(t)
@@ -47,6 +44,7 @@ func untilTheGuardWins(t *testing.T, want sandbox.Condition, args ...string) (*s
 		if s.Group.OOMKills() == 0 {
 			return s, doc
 		}
+		t.Logf("the kernel killed first; the guest's log says:\n%s", s.Read(".clawguest/guest.log"))
 		s.Group.KillAll()
 	}
 	t.Fatal("the kernel killed first, each time")
@@ -60,27 +58,27 @@ func withStep(s *sandbox.Sandbox, step string) proc.Table {
 
 func TestRealOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
 	s, doc := untilTheGuardWins(t, sandbox.Has(report.ToolOOMKilled), "--", sandbox.Victim(t),
-		"hold=50", "worker=hold=120,touch=steady", "await=steady", "command=worker=sleep=1,"+greedy, "touch=survived")
+		"hold=20", "worker=hold=80,touch=steady", "await=steady", "command=worker=sleep=1,creep", "touch=survived")
 	s.AwaitFile("survived", "")
 	i := slices.IndexFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.ToolOOMKilled })
 	if f := doc.Conditions[i]; f.Reason != "guard" || f.Evidence.UsedBytes < guardedLimit*9/10 || *f.Evidence.OOMKills != 0 {
 		t.Errorf("the failure is %+v", f)
 	}
 	equal(t, "the count for the model", cgroup.GuardKills(s.StateDir), 1)
-	equal(t, "the steady jobs", len(withStep(s, "hold=120")), 1)
+	equal(t, "the steady jobs", len(withStep(s, "hold=80")), 1)
 	equal(t, "the command's workers", len(withStep(s, "sleep=1")), 0)
 	equal(t, "the gate's warning of a group kill", sandbox.Warns("oom_group_kill")(doc), vm.Inside())
 }
 
 func TestRealOOMGuardEndsAGreedyAgentAndRestartsIt(t *testing.T) {
 	_, doc := untilTheGuardWins(t, sandbox.Runs(report.Agent, 1), "--restart", "on-failure", "--restart-delay", "0s", "--", sandbox.Victim(t),
-		"worker=hold=1", "hold=180", greedy)
+		"worker=hold=1", "hold=100", "creep")
 	equal(t, "the cause", fmt.Sprint(doc.LastFailure.Class, "/", doc.LastFailure.Reason), "oom_killed/guard")
 }
 
 func TestRealOOMGuardSteersTheKernelToWorkers(t *testing.T) {
 	s := limited(t, cgroups.Limits{Memory: guardedLimit})
-	s.Start("run", "--sidecar", "bridge="+sandbox.Victim(t), "--", sandbox.Victim(t), "hold=150", "worker=await=go,hog")
+	s.Start("run", "--sidecar", "bridge="+sandbox.Victim(t), "--", sandbox.Victim(t), "hold=70", "worker=await=go,hog")
 	doc := awaitJournal(s, sandbox.Runs("bridge", 0))
 	testenv.Eventually(t, func() error {
 		if workers := withStep(s, "await=go"); len(workers) == 0 || workers[0].OOMScore() != 1000 {

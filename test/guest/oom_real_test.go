@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/clawguest/clawguest/internal/reporting/journal"
+	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
@@ -61,6 +62,11 @@ func awaitJournal(s *sandbox.Sandbox, want sandbox.Condition) (doc report.Docume
 	s.T.Helper()
 	reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
 	defer reader.Close()
+	defer func() {
+		if s.T.Failed() {
+			s.T.Logf("the processes are %+v, and the guest's log says:\n%s", proc.LookAll(s.Group.PIDs()), s.Read(".clawguest/guest.log"))
+		}
+	}()
 	testenv.Eventually(s.T, func() error {
 		if doc = reader.Document(); !want(doc) {
 			return fmt.Errorf("the status is %s, with %+v, and the last failure is %+v", doc.Status, doc.Conditions, doc.LastFailure)

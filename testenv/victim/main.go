@@ -8,6 +8,7 @@
 //	hold=MIB     take that much memory, and keep it
 //	hog          take memory until killed
 //	grow=RATE:MIB  take that much at RATE MiB a second, and keep the pace reached in the file "rate"
+//	creep        take 10 MiB a second until killed, or less on a slow machine
 //	release      give back all that was taken
 //	cache=MIB    fill the page cache through a file in the working folder
 //	fork         start processes until the pids limit refuses one
@@ -54,7 +55,7 @@ func take(step, argument string) {
 	switch step {
 	case "await":
 		for os.Remove(argument) != nil {
-			time.Sleep(2 * time.Millisecond)
+			time.Sleep(10 * time.Millisecond)
 		}
 	case "touch":
 		must(os.WriteFile(argument, nil, 0o644))
@@ -69,6 +70,8 @@ func take(step, argument string) {
 	case "grow":
 		rate, size, _ := strings.Cut(argument, ":")
 		grow(atoi(rate), atoi(size))
+	case "creep":
+		creep()
 	case "release":
 		for _, block := range held {
 			must(syscall.Munmap(block))
@@ -146,6 +149,21 @@ func grow(rate, mebibytes int) {
 		}
 		_, err := file.WriteAt(fmt.Appendf(nil, "%9.0f\n", float64(taken)/time.Since(began).Seconds()), 0)
 		must(err)
+	}
+}
+
+// creep does work like a supervisor's between its steps, so that whatever slows that down slows this too.
+func creep() {
+	var line [1024]byte
+	for {
+		hold(1)
+		time.Sleep(100 * time.Millisecond)
+		for range 100 {
+			fd, err := syscall.Open("/proc/self/stat", syscall.O_RDONLY, 0)
+			must(err)
+			_, _ = syscall.Read(fd, line[:])
+			must(syscall.Close(fd))
+		}
 	}
 }
 

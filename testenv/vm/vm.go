@@ -123,7 +123,15 @@ func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args 
 	// The death signal follows the thread that forked.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	out, err := command.CombinedOutput()
+	// The console goes to a file, so that a slow run can be watched.
+	log, err := os.Create(filepath.Join(t.TempDir(), "console"))
+	testenv.Must(t, err)
+	defer log.Close()
+	t.Logf("the VM's console is in %s until the test ends", log.Name())
+	command.Stdout, command.Stderr = log, log
+	err = command.Run()
+	out, readErr := os.ReadFile(log.Name())
+	testenv.Must(t, readErr)
 	console = strings.ReplaceAll(string(out), "\r", "")
 	if err != nil {
 		t.Fatalf("QEMU failed: %v\n%s", errors.Join(err, ctx.Err()), console)
