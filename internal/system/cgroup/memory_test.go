@@ -2,8 +2,10 @@ package cgroup
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/clawguest/clawguest/testenv"
@@ -77,4 +79,16 @@ func TestTheFileOfGuardKills(t *testing.T) {
 	if text := read(dir, "guard-kills"); text != "version 1\noom_kill 2\n" || GuardKills(dir) != 2 {
 		t.Errorf("the file holds %q", text)
 	}
+}
+
+func FuzzKeyed(f *testing.F) {
+	f.Add("inactive_file 3\noom_group_kill 4\n", int64(5))
+	f.Fuzz(func(t *testing.T, others string, value int64) {
+		if _, found := keyed(others, "file"); found || value < 0 || strings.Contains("\n"+others, "\nfile ") {
+			return
+		}
+		if got, ok := keyed(fmt.Sprintf("%s\nfile %d\n", others, value), "file"); !ok || got != value {
+			t.Errorf("got %d (%t) after %q, want %d", got, ok, others, value)
+		}
+	})
 }

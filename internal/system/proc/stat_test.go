@@ -16,6 +16,7 @@ func FuzzParseStat(f *testing.F) {
 	f.Add("\n")
 	f.Fuzz(func(t *testing.T, name string) {
 		_, _ = parseStat(name)
+		status(name).number("Uid", 10)
 		stat, err := parseStat("42 (" + name + string(line[strings.LastIndex(string(line), ") "):]))
 		if err != nil || stat.Name != name || stat.PID != 42 || stat.Parent != os.Getppid() || stat.Dead {
 			t.Errorf("the name %q gives %+v, %v", name, stat, err)
