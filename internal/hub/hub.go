@@ -164,7 +164,9 @@ func (h *Hub) enqueueWebhook(change receiver.Change) error {
 	if h.webhook == nil {
 		return nil
 	}
-	return h.webhook.Observe(context.Background(), change.Now, change.Past)
+	ctx, cancel := context.WithTimeout(context.Background(), sqlstore.JobTimeout/2)
+	defer cancel()
+	return h.webhook.Observe(ctx, change.Now, change.Past)
 }
 
 // Close finishes the writes in progress and closes the databases.

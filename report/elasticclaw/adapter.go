@@ -26,7 +26,7 @@ import (
 // Route is where the adapter's routes lie, beneath the hub's address.
 const Route = "/api/guests"
 
-// Options configure [Mount]. All but the last two are required.
+// Options configure [Mount]. Those from OfflineGrace on are optional.
 type Options struct {
 	// DB is the hub's SQLite database. The adapter's tables start with "clawguest_".
 	DB *sql.DB
@@ -42,6 +42,10 @@ type Options struct {
 	OfflineGrace time.Duration
 	// Logger hears of what the adapter does and cannot do. The default is [slog.Default].
 	Logger *slog.Logger
+	// MetricsToken, if set, opens the route of Prometheus's metrics. They cover every tenant's claws, so no user's token does.
+	MetricsToken string
+	// PreviousSecret is an earlier Secret, whose tokens still count.
+	PreviousSecret string
 }
 
 // Adapter is a mounted receiver that acts on what it hears. It is safe for concurrent use.
@@ -104,6 +108,16 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	return a, nil
 }
 
+// forget drops all that is stored of a claw's guest.
+func (a *Adapter) forget(ctx context.Context, id string) error {
+	if err := a.guests.Forget(ctx, id); err != nil {
+		return err
+	}
+	// What has been said and retried stays until it ages out, so that a guest that comes back has none of it repeated.
+	_, err := a.options.DB.ExecContext(ctx, `DELETE FROM clawguest_endings WHERE claw = ?`, id)
+	return err
+}
+
 func (a *Adapter) open(ctx context.Context) (err error) {
 	db := a.options.DB
 	if err = sqlmigrate.Up(ctx, db, sqlmigrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
@@ -116,7 +130,7 @@ func (a *Adapter) open(ctx context.Context) (err error) {
 		return err
 	}
 	a.guests, err = receiver.New(ctx, receiver.Options{
-		DB: db, Authenticate: receiver.TokenAuthenticator(a.options.Secret), Logger: a.options.Logger,
+		DB: db, Authenticate: receiver.RotatingAuthenticator(a.options.Secret, a.options.PreviousSecret), Logger: a.options.Logger,
 		OnChange: func(change receiver.Change) { a.follow(change.Now.ID) },
 	})
 	return err

@@ -10,7 +10,7 @@ import (
 type Claws interface {
 	// Claw describes a claw. It gives the zero value for one that does not exist.
 	Claw(ctx context.Context, id string) (Claw, error)
-	// Allow says whether the user behind a request may see the claw or, with act, prompt it.
+	// Allow says whether the user behind a request may see the claw or, with act, prompt it, acknowledge its failure or forget it.
 	Allow(request *http.Request, id string, act bool) bool
 	// Record replaces the claw's diagnostic, and leaves its status alone.
 	Record(ctx context.Context, id, diagnostic string) error

@@ -23,7 +23,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
-const secret = "secret-0000"
+const secret, metricsToken = "secret-0000", "metrics-0000"
 
 // rig is a mounted adapter on a fake clock. test/elasticclaw has the same with real processes.
 type rig struct {
@@ -69,7 +69,7 @@ func (r *rig) mount() {
 	var err error
 	r.mux = http.NewServeMux()
 	r.adapter, err = elasticclaw.Mount(r.t.Context(), r.mux, elasticclaw.Options{
-		DB: r.db, HubURL: "https://hub.example.com", Secret: secret, Auth: clawhub.Auth, Claws: r.claws, Logger: slog.New(slog.DiscardHandler),
+		DB: r.db, HubURL: "https://hub.example.com", Secret: secret, Auth: clawhub.Auth, Claws: r.claws, MetricsToken: metricsToken, Logger: slog.New(slog.DiscardHandler),
 	})
 	testenv.Must(r.t, err)
 }

@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,9 +21,11 @@ import (
 // read each other's, so a field may be added but never changed.
 type bulletin struct {
 	ID string
-	// Version is that of the guest's record, and Connected, Due and HasNews are what that write said.
+	// Version is that of the guest's record, and the next four are what that write said.
+	// Heard means that it came of a heartbeat.
 	Version   int64
 	Connected bool
+	Heard     bool
 	Due       int64
 	HasNews   bool
 	// Wanted names a runner that should send a heartbeat at once.
@@ -34,13 +33,15 @@ type bulletin struct {
 	// Seen is the time of Heartbeat in microseconds, or 0 if there was none.
 	Seen      int64            `json:"-"`
 	Heartbeat report.Heartbeat `json:"-"`
+	// Earlier has the memory use that heartbeats told of between the last bulletin and Heartbeat.
+	Earlier []sample `json:"-"`
 	// Excused means that the guest was turned away for a fault of the hub's.
 	Excused bool `json:"-"`
 }
 
 // merge adds a later write to the bulletin.
 func (b *bulletin) merge(write bulletin) {
-	b.Version, b.Connected, b.Due = write.Version, write.Connected, write.Due
+	b.Version, b.Connected, b.Heard, b.Due = write.Version, write.Connected, write.Heard, write.Due
 	b.Wanted, b.HasNews = cmp.Or(write.Wanted, b.Wanted), b.HasNews || write.HasNews
 }
 
@@ -95,6 +96,9 @@ func (r *Receiver) post() error {
 	r.mu.Lock()
 	if board.sending == nil {
 		for _, b := range r.unposted {
+			if g := r.guests[b.ID]; g != nil && b.Seen != 0 {
+				b.Earlier = g.unpostedSamples()
+			}
 			board.sending = append(board.sending, *b)
 		}
 		clear(r.unposted)
@@ -168,6 +172,9 @@ func (r *Receiver) recall(ctx context.Context) error {
 		for _, b := range bulletins {
 			if g, seen := r.guests[b.ID], time.UnixMicro(b.Seen).UTC(); g != nil && b.Seen != 0 && seen.After(g.seen) {
 				g.seen, g.posted = seen, seen
+				for _, s := range b.Earlier {
+					g.addSample(instant(s.At), &s.Memory)
+				}
 				g.addSample(seen, b.Heartbeat.Memory)
 				if r.shared != nil {
 					g.heartbeat, g.heardUntil = b.Heartbeat, seen.Add(r.options.OfflineAfter)
@@ -183,124 +190,4 @@ func (r *Receiver) recall(ctx context.Context) error {
 		g.aliveUntil = r.clock.graceUntil
 	}
 	return err
-}
-
-// follow takes in what other replicas have posted.
-func (r *Receiver) follow(ctx context.Context) error {
-	if r.shared == nil {
-		return nil
-	}
-	err := r.readBulletins(ctx, func(replica string, _ time.Time, bulletins []bulletin) {
-		r.board.replicas[replica] = time.Now()
-		for _, b := range bulletins {
-			r.learn(b)
-		}
-	})
-	if err != nil {
-		if ctx.Err() == nil {
-			r.distrustMemory()
-		}
-		return fmt.Errorf("cannot read the database: %w", err)
-	}
-	return nil
-}
-
-// notify returns the statement that tells the other replicas of a write.
-func (r *Receiver) notify(b bulletin) statement {
-	text, _ := json.Marshal(b) // It holds only strings, numbers and bools.
-	return r.shared.Notify(r.name + " " + string(text))
-}
-
-func (r *Receiver) hearNotification(text string) {
-	var b bulletin
-	if replica, body, _ := strings.Cut(text, " "); replica != r.name && json.Unmarshal([]byte(body), &b) == nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.learn(b)
-	}
-}
-
-// learn takes in another replica's bulletin, which may be a repeat. The caller holds r.mu.
-func (r *Receiver) learn(b bulletin) {
-	g := r.resident(b.ID)
-	if b.Version > g.version {
-		g.version, g.stale = b.Version, true
-		r.setConnected(g, b.Connected)
-	}
-	// A reader may have fetched the record first, so its version does not show that this is a repeat.
-	if b.Version > g.learned {
-		if g.learned = b.Version; b.Wanted != "" {
-			g.requestHeartbeat(b.Wanted)
-		}
-		r.noteChange(b)
-		r.publish(b.ID)
-	}
-	if b.Seen != 0 && g.connected {
-		r.takeHeartbeat(g, time.UnixMicro(b.Seen).UTC(), b.Heartbeat)
-		g.notePosted(b)
-	}
-	if b.Excused {
-		g.keepAlive(time.Now().Add(r.options.Grace))
-	}
-}
-
-// dropLateReplicas reports whether one has stopped posting. Its guests need time to find
-// another, and its last writes may be untold. The caller holds r.mu.
-func (r *Receiver) dropLateReplicas(now time.Time) (dropped bool) {
-	for name, seen := range r.board.replicas {
-		if now.Sub(seen) > r.options.lateAfter() {
-			delete(r.board.replicas, name)
-			dropped, r.board.distrusted = true, true
-		}
-	}
-	return dropped
-}
-
-func (r *Receiver) distrustMemory() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.board.distrusted = true
-}
-
-// refresh compares memory with the database, if writes may have been missed.
-func (r *Receiver) refresh(ctx context.Context) error {
-	r.mu.Lock()
-	distrusted := r.board.distrusted
-	r.board.distrusted = false
-	r.mu.Unlock()
-	if !distrusted {
-		return nil
-	}
-	var id string
-	var version int64
-	versions := map[string]int64{}
-	err := r.store.Query(ctx, sqlf(`SELECT id, version FROM clawguest_guests WHERE connected = 1`), []any{&id, &version}, func() error {
-		versions[id] = version
-		return nil
-	})
-	if err = cmp.Or(err, r.rewind(ctx)); err != nil {
-		r.distrustMemory()
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for id, version := range versions {
-		r.learn(bulletin{ID: id, Version: version, Connected: true})
-	}
-	for id, g := range r.guests {
-		g.stale = g.stale || g.version != versions[id]
-	}
-	r.noteChange(bulletin{HasNews: true, Due: time.Now().UnixMilli()})
-	return nil
-}
-
-// rewind moves the cursor back if the database has gone back, as after a failover.
-func (r *Receiver) rewind(ctx context.Context) error {
-	r.board.following.Lock()
-	defer r.board.following.Unlock()
-	var last int64
-	return r.store.Query(ctx, sqlf(`SELECT coalesce(max(number), 0) FROM clawguest_bulletins`), []any{&last}, func() error {
-		r.board.cursor = min(r.board.cursor, last)
-		return nil
-	})
 }

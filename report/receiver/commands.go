@@ -196,9 +196,11 @@ func (g *guest) requestHeartbeat(runner string) {
 
 // Commands lists a guest's latest commands, the newest first.
 func (r *Receiver) Commands(id string) []Command {
-	detail, err := r.Inspect(context.Background(), id)
-	r.logRead(err)
-	return detail.Commands
+	s, err := r.readOne(context.Background(), id)
+	if r.logRead(err); err != nil {
+		return nil
+	}
+	return s.commands()
 }
 
 func (s reading) commands() []Command {

@@ -61,17 +61,16 @@ func (r *Receiver) Deliver(id string, delivery *wire.Delivery) (receipt *wire.Re
 // greet says how far an incarnation is stored.
 func (r *Receiver) greet(id, name string) (*wire.Receipt, error) {
 	receipt := &wire.Receipt{Incarnation: name, SnapshotSeq: new(uint64)}
-	s, err := r.readOne(context.Background(), id)
-	if errors.Is(err, ErrUnknownGuest) {
-		return receipt, nil
-	}
+	readings, err := r.fetch(context.Background(), id)
 	if err != nil {
 		r.excuse(id)
 		return nil, err
 	}
-	if x := s.sandbox(name); x != nil {
-		receipt.Acked, *receipt.SnapshotSeq = x.Seq, x.SnapshotSeq
-		receipt.Superseded = name != s.holder().Name && name != s.Successor
+	for _, s := range readings {
+		if x := s.sandbox(name); x != nil {
+			receipt.Acked, *receipt.SnapshotSeq = x.Seq, x.SnapshotSeq
+			receipt.Superseded = name != s.holder().Name && name != s.Successor
+		}
 	}
 	return receipt, nil
 }

@@ -202,7 +202,7 @@ func (e *edit) write() error {
 
 func (e *edit) bulletin() bulletin {
 	return bulletin{
-		ID: e.next.id, Version: e.next.version, Connected: e.next.Connected,
+		ID: e.next.id, Version: e.next.version, Connected: e.next.Connected, Heard: e.heartbeat != nil,
 		Wanted: e.wanted, Due: e.next.Listing.Due, HasNews: e.hasNews,
 	}
 }

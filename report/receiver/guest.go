@@ -127,6 +127,11 @@ func (r *Receiver) read(ctx context.Context, ids ...string) ([]reading, error) {
 	if err := r.follow(ctx); err != nil {
 		return nil, err
 	}
+	return r.fetch(ctx, ids...)
+}
+
+// fetch is read for a caller that does not need the other replicas' latest heartbeats.
+func (r *Receiver) fetch(ctx context.Context, ids ...string) ([]reading, error) {
 	records, versions := map[string]*record{}, map[string]int64{}
 	var missing []string
 	r.mu.Lock()

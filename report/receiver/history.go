@@ -43,7 +43,7 @@ func (e *edit) noteLoss(x *sandbox) {
 		return
 	}
 	x.Offline = append(slices.Clone(x.Offline[max(0, len(x.Offline)+1-maxPeriods):]), Period{From: x.LastSeen})
-	e.addFailure(x.Name, -e.now.UnixMicro(), report.Failure{Class: report.GuestLost, At: x.LastSeen}, e.r.samplesOf(e.before.record))
+	e.addFailure(x.Name, -x.LastSeen.UnixMicro(), report.Failure{Class: report.GuestLost, At: x.LastSeen}, e.r.samplesOf(e.before.record))
 }
 
 // noteFailure records the failure that r raises, if any.

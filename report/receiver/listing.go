@@ -94,7 +94,7 @@ func (e *edit) list(doc report.Document) {
 	if f := doc.Failure; f != nil {
 		l.Class, l.Reason = cmp.Or(label(f.Class), "unknown"), label(f.Reason)
 		// A clock that runs ahead must not pin a guest to the top.
-		if l.Since = lastSeen.UnixMilli(); !ended && f.At.Before(lastSeen) {
+		if l.Since = lastSeen.UnixMilli(); doc.Status != report.StatusOffline && f.At.Before(lastSeen) && !f.At.IsZero() {
 			l.Since = f.At.UnixMilli()
 		}
 	}
@@ -156,7 +156,7 @@ func failureKey(f report.Failure) string {
 }
 
 func digest(parts ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
 	return hex.EncodeToString(sum[:6])
 }
 

@@ -41,7 +41,7 @@ type presence struct {
 
 // sample is a [MemorySample] in less room.
 type sample struct {
-	at int64
+	At int64
 	report.Memory
 }
 
@@ -59,7 +59,7 @@ func (p *presence) keepAlive(until time.Time) { p.aliveUntil = later(p.aliveUnti
 func (p *presence) addSample(at time.Time, memory *report.Memory) {
 	switch n := len(p.samples); {
 	case memory == nil:
-	case n > 0 && at.Sub(instant(p.samples[n-1].at)) < sampleSpacing:
+	case n > 0 && at.Sub(instant(p.samples[n-1].At)) < sampleSpacing:
 		p.samples[n-1].Memory = *memory
 	case n == maxSamples:
 		p.samples = append(slices.Delete(p.samples, 0, 1), sample{at.UnixMilli(), *memory})
@@ -68,14 +68,23 @@ func (p *presence) addSample(at time.Time, memory *report.Memory) {
 	}
 }
 
+// unpostedSamples returns those that have come since the last post, except the latest heartbeat's.
+func (p *presence) unpostedSamples() []sample {
+	earlier := p.samples[:max(0, len(p.samples)-1)]
+	if i := slices.IndexFunc(earlier, func(s sample) bool { return s.At > p.posted.UnixMilli() }); i >= 0 {
+		return slices.Clone(earlier[i:])
+	}
+	return nil
+}
+
 // samplesOf returns those of the sandbox that holds the id, oldest first.
 func (r *Receiver) samplesOf(rec *record) (samples []MemorySample) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if g := r.guests[rec.id]; g != nil {
 		for _, s := range g.samples {
-			if s.at >= rec.HeldSince.UnixMilli() {
-				samples = append(samples, MemorySample{instant(s.at), s.Memory})
+			if s.At >= rec.HeldSince.UnixMilli() {
+				samples = append(samples, MemorySample{instant(s.At), s.Memory})
 			}
 		}
 	}

@@ -95,9 +95,9 @@ func (r *Receiver) Inspect(ctx context.Context, id string) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	detail := Detail{Standing: s.standing(), Run: s.Runner, RunStarted: s.holder().RunStart.Truncate(time.Millisecond), CannotHear: s.whyNotConnected(), Commands: s.commands()}
-	for _, x := range slices.Backward(s.Sandboxes) {
-		detail.Incarnations = append(detail.Incarnations, x.Incarnation)
+	detail := Detail{
+		Standing: s.standing(), Run: s.Runner, RunStarted: s.holder().RunStart.Truncate(time.Millisecond),
+		CannotHear: s.whyNotConnected(), Commands: s.commands(), Incarnations: s.incarnations(),
 	}
 	if s.Connected {
 		detail.Memory = r.samplesOf(s.record)
@@ -157,9 +157,18 @@ func (r *Receiver) Active(ctx context.Context, since time.Time) ([]string, error
 
 // Incarnations lists the sandboxes that have had a guest's id, the current one first.
 func (r *Receiver) Incarnations(id string) []Incarnation {
-	detail, err := r.Inspect(context.Background(), id)
-	r.logRead(err)
-	return detail.Incarnations
+	s, err := r.readOne(context.Background(), id)
+	if r.logRead(err); err != nil {
+		return nil
+	}
+	return s.incarnations()
+}
+
+func (rec *record) incarnations() (list []Incarnation) {
+	for _, x := range slices.Backward(rec.Sandboxes) {
+		list = append(list, x.Incarnation)
+	}
+	return list
 }
 
 // Reports gives at most limit reports, and at most 1,000, that follow seq after.

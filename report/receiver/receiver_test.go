@@ -1,15 +1,12 @@
 package receiver_test
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,22 +19,6 @@ import (
 )
 
 const secret = "secret-0000"
-
-func database(t testing.TB) *sql.DB {
-	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db")+"?_pragma=journal_mode(WAL)&_pragma=busy_timeout(10000)")
-	testenv.Must(t, err)
-	t.Cleanup(func() { db.Close() })
-	return db
-}
-
-func open(t testing.TB, db *sql.DB, options receiver.Options) *receiver.Receiver {
-	t.Helper()
-	options.DB, options.Authenticate, options.Logger = db, receiver.TokenAuthenticator(secret), slog.New(slog.DiscardHandler)
-	r, err := receiver.New(context.Background(), options)
-	testenv.Must(t, err)
-	t.Cleanup(func() { r.Close() })
-	return r
-}
 
 // batch numbers reports from after, as a run that is alive would send them.
 func batch(after uint64, reports ...report.Report) *wire.Delivery {
@@ -101,13 +82,13 @@ func TestNothingIsAcknowledgedUnlessStored(t *testing.T) {
 	db := database(t)
 	r := open(t, db, receiver.Options{})
 	deliver(t, r, "c1", batch(0, started, ready))
-	_, err := db.Exec(`CREATE TRIGGER full BEFORE INSERT ON clawguest_reports BEGIN SELECT raise(ABORT, 'full'); END`)
+	_, err := db.Exec(`ALTER TABLE clawguest_failures RENAME TO away`)
 	testenv.Must(t, err)
 	if receipt, err := r.Deliver("c1", batch(2, timedOut)); err == nil {
 		t.Fatalf("a failed write gives the receipt %v", receipt)
 	}
 	expectStatus(t, r, report.StatusRunning, "")
-	_, err = db.Exec(`DROP TRIGGER full`)
+	_, err = db.Exec(`ALTER TABLE away RENAME TO clawguest_failures`)
 	testenv.Must(t, err)
 	deliver(t, r, "c1", batch(2, timedOut))
 	expectStatus(t, r, report.StatusModelTimeout, report.ModelTimeout)
@@ -263,15 +244,32 @@ func FuzzDelivery(f *testing.F) {
 func TestVersion1DatabaseOpens(t *testing.T) {
 	dump, err := os.ReadFile("testdata/v1.sql")
 	testenv.Must(t, err)
-	db := database(t)
+	db := sqliteDatabase(t)
 	_, err = db.Exec(string(dump))
 	testenv.Must(t, err)
+	if onPostgres() {
+		released := db
+		db = database(t)
+		for range 2 {
+			if guests, err := receiver.Import(t.Context(), db, released); guests != 1 || err != nil {
+				t.Fatalf("the import gives %d, %v", guests, err)
+			}
+		}
+	}
 	r := open(t, db, receiver.Options{KeepFor: 200 * 365 * 24 * time.Hour})
 	expectStatus(t, r, report.StatusStopped, report.Killed)
 	reports, err := r.Reports(t.Context(), "c1", "", 0, 1000)
 	if err != nil || len(reports) != 9 || len(r.Incarnations("c1")) != 2 || r.Commands("c1")[0].State != receiver.CommandDone {
 		t.Errorf("the database gives %d reports, %v, %+v and %+v", len(reports), err, r.Incarnations("c1"), r.Commands("c1"))
 	}
+	history, err := r.Failures(t.Context(), time.Time{}, nil)
+	testenv.Must(t, err)
+	outcomes, err := r.Outcomes(t.Context(), "c1")
+	testenv.Must(t, err)
+	if doc, _ := r.Guest("c1"); history.Total != 2 || outcomes[1].FirstCause.Class != report.WorkspaceIncomplete || doc.LastSeen.UnixMilli() != 1798187556213 {
+		t.Errorf("the history is %+v, the outcomes %+v, and the last contact %s", history, outcomes, doc.LastSeen)
+	}
+	expectFleet(t, r, receiver.Query{Show: receiver.Died, Text: "killed"}, "c1")
 	r.Close()
 
 	_, err = db.Exec(`INSERT INTO clawguest_schema VALUES (999)`)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/journal"
+	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -43,7 +44,23 @@ func (w *world) settle() {
 func (w *world) check() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced())
+	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced(), w.checkCounts())
+}
+
+// checkCounts compares the counts that are kept up with each write with the guests' own statuses.
+func (w *world) checkCounts() error {
+	counted, err := sqlstore.Column[report.Status](context.Background(), sqlstore.For(w.db), sqlstore.SQL(
+		`SELECT status FROM clawguest_counts JOIN (SELECT 1 AS n UNION SELECT 2 UNION SELECT 3) AS numbers ON n <= guests ORDER BY 1`))
+	var statuses []report.Status
+	for _, id := range []string{"c1", "c2"} {
+		if doc, known := w.hub.Guest(id); known {
+			statuses = append(statuses, doc.Status)
+		}
+	}
+	if slices.Sort(statuses); err == nil && !slices.Equal(counted, statuses) {
+		return fmt.Errorf("the hub counts %v, and its guests are %v", counted, statuses)
+	}
+	return err
 }
 
 // checkStatus compares the hub's status with that of the folder that holds the id, and with the truth.

@@ -4,21 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"database/sql"
-	"log/slog"
 	"math/rand/v2"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/wire"
-	"github.com/clawguest/clawguest/testenv"
 )
 
 // world is the sandboxes, the network and the hub, with a record of what really happened.
@@ -38,8 +34,11 @@ type world struct {
 	// mu guards the rest, and what the guests' goroutines touch of folders and runs.
 	mu sync.Mutex
 	db *sql.DB
-	// hub is nil while it is stopped, and resumed is nil unless it is paused.
+	// hub is nil while it is stopped, and resumed is nil unless it is paused. It is the first of
+	// replicas, of which there are two on PostgreSQL.
 	hub             *receiver.Receiver
+	replicas        []replica
+	arrivals        int
 	resumed         chan struct{}
 	diskFull, lossy bool
 	backup          []byte
@@ -95,39 +94,6 @@ func (w *world) close() {
 	w.stopHub()
 }
 
-func (w *world) dbPath() string { return filepath.Join(w.dir, "hub.db") }
-
-func (w *world) startHub() {
-	db, err := sql.Open("sqlite", w.dbPath()+"?_pragma=journal_mode(memory)&_pragma=locking_mode(exclusive)")
-	testenv.Must(w.t, err)
-	db.SetMaxOpenConns(1)
-	hub, err := receiver.New(context.Background(), receiver.Options{
-		DB: db, Authenticate: receiver.TokenAuthenticator(secret), Announce: w.announce, Logger: slog.New(slog.DiscardHandler), Burst: 200,
-	})
-	testenv.Must(w.t, err)
-	w.locked(func() { w.db, w.hub = db, hub })
-}
-
-// stopHub is a crash: what the receiver writes as it closes is thrown away.
-func (w *world) stopHub() {
-	hub, stored := w.hub, w.readDB()
-	if hub == nil {
-		return
-	}
-	w.locked(func() { w.hub = nil })
-	_ = hub.Close()
-	testenv.Must(w.t, w.db.Close())
-	testenv.Must(w.t, os.WriteFile(w.dbPath(), stored, 0o600))
-	w.locked(func() { w.diskFull = false })
-}
-
-func (w *world) readDB() []byte {
-	synctest.Wait()
-	data, err := os.ReadFile(w.dbPath())
-	testenv.Must(w.t, err)
-	return data
-}
-
 func (w *world) toggleHub(int) {
 	if w.hub == nil {
 		w.startHub()
@@ -141,27 +107,19 @@ func (w *world) pauseHub(choice int) {
 		return
 	}
 	resumed := make(chan struct{})
-	w.hub.HoldTicks(resumed)
+	for _, r := range w.replicas {
+		r.HoldTicks(resumed)
+	}
 	w.locked(func() { w.resumed = resumed })
 	w.wait(time.Duration(1+choice) * 4 * time.Second)
 	w.locked(func() { w.resumed = nil })
 	close(resumed)
 }
 
-func (w *world) toggleHubDisk(int) {
-	if w.hub != nil {
-		_, err := w.db.Exec(fmt.Sprintf("PRAGMA query_only = %t", !w.diskFull))
-		testenv.Must(w.t, err)
-		w.locked(func() { w.diskFull = !w.diskFull })
-	}
-}
-
-func (w *world) backUpHub(int) { w.backup = w.readDB() }
-
 // restoreHub goes back to the backup, or without one to nothing.
 func (w *world) restoreHub(int) {
 	w.stopHub()
-	testenv.Must(w.t, os.WriteFile(w.dbPath(), w.backup, 0o600))
+	w.restoreDatabase()
 	w.locked(func() {
 		w.faults[hubRestored] = true
 		for _, r := range w.runs {
@@ -253,7 +211,7 @@ func (w *world) sameHubAfter(delay time.Duration) (same bool) {
 func (w *world) arrive(id string, delivery *wire.Delivery, sender *run) *wire.Receipt {
 	var hub *receiver.Receiver
 	var resumed chan struct{}
-	if w.locked(func() { hub, resumed = w.hub, w.resumed }); hub == nil {
+	if w.locked(func() { hub, resumed = w.balance(), w.resumed }); hub == nil {
 		return nil
 	}
 	if resumed != nil {

@@ -58,6 +58,7 @@ var actions = []action{
 	{"hub's disk fills or empties", 2, (*world).toggleHubDisk},
 	{"hub is backed up", 1, (*world).backUpHub},
 	{"hub is restored", 1, (*world).restoreHub},
+	{"a replica is cut off, or replaced", 3, (*world).troubleReplica},
 }
 
 type step struct {

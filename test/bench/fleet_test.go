@@ -4,6 +4,8 @@ package bench_test
 
 import (
 	"context"
+	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -20,6 +22,8 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/haproxy"
+	"github.com/clawguest/clawguest/testenv/pgserver"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
@@ -62,7 +66,9 @@ func (g *lightGuest) SetAcked(_ string, seq uint64) {
 	}
 }
 
-func (g *lightGuest) Heartbeat() report.Heartbeat { return report.Heartbeat{} }
+func (g *lightGuest) Heartbeat() report.Heartbeat {
+	return report.Heartbeat{Memory: &report.Memory{UsedBytes: rand.Int64N(1 << 30), LimitBytes: 1 << 30}}
+}
 
 func (g *lightGuest) Execute(context.Context, report.Action) (bool, string) { return false, "" }
 
@@ -89,52 +95,116 @@ func (g *lightGuest) work(ctx context.Context, reports int, interval time.Durati
 	_ = g.link.Flush(delivering) // what does not arrive is counted as lost
 }
 
-func BenchmarkFleet(b *testing.B) {
-	b.Run("grpc", func(b *testing.B) { fleet(b, "grpc", false) })
-	b.Run("http", func(b *testing.B) { fleet(b, "http", false) })
-	b.Run("grpc-hub-killed", func(b *testing.B) { fleet(b, "grpc", true) })
+var fleetScale = flag.Float64("fleet-scale", 1, "multiplies the number of guests in the hub's benchmarks")
+
+func scaled(guests int) int { return int(float64(guests) * *fleetScale) }
+
+// deployment is what a fleet reports to.
+type deployment struct {
+	// front takes the guests. Each of hubs has the whole fleet.
+	front *sandbox.Hub
+	hubs  []*sandbox.Hub
 }
 
-func fleet(b *testing.B, scheme string, kill bool) {
-	const size, reports, interval = 5000, 6, 10 * time.Second
-	log.SetOutput(io.Discard) // every guest would log the hub's outage
+func oneHub(b *testing.B) deployment {
 	hub := sandbox.StartHub(b)
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	guests, began := make([]*lightGuest, size), time.Now()
+	return deployment{hub, []*sandbox.Hub{hub}}
+}
+
+func twoReplicas(b *testing.B) deployment {
+	hubs := sandbox.StartReplicas(b, pgserver.Start(b).Database(b), 2)
+	return deployment{&sandbox.Hub{Address: haproxy.Start(b, hubs[0].Address, hubs[1].Address)}, hubs}
+}
+
+func BenchmarkFleet(b *testing.B) {
+	b.Run("grpc", func(b *testing.B) { fleet(b, oneHub(b), "grpc", 5000, nil) })
+	b.Run("http", func(b *testing.B) { fleet(b, oneHub(b), "http", 5000, nil) })
+	b.Run("grpc-hub-killed", func(b *testing.B) {
+		fleet(b, oneHub(b), "grpc", 5000, func(hub *sandbox.Hub) { hub.Kill(); hub.Start() })
+	})
+	b.Run("grpc-replica-killed", func(b *testing.B) { fleet(b, twoReplicas(b), "grpc", 10_000, (*sandbox.Hub).Kill) })
+}
+
+// connect starts guests that each make that many reports, and returns once they have been delivered.
+func connect(b *testing.B, address string, size, reports int, interval time.Duration) []*lightGuest {
+	log.SetOutput(io.Discard) // every guest would log a hub's outage
+	guests := make([]*lightGuest, size)
 	var working sync.WaitGroup
 	for i := range guests {
-		id := fmt.Sprint("c", i)
-		g := &lightGuest{id: id}
+		g := &lightGuest{id: fmt.Sprint("c", i)}
 		var err error
-		target := uplink.Target{Address: scheme + "://" + hub.Address, ID: id, Token: receiver.Token(sandbox.HubSecret, id)}
-		g.link, err = uplink.New(uplink.Options{Target: target, Source: g})
+		g.link, err = uplink.New(uplink.Options{Target: uplink.Target{Address: address, ID: g.id, Token: receiver.Token(sandbox.HubSecret, g.id)}, Source: g})
 		testenv.Must(b, err)
 		guests[i] = g
-		working.Go(func() { g.work(ctx, reports, interval) })
-	}
-	if kill {
-		time.Sleep(2 * interval)
-		hub.Kill()
-		hub.Start()
-		began = time.Now()
+		working.Go(func() { g.work(b.Context(), reports, interval) })
 	}
 	working.Wait()
-	figures := map[string]float64{"hub-MiB": hub.Process.MiB("VmRSS"), "hub-cores": float64(hub.Process.CPU()) / float64(time.Since(began))}
+	return guests
+}
+
+// fleet calls mishap, if any, with the first hub when a third of the reports are made. It measures the last hub.
+func fleet(b *testing.B, d deployment, scheme string, size int, mishap func(*sandbox.Hub)) {
+	const reports, interval = 6, 10 * time.Second
+	hub, began := d.hubs[len(d.hubs)-1], time.Now()
+	done := make(chan []*lightGuest, 1)
+	go func() {
+		defer close(done)
+		done <- connect(b, scheme+"://"+d.front.Address, scaled(size), reports, interval)
+	}()
+	var spent time.Duration
+	if mishap != nil {
+		time.Sleep(2 * interval)
+		mishap(d.hubs[0])
+		began, spent = time.Now(), hub.Process.CPU()
+	}
+	guests := <-done
+	figures := map[string]float64{"hub-MiB": hub.Process.MiB("VmRSS"), "hub-cores": float64(hub.Process.CPU()-spent) / float64(time.Since(began))}
 
 	var waits []time.Duration
-	for i, g := range guests {
-		_, lines := hub.Call(b, http.MethodGet, fmt.Sprintf("/v1/guests/c%d/reports", i), "")
+	for _, g := range guests {
+		_, lines := hub.Call(b, http.MethodGet, "/v1/guests/"+g.id+"/reports", "")
 		for seq := range reports {
 			copies := strings.Count(lines, fmt.Sprintf(`{"seq":%d,`, seq+1))
 			figures["lost"] += float64(max(0, 1-copies))
 			figures["doubled"] += float64(max(0, copies-1))
 		}
-		if sandbox.Running(hub.Guest(b, fmt.Sprint("c", i))) {
+		if sandbox.Running(hub.Guest(b, g.id)) {
 			figures["running"]++
 		}
 		waits = append(waits, g.waits...)
 	}
-	figures["stored-ms"], figures["stored-p99-ms"] = quantile(waits, 0.5), quantile(waits, 0.99)
+	var history receiver.History
+	_, failures := hub.Call(b, http.MethodGet, "/v1/failures", "")
+	testenv.Must(b, json.Unmarshal([]byte(failures), &history))
+	figures["blamed"], figures["stored-ms"], figures["stored-p99-ms"] = float64(history.Total), quantile(waits, 0.5), quantile(waits, 0.99)
 	show(b, figures)
+}
+
+// BenchmarkHeartbeats measures a hub whose guests only say that they live.
+func BenchmarkHeartbeats(b *testing.B) {
+	measure := func(deploy func(*testing.B) deployment, scheme string) func(*testing.B) {
+		return func(b *testing.B) {
+			const period, interval = 30 * time.Second, 5 * time.Second
+			d := deploy(b)
+			cpu := func() (total time.Duration) {
+				for _, hub := range d.hubs {
+					total += hub.Process.CPU()
+				}
+				return total
+			}
+			empty := d.hubs[0].Process.MiB("VmRSS")
+			guests := float64(len(connect(b, scheme+"://"+d.front.Address, scaled(5000), 2, 2*interval)))
+			time.Sleep(interval)
+			before := cpu()
+			time.Sleep(period)
+			cores := float64(cpu()-before) / float64(period)
+			show(b, map[string]float64{
+				"hub-cores": cores, "µs/heartbeat": cores * float64(interval.Microseconds()) / guests,
+				"KiB/guest": (d.hubs[0].Process.MiB("VmRSS") - empty) * 1024 / guests,
+			})
+		}
+	}
+	b.Run("grpc", measure(oneHub, "grpc"))
+	b.Run("http", measure(oneHub, "http"))
+	b.Run("grpc-replicas", measure(twoReplicas, "grpc"))
 }

@@ -4,9 +4,14 @@ package hub_test
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -14,6 +19,7 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/pgserver"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
@@ -33,10 +39,8 @@ func restartAs(hub *sandbox.Hub, program string) {
 	hub.Start()
 }
 
-func releasedHub(t *testing.T) *sandbox.Hub {
-	hub := sandbox.StartHub(t)
-	hub.Kill()
-	testenv.Must(t, os.RemoveAll(hub.Home.Path("data")))
+func releasedHub(t *testing.T, variables ...string) *sandbox.Hub {
+	hub := sandbox.NewHub(t, variables...)
 	hub.Home.Program = releasedProgram(t, "clawguest-hub")
 	hub.Start()
 	return hub
@@ -116,4 +120,74 @@ func TestReleasedDataOutlastsAnUpgradeUnderARun(t *testing.T) {
 	agree(t, hub, s, func(doc report.Document) bool {
 		return doc.Status == report.StatusStopped && doc.Incarnation == incarnation
 	})
+}
+
+func TestReleasedDataOpensInPlaceAndImportsWhole(t *testing.T) {
+	var answer atomic.Int32
+	answer.Store(http.StatusServiceUnavailable)
+	url, next := listen(t, &answer)
+	hub := releasedHub(t, "CLAWGUEST_WEBHOOK_URL="+url)
+	liveThrough(t, hub, "grpc", "")
+	dead := guestOf(t, hub, "http", "dead")
+	dead.Program = releasedProgram(t, "clawguest")
+	dead.Kill(runAgent(dead), syscall.SIGKILL)
+	dead.Await(killed)
+	awaitAnswer(t, hub, "/v1/guests/dead/reports", http.StatusOK, "run_ended")
+	waiting := next()
+	for !strings.Contains(waiting.body, `"guest":"dead"`) {
+		waiting = next()
+	}
+
+	_, view := hub.Call(t, http.MethodGet, "/v1/guests/grpc/view", "")
+	var incarnations []string
+	for _, match := range regexp.MustCompile(`"incarnation":"(\w+)"`).FindAllStringSubmatch(view, -1) {
+		incarnations = append(incarnations, match[1])
+	}
+	if incarnations = slices.Compact(slices.Sorted(slices.Values(incarnations))); len(incarnations) < 3 {
+		t.Fatalf("the released hub knows the sandboxes %v", incarnations)
+	}
+	// stored has all that the API gives of the past, apart from the fields that are new.
+	stored := func(hub *sandbox.Hub) (all string) {
+		_, all = hub.Call(t, http.MethodGet, "/v1/guests/dead/reports", "")
+		for _, name := range incarnations {
+			_, reports := hub.Call(t, http.MethodGet, "/v1/guests/grpc/reports?incarnation="+name, "")
+			all += reports
+		}
+		var list struct {
+			Commands []struct{ ID, Action, State, Message string }
+		}
+		_, commands := hub.Call(t, http.MethodGet, "/v1/guests/grpc/commands", "")
+		testenv.Must(t, json.Unmarshal([]byte(commands), &list))
+		return all + fmt.Sprint(list, hub.Guest(t, "dead").Failure.Message)
+	}
+	released := stored(hub)
+	hub.Kill()
+
+	database, program := pgserver.Start(t, "fsync=off").Database(t), testenv.Binary(t, "cmd/clawguest-hub")
+	before := hub.Home.Read("data/guests.db") + hub.Home.Read("data/hub.db")
+	hub.Home.Program = program
+	hub.Home.Do("import", "--data", "data", "--database", database).Want(0, "guests imported: 2")
+	hub.Home.Do("import", "--data", "data", "--database", database).Want(0, "guests imported: 2", "events imported: 0")
+	if hub.Home.Read("data/guests.db")+hub.Home.Read("data/hub.db") != before {
+		t.Error("the import has changed the folder")
+	}
+	answer.Store(http.StatusOK)
+	for _, open := range []func() *sandbox.Hub{
+		func() *sandbox.Hub { hub.Start(); return hub },
+		func() *sandbox.Hub { return sandbox.StartReplicas(t, database, 1, "CLAWGUEST_WEBHOOK_URL="+url)[0] },
+	} {
+		upgraded := open()
+		got := stored(upgraded)
+		for line := range strings.Lines(released) {
+			if !strings.Contains(got, line) {
+				t.Errorf("the upgraded hub lacks %s", line)
+			}
+		}
+		for sent := false; !sent; {
+			sent = next().header.Get("Webhook-Id") == waiting.header.Get("Webhook-Id")
+		}
+		awaitAnswer(t, upgraded, "/v1/fleet?show=died", http.StatusOK, `"id":"dead"`)
+		awaitAnswer(t, upgraded, "/metrics", http.StatusOK, "clawguest_webhook_backlog 0")
+		upgraded.Kill()
+	}
 }

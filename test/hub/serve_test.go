@@ -78,9 +78,29 @@ func TestBadUsage(t *testing.T) {
 	home.Do("serve", "--listen", "7070").Want(2, "HOST:PORT")
 	home.Do("serve", "--tls-cert", "cert.pem").Want(2, "--tls-key")
 	home.Do("token").Want(2, "id")
-	for _, command := range []string{"serve", "token", "version"} {
+	home.Do("token", "my guest").Want(2, "cannot be a guest's id")
+	home.Do("serve", "--max-guests", "0").Want(2, "--max-guests")
+	if result := home.Do("serve", "--database", "mysql://user:PASSWORD@host").Want(2, "postgres://"); strings.Contains(result.Stderr, "PASSWORD") {
+		t.Error("the error shows the password")
+	}
+	home.Do("import").Want(2, "--database")
+	home.Do("import", "--data", "nowhere", "--database", "postgres://127.0.0.1:1/x").Want(1, "has no guests.db")
+	for _, command := range []string{"serve", "token", "import", "version"} {
 		home.Do(command, "--help").Want(0, "Examples:")
 	}
+}
+
+func TestTheEmptyFleetGivesATokenCommandForThisHub(t *testing.T) {
+	t.Parallel()
+	hub := sandbox.StartHub(t, "CLAWGUEST_HUB_SECRET=")
+	var fleet struct {
+		View struct{ Enrol map[string]string }
+	}
+	_, answer := hub.Call(t, http.MethodGet, "/v1/fleet", "")
+	testenv.Must(t, json.Unmarshal([]byte(answer), &fleet))
+	s := guestOf(t, hub, "grpc", "c1")
+	s.Shell(`CLAWGUEST_HUB_TOKEN=$(` + fleet.View.Enrol["token_command"] + ` c1) "$CLAWGUEST" gate`).Wait().Want(0)
+	hub.Await(t, "c1", sandbox.Is(report.StatusIdle, ""))
 }
 
 func TestTheAPINeedsTheOperator(t *testing.T) {

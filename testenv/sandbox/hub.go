@@ -40,6 +40,22 @@ func StartHub(t testing.TB, variables ...string) *Hub {
 	return h
 }
 
+// StartReplicas starts several hubs on one PostgreSQL database, all at once.
+func StartReplicas(t testing.TB, database string, count int, variables ...string) (replicas []*Hub) {
+	t.Helper()
+	for range count {
+		h := NewHub(t, variables...)
+		h.Flags, replicas = []string{"--database", database}, append(replicas, h)
+	}
+	for _, h := range replicas {
+		h.Launch()
+	}
+	for _, h := range replicas {
+		h.AwaitListening()
+	}
+	return replicas
+}
+
 // NewHub is [StartHub] without the start.
 func NewHub(t testing.TB, variables ...string) *Hub {
 	t.Helper()

@@ -130,6 +130,7 @@ func TestEveryRouteNeedsTheOperatorToken(t *testing.T) {
 	for _, route := range []string{
 		"GET /v1/guests", "GET /v1/fleet", "GET /v1/guests/c1", "GET /v1/guests/unknown", "GET /v1/guests/c1/reports",
 		"GET /v1/guests/c1/incarnations", "GET /v1/guests/c1/commands", "GET /v1/guests/c1/view", postCommand,
+		"GET /metrics", "GET /v1/failures", "GET /v1/guests/c1/postmortem", "POST /v1/guests/c1/acknowledge", "DELETE /v1/guests/c1",
 	} {
 		for _, header := range []string{"", "Bearer ", token, "Basic " + token, "Bearer " + token + "0", "Bearer " + receiver.Token("secret", "c1")} {
 			got := f.call(route, `{"action": "stop"}`, "Authorization", header)
@@ -197,15 +198,9 @@ func TestReportsAreNotCutAtAPage(t *testing.T) {
 type fleet struct {
 	Revision string
 	View     struct {
-		Total, Trouble, Matched, Unconfirmed int
-		TotalTrouble                         int `json:"total_trouble"`
-		Statuses                             []struct {
-			Status string
-			Count  int
-		}
-		Causes []receiver.Cause
-		Enrol  *api.Enrolment
-		Rows   []struct{ ID string } `json:"guests"`
+		Total, Trouble, Matched int
+		TotalTrouble            int                   `json:"total_trouble"`
+		Rows                    []struct{ ID string } `json:"guests"`
 	}
 }
 

@@ -111,6 +111,8 @@ func (s *Sender) deliver(ctx context.Context, e queued) error {
 	refusal := s.post(sending, e)
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), s.Timeout)
 	defer stop()
+	backoff := s.pauseAfter(e.attempts)
+	pause, pauseErr := s.heed(ctx, refusal, backoff)
 	var err error
 	switch {
 	case refusal == nil:
@@ -122,27 +124,25 @@ func (s *Sender) deliver(ctx context.Context, e queued) error {
 		err = s.remove(ctx, e)
 	default:
 		s.attempts.WithLabelValues(refused).Inc()
-		err = s.postpone(ctx, e, refusal)
+		s.log.Warn("the webhook did not take an event", "guest", e.guest, "error", refusal, "retry_in", pause.Round(time.Millisecond))
+		_, err = s.db.ExecContext(ctx, `UPDATE webhook_outbox SET attempts = attempts + 1, due = $1 WHERE position = $2`,
+			time.Now().Add(backoff).UnixMilli(), e.position)
 	}
-	if err != nil {
+	if err = errors.Join(pauseErr, err); err != nil {
 		s.log.Error("cannot use the webhook's queue", "error", err)
 	}
 	return refusal
 }
 
-// postpone sets the event's next attempt. If the webhook has asked for a pause, that holds for all events and all senders.
-func (s *Sender) postpone(ctx context.Context, e queued, refusal error) error {
-	now, pause := time.Now(), s.pauseAfter(e.attempts)
-	due := now.Add(pause)
-	if answer, ok := errors.AsType[*badAnswer](refusal); ok && answer.asksForPause() {
-		pause = max(pause, min(answer.retryAfter, s.Lifetime))
-		if _, err := s.db.ExecContext(ctx, `UPDATE webhook_pause SET until = $1 WHERE until < $1`, now.Add(pause).UnixMilli()); err != nil {
-			return err
-		}
+// heed stops all senders if the webhook has asked for that, for at least the given pause. It returns the pause that holds.
+func (s *Sender) heed(ctx context.Context, refusal error, pause time.Duration) (time.Duration, error) {
+	answer, ok := errors.AsType[*badAnswer](refusal)
+	if !ok || !answer.asksForPause() {
+		return pause, nil
 	}
-	s.log.Warn("the webhook did not take an event", "guest", e.guest, "error", refusal, "retry_in", pause.Round(time.Millisecond))
-	_, err := s.db.ExecContext(ctx, `UPDATE webhook_outbox SET attempts = attempts + 1, due = $1 WHERE position = $2`, due.UnixMilli(), e.position)
-	return err
+	pause = max(pause, min(answer.retryAfter, s.Lifetime))
+	_, err := s.db.ExecContext(ctx, `UPDATE webhook_pause SET until = $1 WHERE until < $1`, time.Now().Add(pause).UnixMilli())
+	return pause, err
 }
 
 // badAnswer is one that is no success.

@@ -1,0 +1,144 @@
+package receiver_test
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/testenv"
+)
+
+// This file has what the simulation does differently on the two stores.
+
+func (w *world) dbPath() string { return filepath.Join(w.dir, "hub.db") }
+
+func (w *world) exec(query string) {
+	_, err := w.db.Exec(query)
+	testenv.Must(w.t, err)
+}
+
+func (w *world) newReplica() replica {
+	return newReplica(w.t, w.db, receiver.Options{Announce: w.announce, Burst: 200})
+}
+
+func (w *world) startHub() {
+	switch {
+	case !onPostgres():
+		var err error
+		w.db, err = sql.Open("sqlite", w.dbPath()+"?_pragma=journal_mode(memory)&_pragma=locking_mode(exclusive)")
+		testenv.Must(w.t, err)
+		w.db.SetMaxOpenConns(1)
+	case w.db == nil:
+		w.db = database(w.t)
+	}
+	replicas := []replica{w.newReplica()}
+	if onPostgres() {
+		replicas = append(replicas, w.newReplica())
+	}
+	w.locked(func() { w.hub, w.replicas = replicas[0].Receiver, replicas })
+}
+
+// stopHub is a crash: what a receiver writes as it closes is thrown away.
+func (w *world) stopHub() {
+	if w.hub == nil {
+		return
+	}
+	stored := w.readFile()
+	w.locked(func() { w.hub = nil })
+	for _, r := range w.replicas {
+		r.crash()
+	}
+	if !onPostgres() {
+		testenv.Must(w.t, w.db.Close())
+		testenv.Must(w.t, os.WriteFile(w.dbPath(), stored, 0o600))
+	}
+	w.locked(func() { w.diskFull = false })
+}
+
+// readFile waits until the hub is idle, and returns SQLite's file.
+func (w *world) readFile() []byte {
+	if synctest.Wait(); onPostgres() {
+		return nil
+	}
+	data, err := os.ReadFile(w.dbPath())
+	testenv.Must(w.t, err)
+	return data
+}
+
+// balance takes turns among the replicas that are ready, or among all if none is. The caller holds w.mu.
+func (w *world) balance() *receiver.Receiver {
+	if w.hub == nil {
+		return nil
+	}
+	candidates := slices.DeleteFunc(slices.Clone(w.replicas), func(r replica) bool { return r.Health() != nil })
+	if len(candidates) == 0 {
+		candidates = w.replicas
+	}
+	// On some seeds a guest stays with one for a while, as a stream does.
+	w.arrivals++
+	return candidates[w.arrivals/[]int{1, 1, 20}[w.seed%3]%len(candidates)].Receiver
+}
+
+// troubleReplica cuts one off from the database for a time, and then mends or replaces it.
+func (w *world) troubleReplica(choice int) {
+	if w.hub == nil || !onPostgres() {
+		return
+	}
+	i := choice % 2
+	troubled := w.replicas[i]
+	troubled.broken.Store(true)
+	if w.wait(time.Duration(choice/4) * 20 * time.Second); choice%4 < 2 {
+		troubled.broken.Store(false)
+		return
+	}
+	troubled.crash()
+	replacement := w.newReplica()
+	replacement.readOnly.Store(w.diskFull)
+	w.locked(func() {
+		w.replicas[i] = replacement
+		w.hub = w.replicas[0].Receiver
+	})
+}
+
+func (w *world) toggleHubDisk(int) {
+	if w.hub == nil {
+		return
+	}
+	if !onPostgres() {
+		w.exec(fmt.Sprintf("PRAGMA query_only = %t", !w.diskFull))
+	}
+	for _, r := range w.replicas {
+		r.readOnly.Store(!w.diskFull)
+	}
+	w.locked(func() { w.diskFull = !w.diskFull })
+}
+
+var tables = []string{"guests", "reports", "counts", "news", "failures", "postmortems", "bulletins"}
+
+func (w *world) backUpHub(int) {
+	if w.backup = w.readFile(); onPostgres() {
+		query := "DROP SCHEMA IF EXISTS backup CASCADE; CREATE SCHEMA backup;"
+		for _, table := range tables {
+			query += fmt.Sprintf("CREATE TABLE backup.%[1]s AS TABLE clawguest_%[1]s;", table)
+		}
+		w.exec(query)
+		w.backup = []byte("in the schema backup")
+	}
+}
+
+func (w *world) restoreDatabase() {
+	if !onPostgres() {
+		testenv.Must(w.t, os.WriteFile(w.dbPath(), w.backup, 0o600))
+		return
+	}
+	for _, table := range tables {
+		if w.exec("DELETE FROM clawguest_" + table); w.backup != nil {
+			w.exec(fmt.Sprintf("INSERT INTO clawguest_%[1]s TABLE backup.%[1]s", table))
+		}
+	}
+}
