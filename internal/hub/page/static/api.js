@@ -3,7 +3,7 @@
 
 export const tokenKey = "clawguest.operator-token";
 
-/** An error response from the hub. */
+/** An error response from the hub itself. Any other error leaves it open whether the hub got the request. */
 export class ApiError extends Error {
   /**
    * @param {number} status
@@ -38,25 +38,38 @@ export function saveToken(token) {
   }
 }
 
+/** @typedef {{method?: string, body?: object, token?: string, signal?: AbortSignal, timeout?: number}} Options */
+
 /**
  * @param {string} path Relative, so that the hub can sit under a proxy's prefix.
- * @param {{body?: object, token?: string, signal?: AbortSignal, timeout?: number}} [options] A body makes it a POST.
- * @returns {Promise<any>}
+ * @param {Options} [options]
+ * @returns {Promise<Response>} A successful response from the hub.
  */
-export async function request(path, { body, token = savedToken() ?? "", signal, timeout = 12_000 } = {}) {
+export async function request(path, { method = "GET", body, token = savedToken() ?? "", signal, timeout = 15_000 } = {}) {
   // A header holds bytes, and the hub compares UTF-8.
   const bearer = String.fromCharCode(...new TextEncoder().encode(token));
   const response = await fetch(path, {
-    method: body ? "POST" : "GET",
+    method,
     headers: { Authorization: `Bearer ${bearer}`, ...(body && { "Content-Type": "application/json" }) },
     body: body && JSON.stringify(body),
     signal: AbortSignal.any([AbortSignal.timeout(timeout), ...(signal ? [signal] : [])]),
     redirect: "error",
   });
-  // A response that is not JSON came from a proxy, and rejects here.
-  const answer = await response.json();
-  if (!response.ok) throw new ApiError(response.status, answer.error);
-  return answer;
+  if (!response.headers.has("Clawguest-Hub")) throw new ProxyError(`a proxy answered in its place, with HTTP ${response.status}`);
+  if (!response.ok) throw new ApiError(response.status, (await response.json()).error);
+  return response;
+}
+
+/** A response that the hub did not write, whatever its status and body say. */
+class ProxyError extends Error {}
+
+/**
+ * @param {unknown} error From a request.
+ * @returns {string} A phrase that says what happened.
+ */
+export function explain(error) {
+  if (error instanceof ApiError) return error.message;
+  return error instanceof ProxyError ? `the hub did not answer; ${error.message}` : "the hub did not answer";
 }
 
 /**
@@ -65,35 +78,4 @@ export async function request(path, { body, token = savedToken() ?? "", signal, 
  */
 export function guestPath(id) {
   return `v1/guests/${encodeURIComponent(id)}`;
-}
-
-const pollDelays = { visible: 400, failed: 1500, hidden: 10_000 };
-
-/**
- * Calls show with a view each time it may have changed, and fail each time a request
- * fails, until signal aborts. The hub holds each request until the view changes, or
- * for a few seconds. A hidden tab asks rarely and holds no request open, since a
- * browser allows a host only six connections.
- * @param {string} path Ends in a query.
- * @param {AbortSignal} signal
- * @param {(view: any, now: number) => void} show
- * @param {(error: unknown) => void} fail
- */
-export async function follow(path, signal, show, fail) {
-  let revision = "";
-  while (!signal.aborted) {
-    const wait = revision && !document.hidden ? `&after=${revision}` : "";
-    try {
-      const answer = await request(path + wait, { signal });
-      if (signal.aborted) return;
-      revision = answer.revision;
-      show(answer.view, Date.parse(answer.now));
-    } catch (error) {
-      if (signal.aborted) return;
-      revision = "";
-      fail(error);
-    }
-    const pause = document.hidden ? pollDelays.hidden : revision ? pollDelays.visible : pollDelays.failed;
-    await new Promise((resolve) => setTimeout(resolve, pause));
-  }
 }

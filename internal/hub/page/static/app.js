@@ -1,62 +1,59 @@
 // Signing in, moving between the views, and keeping the one on screen live.
-// The address's fragment holds the route: #guest=c1, or #q=oom&show=trouble.
 
-/** @import {Action, FleetView, GuestView} from "./types.js" */
-import { follow, guestPath, ApiError, request, savedToken, saveToken, tokenKey } from "./api.js";
-import { confirmed, send } from "./commands.js";
+/** @import {Action, Answer, FleetView, GuestView} from "./types.js" */
+import { ApiError, explain, guestPath, request, savedToken, saveToken, tokenKey } from "./api.js";
+import { forgetSent, issue } from "./commands.js";
+import { dismiss } from "./dialog.js";
 import { byId, patch } from "./dom.js";
 import { renderFleet } from "./fleet.js";
 import { clock } from "./format.js";
 import { renderGuest, renderUnknownGuest } from "./guest.js";
+import { follow, freshness, hubNow, unfollow } from "./live.js";
+import { download } from "./postmortem.js";
+import { arrive, fleetAddress, grow, leave, limit, route, savePlace, setRoute } from "./route.js";
+import { refreshTrend } from "./trend.js";
+import { acknowledge, forget, resetTriage, select, selected, tell } from "./triage.js";
 
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 
-/** Rows or reports asked for at first and with each "Show more", and the hub's maximum. */
-const page = { step: 100, max: 1000 };
-
 const state = {
-  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the route on screen. */
+  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the screen on show. */
   view: null,
-  limit: page.step,
-  /** The hub's clock at its last answer, and ours. Ages go by the hub's. */
-  received: { hub: 0, local: 0 },
-  /** Why the view is stale, or "" while it is live. */
-  lost: "",
-  sending: false,
-  refusal: "",
+  /** Whether the token may do more than read. */
+  canAct: false,
+  /** Whether the reader came to this screen by Back or a reload. */
+  returning: true,
 };
-let following = new AbortController();
 
-/** @returns {URLSearchParams} */
-const route = () => new URLSearchParams(location.hash.slice(1));
+/** @returns {GuestView | null} */
+const guestView = () => (state.view && state.view !== "unknown" && "guest" in state.view ? state.view : null);
+
+/** @returns {FleetView | null} */
+const fleetView = () => (state.view && state.view !== "unknown" && "guests" in state.view ? state.view : null);
 
 /**
- * Changes a part of the route without adding to the history.
- * @param {string} name
- * @param {string} value
+ * Nothing of the last screen stays, since it would look fresh when it came back.
+ * @param {"sign-in" | "fleet" | "guest"} screen
  */
-function setRoute(name, value) {
-  const next = route();
-  if (value) next.set(name, value);
-  else next.delete(name);
-  history.replaceState(null, "", next.size ? `#${next}` : location.pathname);
-}
-
-/** @param {"sign-in" | "fleet" | "guest"} screen */
 function showScreen(screen) {
+  leave();
+  dismiss();
+  forgetSent();
+  resetTriage();
+  state.view = null;
+  for (const id of ["headline", "overview", "chips", "selection", "rows", "detail"]) patch(byId(id));
   for (const id of ["sign-in", "fleet", "guest"]) byId(id).hidden = id !== screen;
   byId("link").hidden = byId("sign-out").hidden = screen === "sign-in";
+  document.title = screen === "sign-in" ? "Sign in · clawguest" : "clawguest";
 }
 
 /** @param {string} [problem] */
 function askForToken(problem = "") {
-  following.abort();
-  Object.assign(state, { view: null, lost: "" });
-  for (const id of ["headline", "chips", "rows", "detail"]) patch(byId(id));
-  document.title = "Sign in · clawguest";
-  byId("sign-in-error").textContent = problem;
+  unfollow();
   showScreen("sign-in");
+  byId("role").hidden = true;
+  byId("sign-in-error").textContent = problem;
   render();
   tokenField.focus();
 }
@@ -72,126 +69,155 @@ async function signIn(token) {
     saveToken(token);
     return "";
   } catch (error) {
-    return error instanceof ApiError && error.status === 401 ? "That is not this hub's operator token." : "The hub does not answer.";
+    return error instanceof ApiError && error.status === 401 ? "That is not a token of this hub." : `Cannot sign in: ${explain(error)}.`;
   }
 }
 
-async function navigate() {
-  const linked = route().get("token");
-  if (linked) setRoute("token", "");
+/** @param {boolean} returning */
+async function navigate(returning) {
+  leave();
+  const linked = route("token");
+  if (linked) setRoute({ token: "" });
   const problem = linked ? await signIn(linked) : "";
   if (!savedToken()) return askForToken(problem);
 
-  const guest = route().get("guest");
-  Object.assign(state, { view: null, limit: page.step, refusal: "" });
-  patch(byId("detail"));
-  showScreen(guest ? "guest" : "fleet");
-  if (!guest) filter.value = route().get("q") ?? "";
-  byId(guest ? "detail" : "headline").focus({ preventScroll: true });
-  if (guest) scrollTo(0, 0);
+  showScreen(route("guest") ? "guest" : "fleet");
+  state.returning = returning;
+  filter.value = route("q");
+  byId("back").setAttribute("href", fleetAddress());
   refresh();
 }
 
 /** Asks for the route's view at once, and goes on following it. */
 function refresh() {
-  following.abort();
   if (!savedToken()) return;
-  following = new AbortController();
-  const guest = route().get("guest");
-  const query = new URLSearchParams(guest ? {} : { q: route().get("q") ?? "", show: route().get("show") ?? "" });
-  if (!guest) byId("back").setAttribute("href", location.hash || "#");
-  query.set("limit", String(state.limit));
-  follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, following.signal, (view, now) => {
-    Object.assign(state, { view, lost: "", received: { hub: now, local: Date.now() } });
-    render();
-  }, onFailure);
-}
-
-/** @param {unknown} error */
-function onFailure(error) {
-  const status = error instanceof ApiError ? error.status : 0;
-  if (status === 401) {
-    saveToken(null);
-    askForToken("The hub no longer accepts the saved token.");
-    return;
-  }
-  if (status === 404) Object.assign(state, { view: "unknown", lost: "" });
-  else state.lost = error instanceof ApiError ? `The hub returned an error: ${error.message}.` : "Lost the hub.";
+  const guest = route("guest");
+  const query = new URLSearchParams({ ...(!guest && { q: route("q"), show: route("show"), class: route("class") }), limit: String(limit()) });
+  follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, hear);
   render();
 }
+
+/** @param {Answer | ApiError | null} result */
+function hear(result) {
+  if (result instanceof ApiError && result.status === 401) {
+    saveToken(null);
+    return askForToken("The hub no longer accepts the saved token.");
+  }
+  if (result instanceof ApiError) state.view = "unknown";
+  else if (result) {
+    Object.assign(state, { view: result.view, canAct: result.role === "operator" });
+    byId("role").hidden = state.canAct;
+    if ("guests" in result.view) refreshTrend(result.view.total_trouble).then((changed) => changed && render());
+  }
+  render();
+}
+
+const linkLabels = { live: "Live", updating: "Updating", lost: "Not live" };
 
 function render() {
-  const { view, received, lost } = state;
-  const now = received.hub + Date.now() - received.local;
-  const staleness = view && view !== "unknown" ? ` Last updated at ${clock(received.hub, now)}.` : "";
-  patch(byId("lost"), lost && `${lost}${staleness} Trying again…`);
-  byId("lost").hidden = !lost;
-  patch(byId("link"), lost ? "Not live" : "Live");
-  document.body.classList.toggle("stale", lost !== "");
+  const now = hubNow();
+  const link = freshness();
+  const age = state.view ? ` This is how things stood at ${clock(link.answeredAt, now)}.` : "";
+  patch(byId("lost"), link.problem && `Not live: ${link.problem}.${age} Trying again…`);
+  byId("lost").hidden = !link.problem;
+  patch(byId("link"), linkLabels[link.state]);
+  document.body.dataset.link = byId("sign-in").hidden ? link.state : "";
 
-  const canGrow = state.limit < page.max;
-  if (view === "unknown") renderUnknownGuest(route().get("guest") ?? "");
-  else if (view && "guest" in view) {
-    const blocked = lost ? "the hub cannot be reached" : state.sending ? "a command is being sent" : "";
-    renderGuest(view, { now, blocked, refusal: state.refusal, canGrow });
-  } else if (view) renderFleet(view, route().get("show") ?? "", now, canGrow);
-  if (lost) document.title = "Not live · clawguest";
+  const [guest, fleet] = [guestView(), fleetView()];
+  if (guest) renderGuest(guest, state.canAct, now);
+  else if (fleet) renderFleet(fleet, state.canAct, now);
+  else if (state.view) renderUnknownGuest(route("guest"));
+  if (state.view) arrive(state.returning);
+  if (link.problem) document.title = "Not live · clawguest";
 }
 
-/** @param {Action} action */
-async function act(action) {
-  const { view } = state;
-  if (!view || view === "unknown" || !("guest" in view) || !(await confirmed(action, view.guest.id))) return;
-  // The button is about to be disabled, so the focus goes to where the outcome shows.
-  byId("commands").focus({ preventScroll: true });
-  Object.assign(state, { sending: true, refusal: "" });
-  render();
-  const refusal = await send(action, view.guest);
-  state.sending = false;
-  if (route().get("guest") === view.guest.id) state.refusal = refusal;
+/** @param {Record<string, string>} parts */
+function setFilter(parts) {
+  setRoute({ ...parts, limit: "" });
+  resetTriage();
   refresh();
 }
 
-/**
- * @param {"q" | "show"} name
- * @param {string} value
- */
-function setFilter(name, value) {
-  setRoute(name, value);
-  state.limit = page.step;
-  refresh();
+/** @returns {Parameters<typeof acknowledge>[0]} The guest on screen, or those selected in the list. */
+function targets() {
+  const view = guestView();
+  // The button is about to go, so the focus moves to where the outcome shows.
+  byId(view ? "triage" : "selection").focus({ preventScroll: true });
+  return view ? [{ ...view, ...view.guest }] : selected(fleetView()?.guests ?? []);
 }
 
-document.addEventListener("click", ({ target }) => {
-  const { action, show, more } = (target instanceof Element && target.closest("button")?.dataset) || {};
-  if (action) act(/** @type {Action} */ (action));
-  if (show !== undefined) setFilter("show", show);
-  if (more !== undefined) {
-    state.limit += page.step;
+/** @type {Record<string, (value: string) => unknown>} What each data-do does. It gets the element's value. */
+const handlers = {
+  show: (show) => setFilter({ show }),
+  // Causes count the guests that need attention, so choosing one lists just those.
+  cause: (name) => setFilter(name === route("class") ? { class: "", show: "" } : { class: name, show: "trouble" }),
+  unfilter() {
+    filter.value = "";
+    filter.focus();
+    setFilter({ q: "", show: "", class: "" });
+  },
+  span(span) {
+    setRoute({ span });
     refresh();
-  }
+  },
+  more() {
+    // The keyboard goes on from the last row, rather than from beneath the new ones.
+    [...byId("rows").querySelectorAll("a")].at(-1)?.focus({ preventScroll: true });
+    grow();
+    refresh();
+  },
+  select(id) {
+    select(fleetView()?.guests ?? [], id);
+    render();
+  },
+  acknowledge: () => acknowledge(targets()).then(refresh),
+  forget: () => forget(targets()).then(refresh),
+  async command(action) {
+    const view = guestView();
+    if (!view) return;
+    await issue(/** @type {Action} */ (action), view, () => {
+      byId("commands").focus({ preventScroll: true });
+      render();
+    });
+    refresh();
+  },
+  download: (incarnation) => download(route("guest"), incarnation)
+    .catch((error) => tell("warn", "Cannot download the post-mortem", explain(error))).then(render),
+};
+
+document.addEventListener("click", (event) => {
+  const control = event.target instanceof Element ? event.target.closest("[data-do], a[href^='#']") : null;
+  if (control instanceof HTMLButtonElement || control instanceof HTMLInputElement) handlers[control.dataset.do ?? ""](control.value);
+  if (!(control instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  // The browser would scroll before the place was saved.
+  event.preventDefault();
+  history.pushState(null, "", control.hash || location.pathname);
+  navigate(control.id === "back");
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === filter || byId("fleet").hidden) return;
   event.preventDefault();
   filter.select();
 });
-filter.addEventListener("input", () => setFilter("q", filter.value));
+filter.addEventListener("input", () => setFilter({ q: filter.value }));
 byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();
   const problem = await signIn(tokenField.value.trim());
   if (problem) return askForToken(problem);
   tokenField.value = "";
-  navigate();
+  navigate(true);
 });
 byId("sign-out").addEventListener("click", () => {
   saveToken(null);
   askForToken();
 });
-// Signing in or out in one tab does the same in the others.
-addEventListener("storage", ({ key }) => key === tokenKey && navigate());
-addEventListener("hashchange", navigate);
+// Signing in or out in one tab does the same in the others. A null key means that storage was cleared.
+addEventListener("storage", ({ key }) => (key ?? tokenKey) === tokenKey && navigate(true));
+addEventListener("popstate", () => navigate(true));
+addEventListener("pagehide", savePlace);
 document.addEventListener("visibilitychange", refresh);
-// Ages tick between answers.
+// Ages tick between answers, and so does the age of the last answer.
 setInterval(() => document.hidden || render(), 1000);
-navigate();
+// The browser would restore the place before there were rows to scroll.
+history.scrollRestoration = "manual";
+navigate(true);

@@ -115,5 +115,7 @@ function patchNode(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
+  // Once a box has been clicked, it no longer follows its attribute.
+  if (old instanceof HTMLInputElement) old.checked = old.defaultChecked;
   patchChildren(old, [...fresh.childNodes]);
 }

@@ -53,10 +53,11 @@ export function clock(at, now) {
 /**
  * @param {number} n
  * @param {string} noun
+ * @param {string} [plural]
  * @returns {string} Such as "1 guest" or "5,000 guests".
  */
-export function count(n, noun) {
-  return `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+export function count(n, noun, plural = `${noun}s`) {
+  return `${n.toLocaleString()} ${n === 1 ? noun : plural}`;
 }
 
 /**
@@ -66,3 +67,12 @@ export function count(n, noun) {
 export function label(name) {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
+
+/** @type {Record<string, string>} The classes whose names do not read as words. */
+const classNames = { oom_killed: "Out of memory", tool_oom_killed: "Tool out of memory", pids_exhausted: "Out of processes" };
+
+/**
+ * @param {string} name A failure's class.
+ * @returns {string}
+ */
+export const className = (name) => (Object.hasOwn(classNames, name) ? classNames[name] : label(name));

@@ -1,37 +1,55 @@
-// Recent memory use, plotted against the sandbox's limit.
+// Memory use, plotted against the sandbox's limit.
 
+/** @import {Tone} from "./parts.js" */
 /** @import {Sample} from "./types.js" */
 import { html, svg } from "./dom.js";
 import { ago, bytes, clock } from "./format.js";
 import { memoryTone, panel } from "./parts.js";
 
-/** Samples further apart than this are drawn with a gap between them. */
+/** @typedef {{at: number, used: number}} Point */
+
+/** Heartbeats further apart than this are drawn with a gap between them. */
 const gapMs = 45_000;
 
 /**
- * @param {Sample[]} samples Oldest first.
+ * @param {Sample[]} samples From recent heartbeats, oldest first.
  * @param {number} now
  * @returns {Element}
  */
 export function memoryPanel(samples, now) {
   const latest = samples.at(-1);
   if (!latest) return panel("Memory", "", html("p.muted", {}, "No recent heartbeat has carried memory use."));
-  const limit = latest.limit_bytes;
-  const peak = Math.max(...samples.map((sample) => sample.used_bytes));
-  const [start, end] = [Date.parse(samples[0].at), Date.parse(latest.at)];
+  const { used_bytes: used, limit_bytes: limit } = latest;
+  const points = samples.map((sample) => ({ at: Date.parse(sample.at), used: sample.used_bytes }));
+  const current = now - Date.parse(latest.at) <= gapMs;
+  const share = limit ? `of ${bytes(limit)} (${Math.round((100 * used) / limit)}%)` : "with no limit";
+  return panel("Memory", `${bytes(used)} ${share}${current ? "" : `, last reported ${ago(latest.at, now)}`}`,
+    memoryPlot(splitAtGaps(points), limit, current ? memoryTone(latest) : "plain", (at) => clock(at, now)));
+}
+
+/**
+ * @param {Point[][]} runs Each is drawn as one line. Oldest first, and none is empty.
+ * @param {number} limit 0 if there is none, or it is unknown.
+ * @param {Tone} tone
+ * @param {(at: number) => string} describe Labels the ends of the time axis.
+ * @returns {Element[]}
+ */
+export function memoryPlot(runs, limit, tone, describe) {
+  const points = runs.flat();
+  const [first, last] = [points[0], points[points.length - 1]];
+  const peak = Math.max(...points.map(({ used }) => used));
   const top = Math.max(limit, peak, 1) * 1.22;
 
   /** @param {number} used */
   const y = (used) => Number((100 - (100 * used) / top).toFixed(2));
-  /** @param {Sample} sample */
-  const x = (sample) => (end > start ? Number(((100 * (Date.parse(sample.at) - start)) / (end - start)).toFixed(2)) : 100);
+  /** @param {Point} point */
+  const x = ({ at }) => (last.at > first.at ? Number(((100 * (at - first.at)) / (last.at - first.at)).toFixed(2)) : 100);
 
-  const share = limit ? `of ${bytes(limit)} (${Math.round((100 * latest.used_bytes) / limit)}%)` : "with no limit";
-  const summary = `${bytes(latest.used_bytes)} ${share}${now - end > gapMs ? `, ${ago(latest.at, now)}` : ""}`;
-  return panel("Memory", summary,
-    svg("svg.plot", { role: "img", "aria-label": `${summary}; peak ${bytes(peak)}`, "data-tone": memoryTone(latest) },
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, splitAtGaps(samples).flatMap((run) => {
-        const line = run.map((sample) => `${x(sample)},${y(sample.used_bytes)}`).join(" ");
+  const summary = `Memory went from ${bytes(first.used)} to ${bytes(last.used)}, with a peak of ${bytes(peak)}`;
+  return [
+    svg("svg.plot", { role: "img", "aria-label": summary, "data-tone": tone },
+      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, runs.flatMap((run) => {
+        const line = run.map((point) => `${x(point)},${y(point.used)}`).join(" ");
         return [
           svg("polygon.area", { points: `${x(run[0])},100 ${line} ${x(run[run.length - 1])},100` }),
           svg("polyline.line", { points: line }),
@@ -41,21 +59,22 @@ export function memoryPanel(samples, now) {
         svg("line.limit", { x1: 0, x2: "100%", y1: `${y(limit)}%`, y2: `${y(limit)}%` }),
         svg("text", { x: 0, y: `${y(limit)}%`, dy: -6 }, `limit ${bytes(limit)}`),
       ],
-      svg("circle.latest", { cx: "100%", cy: `${y(latest.used_bytes)}%`, r: 3.5 })),
+      svg("circle.latest", { cx: "100%", cy: `${y(last.used)}%`, r: 3.5 })),
     html("p.axis", {},
-      html("span", {}, clock(start, now)), html("span", {}, `peak ${bytes(peak)}`), html("span", {}, clock(end, now))));
+      html("span", {}, last.at > first.at && describe(first.at)), html("span", {}, `peak ${bytes(peak)}`), html("span", {}, describe(last.at))),
+  ];
 }
 
 /**
- * @param {Sample[]} samples
- * @returns {Sample[][]} The runs between gaps.
+ * @param {Point[]} points
+ * @returns {Point[][]} The runs between gaps.
  */
-function splitAtGaps(samples) {
-  /** @type {Sample[][]} */
+function splitAtGaps(points) {
+  /** @type {Point[][]} */
   const runs = [];
-  samples.forEach((sample, i) => {
-    if (i === 0 || Date.parse(sample.at) - Date.parse(samples[i - 1].at) > gapMs) runs.push([]);
-    runs[runs.length - 1].push(sample);
+  points.forEach((point, i) => {
+    if (i === 0 || point.at - points[i - 1].at > gapMs) runs.push([]);
+    runs[runs.length - 1].push(point);
   });
   return runs;
 }

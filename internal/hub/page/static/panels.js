@@ -4,7 +4,7 @@
 /** @import {Capability, Check, Process} from "./types.js" */
 import { html } from "./dom.js";
 import { count, label } from "./format.js";
-import { mark, panel } from "./parts.js";
+import { mark, panel, withFlags } from "./parts.js";
 
 /** @type {Map<string, Tone>} */
 const tones = new Map([
@@ -34,7 +34,7 @@ export function readinessPanel(checks) {
   const items = [...failed, ...others, ...passed].map((check) =>
     html("li.marked", { "data-key": check.name }, mark(toneOf(check.result), check.result), html("div", {},
       html("p", {}, html("b", {}, check.name), " ", html("span.muted", {}, check.message)),
-      check.remedy && html("p.remedy", {}, check.remedy))));
+      check.remedy && html("p.remedy", {}, withFlags(check.remedy)))));
   const folded = items.splice(Math.max(openChecks, checks.length - passed.length));
   return panel("Readiness", `${passed.length} of ${checks.length} pass`,
     html("ul.list", {}, items),
@@ -56,17 +56,19 @@ export function capabilitiesPanel(capabilities) {
 
 /**
  * @param {Process[]} processes
- * @param {boolean} stale The guest is offline, so these are the states that it last reported.
+ * @param {boolean} stale The guest is not connected, so these are the states that it last reported.
  * @returns {Element}
  */
 export function processesPanel(processes, stale) {
   if (processes.length === 0) return panel("Processes", "", html("p.muted", {}, "Nothing has been started."));
   const restarts = processes.reduce((sum, process) => sum + process.restarts, 0);
-  return panel("Processes", stale ? "as last reported" : count(restarts, "restart"), html("table.processes", {},
+  const unsure = stale && processes.some(({ state }) => state !== "stopped");
+  return panel("Processes", unsure ? "as last reported" : count(restarts, "restart"), html("table.processes", {},
     html("thead", {}, html("tr", {}, ["Name", "State", "PID", "Restarts"].map((name) => html("th", { scope: "col" }, name)))),
     html("tbody", {}, processes.map((process) => html("tr", { "data-key": process.name },
       html("th", { scope: "row" }, process.name, process.adopted && html("span.muted", {}, " adopted")),
-      html("td", {}, html("span.marked", {}, mark(stale ? "plain" : toneOf(process.state)), process.state)),
+      html("td", {}, html("span.marked", {}, mark(stale ? "plain" : toneOf(process.state)),
+        stale && process.state !== "stopped" ? `was ${process.state}` : process.state)),
       html("td", {}, String(process.pid || "–")),
       html("td", {}, String(process.restarts)))))));
 }

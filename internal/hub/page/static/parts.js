@@ -1,19 +1,37 @@
 // Small pieces that several views share.
 
-/** @import {Child} from "./dom.js" */
-/** @import {Failure, Memory, Turn} from "./types.js" */
+/** @import {Attributes, Child} from "./dom.js" */
+/** @import {Failure, Memory, Triage, Turn} from "./types.js" */
 import { html, svg } from "./dom.js";
-import { ago, duration, label } from "./format.js";
+import { ago, className, count, duration, label } from "./format.js";
 
 /** @typedef {"good" | "warn" | "bad" | "busy" | "plain"} Tone */
 
+/** @typedef {{status: string, failure: Failure | null, link?: string}} Standing */
+
 /**
- * @param {{status: string, failure: Failure | null}} guest
+ * @param {Standing} guest
  * @returns {Tone}
  */
-export function toneOf({ status, failure }) {
-  if (!failure) return status === "running" ? "good" : status === "starting" ? "busy" : "plain";
-  return ["degraded", "model_timeout", "starting"].includes(status) ? "warn" : "bad";
+export function toneOf({ status, failure, link }) {
+  if (failure) return ["degraded", "model_timeout", "starting"].includes(status) ? "warn" : "bad";
+  if (link === "unconfirmed") return "plain";
+  return status === "running" ? "good" : status === "starting" ? "busy" : "plain";
+}
+
+/**
+ * An offline guest keeps the failure that was in force. That may be why it went silent, or may
+ * be a lesser matter, so the silence comes first.
+ * @param {string} status
+ * @param {Failure} failure
+ * @returns {{message: string, remedy: string}}
+ */
+export function verdict(status, failure) {
+  if (status !== "offline" || failure.class === "guest_lost") return failure;
+  return {
+    message: `the guest went silent; before that, ${failure.message}`,
+    remedy: `Check that the sandbox is running and can reach the hub. As for the earlier failure: ${failure.remedy}`,
+  };
 }
 
 /**
@@ -44,12 +62,23 @@ export function mark(tone, meaning) {
 }
 
 /**
- * @param {{status: string, failure: Failure | null}} guest
+ * @param {Standing} guest
  * @returns {Element}
  */
 export function statusBadge(guest) {
   const tone = toneOf(guest);
   return html("span.status", { "data-tone": tone }, mark(tone), label(guest.status));
+}
+
+/**
+ * @param {Triage} guest
+ * @returns {(Element | false | undefined)[]} What qualifies its status.
+ */
+export function tags({ link, acknowledged }) {
+  return [
+    link === "unconfirmed" && html("span.tag", { title: "The guest has not been heard from since the hub started" }, "unconfirmed"),
+    acknowledged && html("span.tag", {}, "acknowledged"),
+  ];
 }
 
 /**
@@ -67,10 +96,20 @@ export function timeAgo(at, now) {
  * @returns {string}
  */
 export function describeTurn(turn, now) {
-  const subject = turn.running > 1 ? `${turn.running} turns running, one` : "a turn is";
-  const object = turn.waiting_on === "tool" ? "a tool" : `the ${turn.waiting_on}`;
-  return `${subject} waiting on ${object} (${duration(now - Date.parse(turn.since))})`;
+  const subject = turn.running > 1 ? `${turn.running} turns are running, and one is` : "a turn is";
+  const waited = duration(now - Date.parse(turn.since));
+  if (!turn.attempt) return `${subject} waiting on ${waitedOn.get(turn.waiting_on) ?? `the ${turn.waiting_on}`} (${waited})`;
+  const cause = [className(turn.class ?? "").toLowerCase(), turn.reason?.replaceAll("_", " "), turn.http_status && `HTTP ${turn.http_status}`];
+  return `${subject} retrying the model after ${count(turn.attempt, "failed call")}: ${cause.filter(Boolean).join(", ")} (${waited})`;
 }
+
+const waitedOn = new Map([["tool", "a tool"], ["approval", "an approval"]]);
+
+/**
+ * @param {Turn} turn
+ * @returns {boolean} Whether it is held up by something that an operator may want to know.
+ */
+export const isHeldUp = (turn) => Boolean(turn.attempt) || turn.waiting_on === "approval";
 
 /**
  * @param {Memory} memory
@@ -87,7 +126,39 @@ export function memoryTone({ used_bytes: used, limit_bytes: limit }) {
  * @returns {Element}
  */
 export function panel(title, summary, ...content) {
-  const id = title.toLowerCase();
+  const id = title.toLowerCase().replaceAll(" ", "-");
   return html("section.card.panel", { id, "data-key": id, "aria-label": title },
     html("header", {}, html("h2", {}, title), html("span.muted", {}, summary)), ...content);
+}
+
+/**
+ * @param {Tone} tone
+ * @param {string} title
+ * @param {string} [text]
+ * @param {Child} [aside]
+ * @returns {Element}
+ */
+export function remark(tone, title, text, aside) {
+  return html("li.marked", {}, mark(tone),
+    html("p", {}, html("b", {}, title), text && `: ${text}`, " ", aside && html("span.muted", {}, aside)));
+}
+
+/**
+ * @param {string} name What the button does, from the list in app.js.
+ * @param {Attributes} attributes Its value is the argument.
+ * @param {...Child} children
+ * @returns {Element}
+ */
+export function button(name, attributes, ...children) {
+  return html("button", { type: "button", "data-do": name, "data-key": `${name} ${attributes.value}`, ...attributes }, ...children);
+}
+
+/**
+ * A bar, to go beside the figure that it draws.
+ * @param {number} share From 0 to 1.
+ * @param {Tone} tone
+ * @returns {Element}
+ */
+export function gauge(share, tone) {
+  return svg("svg.gauge", { "aria-hidden": "true", "data-tone": tone }, svg("rect", { width: `${Math.max(0, Math.round(100 * share))}%`, height: "100%" }));
 }

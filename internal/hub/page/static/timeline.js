@@ -1,32 +1,64 @@
-// A guest's reports, newest first, each as one sentence.
+// A guest's reports, newest first, each as one sentence, with the times that it was offline.
 
 /** @import {Tone} from "./parts.js" */
-/** @import {Check, Process, Report} from "./types.js" */
+/** @import {Check, GuestView, Process, Report, Sandbox} from "./types.js" */
 import { html } from "./dom.js";
-import { clock, count, label } from "./format.js";
-import { mark, panel } from "./parts.js";
+import { className, clock, count, duration, label } from "./format.js";
+import { button, mark, panel } from "./parts.js";
+import { canGrow } from "./route.js";
 
 /** @typedef {[tone: Tone, title: string, detail?: string]} Entry */
+/** @typedef {{key: string, at: string, entry: Entry}} Event */
 
 /**
- * @param {Report[]} reports
- * @param {boolean} more
+ * @param {GuestView} view
  * @param {number} now
  * @returns {Element}
  */
-export function timelinePanel(reports, more, now) {
-  return panel("Timeline", "by the guest's clock",
-    html("ol.timeline", {}, reports.flatMap((report, i) => {
-      const [tone, title, detail] = describe(report);
-      const replaced = i > 0 && reports[i - 1].incarnation !== report.incarnation;
-      return [
-        replaced && html("li.divider", {}, "An earlier sandbox"),
-        html("li", { "data-key": `${report.incarnation} ${report.seq}` },
-          html("time", { datetime: report.at, title: report.at }, clock(report.at, now)),
-          mark(tone), html("p", {}, html("b", {}, title), " ", detail)),
-      ];
-    })),
-    more && html("p.more", {}, html("button", { type: "button", "data-more": true }, "Show earlier")));
+export function timelinePanel({ guest, timeline, sandboxes, more }, now) {
+  const items = [...Map.groupBy(timeline, (report) => report.incarnation)].flatMap(([incarnation, reports]) => {
+    const events = withSilences(reports.flatMap(eventOf), sandboxes.find((sandbox) => sandbox.name === incarnation));
+    return [
+      incarnation !== guest.incarnation && html("li.divider", {}, "An earlier sandbox"),
+      ...events.map(({ key, at, entry: [tone, title, detail] }) => html("li", { "data-key": `${incarnation} ${key}` },
+        html("time", { datetime: at, title: at }, clock(at, now)), mark(tone), html("p", {}, html("b", {}, title), " ", detail))),
+    ];
+  });
+  return panel("Timeline", "reports go by the guest's clock",
+    html("ol.timeline", {}, items), more && canGrow() && html("p.more", {}, button("more", {}, "Show earlier")));
+}
+
+/**
+ * A restart reports "restarting" as the old agent is told to end, and again once it has. One line is enough.
+ * @param {Report} report
+ * @param {number} i
+ * @param {Report[]} reports Newest first.
+ * @returns {Event[]}
+ */
+function eventOf(report, i, reports) {
+  const { kind, process, seq, at } = report;
+  const before = kind === "process" && reports.slice(i + 1).find((other) => other.process?.name === process?.name);
+  const repeats = before && process?.state === "restarting" && before.process?.state === "restarting";
+  return repeats ? [] : [{ key: String(seq), at, entry: describe(report) }];
+}
+
+/**
+ * Adds what no guest can report of itself: that it went silent.
+ * @param {Event[]} events Newest first.
+ * @param {Sandbox} [sandbox]
+ * @returns {Event[]}
+ */
+function withSilences(events, sandbox) {
+  if (!sandbox) return events;
+  const all = [...events];
+  for (const { from, to: until } of sandbox.offline) {
+    const place = all.findIndex(({ at }) => Date.parse(at) <= Date.parse(from));
+    const detail = until && `for ${duration(Date.parse(until) - Date.parse(from))}, until it came back`;
+    if (until && place >= 0) all.splice(place, 0, { key: from, at: from, entry: ["warn", "Offline", detail] });
+  }
+  // This one ends the story, whatever the two clocks say.
+  if (sandbox.status === "offline") all.unshift({ key: "offline", at: sandbox.last_seen, entry: ["bad", "Went offline", "with its run still open"] });
+  return all;
 }
 
 /**
@@ -37,14 +69,16 @@ export function timelinePanel(reports, more, now) {
 function describe({ kind, run, checks, process, failure, recovery, warning, notice, command }) {
   if (kind === "run_started") return ["busy", "Run started"];
   if (kind === "run_ended") return ["plain", "Run ended", run?.exit_code === undefined ? "" : `with exit code ${run.exit_code}`];
+  if (kind === "agent") return ["plain", "Agent recognised", `as ${[run?.agent_name || run?.agent_kind, run?.agent_version].filter(Boolean).join(" ")}`];
   if (kind === "checks") return describeChecks(checks ?? []);
   if (kind === "warning_cleared") return ["good", "Warning cleared", about(warning?.code, warning?.subject)];
   if (failure) return [["degraded", "model_timeout"].includes(failure.status ?? "") ? "warn" : "bad", "Failure", failure.message];
-  if (recovery) return ["good", "Recovered", `from ${about(recovery.class, recovery.subject)}`];
+  if (recovery) return ["good", "Recovered", `from ${about(className(recovery.class).toLowerCase(), recovery.subject)}`];
   if (process) return describeProcess(process);
-  if (warning) return ["warn", "Warning", warning.message ?? warning.code];
+  if (warning) return warning.code === "waiting" ? ["busy", "Gate", warning.message] : ["warn", "Warning", warning.message ?? warning.code];
   if (notice) return ["plain", "Notice", notice.message ?? notice.code];
-  if (command) return [command.done ? "good" : "bad", `${label(command.action)} ${command.done ? "done" : "failed"}`, command.message];
+  // A guest answers a command as it takes it up. The lines that follow say how it went.
+  if (command) return [command.done ? "plain" : "warn", `${label(command.action)} ${command.done ? "accepted" : "refused"}`, command.message];
   return ["plain", label(kind)];
 }
 

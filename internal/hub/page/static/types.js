@@ -10,7 +10,14 @@
  * @property {string} message
  * @property {string} remedy
  * @property {string} at
- * @property {Record<string, string | number>} evidence
+ * @property {{limit_bytes?: number, postmortem?: PostMortem}} evidence It has other measures too, each a number or a name.
+ */
+
+/**
+ * @typedef {object} PostMortem
+ * @property {{before_ms: number, used_bytes: number}[]} [memory] Oldest first.
+ * @property {{name: string, bytes: number}[]} [largest] Largest first.
+ * @property {string[]} [signatures]
  */
 
 /** @typedef {{code: string, subject?: string, message?: string, remedy?: string}} Note */
@@ -19,8 +26,27 @@
 /** @typedef {{name: string, state: string, pid: number, restarts: number, adopted?: boolean}} Process */
 /** @typedef {{used_bytes: number, limit_bytes: number}} Memory */
 /** @typedef {Memory & {at: string}} Sample */
-/** @typedef {{waiting_on: string, since: string, running: number}} Turn */
-/** @typedef {{guest_version?: string, openclaw_version?: string, exit_code?: number}} Run */
+
+/**
+ * @typedef {object} Turn
+ * @property {string} waiting_on
+ * @property {string} since
+ * @property {number} running
+ * @property {number} [attempt] How many model calls have failed in a row. The rest say how the latest did.
+ * @property {string} [class]
+ * @property {string} [reason]
+ * @property {number} [http_status]
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {string} [guest_version]
+ * @property {string} [openclaw_version]
+ * @property {string} [agent_kind]
+ * @property {string} [agent_name]
+ * @property {string} [agent_version]
+ * @property {number} [exit_code]
+ */
 
 /**
  * @typedef {object} Guest
@@ -61,34 +87,80 @@
 /** @typedef {{enabled: boolean, reason?: string, via?: string}} ActionState */
 /** @typedef {{id: string, action: string, state: string, message?: string, issued_at: string}} Command */
 
+/** @typedef {{class: string, at: string, samples: Sample[]}} Curve The memory use that led to a failure. */
+
 /**
- * @typedef {object} GuestView
+ * @typedef {object} Sandbox
+ * @property {string} name Its incarnation.
+ * @property {string} [status] Absent once its reports have aged out.
+ * @property {string} last_seen
+ * @property {Failure | null} failure
+ * @property {Failure | null} first_cause
+ * @property {{from: string, to?: string}[]} offline
+ * @property {Curve | null} memory That of its latest death, loss or lack of memory.
+ * @property {string} [postmortem_at] When its latest sealed post-mortem came.
+ */
+
+/**
+ * What only the hub knows of a guest.
+ * @typedef {object} Triage
+ * @property {"connected" | "unconfirmed" | "silent" | "ended"} link
+ * @property {boolean} attention
+ * @property {boolean} acknowledged
+ * @property {string} failure_key Names all that is wrong with it now.
+ */
+
+/**
+ * @typedef {object} GuestFacts
  * @property {Guest} guest
- * @property {Record<Action, ActionState>} actions
- * @property {Command[]} commands Newest first.
- * @property {Sample[]} memory Oldest first.
+ * @property {string} run Names the present run.
+ * @property {Record<Action, ActionState>} actions Empty for a token that only reads.
+ * @property {Command[]} commands Those of the present run, newest first.
+ * @property {Sample[]} memory Oldest first, and empty unless it is connected.
+ * @property {Sandbox[]} sandboxes The current one first.
  * @property {Report[]} timeline Newest first.
  * @property {boolean} more Whether there are earlier reports.
  */
 
+/** @typedef {GuestFacts & Triage} GuestView */
+
 /**
- * @typedef {object} Row
+ * @typedef {object} RowFacts
  * @property {string} id
+ * @property {string} incarnation
  * @property {string} status
  * @property {Failure | null} failure
  * @property {string} last_seen
  * @property {number} warnings
+ * @property {Note | null} warning The first of them.
  * @property {Turn | null} turn
  * @property {Memory} [memory]
  */
 
+/** @typedef {RowFacts & Triage} Row */
+
 /**
+ * The first three counts are of the whole fleet, and the rest follow the search.
  * @typedef {object} FleetView
  * @property {number} total
+ * @property {number} total_trouble
+ * @property {number} unconfirmed
  * @property {number} trouble
  * @property {{status: string, count: number}[]} statuses
+ * @property {{class: string, guests: number}[]} causes Of those in trouble, by class and reason.
  * @property {number} matched
  * @property {Row[]} guests
+ * @property {{token_command: string, secret_variable?: string}} [enrol] Given to the operator while there is no guest.
+ */
+
+/** @typedef {{revision: string, now: string, role: string, view: FleetView | GuestView}} Answer */
+
+/**
+ * @typedef {object} Trend
+ * @property {string} since The start of the first bucket.
+ * @property {number} bucket_seconds
+ * @property {number} total
+ * @property {{class: string, count: number, buckets: number[]}[]} failures By class and reason.
  */
 
 export {};

@@ -1,0 +1,78 @@
+// The table of guests in the fleet view.
+
+/** @import {Child} from "./dom.js" */
+/** @import {Memory, Row} from "./types.js" */
+import { html } from "./dom.js";
+import { bytes, count } from "./format.js";
+import { describeTurn, gauge, isHeldUp, memoryTone, statusBadge, tags, timeAgo, verdict, withFlags } from "./parts.js";
+import { isSelectable, selected } from "./triage.js";
+
+/**
+ * @param {Row[]} rows
+ * @param {boolean} canAct
+ * @param {number} now
+ * @returns {Element}
+ */
+export function guestTable(rows, canAct, now) {
+  const [ticked, selectable] = [new Set(selected(rows)), rows.filter(isSelectable).length];
+  const headings = ["Guest", "Status", "Cause", "Memory", "When"];
+  // The roles keep it a table for screen readers when a narrow window lays it out as a grid.
+  return html("div.card", {}, html(canAct ? "table.guests.ticks" : "table.guests", { role: "table", "aria-label": "Guests" },
+    html("thead", {}, html("tr", { role: "row" },
+      canAct && html("td.tick", {}, selectable > 0 && tickBox("", "Select all that are listed", ticked.size === selectable)),
+      headings.map((heading) => html("th", { scope: "col" }, heading)))),
+    html("tbody", {}, rows.map((row) => html("tr", { role: "row", "data-key": row.id, "data-acknowledged": row.acknowledged },
+      canAct && html("td.tick", {}, isSelectable(row) && tickBox(row.id, `Select ${row.id}`, ticked.has(row))),
+      html("th.name", { scope: "row" }, html("a", { href: `#${new URLSearchParams({ guest: row.id })}` }, row.id)),
+      html("td.state", {}, statusBadge(row), tags(row)),
+      html("td.why", {}, cause(row, now)),
+      html("td.use", {}, row.memory && memoryUse(row.memory)),
+      html("td.when", {}, when(row, now)))))));
+}
+
+/**
+ * @param {string} id
+ * @param {string} name
+ * @param {boolean} checked
+ * @returns {Element}
+ */
+function tickBox(id, name, checked) {
+  return html("label", {}, html("input", { type: "checkbox", "data-do": "select", value: id, checked }), html("span", {}, name));
+}
+
+/**
+ * @param {Row} row
+ * @param {number} now
+ * @returns {Child}
+ */
+function cause({ status, failure, turn, warnings, warning }, now) {
+  const heldUp = turn && isHeldUp(turn) && html("p.held-up", {}, describeTurn(turn, now));
+  if (failure) {
+    const { message, remedy } = verdict(status, failure);
+    return [html("p", {}, message), heldUp || html("p.muted.remedy", {}, withFlags(remedy))];
+  }
+  const warned = warning?.message ? warning.message + (warnings > 1 ? `, and ${count(warnings - 1, "other warning")}` : "") : warnings > 0 && count(warnings, "warning");
+  const remarks = [turn && describeTurn(turn, now), warned].filter(Boolean);
+  return heldUp || (remarks.length > 0 && html("p.muted", {}, remarks.join(" · ")));
+}
+
+/**
+ * @param {Row} row
+ * @param {number} now
+ * @returns {Child}
+ */
+function when({ status, failure, last_seen: seen }, now) {
+  if (!failure || status === "offline") return ["seen ", timeAgo(seen, now)];
+  // A guest's clock may run ahead.
+  return ["failed ", timeAgo(Date.parse(failure.at) < Date.parse(seen) ? failure.at : seen, now)];
+}
+
+/**
+ * @param {Memory} memory
+ * @returns {Child}
+ */
+function memoryUse(memory) {
+  const { used_bytes: used, limit_bytes: limit } = memory;
+  if (!limit) return bytes(used);
+  return html("span", { title: `${bytes(used)} of ${bytes(limit)}` }, gauge(used / limit, memoryTone(memory)), `${Math.round((100 * used) / limit)}%`);
+}
