@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -22,33 +24,47 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder to save pictures of the page in")
 
-// browser is a real Chromium. A script's error, or a request to anywhere but the hub, fails the test.
+// browser is a tab of a real Chromium. A script's error, or a request to anywhere but the page's own address, fails the test.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
+	url string
 }
 
-func openBrowser(t *testing.T, hub *sandbox.Hub) *browser {
+// openBrowser shows the page at url, signed out.
+func openBrowser(t *testing.T, url string) *browser {
 	home := testenv.ScratchHome(t)
 	ctx, closeProgram := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(testenv.Patience),
 		chromedp.UserDataDir(home), chromedp.Env("HOME="+home, testenv.Tag(home)))...)
 	t.Cleanup(closeProgram)
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
-	t.Cleanup(closeTab)
-	testenv.Must(t, chromedp.Listen(ctx, func(event any) {
+	return (&browser{t, ctx, url}).newTab()
+}
+
+// signedIn shows the page at url to the operator.
+func signedIn(t *testing.T, url string) *browser {
+	b := openBrowser(t, url)
+	b.enter("#token", sandbox.OperatorToken+"\r")
+	b.sees("#link", "Live")
+	return b
+}
+
+func (b *browser) newTab() *browser {
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithErrorf(func(string, ...any) {}))
+	b.t.Cleanup(closeTab)
+	testenv.Must(b.t, chromedp.Listen(ctx, func(event any) {
 		switch event := event.(type) {
 		case *runtime.EventExceptionThrown:
-			t.Errorf("the page threw %v", event.ExceptionDetails)
+			b.t.Errorf("the page threw %v", event.ExceptionDetails)
 		case *network.EventRequestWillBeSent:
-			if !strings.HasPrefix(event.Request.URL, hub.URL()) {
-				t.Errorf("the page asked for %s", event.Request.URL)
+			if !strings.HasPrefix(event.Request.URL, b.url) {
+				b.t.Errorf("the page asked for %s", event.Request.URL)
 			}
 		}
 	}))
-	b := &browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(hub.URL()))
-	return b
+	tab := &browser{b.t, ctx, b.url}
+	tab.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(b.url+"/"))
+	return tab
 }
 
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
@@ -65,50 +81,127 @@ func evaluate[T any](b *browser, format string, args ...any) T {
 	return value
 }
 
+// run is for a script that has no value.
+func (b *browser) run(format string, args ...any) {
+	b.t.Helper()
+	evaluate[bool](b, format+"; true", args...)
+}
+
+// click waits until a pointer could reach an enabled element, and clicks it. One script does both, since the page moves as the fleet changes.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.sees(selector+":not(:disabled)", "")
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	b.until(`[document.querySelector(%q)].some(element => {
+		if (!element?.checkVisibility() || element.disabled) return false;
+		element.scrollIntoView({block: "nearest"});
+		const [box] = element.getClientRects();
+		if (!element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		element.focus();
+		element.click();
+		return true;
+	})`, selector)
+}
+
+// confirm clicks a button that opens the dialog, and says yes.
+func (b *browser) confirm(selector string) {
+	b.t.Helper()
+	b.click(selector)
+	b.click("#confirm-yes")
 }
 
 func (b *browser) enter(selector, keys string) {
 	b.t.Helper()
-	evaluate[string](b, `document.querySelector(%q).value = ""`, selector)
+	b.sees(selector, "")
+	b.run(`document.querySelector(%q).value = ""`, selector)
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
 }
 
-// sees waits until the first element that matches is visible, and shows every text.
+// open goes to a guest's view by its address.
+func (b *browser) open(id string) {
+	b.t.Helper()
+	b.run(`location.hash = "guest=%s"`, id)
+	b.sees("#detail h1", id)
+}
+
+// row selects a guest's row in the fleet view.
+func row(id string) string { return fmt.Sprintf(`.guests tr[data-key=%q]`, id) }
+
+// shown is the text of each visible element that matches.
+func (b *browser) shown(selector string) []string {
+	b.t.Helper()
+	return evaluate[[]string](b, `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent)`, selector)
+}
+
+// sees waits until the first visible element that matches shows every text.
 func (b *browser) sees(selector string, texts ...string) {
 	b.t.Helper()
 	testenv.Eventually(b.t, func() error {
-		shown := evaluate[[]string](b, `[document.querySelector(%q)].filter(e => e?.checkVisibility()).map(e => e.innerText ?? "")`, selector)
+		shown := b.shown(selector)
 		for _, text := range texts {
 			if len(shown) == 0 || !strings.Contains(shown[0], text) {
-				return fmt.Errorf("%s shows %q, without %q", selector, shown, text)
+				return fmt.Errorf("%s shows %q, without %q, in:\n%.1500q", selector, shown, text, b.shown("body")[0])
 			}
 		}
 		return nil
 	})
 }
 
-// look checks that the page fits a phone and a desktop, and saves pictures if asked.
-func (b *browser) look(name string) {
+// lacks fails the test if a visible element that matches shows text now. Any element shows "".
+func (b *browser) lacks(selector, text string) {
 	b.t.Helper()
-	for _, view := range []struct {
-		name, scheme string
-		width        int64
-	}{{"narrow", "light", 380}, {"dark", "dark", 1200}, {"wide", "light", 1200}} {
-		b.do(chromedp.EmulateViewport(view.width, 500))
-		scheme := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: scheme})
-		testenv.Must(b.t, err)
-		if width := evaluate[int64](b, `document.documentElement.scrollWidth`); width > view.width {
-			b.t.Errorf("%s is %d pixels wide in a window of %d", name, width, view.width)
-		}
-		if *screenshots != "" {
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			testenv.Must(b.t, err)
-			testenv.Must(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+view.name+".png"), picture, 0o644))
+	for _, shown := range b.shown(selector) {
+		if strings.Contains(shown, text) {
+			b.t.Errorf("%s shows %q", selector, shown)
 		}
 	}
+}
+
+// until waits for an expression to be true.
+func (b *browser) until(format string, args ...any) {
+	b.t.Helper()
+	testenv.Eventually(b.t, func() error {
+		if !evaluate[bool](b, "Boolean("+format+")", args...) {
+			return fmt.Errorf("not so: %s, in:\n%.1500q", fmt.Sprintf(format, args...), b.shown("body")[0])
+		}
+		return nil
+	})
+}
+
+// look checks that the page fits the narrowest phone and a desktop, and that each control has a name. It saves pictures if asked.
+func (b *browser) look(name string) {
+	b.t.Helper()
+	for _, width := range []int64{320, 1200} {
+		b.do(chromedp.EmulateViewport(width, 800))
+		if needed := evaluate[int64](b, `document.documentElement.scrollWidth`); needed > width {
+			b.t.Errorf("%s is %d pixels wide in a window of %d", name, needed, width)
+		}
+		for _, scheme := range []string{"dark", "light"} {
+			if *screenshots != "" {
+				b.photograph(fmt.Sprintf("%s-%d-%s.png", name, width, scheme), scheme, width)
+			}
+		}
+	}
+	tree, err := chromedp.Call(b.ctx, accessibility.GetFullAXTree, accessibility.GetFullAXTreeParams{})
+	testenv.Must(b.t, err)
+	for _, node := range tree.Nodes {
+		if node.Ignored || node.Role == nil {
+			continue
+		}
+		role := strings.Trim(string(node.Role.Value), `"`)
+		if slices.Contains([]string{"button", "link", "checkbox", "searchbox", "image"}, role) && (node.Name == nil || string(node.Name.Value) == `""`) {
+			b.t.Errorf("%s has a %s with no name for a screen reader", name, role)
+		}
+	}
+}
+
+func (b *browser) photograph(file, scheme string, width int64) {
+	b.t.Helper()
+	const maxHeight = 2000
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+	testenv.Must(b.t, err)
+	b.do(chromedp.EmulateViewport(width, min(maxHeight, evaluate[int64](b, `document.body.scrollHeight`))))
+	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	testenv.Must(b.t, err)
+	testenv.Must(b.t, os.WriteFile(filepath.Join(*screenshots, file), picture, 0o644))
+	b.do(chromedp.EmulateViewport(width, 800))
 }
