@@ -38,7 +38,7 @@ func openBrowser(t *testing.T, url string) *browser {
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(testenv.Patience),
 		chromedp.UserDataDir(home), chromedp.Env("HOME="+home, testenv.Tag(home)))...)
 	t.Cleanup(closeProgram)
-	return (&browser{t, ctx, url}).newTab()
+	return (&browser{t, ctx, url}).newTab(chromedp.WithErrorf(func(string, ...any) {}))
 }
 
 // signedIn shows the page at url to the operator.
@@ -49,8 +49,8 @@ func signedIn(t *testing.T, url string) *browser {
 	return b
 }
 
-func (b *browser) newTab() *browser {
-	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithErrorf(func(string, ...any) {}))
+func (b *browser) newTab(options ...chromedp.ContextOption) *browser {
+	ctx, closeTab := chromedp.NewContext(b.ctx, options...)
 	b.t.Cleanup(closeTab)
 	testenv.Must(b.t, chromedp.Listen(ctx, func(event any) {
 		switch event := event.(type) {

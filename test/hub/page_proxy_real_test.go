@@ -9,11 +9,9 @@ import (
 	"net/http/httputil"
 	"sync/atomic"
 	"testing"
-
-	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-// faultyProxy serves a hub under a prefix, and can be made to fail as proxies do.
+// faultyProxy serves the hub at an address under a prefix, and can be made to fail as proxies do.
 type faultyProxy struct {
 	url   string
 	fault atomic.Pointer[fault]
@@ -22,9 +20,9 @@ type faultyProxy struct {
 // A fault handles a request in the proxy's place. It may pass it on to the hub.
 type fault func(w http.ResponseWriter, r *http.Request, hub http.Handler)
 
-func startFaultyProxy(t *testing.T, hub *sandbox.Hub) *faultyProxy {
+func startFaultyProxy(t *testing.T, address string) *faultyProxy {
 	forward := &httputil.ReverseProxy{
-		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", hub.Address },
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", address },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
 	p := &faultyProxy{}

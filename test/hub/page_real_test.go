@@ -21,7 +21,8 @@ import (
 // TestRealPage follows a real OpenClaw guest, behind HAProxy and through a restart of the hub. Nothing reloads the page.
 func TestRealPage(t *testing.T) {
 	hub := sandbox.StartHub(t)
-	b := openBrowser(t, "http://"+haproxy.Start(t, hub.Address))
+	proxy := startFaultyProxy(t, haproxy.Start(t, hub.Address))
+	b := openBrowser(t, proxy.url)
 	b.enter("#token", "wrong\r")
 	b.sees("#sign-in-error", "not a token of this hub")
 	b.look("sign-in")
@@ -52,9 +53,13 @@ func TestRealPage(t *testing.T) {
 	b.sees("#link", "Live")
 
 	claw.Model.On("[job]", model.Text("Back."))
+	// The hub's answer to Retry is lost on the way.
+	proxy.set(failCommands(true))
 	b.click("#retry")
 	b.sees("#commands", "Retry passed on")
 	b.sees("#cause", "alive and ready")
+	b.lacks(`#commands :is([data-tone="warn"], [data-tone="bad"])`, "")
+	proxy.mend()
 
 	b.confirm("#restart")
 	b.sees("#commands", "Restart done")
@@ -72,7 +77,7 @@ func TestRealPageGivesAFirstCommandThatWorks(t *testing.T) {
 	hub := sandbox.NewHub(t, "CLAWGUEST_HUB_SECRET=")
 	hub.Flags = []string{"--data", "the hub's data"}
 	hub.Start()
-	b := signedIn(t, startFaultyProxy(t, hub).url)
+	b := signedIn(t, startFaultyProxy(t, hub.Address).url)
 	b.sees("#rows pre", "clawguest run")
 	b.look("empty")
 

@@ -40,7 +40,7 @@ func killProcess(s *sandbox.Sandbox, name string) {
 func TestRealPageShowsNothingStaleAsFresh(t *testing.T) {
 	t.Parallel()
 	hub := sandbox.StartHub(t)
-	proxy := startFaultyProxy(t, hub)
+	proxy := startFaultyProxy(t, hub.Address)
 	doomed, _ := running(t, hub, "doomed")
 	_, quiet := running(t, hub, "quiet")
 	b := signedIn(t, proxy.url)
@@ -108,7 +108,7 @@ func TestRealPageShowsNothingStaleAsFresh(t *testing.T) {
 func TestRealPageFollowsACommandToItsOutcome(t *testing.T) {
 	t.Parallel()
 	hub := sandbox.StartHub(t)
-	proxy := startFaultyProxy(t, hub)
+	proxy := startFaultyProxy(t, hub.Address)
 	s, run := running(t, hub, "c1", "--linger", "10m", "--sidecar", "bridge=sleep 1000")
 	b := signedIn(t, proxy.url)
 	b.open("c1")
