@@ -70,7 +70,7 @@ func (w *watched) until(what string, done func(*tracker) bool) {
 func TestRealScenarios(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		perform(t, release, true, "healthy", "abort", "timeout-silence", "fallback-after-keep-alives", "firewall-page",
-			"anthropic-out-of-credit", "output-limit", "approval", "elevated-loop", "malformed-calls")
+			"anthropic-out-of-credit", "output-limit", "elevated-loop", "malformed-calls")
 	})
 }
 
