@@ -71,6 +71,7 @@ func (tr *tracker) identify(t *turns.Turn, runID string, now time.Time) {
 func (tr *tracker) applyRecord(t *turns.Turn, record callfeed.Record, now time.Time) {
 	before := tr.runs[t].calls
 	if tr.runs[t].calls = record; record.Scheduled && !t.Session().Background {
+		tr.runs[t].heartbeat = true
 		tr.judge.Observe(t, now, turns.Dismissed{})
 	} else {
 		tr.judge.Observe(t, now, callFacts(before, record)...)

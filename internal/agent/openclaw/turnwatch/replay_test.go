@@ -245,7 +245,9 @@ func TestSilenceIsAStallUnlessAToolRuns(t *testing.T) {
 	eachRecordedRelease(t, func(t *testing.T, release string) {
 		cutAfter := func(last func(*wsclient.Event) bool) tape {
 			tp := load(t, release, "healthy")
-			tp.cues, tp.idle = tp.cues[:1+slices.IndexFunc(tp.cues, func(c cue) bool { return last(&c.event) })], 1000*time.Hour
+			// The turn may have been queued behind others, which this replay lacks.
+			start := slices.IndexFunc(tp.cues, func(c cue) bool { return isStart(&c.event) })
+			tp.cues, tp.idle = tp.cues[start:1+slices.IndexFunc(tp.cues, func(c cue) bool { return last(&c.event) })], 1000*time.Hour
 			return tp
 		}
 		silent := cutAfter(isStart)

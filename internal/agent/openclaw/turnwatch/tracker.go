@@ -42,6 +42,8 @@ type run struct {
 	// listable says that the session list shows the turn while it runs: a client sent
 	// it, or it has been listed as active.
 	listable bool
+	// heartbeat says that OpenClaw began the run by itself in a session that people use, and ended that it has said the run is over.
+	heartbeat, ended bool
 	// digest is the plugin's number for the run. Until that is known, a turn that was found
 	// in progress has in unnamedIn the plugin's number for its session.
 	digest, unnamedIn uint64
@@ -95,18 +97,26 @@ func (tr *tracker) observe(e *wsclient.Event, now time.Time) {
 			tr.judge.SessionCreated(subject, now)
 		}
 		// On 2026.9.6 a stored prompt is the first sign of a turn.
-		if e.Session != "" && e.Run == "" && e.Message.Role == "user" && tr.latestIn(subject, (*turns.Turn).Pending) == nil {
+		if e.Session != "" && e.Run == "" && e.Message.Role == "user" && tr.latestIn(subject, tr.ownsPrompt) == nil {
 			tr.accept(e.Session, now)
 		}
 		fallthrough
 	case wsclient.Agent, wsclient.Chat, wsclient.ToolUse:
 		if t := tr.turnOf(e, now); t != nil {
 			tr.judge.Observe(t, now, tr.translate(t, e)...)
+			r := tr.runs[t]
+			r.heartbeat = r.heartbeat || e.Heartbeat
+			r.ended = r.ended || isLifecycle(e) && (e.Phase == "end" || e.Phase == "error")
 			if e.Name == wsclient.ToolUse {
 				tr.noteTool(t, e, now)
 			}
 		}
 	}
+}
+
+// ownsPrompt reports whether a prompt that is stored now belongs to t, and so begins no turn.
+func (tr *tracker) ownsPrompt(t *turns.Turn) bool {
+	return t.Pending() || tr.runs[t].heartbeat && !tr.runs[t].ended && t == tr.latestIn(t.Session().Subject, func(*turns.Turn) bool { return true })
 }
 
 // turnOf returns the turn that an event belongs to, or nil. It opens one if the event shows that it runs.
