@@ -2,8 +2,9 @@ export CGO_ENABLED := 0
 # Tests run programs that they build themselves, which Go's test cache cannot see.
 TEST := go test -count=1 -timeout 40m
 ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
+SEEDS := 2000
 
-.PHONY: build demo test race simulate test-released test-real drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
+.PHONY: build demo test race simulate test-released test-real compat drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
 
 build:
 	scripts/build.sh cmd/clawguest bin/clawguest
@@ -19,7 +20,7 @@ race:
 	scripts/race.sh
 
 simulate:
-	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds 2000
+	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds $(SEEDS)
 
 test-released:
 	scripts/test-released.sh
@@ -31,6 +32,10 @@ real-things:
 
 test-real: real-things
 	$(ISOLATED) -p 2 -run '^TestReal' ./...
+
+# Installs several releases of each agent, and takes about an hour.
+compat: real-things
+	$(ISOLATED) -timeout 3h -p 1 -v -run '^TestCompat' ./...
 
 drill: real-things
 	$(ISOLATED) -v -run '^TestRealDrill$$' ./test/drill
