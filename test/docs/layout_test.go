@@ -37,7 +37,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"report":             "report internal/reporting internal/system",
 		"report/receiver":    "google.golang.org/grpc modernc.org" + agents,
 		"report/elasticclaw": "google.golang.org/grpc modernc.org" + agents,
-		"cmd/clawguest":      "internal/hub report/receiver modernc.org testenv golang.org/x/crypto/ssh",
+		"cmd/clawguest":      "internal/hub report/receiver modernc.org testenv golang.org/x/crypto/ssh google.golang.org/grpc report/wire",
 	} {
 		if len(all[pkg]) == 0 {
 			t.Errorf("there is no package %s", pkg)
