@@ -28,6 +28,7 @@ test-released:
 # What cannot be installed makes its tests skip, with the reason. In CI that fails them.
 real-things:
 	-go run ./testenv/gateway/install
+	-go run ./testenv/cli/install
 	-go run ./testenv/vm/install
 
 test-real: real-things
@@ -35,6 +36,8 @@ test-real: real-things
 
 # Installs several releases of each agent, and takes about an hour.
 compat: real-things
+	go run ./testenv/gateway/install compat
+	go run ./testenv/cli/install all
 	$(ISOLATED) -timeout 3h -p 1 -v -run '^TestCompat' ./...
 
 drill: real-things
@@ -44,7 +47,7 @@ soak: real-things
 	$(ISOLATED) -v -run '^TestRealSoak$$' ./test/drill -rounds 20
 
 bench: real-things
-	$(ISOLATED) -run '^$$' -bench . -benchtime 1x ./test/bench
+	$(ISOLATED) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench
 
 fuzz:
 	scripts/fuzz.sh

@@ -41,7 +41,7 @@ func TestRealDrill(t *testing.T) {
 
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 		slices.Reverse(rows)
-		fmt.Fprintf(table, "\nFAULT (OpenClaw %s)\tWANTED\tAT THE RECEIVER\tAFTER\tSTATUS\tCLEARED BY\n%s\n\n", release.Version, strings.Join(slices.Concat(rows...), "\n"))
+		fmt.Fprintf(table, "\nFAULT (with OpenClaw %s unless it says otherwise)\tWANTED\tAT THE RECEIVER\tAFTER\tSTATUS\tCLEARED BY\n%s\n\n", release.Version, strings.Join(slices.Concat(rows...), "\n"))
 		_ = table.Flush()
 	})
 }

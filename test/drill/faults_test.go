@@ -18,7 +18,7 @@ import (
 
 // lanes run side by side, since much of the drill is waiting.
 func lanes() [][]series {
-	return [][]series{{stall()}, {turns()}, append(apart(), deaths())}
+	return [][]series{append(append([]series{stall()}, apart()...), streams()...), {turns()}, {deaths()}}
 }
 
 func alone(name string, want report.Class, status report.Status, clearing clearing, inject func(*drill)) series {
@@ -88,6 +88,13 @@ func apart() []series {
 		alone("memory 90% used", report.MemoryPressure, report.StatusDegraded, byFreeingMemory, func(d *drill) {
 			d.startVictim(cgroups.Limits{Memory: 256 << 20}, "hold=224", "await=release", "release")
 		}),
+		alone("no file descriptors left", report.PidsExhausted, report.StatusDegraded, byStopAndNewRun, func(d *drill) {
+			d.run = d.Start("run", "--", "prlimit", "--nofile=64", sandbox.Victim(d.t), "files")
+		}),
+		alone("a suspended command", report.Unresponsive, report.StatusDegraded, byThawing, func(d *drill) {
+			d.run = d.Start("run", "--", "sleep", "1000")
+			d.Kill(d.awaitAgent(), syscall.SIGSTOP)
+		}),
 		alone("a full page cache", "", report.StatusRunning, lookAlike, func(d *drill) {
 			d.startVictim(cgroups.Limits{Memory: 128 << 20}, "cache=256", "touch=full")
 			d.AwaitFile("full", "")
@@ -149,8 +156,8 @@ func stall() series {
 		d.goodTurn()
 	}}
 	return series{
-		prepare: func(d *drill) { d.startGateway() },
-		faults: []fault{{"a silent model, and no timeout", report.TurnStalled, report.StatusDegraded, byAbortAndGoodTurn, func(d *drill) {
+		prepare: func(d *drill) { d.startGateway("--stall-after", "20s") },
+		faults: []fault{{"a silent model, and no timeout (20 s allowed)", report.TurnStalled, report.StatusDegraded, byAbortAndGoodTurn, func(d *drill) {
 			d.Model.On("[silent]", model.Silence())
 			session = d.client.NewSession(d.t)
 			d.client.Send(d.t, session, "[silent]")
