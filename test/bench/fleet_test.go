@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -95,7 +96,10 @@ func (g *lightGuest) work(ctx context.Context, reports int, interval time.Durati
 	_ = g.link.Flush(delivering) // what does not arrive is counted as lost
 }
 
-var fleetScale = flag.Float64("fleet-scale", 1, "multiplies the number of guests in the hub's benchmarks")
+var (
+	fleetScale = flag.Float64("fleet-scale", 1, "multiplies the number of guests in the hub's benchmarks")
+	otherHub   = flag.String("hub", "", "measure this clawguest-hub, such as the last release's, where there is one hub")
+)
 
 func scaled(guests int) int { return int(float64(guests) * *fleetScale) }
 
@@ -107,7 +111,9 @@ type deployment struct {
 }
 
 func oneHub(b *testing.B) deployment {
-	hub := sandbox.StartHub(b)
+	hub := sandbox.NewHub(b)
+	hub.Home.Program = cmp.Or(*otherHub, hub.Home.Program)
+	hub.Start()
 	return deployment{hub, []*sandbox.Hub{hub}}
 }
 

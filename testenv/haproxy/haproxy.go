@@ -24,11 +24,14 @@ func Start(t testing.TB, hubs ...string) string {
 	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "deploy", "haproxy.cfg"))
 	testenv.Must(t, err)
 	address := fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
-	var servers string
-	for i, hub := range hubs {
-		servers += fmt.Sprintf("  server hub%d %s\n", i, hub)
-	}
-	config := regexp.MustCompile(`(?m)(^  server .*\n)+`).ReplaceAllLiteralString(string(manual), servers)
+	// The lines of hub1 are the pattern for each hub.
+	config := regexp.MustCompile(`(?m)^  server hub1 .*\n(  server .*\n)*`).ReplaceAllStringFunc(string(manual), func(block string) (lines string) {
+		pattern, _, _ := strings.Cut(block, "\n")
+		for i, hub := range hubs {
+			lines += strings.NewReplacer("hub1", fmt.Sprint("hub", i+1), "127.0.0.1:7071", hub).Replace(pattern) + "\n"
+		}
+		return lines
+	})
 	config = strings.Replace(config, "bind 127.0.0.1:7070", "bind "+address, 1)
 
 	home := testenv.ScratchHome(t)
