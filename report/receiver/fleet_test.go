@@ -34,19 +34,19 @@ func dies(cause catalog.Cause) report.Report {
 	return r
 }
 
-// beat sends c1's heartbeats for a time, with a use of memory that rises by 1 each second.
-func beat(t *testing.T, r *receiver.Receiver, after uint64, length time.Duration) {
+// beat sends the heartbeats of c1, which has made two reports, for a time, with a use of memory that rises by 1 each second.
+func beat(t *testing.T, r *receiver.Receiver, length time.Duration) {
 	t.Helper()
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(5 * time.Second) {
-		delivery := batch(after)
+		delivery := batch(2)
 		delivery.Heartbeat.Memory = &wire.Memory{UsedBytes: time.Now().Unix() % 3600, LimitBytes: 5000}
 		deliver(t, r, "c1", delivery)
 	}
 }
 
-func inspect(t *testing.T, r *receiver.Receiver, id string) receiver.Detail {
+func inspect(t *testing.T, r *receiver.Receiver) receiver.Detail {
 	t.Helper()
-	detail, err := r.Inspect(t.Context(), id)
+	detail, err := r.Inspect(t.Context(), "c1")
 	testenv.Must(t, err)
 	return detail
 }
@@ -100,7 +100,7 @@ func TestAnAcknowledgementCoversOnlyWhatWasSeen(t *testing.T) {
 			return report.Report{Kind: timedOut.Kind, Failure: timedOut.Failure, At: time.Now()}
 		}
 		deliver(t, r, "c1", batch(0, started, ready, failure()))
-		first := inspect(t, r, "c1").FailureKey
+		first := inspect(t, r).FailureKey
 		testenv.Must(t, r.Acknowledge(t.Context(), "c1", first))
 		expectFleet(t, r, trouble, "")
 
@@ -111,7 +111,7 @@ func TestAnAcknowledgementCoversOnlyWhatWasSeen(t *testing.T) {
 		}
 		expectFleet(t, r, trouble, "c1")
 		testenv.Must(t, r.Acknowledge(t.Context(), "c1", ""))
-		if !inspect(t, r, "c1").Acknowledged {
+		if !inspect(t, r).Acknowledged {
 			t.Error("the failure is not acknowledged")
 		}
 
@@ -164,15 +164,15 @@ func TestHistoryKeepsSilencesAndCurvesThroughARestart(t *testing.T) {
 		db := database(t)
 		r := open(t, db, receiver.Options{})
 		deliver(t, r, "c1", batch(0, started, ready))
-		beat(t, r, 2, 10*time.Second)
+		beat(t, r, 10*time.Second)
 		time.Sleep(20 * time.Second)
-		beat(t, r, 2, 20*time.Second)
-		shown := inspect(t, r, "c1").Guest.LastSeen
+		beat(t, r, 20*time.Second)
+		shown := inspect(t, r).Guest.LastSeen
 		r.Close()
 
 		time.Sleep(20 * time.Second)
 		r = open(t, db, receiver.Options{})
-		if detail := inspect(t, r, "c1"); detail.Link != receiver.LinkUnconfirmed || !detail.Guest.LastSeen.Equal(shown) || expectFleet(t, r, receiver.Query{}, "c1").Unconfirmed != 1 {
+		if detail := inspect(t, r); detail.Link != receiver.LinkUnconfirmed || !detail.Guest.LastSeen.Equal(shown) || expectFleet(t, r, receiver.Query{}, "c1").Unconfirmed != 1 {
 			t.Errorf("after a restart the link is %s, and the last contact %s, not %s", detail.Link, detail.Guest.LastSeen, shown)
 		}
 		deliver(t, r, "c1", batch(2, dies(catalog.AgentOOMKilled), ended))

@@ -90,8 +90,8 @@ func TestOverlappingDeliveriesToTwoReplicasAreStoredOnce(t *testing.T) {
 func TestAReplicaKnowsTheGuestsOfAnother(t *testing.T) {
 	withReplicas(t, func(t *testing.T, p *pair) {
 		deliver(t, p.a.Receiver, "c1", batch(0, started, ready))
-		beat(t, p.a.Receiver, 2, time.Minute)
-		if detail := inspect(t, p.b.Receiver, "c1"); detail.Link != receiver.LinkConnected || len(detail.Memory) < 10 || detail.Guest.Memory == nil {
+		beat(t, p.a.Receiver, time.Minute)
+		if detail := inspect(t, p.b.Receiver); detail.Link != receiver.LinkConnected || len(detail.Memory) < 10 || detail.Guest.Memory == nil {
 			t.Errorf("the other replica shows %+v", detail)
 		}
 		command, err := p.b.Issue(t.Context(), "c1", report.ActionStop)
@@ -125,10 +125,10 @@ func TestTroubleAtTheHubBlamesNoGuest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withReplicas(t, func(t *testing.T, p *pair) {
 				deliver(t, p.a.Receiver, "c1", batch(0, started, ready))
-				beat(t, p.a.Receiver, 2, 10*time.Second)
+				beat(t, p.a.Receiver, 10*time.Second)
 				trouble(p)
 				time.Sleep(18 * time.Second)
-				beat(t, p.b.Receiver, 2, 40*time.Second)
+				beat(t, p.b.Receiver, 40*time.Second)
 				p.expect(t, "c1 running")
 				time.Sleep(16 * time.Second)
 				p.expect(t, "c1 running", "c1 offline")

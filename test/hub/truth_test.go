@@ -31,11 +31,11 @@ func agree(t *testing.T, hub *sandbox.Hub, s *sandbox.Sandbox, want sandbox.Cond
 }
 
 // hubWithWebhook returns a function that gives the next event's body.
-func hubWithWebhook(t *testing.T, variables ...string) (hub *sandbox.Hub, next func() string) {
+func hubWithWebhook(t *testing.T) (hub *sandbox.Hub, next func() string) {
 	var answer atomic.Int32
 	answer.Store(http.StatusOK)
 	url, nextCall := listen(t, &answer)
-	return sandbox.StartHub(t, append(variables, "CLAWGUEST_WEBHOOK_URL="+url)...), func() string { return nextCall().body }
+	return sandbox.StartHub(t, "CLAWGUEST_WEBHOOK_URL="+url), func() string { return nextCall().body }
 }
 
 func expectEvent(t *testing.T, body string, texts ...string) {
