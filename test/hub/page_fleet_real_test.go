@@ -25,15 +25,22 @@ type scriptedGuest struct {
 	journal   *journal.Writer
 	link      *uplink.Uplink
 	heartbeat report.Heartbeat
+	// hangUp ends the heartbeats.
+	hangUp func()
 }
 
 func (g *scriptedGuest) Heartbeat() report.Heartbeat { return g.heartbeat }
 
 func (g *scriptedGuest) Execute(context.Context, report.Action) (bool, string) { return false, "" }
 
-func (g *scriptedGuest) add(reports ...report.Report) {
+// add reports. Once its run has ended the guest falls silent, as a real one does by exiting.
+func (g *scriptedGuest) add(t *testing.T, reports ...report.Report) {
 	g.journal.Append(reports...)
 	g.link.Wake()
+	if reports[len(reports)-1].Kind == report.KindRunEnded {
+		testenv.Eventually(t, func() error { return g.link.Flush(t.Context()) })
+		g.hangUp()
+	}
 }
 
 func agentIs(state report.ProcessState) report.Report {
@@ -45,13 +52,18 @@ func startScripted(t *testing.T, hub *sandbox.Hub, id string, run report.Run, he
 	var err error
 	g.link, err = uplink.New(uplink.Options{Source: g.journal, Target: uplink.Target{Address: hub.URL(), ID: id, Token: receiver.Token(sandbox.HubSecret, id)}})
 	testenv.Must(t, err)
-	g.add(append([]report.Report{{Kind: report.KindRunStarted, Run: &run}, agentIs(report.ProcessRunning)}, then...)...)
+	ctx, cancel := context.WithCancel(context.Background())
 	var linked sync.WaitGroup
-	linked.Go(func() { g.link.Run(t.Context(), g) })
-	t.Cleanup(func() {
+	linked.Go(func() { g.link.Run(ctx, g) })
+	g.hangUp = func() {
+		cancel()
 		linked.Wait()
+	}
+	t.Cleanup(func() {
+		g.hangUp()
 		g.journal.Close()
 	})
+	g.add(t, append([]report.Report{{Kind: report.KindRunStarted, Run: &run}, agentIs(report.ProcessRunning)}, then...)...)
 	return g
 }
 
@@ -177,7 +189,7 @@ func acknowledgesAndForgets(b *browser, guests map[string]*scriptedGuest) {
 	b.sees("#selection", "8 selected")
 	b.look("selected")
 	// A row that fails anew is no longer the one that was ticked.
-	guests["review-pr"].add(failed(catalog.TurnRateLimited, 0)...)
+	guests["review-pr"].add(b.t, failed(catalog.TurnRateLimited, 0)...)
 	b.sees("#selection", "7 selected")
 	b.click("#acknowledge")
 	b.sees("#triage", "7 guests acknowledged")
@@ -186,7 +198,7 @@ func acknowledgesAndForgets(b *browser, guests map[string]*scriptedGuest) {
 	b.click("tbody tr:only-child a")
 	b.click("#acknowledge")
 	b.sees(".verdict .state", "acknowledged")
-	guests["review-pr"].add(failed(catalog.AgentKilled, 0)...)
+	guests["review-pr"].add(b.t, failed(catalog.AgentKilled, 0)...)
 	b.sees("#acknowledge", "Acknowledge")
 	b.confirm("#forget")
 	b.sees("#detail", "no guest of this name")
