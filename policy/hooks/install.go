@@ -177,7 +177,9 @@ func (c Change) write() error {
 		c.Content = []byte("{}\n")
 	default:
 		err := os.Remove(path)
-		for dir := filepath.Dir(path); dir != "/etc" && os.Remove(dir) == nil; dir = filepath.Dir(dir) {
+		// Folders that are now empty go too.
+		for dir := filepath.Dir(path); dir != "/etc" && os.Remove(dir) == nil; {
+			dir = filepath.Dir(dir)
 		}
 		return err
 	}

@@ -1,3 +1,5 @@
+//go:build real
+
 package receiver_test
 
 import (

@@ -148,11 +148,24 @@ func TestGeneratedPartsAreCurrent(t *testing.T) {
 	}
 }
 
+// anchors lists the fragments that lead to a page's headings, as GitHub makes them.
+func anchors(page string) (all []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		all = append(all, strings.ReplaceAll(plain, " ", "-"))
+	}
+	return all
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	for path, text := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
+	texts := pages(t)
+	for path, text := range texts {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target, fragment := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path))), link[2]
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which is missing", path, link[1])
+			} else if fragment != "" && !slices.Contains(anchors(texts[target]), fragment) {
+				t.Errorf("%s links to %s#%s, which is no heading", path, link[1], fragment)
 			}
 		}
 	}

@@ -203,7 +203,7 @@ func TestARepeatHandsOverTheHubAndTheToken(t *testing.T) {
 
 func TestChoicesThatStopTheGatewayAreWithheld(t *testing.T) {
 	s := parallel(t)
-	stubOpenClaw(s, `grep -c -e fallbacks\": -e timeoutSeconds\": .openclaw/openclaw.json >>starts; exit 1`)
+	stubOpenClaw(s, `grep -o -e fallbacks\": -e timeoutSeconds\": .openclaw/openclaw.json | wc -l >>starts; exit 1`)
 	s.Do("run", "--fallback", "anthropic/b", "--model-timeout", "90s", "--", "openclaw").Want(1)
 	equal(t, "the choices at each start", s.Read("starts"), "2\n1\n0\n")
 	// They were not the cause, so the next run has them again.

@@ -1,7 +1,6 @@
 package guest_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -153,7 +153,7 @@ func TestABadKeyIsAnErrorAtTheStart(t *testing.T) {
 	s, key := parallel(t), newAgeKey(t)
 	file, err := os.ReadFile(key.file)
 	testenv.Must(t, err)
-	secret := strings.TrimSpace(string(file[bytes.Index(file, []byte("AGE-SECRET")):]))
+	secret := regexp.MustCompile(`AGE-SECRET\S+`).FindString(string(file))
 	for value, complaint := range map[string]string{
 		secret: "secret key", strings.ToLower(secret): "secret key", string(file): "secret key", secret[16:]: "not an age public key",
 		key.public[:40]: "cut short", key.public + "\n" + key.public: "mistyped", "ssh-ed25519 AAAA": "SSH", "": "not an age public key",

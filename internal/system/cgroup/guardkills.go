@@ -7,7 +7,7 @@ import (
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
 
-// GuardKillsFile, in the state folder, counts the kills of the memory guard, which the kernel's
+// GuardKillsFile is in the state folder, and counts the kills of the memory guard, which the kernel's
 // counter does not see. It holds "version 1" and "oom_kill N", a line each, so that one
 // parser reads both. The count rises before the signal is sent, and lasts across runs.
 const GuardKillsFile = "guard-kills"

@@ -44,8 +44,8 @@ func (tr *tracker) feedClosed(now time.Time) {
 
 // recorded handles a record from the plugin.
 func (tr *tracker) recorded(record callfeed.Record, now time.Time) {
-	records := slices.DeleteFunc(tr.calls.records, func(old callfeed.Record) bool { return old.Run == record.Run })
-	if tr.calls.records = append(records, record); len(tr.calls.records) > maxRecords {
+	tr.calls.records = slices.DeleteFunc(tr.calls.records, func(old callfeed.Record) bool { return old.Run == record.Run })
+	if tr.calls.records = append(tr.calls.records, record); len(tr.calls.records) > maxRecords {
 		tr.calls.records = slices.Delete(tr.calls.records, 0, 1)
 	}
 	t := tr.judge.Latest(func(t *turns.Turn) bool {
