@@ -66,6 +66,11 @@ func (j *Judge) closeEarlierTurns(t *Turn) {
 	}
 }
 
+// MayFallBack reports whether a turn's last call timed out, and it has a fallback that it has not tried.
+func (j *Judge) MayFallBack(t *Turn) bool {
+	return t.calls.failure.Cause.Class == report.ModelTimeout && !t.triedFallback && j.Models.hasFallback(t.session.Profile)
+}
+
 func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int) {
 	if cause.Class == report.ModelTimeout {
 		switch {

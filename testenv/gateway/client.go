@@ -37,9 +37,9 @@ type Client struct {
 	events  []Frame
 
 	// listing guards the rest: the latest session list, and when it was asked for.
-	listing  sync.Mutex
-	listed   []sessionRow
-	listedAt time.Time
+	listing             sync.Mutex
+	listed              []sessionRow
+	listedAt, restUntil time.Time
 }
 
 type response struct {
@@ -131,7 +131,7 @@ func (c *Client) Call(method string, params map[string]any, result any) error {
 	c.pending[id] = answer
 	c.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience)
 	defer cancel()
 	if err := wsjson.Write(ctx, c.conn, object{"type": "req", "id": id, "method": method, "params": params}); err != nil {
 		return fmt.Errorf("cannot send %s: %w", method, err)

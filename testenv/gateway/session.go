@@ -35,12 +35,12 @@ func (c *Client) Abort(t testing.TB, session string) {
 // asks, since no event means that on every release.
 func (c *Client) Wait(t testing.TB, session string) {
 	t.Helper()
-	for began := time.Now(); time.Since(began) < startPatience; time.Sleep(time.Second) {
+	for began := time.Now(); time.Since(began) < testenv.Patience; time.Sleep(time.Second) {
 		if slices.Contains(c.sessionsSince(t, began), sessionRow{Key: session}) {
 			return
 		}
 	}
-	t.Fatalf("the turn in %s has not ended after %s", session, startPatience)
+	t.Fatalf("the turn in %s has not ended after %s", session, testenv.Patience)
 }
 
 type sessionRow struct {
@@ -54,11 +54,14 @@ func (c *Client) sessionsSince(t testing.TB, after time.Time) []sessionRow {
 	t.Helper()
 	c.listing.Lock()
 	defer c.listing.Unlock()
-	if c.listedAt.Before(after) || time.Since(c.listedAt) > time.Second {
+	if c.listedAt.Before(after) || time.Now().After(c.restUntil) && time.Since(c.listedAt) > time.Second {
+		time.Sleep(time.Until(c.restUntil))
 		var list struct{ Sessions []sessionRow }
 		askedAt := time.Now()
 		testenv.Must(t, c.Call("sessions.list", object{"limit": 200}, &list))
 		c.listed, c.listedAt = list.Sessions, askedAt
+		// A gateway that is asked without a break gets no work done.
+		c.restUntil = time.Now().Add(min(4*time.Since(askedAt), 10*time.Second))
 	}
 	return c.listed
 }

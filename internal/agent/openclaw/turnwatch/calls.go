@@ -70,6 +70,9 @@ func (tr *tracker) identify(t *turns.Turn, runID string, now time.Time) {
 
 func (tr *tracker) applyRecord(t *turns.Turn, record callfeed.Record, now time.Time) {
 	before := tr.runs[t].calls
+	if record.Failures > 0 && tr.runs[t].firstFailedAt.IsZero() {
+		tr.runs[t].firstFailedAt = now
+	}
 	if tr.runs[t].calls = record; record.Scheduled && !t.Session().Background {
 		tr.runs[t].heartbeat = true
 		tr.judge.Observe(t, now, turns.Dismissed{})

@@ -47,8 +47,8 @@ func (tp tape) reworded() tape {
 }
 
 func TestVerdictsDoNotDependOnOpenClawsWording(t *testing.T) {
-	// These have no answer from a provider, so only OpenClaw's words say what happened.
-	needWords := []string{"dns-failure", "unknown-model"}
+	// Only OpenClaw's words say what happened in these. Without them, a tool that does not exist takes five calls to be a loop.
+	needWords := []string{"dns-failure", "unknown-model", "unknown-tool"}
 	eachGuardedRelease(t, func(t *testing.T, release string) {
 		for _, tp := range loadAll(t, release) {
 			if !slices.Contains(needWords, tp.name) {

@@ -20,10 +20,15 @@ const (
 	// failedCallPause takes its place for a listed turn whose last model call is known to have
 	// failed. It is also the shortest time between its polls.
 	failedCallPause = 200 * time.Millisecond
+	// fallbackGrace takes its place while a fallback is still to come. A busy 2026.5.28 lists the session as idle before it tries one.
+	fallbackGrace = 20 * time.Second
 	// endingPollInterval is the time between polls while the list shows an ending turn as active.
 	endingPollInterval = 2 * time.Second
 	// runningPollInterval is the time between polls for a silent turn, in case its end was missed.
 	runningPollInterval = 30 * time.Second
+	// A list can take 2026.6.35 two seconds, in which its turns stand still. So after a poll the
+	// tracker rests for restFactor times as long as a list takes, up to maxRest.
+	restFactor, maxRest = 4, 20 * time.Second
 	// verdictTimeout is the silence after which an ending turn is judged, whatever the list says.
 	verdictTimeout = time.Minute
 	// minStall is the shortest silence that counts as a stall.
@@ -40,6 +45,9 @@ type poll struct {
 	answered bool
 	// refusals counts the consecutive refused requests.
 	refusals int
+	// took is how long the last list took, and restUntil the earliest time for a turn's next poll.
+	took      time.Duration
+	restUntil time.Time
 }
 
 // working reports whether the gateway can be expected to answer a poll.
@@ -70,7 +78,7 @@ func (tr *tracker) advance(now time.Time) (request bool) {
 		tr.historyTimedOut(now)
 	}
 	tr.judge.Advance(now, tr.timeouts())
-	request = request || slices.ContainsFunc(tr.judge.Turns(), func(t *turns.Turn) bool { return due(tr.pollAt(t)) })
+	request = request || slices.ContainsFunc(tr.judge.Turns(), func(t *turns.Turn) bool { return due(tr.restedPollAt(t)) })
 	if request {
 		tr.poll.due, tr.poll.sentAt = time.Time{}, now
 	}
@@ -81,7 +89,7 @@ func (tr *tracker) advance(now time.Time) (request bool) {
 func (tr *tracker) nextWake() time.Time {
 	next := earlier(earlier(tr.poll.due, tr.catchUp.historyDeadline), tr.judge.NextDeadline(tr.timeouts()))
 	for _, t := range tr.judge.Turns() {
-		next = earlier(earlier(next, tr.pollAt(t)), tr.runs[t].approval.due)
+		next = earlier(earlier(next, tr.restedPollAt(t)), tr.runs[t].approval.due)
 	}
 	return next
 }
@@ -91,14 +99,28 @@ func (tr *tracker) pollAt(t *turns.Turn) time.Time {
 	switch r := tr.runs[t]; {
 	case !tr.poll.working() || !tr.poll.sentAt.IsZero() || !t.Pending():
 		return time.Time{}
+	case t.State() == turns.StateEnding && tr.judge.MayFallBack(t):
+		return later(t.LastActivity().Add(fallbackGrace), r.polledAt.Add(endingPollInterval))
 	case t.State() == turns.StateEnding && r.listable && r.calls.Failures > 0:
 		pause := min(max(r.polledAt.Sub(t.LastActivity())/2, failedCallPause), endingPollInterval)
 		return later(t.LastActivity(), r.polledAt).Add(pause)
+	case t.State() == turns.StateRunning && t.ExpectsEnd() && !t.Replied() && !r.listable && r.polledAt.Before(r.firstFailedAt):
+		// 2026.9.6 may drop the event that says a client sent the turn. One poll tells, so that the verdict can be quick.
+		return r.firstFailedAt
 	case t.State() != turns.StateRunning, r.compacted && t.Recovering():
 		return later(t.LastActivity().Add(quietPeriod), r.polledAt.Add(endingPollInterval))
 	default:
 		return later(t.LastActivity(), r.polledAt).Add(runningPollInterval)
 	}
+}
+
+// restedPollAt is pollAt, put off until the gateway has had its rest.
+func (tr *tracker) restedPollAt(t *turns.Turn) time.Time {
+	at := tr.pollAt(t)
+	if at.IsZero() {
+		return at
+	}
+	return later(at, tr.poll.restUntil)
 }
 
 // listRefused schedules another poll, with exponential backoff.
@@ -112,7 +134,9 @@ func (tr *tracker) listRefused(now time.Time) {
 // listed handles a session list, and finishes the turns that the gateway no longer runs.
 func (tr *tracker) listed(sessions []wsclient.Session, now time.Time) {
 	sentAt, first := tr.poll.sentAt, !tr.poll.answered
-	tr.poll = poll{answered: true}
+	// One slow answer may only mean that the gateway was busy, so the quicker of the last two counts.
+	took := now.Sub(sentAt)
+	tr.poll = poll{answered: true, took: took, restUntil: now.Add(min(restFactor*min(took, tr.poll.took), maxRest))}
 	if first {
 		tr.startCatchUp(sessions, sentAt, now)
 	}

@@ -236,7 +236,8 @@ func TestALostEndStillGetsItsVerdict(t *testing.T) {
 			tp.cues = slices.DeleteFunc(tp.cues, func(c cue) bool {
 				return c.event.Name == wsclient.Chat || c.event.Phase == "end" || c.event.Phase == "error" || c.event.Phase == "fallback_step"
 			})
-			expectScenario(t, release, name, tp.said(replay(limits{}, tp)))
+			// 2026.9.6 retries for so long that a stall would come first.
+			expectScenario(t, release, name, tp.said(replay(limits{stallAfter: time.Hour}, tp)))
 		}
 	})
 }

@@ -42,6 +42,8 @@ type run struct {
 	// listable says that the session list shows the turn while it runs: a client sent
 	// it, or it has been listed as active.
 	listable bool
+	// firstFailedAt is when a model call of the turn first failed, or zero.
+	firstFailedAt time.Time
 	// heartbeat says that OpenClaw began the run by itself in a session that people use, and ended that it has said the run is over.
 	heartbeat, ended bool
 	// digest is the plugin's number for the run. Until that is known, a turn that was found
