@@ -25,7 +25,7 @@ type sealedAttempts struct {
 	seq       uint64
 	failures  int
 	restUntil time.Time
-	// unwanted means that the hub on this link keeps none, as one of the first release does not.
+	// unwanted means that the hub is of the first release, which keeps none. Its receipts have no SnapshotSeq.
 	unwanted bool
 }
 
@@ -57,7 +57,9 @@ func (u *Uplink) noteSealed(receipt *protocol.Receipt) {
 	case receipt.SealedSeq == attempts.seq:
 		u.options.Sealed.SetSealedAcked(u.sender.hub.Address, attempts.seq)
 	case receipt.RetryAfterMS == 0 && receipt.Acked >= attempts.seq:
-		attempts.unwanted = true
+		if attempts.unwanted = receipt.SnapshotSeq == nil; !attempts.unwanted {
+			attempts.restUntil = time.Now().Add(sealedRest)
+		}
 		log.Print("the hub did not take the sealed post-mortem, and may be of an older release")
 	}
 }

@@ -246,6 +246,8 @@ func (u *Uplink) exchange(ctx context.Context, delivery protocol.Delivery) (*pro
 func (u *Uplink) moveCursor(receipt *protocol.Receipt) {
 	s := &u.sender
 	s.snapshotSeq = receipt.SnapshotSeq
+	// Over HTTP a hub can be upgraded between two heartbeats, with no break in the link.
+	s.sealed.unwanted = s.sealed.unwanted && receipt.SnapshotSeq == nil
 	if receipt.RetryAfterMS > 0 {
 		s.holdUntil = time.Now().Add(time.Duration(min(receipt.RetryAfterMS, maxHoldMS)) * time.Millisecond)
 	}
