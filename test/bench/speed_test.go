@@ -62,16 +62,19 @@ func BenchmarkKillNoticed(b *testing.B) {
 }
 
 func BenchmarkDeathToReceiver(b *testing.B) {
-	hub, figures := sandbox.StartHub(b), map[string]float64{}
-	for _, scheme := range []string{"grpc", "http"} {
+	hub, replicas, figures := sandbox.StartHub(b), twoReplicas(b).hubs, map[string]float64{}
+	for name, path := range map[string]struct {
+		scheme     string
+		told, read *sandbox.Hub
+	}{"grpc": {"grpc", hub, hub}, "http": {"http", hub, hub}, "other-replica": {"grpc", replicas[0], replicas[1]}} {
 		var times []time.Duration
 		for i := range 21 {
-			s, id := sandbox.New(b), fmt.Sprint(scheme, i)
-			hub.Enrol(s, scheme, id)
+			s, id := sandbox.New(b), fmt.Sprint(name, i)
+			path.told.Enrol(s, path.scheme, id)
 			s.Start("run", "--", "sh", "-c", holder)
-			times = append(times, timeKill(s, func() bool { return sandbox.Has(report.Killed)(hub.Guest(b, id)) }))
+			times = append(times, timeKill(s, func() bool { return sandbox.Has(report.Killed)(path.read.Guest(b, id)) }))
 		}
-		figures[scheme+"-ms"], figures[scheme+"-worst-ms"] = quantile(times, 0.5), quantile(times, 1)
+		figures[name+"-ms"], figures[name+"-worst-ms"] = quantile(times, 0.5), quantile(times, 1)
 	}
 	show(b, figures)
 }

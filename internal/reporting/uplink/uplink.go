@@ -237,7 +237,7 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 			lastBeat = now
 		}
 		if result.sent || beat {
-			nextBeat = now.Add(interval)
+			nextBeat = coalesce(now.Add(interval), interval/beatSlots)
 		}
 		pause := time.Until(nextBeat)
 		if result.pending {
@@ -257,6 +257,13 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 		}
 	}
 }
+
+// beatSlots is how many moments of each interval heartbeats are sent at.
+const beatSlots = 50
+
+// coalesce moves t to the nearest multiple of step on the wall clock, and keeps its monotonic reading.
+// Guests whose clocks agree then beat in groups, and a hub wakes once for each group.
+func coalesce(t time.Time, step time.Duration) time.Time { return t.Add(t.Round(step).Sub(t.Round(0))) }
 
 // running gives Run's context while Run is at work, and otherwise nil.
 func (u *Uplink) running() context.Context {

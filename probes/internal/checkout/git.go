@@ -51,13 +51,26 @@ type gitReader struct {
 }
 
 func (r *gitReader) read(ctx context.Context) (facts Facts) {
-	if facts.head, facts.refusal = r.open(ctx); facts.refusal != Healthy {
+	// The config is read meanwhile by a reader of its own, whose failure matters only in a checkout.
+	configReader := &gitReader{Git: r.Git, layout: r.layout, env: r.env}
+	var settings config
+	var configuring sync.WaitGroup
+	configuring.Go(func() { settings = configReader.readConfig(ctx) })
+	facts.head, facts.refusal = r.open(ctx)
+	if configuring.Wait(); facts.refusal != Healthy {
+		return facts
+	}
+	if configReader.err != nil {
+		r.once.Do(func() { r.err = configReader.err })
 		return facts
 	}
 	// Reading the index and walking the objects are the two steps that grow with the repository.
 	var indexing sync.WaitGroup
-	indexing.Go(func() { facts.index, facts.AbsentSubmodules = r.readIndex(ctx) })
-	settings := r.readConfig(ctx)
+	sha1 := facts.head.sha1
+	indexing.Go(func() {
+		facts.index, facts.AbsentSubmodules = r.readIndex(ctx)
+		facts.index.corrupt = facts.index.corrupt || sha1 && indexTruncated(r.own("index"))
+	})
 	facts.origins = settings.origins()
 	if !facts.head.resolved {
 		facts.head, facts.hasPacks = r.readUnborn(ctx, settings), r.hasPacks()
@@ -65,7 +78,6 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 		facts.objectsMissing = r.lacksObjects(ctx)
 	}
 	indexing.Wait()
-	facts.index.corrupt = facts.index.corrupt || facts.head.sha1 && indexTruncated(r.own("index"))
 	facts.Lock = r.lock()
 	return facts
 }
@@ -121,7 +133,7 @@ func (r *gitReader) readConfig(ctx context.Context) (settings config) {
 		key, value, _ := strings.Cut(string(record), "\n")
 		settings = append(settings, newSetting(key, value))
 	}}, "config", "-z", "--get-regexp", `^(remote\..*\.(url|promisor)|url\..*\.insteadof|branch\..*\.merge|extensions\.partialclone)$`)
-	if code == exitFatal { // The config could be read a moment ago.
+	if code == exitFatal {
 		r.failOnCode("config", code)
 	}
 	return settings
