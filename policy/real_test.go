@@ -170,7 +170,7 @@ func (l *live) testLoadedOverwrite(t *testing.T, original string) {
 }
 
 // With other plugin keys beside ours, the older releases restart at both the overwrite and the repair.
-func TestRealOverwriteThatRestartsTheGateway(t *testing.T) {
+func TestCompatOverwriteThatRestartsTheGateway(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		l := newLive(t, release)
 		l.home.Set(t, "plugins.entries.canvas.enabled", false)

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 reports=$(mktemp -d)
 trap 'rm -rf "$reports"' EXIT
 status=0
-CGO_ENABLED=1 GORACE="log_path=$reports/race atexit_sleep_ms=0" go test -race -count=1 -timeout 20m -tags grpcnotrace "$@" || status=$?
+CGO_ENABLED=1 GORACE="log_path=$reports/race atexit_sleep_ms=0" go test -race -short -count=1 -timeout 20m -tags grpcnotrace "$@" || status=$?
 for report in "$reports"/race.*; do
 	[ -e "$report" ] || continue
 	cat "$report"

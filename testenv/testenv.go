@@ -40,7 +40,7 @@ func NeedRoot(t testing.TB, why string) {
 
 // Patience is how long [Eventually] waits. It guards against a hang, and is no
 // statement about speed, so it is long enough for a loaded machine.
-const Patience = 2 * time.Minute
+const Patience = 5 * time.Minute
 
 // Eventually calls check until it returns nil, and fails the test with its last
 // error if that does not happen.

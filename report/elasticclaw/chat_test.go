@@ -80,7 +80,7 @@ func TestAHealthyLifeHasNoLines(t *testing.T) {
 		}
 		r.setStatus("deleted")
 		r.send(process(report.Agent, report.ProcessStopped, 1))
-		r.pass(time.Hour)
+		r.pass(pastEveryLimit)
 		r.expect(clawhub.Notice)
 		r.expectRecord("")
 	})
@@ -114,7 +114,7 @@ func TestAReplacementThatDoesNotComeUpIsToldOf(t *testing.T) {
 				})
 				r.pass(time.Minute)
 				r.restartHub()
-				r.pass(time.Hour)
+				r.pass(pastEveryLimit)
 				r.expect(clawhub.Notice, "gets a new one", "No new sandbox came up. The hub could not restore its checkpoint.")
 				if strings.Contains(r.Chat(clawhub.Notice)[1], "TASK-TEXT") {
 					r.t.Error("the chat quotes a command's output")

@@ -128,6 +128,9 @@ func (g *guest) send(reports ...report.Report) {
 	synctest.Wait()
 }
 
+// pastEveryLimit is longer than anything that the adapter waits for in a living claw.
+const pastEveryLimit = 15 * time.Minute
+
 // pass lets time go by, with heartbeats from the guests that are not silent.
 func (r *rig) pass(d time.Duration) {
 	for ; d > 0; d -= 5 * time.Second {

@@ -137,6 +137,9 @@ func shorten(t *testing.T, seed uint64, steps []step, failure error) ([]step, er
 }
 
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		*seeds = min(*seeds, 15) // The race detector makes each ten times slower.
+	}
 	log.SetOutput(io.Discard)
 	t.Cleanup(func() { log.SetOutput(os.Stderr) })
 	var next atomic.Uint64

@@ -3,6 +3,7 @@ package drill_test
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,7 +19,7 @@ import (
 
 // lanes run side by side, since much of the drill is waiting.
 func lanes() [][]series {
-	return [][]series{append(append([]series{stall()}, apart()...), streams()...), {turns()}, {deaths()}}
+	return [][]series{slices.Concat(streams(), apart(), []series{stall()}), {turns()}, {deaths()}}
 }
 
 func alone(name string, want report.Class, status report.Status, clearing clearing, inject func(*drill)) series {
@@ -180,7 +181,7 @@ func turns() series {
 		},
 		faults: []fault{
 			{"a slow start", "", report.StatusRunning, lookAlike, func(d *drill) {
-				d.Start("run", "--repo", "acme/api", "--oom-quiet", "10s", "--start-timeout", "4m", "--openclaw", "--", "sh", "-c", "sleep 20; exec openclaw gateway run")
+				d.Start("run", "--repo", "acme/api", "--oom-quiet", "10s", "--openclaw", "--", "sh", "-c", "sleep 20; exec openclaw gateway run")
 				d.awaitAgent()
 				d.client = d.Home.Connect(d.t)
 			}},

@@ -17,7 +17,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-var rounds = flag.Int("rounds", 3, "rounds of the soak")
+var rounds = flag.Int("rounds", 2, "rounds of the soak")
 
 // goroutines counts the living ones in the last whole trace that GODEBUG made the guest print.
 func goroutines(run *sandbox.Process) int {

@@ -11,7 +11,7 @@ import (
 )
 
 // From 2026.7.1 on, a new gateway downloads the plugins that its models need, or exits.
-func TestRealNoFallbackStopsAStart(t *testing.T) {
+func TestCompatNoFallbackStopsAStart(t *testing.T) {
 	gateway.EachPinnedRelease(t, func(t *testing.T, release gateway.Release) {
 		start := func(t *testing.T, fallback string) *sandbox.Claw {
 			s := sandbox.WithOpenClaw(t, release)

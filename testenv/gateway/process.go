@@ -13,9 +13,6 @@ import (
 	"github.com/clawguest/clawguest/testenv"
 )
 
-// startPatience guards against a hang. A start takes many times longer on a loaded machine.
-const startPatience = 5 * time.Minute
-
 // Process is a gateway that runs without clawguest.
 type Process struct {
 	PID int
@@ -80,7 +77,7 @@ func (h *Home) WaitReady(t testing.TB) {
 
 func (h *Home) awaitReady(ended <-chan struct{}) error {
 	client := http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	deadline := time.After(startPatience)
+	deadline := time.After(testenv.Patience)
 	for {
 		if response, err := client.Get(fmt.Sprintf("http://127.0.0.1:%d/readyz", h.Port)); err == nil {
 			_ = response.Body.Close()
@@ -92,7 +89,7 @@ func (h *Home) awaitReady(ended <-chan struct{}) error {
 		case <-ended:
 			return errors.New("the gateway ended before it was ready")
 		case <-deadline:
-			return fmt.Errorf("the gateway is not ready after %s", startPatience)
+			return fmt.Errorf("the gateway is not ready after %s", testenv.Patience)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/model"
 )
@@ -26,7 +27,9 @@ func WithOpenClaw(t testing.TB, release gateway.Release) *Claw {
 // Around makes a sandbox of a home that is set up already.
 func Around(t testing.TB, home *gateway.Home, server *model.Server) *Claw {
 	t.Helper()
-	return &Claw{Sandbox: at(t, home.Dir, home.Environ()), Home: home, Model: server}
+	// A start takes minutes on a machine that is starting several gateways.
+	environ := append(home.Environ(), "CLAWGUEST_START_TIMEOUT="+testenv.Patience.String())
+	return &Claw{Sandbox: at(t, home.Dir, environ), Home: home, Model: server}
 }
 
 // RunGateway starts `clawguest run` with those flags on `openclaw gateway run`.

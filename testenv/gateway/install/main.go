@@ -14,7 +14,7 @@ func main() {
 	versions := os.Args[1:]
 	switch {
 	case len(versions) == 0:
-		versions = gateway.Versions(gateway.Pinned()...)
+		versions = gateway.Versions()
 	case versions[0] == "compat":
 		versions = gateway.Versions(gateway.Compat()...)
 	}
