@@ -193,7 +193,7 @@ func TestCompatOverwriteThatRestartsTheGateway(t *testing.T) {
 	})
 }
 
-func TestRealNoteWithoutThePlugin(t *testing.T) {
+func TestCompatNoteWithoutThePlugin(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		l := newLive(t, release)
 		l.home.Set(t, "plugins.deny", []string{pluginID})

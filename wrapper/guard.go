@@ -34,6 +34,8 @@ const (
 	reactionTime = 80 * time.Millisecond
 	// rateMemory is how long a burst of growth is remembered, since allocation comes in fits and starts.
 	rateMemory = 250 * time.Millisecond
+	// lagMemory is how long a late look is remembered, and maxLag the most that one counts for.
+	lagMemory, maxLag = 10 * time.Second, 500 * time.Millisecond
 	// countTimeout bounds the wait for the file that counts kills, which may be on a slow disk.
 	countTimeout = 100 * time.Millisecond
 )
@@ -49,6 +51,10 @@ type trend struct {
 	rate float64
 	// mostRoom is the greatest headroom since the guard last acted.
 	mostRoom int64
+	// lag is how late the guard's looks have recently come, as on a slow or throttled processor.
+	lag time.Duration
+	// due is when the next look should come, or zero.
+	due time.Time
 }
 
 func (t *trend) add(now time.Time, used int64) {
@@ -56,6 +62,10 @@ func (t *trend) add(now time.Time, used int64) {
 		fading := t.rate * float64(rateMemory) / float64(rateMemory+elapsed)
 		// The kernel counts in batches, so two readings close together overstate the rate.
 		t.rate = max(fading, float64(used-t.used)/max(elapsed, urgentLook).Seconds())
+		t.lag = time.Duration(float64(t.lag) * float64(lagMemory) / float64(lagMemory+elapsed))
+	}
+	if !t.due.IsZero() {
+		t.lag = min(max(t.lag, now.Sub(t.due)), maxLag)
 	}
 	t.used, t.at = used, now
 	t.mostRoom = max(t.mostRoom, t.room())
@@ -69,7 +79,7 @@ func (t *trend) within(d time.Duration) int64 { return int64(t.rate * d.Seconds(
 // margin is the headroom at which to act: little for slow growth, and never so much that a large healthy job is ended.
 func (t *trend) margin() int64 {
 	least := min(max(t.limit/64, 4<<20), 64<<20)
-	return min(least+t.within(reactionTime), t.limit*8/100)
+	return min(least+t.within(reactionTime+2*t.lag), t.limit*8/100)
 }
 
 // short reports whether it is time to steer the kernel.
@@ -132,7 +142,8 @@ func (g *guard) look() time.Duration {
 	if agent := g.agent.Load(); agent != nil && (critical || risen || g.short() && time.Since(g.steeredAt) > longInterval) {
 		g.act(agent, critical, risen)
 	}
-	return max(urgentLook, g.nextLook(g.mayKill)-time.Since(g.at))
+	g.due = g.at.Add(g.nextLook(g.mayKill))
+	return max(urgentLook, time.Until(g.due))
 }
 
 func (g *guard) act(agent *child, critical, risen bool) {

@@ -47,6 +47,19 @@ func TestTheGuardActsInTimeAndNoSooner(t *testing.T) {
 	}
 }
 
+func TestAGuardWhoseLooksComeLateActsSooner(t *testing.T) {
+	marginAfter := func(late time.Duration) int64 {
+		tr, now := trend{limit: 1 << 30}, time.Unix(1, 0)
+		tr.add(now, 0)
+		tr.due = now.Add(time.Second - late)
+		tr.add(now.Add(time.Second), 100*mebibyte)
+		return tr.margin() / mebibyte
+	}
+	if punctual, late, frozen := marginAfter(0), marginAfter(100*time.Millisecond), marginAfter(time.Second); punctual != 24 || late != 44 || frozen != 81 {
+		t.Errorf("the margins are %d, %d and %d MiB, want 24, 44 and 8%% of the limit", punctual, late, frozen)
+	}
+}
+
 // parseCensus reads processes in the form "PID PARENT GROUP THEN>NOW [ROLE]", with sizes in MiB.
 // Process 1 is the agent's own, and parent 0 is the guest.
 func parseCensus(t *testing.T, lines string, unseen int64) (census, sizes) {

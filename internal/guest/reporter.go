@@ -1,10 +1,12 @@
 package guest
 
 import (
+	"log"
 	"sync/atomic"
 
 	"github.com/clawguest/clawguest/internal/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/proc"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -31,6 +33,9 @@ func (r *reporter) report(noticed report.Report) {
 	}
 	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
 		r.console.Release(0)
+		if err := proc.UnmapProgram(); err != nil {
+			log.Printf("cannot release the pages of start-up: %v", err)
+		}
 	}
 }
 

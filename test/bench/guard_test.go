@@ -23,6 +23,7 @@ import (
 var (
 	guardRounds = flag.Int("guard-rounds", 50, "how often the memory guard's benchmarks try each case")
 	guardLimit  = flag.Int("guard-limit", 512, "the memory limit, in MiB, of the memory guard's benchmarks")
+	vmBench     = flag.String("vm-bench", "^BenchmarkGuard", "which of them to run in the VM, where all take half an hour")
 )
 
 // guardModes are the guard where it ends commands, and no guard. The VM has the group kill on, so auto suffices there.
@@ -144,6 +145,6 @@ func BenchmarkGuardCPU(b *testing.B) {
 
 // BenchmarkVMWithGroupKill repeats the memory guard's benchmarks on cgroup v2, with memory.oom.group set.
 func BenchmarkVMWithGroupKill(b *testing.B) {
-	vm.Benchmark(b, "test/bench", "^BenchmarkGuard", vm.Binary(b, "cmd/clawguest"), sandbox.Victim(b))
+	vm.Benchmark(b, "test/bench", *vmBench, vm.Binary(b, "cmd/clawguest"), sandbox.Victim(b))
 	show(b, nil)
 }
