@@ -97,6 +97,11 @@ func (k *tracker) readDelta(start []byte) bool {
 		}
 		return true
 	}
+	// One of these comes with each piece of the model's reasoning.
+	if k.format == formatClaude && bytes.HasPrefix(start, []byte(`{"type":"system","subtype":"thinking_tokens"`)) {
+		t.progressed = true
+		return true
+	}
 	rest, found := bytes.CutPrefix(start, []byte(`{"method":"item/`))
 	if end := bytes.IndexByte(rest, '"'); found && k.format == formatAppServer && end > 0 && bytes.HasSuffix(rest[:end], []byte("elta")) {
 		t.progressed = true
