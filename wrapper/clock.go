@@ -122,11 +122,3 @@ func closed(c <-chan struct{}) bool {
 		return false
 	}
 }
-
-// nudge sends on a channel of capacity 1, unless a value waits there already.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

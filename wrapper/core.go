@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // The core is the real agent beneath a wrapper or a launcher. This file finds it, and decides
@@ -55,7 +56,7 @@ func (s *Supervisor) findCores(agent proc.ID, tree proc.Table) proc.Table {
 }
 
 // lookForCore has the agent's core looked for soon.
-func (s *Supervisor) lookForCore() { nudge(s.coreLooks) }
+func (s *Supervisor) lookForCore() { sleep.Nudge(s.coreLooks) }
 
 // CorePID is the pid of the agent's latest core, or 0 if it has had none.
 func (s *Supervisor) CorePID() int {

@@ -15,6 +15,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -92,7 +93,7 @@ func (a *scripted) write(name, content string) {
 // beginTurn opens a turn, and waits until the supervisor follows a core other than that one.
 func (a *scripted) beginTurn(last int) (core int) {
 	a.write("turn", "")
-	nudge(a.turnBegan)
+	sleep.Nudge(a.turnBegan)
 	testenv.Eventually(a.t, func() error {
 		text, _ := os.ReadFile(filepath.Join(a.dir, "pid"))
 		if core = a.supervisor.CorePID(); core == last || fmt.Sprintln(core) != string(text) {

@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -130,7 +131,7 @@ func (g *guard) look() time.Duration {
 	}
 	before := g.used
 	if g.add(time.Now(), g.meter.Used()); max(g.used-before, before-g.used) > 1<<20 {
-		nudge(g.oomKills.risen)
+		sleep.Nudge(g.oomKills.risen)
 	}
 	if g.OnMemory != nil {
 		g.OnMemory(cgroup.Memory{Limit: g.limit, Used: g.used})

@@ -58,13 +58,13 @@ func newOOMCounter(group *cgroup.Group) *oomCounter {
 
 // watch signals risen whenever the kernel's counter may have, until ctx ends.
 func (c *oomCounter) watch(ctx context.Context) {
-	err := c.group.WatchOOM(ctx, func() { nudge(c.risen) })
+	err := c.group.WatchOOM(ctx, func() { sleep.Nudge(c.risen) })
 	if err == nil || ctx.Err() != nil {
 		return
 	}
 	log.Printf("cannot get OOM events, so the counter is polled: %v", err)
 	for sleep.For(ctx, oomPoll) && !c.guarded.Load() {
-		nudge(c.risen)
+		sleep.Nudge(c.risen)
 	}
 }
 
@@ -74,7 +74,7 @@ func (c *oomCounter) guardKill(used int64, kill func()) {
 	defer c.mu.Unlock()
 	kill()
 	c.byGuard, c.guardUsed = c.byGuard+1, used
-	nudge(c.risen)
+	sleep.Nudge(c.risen)
 }
 
 // count reads the kernel's counter afresh, because the watch may fire after the victim has been reaped.
@@ -137,7 +137,7 @@ func (c *oomCounter) reportToolKills(kills killCount, emit func(report.Report)) 
 	default:
 		emit(catalog.HealthToolOOM.Raise(facts))
 	}
-	nudge(c.toolKilled)
+	sleep.Nudge(c.toolKilled)
 }
 
 // watchOOMKills reports the kills that the agent survives.

@@ -101,7 +101,7 @@ func (s *Supervisor) pollGauges(ctx context.Context, readings <-chan cgroup.Memo
 		if s.OnMemory != nil {
 			s.OnMemory(memory)
 		}
-		nudge(s.oomKills.risen) // for when the counter cannot be watched, or the file that was has gone
+		sleep.Nudge(s.oomKills.risen) // for when the counter cannot be watched, or the file that was has gone
 		agent := s.agent.Load()
 		if agent == nil {
 			continue

@@ -166,7 +166,7 @@ func (s *Supervisor) RequestRestart() (accepted bool, message string) {
 	case s.agent.Load() != nil && !s.Agent.MayRestart():
 		return false, string(catalog.ProcessRestartRefused)
 	}
-	nudge(s.restartRequests)
+	sleep.Nudge(s.restartRequests)
 	return true, string(catalog.GuestRestarting)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/agent/command"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/wrapper"
@@ -90,7 +91,7 @@ func (a *Agent) IsCore(argv []string) bool {
 	defer a.mu.Unlock()
 	if a.core.name == "" {
 		a.core = core
-		nudge(a.changed)
+		sleep.Nudge(a.changed)
 	}
 	return true
 }
@@ -118,11 +119,4 @@ func (a *Agent) Retry(ctx context.Context) (done bool, message string) {
 		return false, string(catalog.StreamNoRetry)
 	}
 	return a.Agent.Retry(ctx)
-}
-
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/report"
 )
@@ -56,10 +57,10 @@ func (a *Agent) read(p []byte, read func(*tracker, []byte, time.Time)) {
 	turnCount := a.tracker.turnCount
 	read(a.tracker, p, time.Now())
 	if a.updateShape(); a.tracker.format != 0 {
-		nudge(a.changed)
+		sleep.Nudge(a.changed)
 	}
 	if a.tracker.turnCount != turnCount {
-		nudge(a.turnBegan)
+		sleep.Nudge(a.turnBegan)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -219,7 +220,7 @@ func (u *Uplink) exchange(ctx context.Context, delivery protocol.Delivery) (*pro
 	if s.link == nil && u.options.Exchange != nil {
 		s.link = directLink(u.options.Exchange)
 	} else if s.link == nil {
-		s.link = s.hub.open(u.options.Delays, func() { notify(u.beatNow) })
+		s.link = s.hub.open(u.options.Delays, func() { sleep.Nudge(u.beatNow) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
 	defer cancel()

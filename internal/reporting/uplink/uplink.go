@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -160,7 +161,7 @@ func (u *Uplink) Retarget(target Target) (changed bool, err error) {
 	u.hub = hub
 	u.interrupt()
 	u.stale, u.interrupt = context.WithCancel(context.Background())
-	notify(u.beatNow)
+	sleep.Nudge(u.beatNow)
 	return true, nil
 }
 
@@ -178,17 +179,10 @@ func (u *Uplink) current() (endpoint, context.Context) {
 }
 
 // Wake tells Run that the source has grown. It never blocks.
-func (u *Uplink) Wake() { notify(u.grown) }
+func (u *Uplink) Wake() { sleep.Nudge(u.grown) }
 
 // Beat asks Run for a heartbeat soon, since what it carries has changed. It never blocks.
-func (u *Uplink) Beat() { notify(u.earlyBeat) }
-
-func notify(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (u *Uplink) Beat() { sleep.Nudge(u.earlyBeat) }
 
 // Run sends reports and heartbeats and takes commands until ctx ends, whatever the
 // hub does. Call it once, after the run's start is in the source, and call

@@ -14,3 +14,11 @@ func For(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Nudge wakes whoever waits on c, which has room for one signal. It never blocks, so nudges that come together count once.
+func Nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
