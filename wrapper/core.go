@@ -78,8 +78,9 @@ type coreFollower struct {
 	// current is the core being followed, or nil. unfollow frees what that takes.
 	current  *child
 	unfollow context.CancelFunc
-	// seen holds every core of the last look.
-	seen proc.Table
+	// seen holds every core of the last look, which ended at lookedAt.
+	seen     proc.Table
+	lookedAt time.Time
 }
 
 // followCore keeps agent.core up to date until ctx ends. It returns a channel that is closed if the end of a core is the agent's death.
@@ -115,7 +116,10 @@ func (f *coreFollower) run(ctx context.Context) (died bool) {
 			interval = 2 * min(interval, lastCoreLook)
 		case <-f.coreLooks:
 		case <-f.turnBegan:
-			interval, f.turnBeganAt = firstCoreLook, time.Now()
+			// A look reads the whole process table, so turns in quick succession share one.
+			if interval, f.turnBeganAt = firstCoreLook, time.Now(); f.turnBeganAt.Sub(f.lookedAt) < 8*firstCoreLook {
+				continue
+			}
 		}
 		// A core on its way out is waited for, so that no successor hides its end.
 		if f.current != nil && !isHealthy(f.processes, f.current.ID) {
@@ -143,7 +147,7 @@ func (f *coreFollower) look(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	if f.seen = f.findCores(f.root.ID, f.processes.tree(f.root)); len(f.seen) == 0 {
+	if f.seen, f.lookedAt = f.findCores(f.root.ID, f.processes.tree(f.root)), time.Now(); len(f.seen) == 0 {
 		return
 	}
 	newest := f.seen[len(f.seen)-1]

@@ -127,7 +127,7 @@ func (g *guard) configure(limit int64) {
 // look reads the use of memory, acts if need be, and returns the time until the next look.
 func (g *guard) look() time.Duration {
 	if g.limit == 0 {
-		return longInterval
+		return slowInterval
 	}
 	before := g.used
 	if g.add(time.Now(), g.meter.Used()); max(g.used-before, before-g.used) > 1<<20 {

@@ -15,13 +15,37 @@ import (
 // This file paces the readings of what the agent needs in order to work. needs.go judges them.
 
 const (
-	// The gauges share the memory guard's timer, since waking is most of an idle guest's cost.
-	// They are read more often only while memoryTight of the limit is in use.
+	// The gauges are read at shortInterval while memoryTight of the limit is in use, and otherwise at longInterval.
 	memoryTight                 = 0.6
 	shortInterval, longInterval = time.Second, 3 * time.Second
-	// slowInterval is for the gauges that cost more to read.
-	slowInterval = 10 * time.Second
+	// slowInterval is for the gauges that cost more to read, and for all once the use of memory has been still for restAfter.
+	slowInterval, restAfter = 10 * time.Second, 20 * time.Second
+	// The use is still while it stays within a share of itself, or within minMove.
+	moveShare, minMove = 16, 8 << 20
 )
+
+// gaugePace says how often to read the gauges. Waking is most of an idle guest's cost, and a sandbox
+// whose memory is still is not running out of anything fast.
+type gaugePace struct {
+	// level is the use of memory at movedAt, when it last moved.
+	level   int64
+	movedAt time.Time
+}
+
+// interval takes a reading of memory, and returns the time to leave between readings of the gauges.
+func (p *gaugePace) interval(now time.Time, memory cgroup.Memory) time.Duration {
+	if moved := max(memory.Used-p.level, p.level-memory.Used); p.movedAt.IsZero() || moved > max(p.level/moveShare, minMove) {
+		p.level, p.movedAt = memory.Used, now
+	}
+	switch {
+	case reaches(memory.Used, memory.Limit, memoryTight):
+		return shortInterval
+	case now.Sub(p.movedAt) < restAfter:
+		return longInterval
+	default:
+		return slowInterval
+	}
+}
 
 // gauge turns readings of one resource into a failure and a recovery.
 type gauge struct {
@@ -67,15 +91,18 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 		pacer = sleep.NewPacer(ctx)
 		go s.Cgroup.WatchUsage(ctx, usageAlarms, pacer.Wake)
 	}
-	due := time.Now().Add(shortInterval)
-	for wait := urgentLook; pacer.For(ctx, min(wait, time.Until(due))); {
-		// The gauges are read a little early rather than by a wake-up of their own.
-		if wait = g.look(); time.Until(due) < min(wait, shortInterval)/2 {
+	var pace gaugePace
+	readAt, interval := time.Now(), shortInterval
+	for wait := urgentLook; pacer.For(ctx, min(wait, interval-time.Since(readAt))); {
+		if wait = g.look(); g.limit > 0 {
+			interval = min(interval, pace.interval(g.at, cgroup.Memory{Limit: g.limit, Used: g.used}))
+		}
+		// The gauges share the guard's timer, and are read a little early rather than by a wake-up of their own.
+		if interval-time.Since(readAt) < min(wait, interval/5) {
 			memory := g.meter.Refresh()
 			g.configure(memory.Limit)
-			if due = time.Now().Add(longInterval); memory.Limit > 0 && float64(memory.Used) > memoryTight*float64(memory.Limit) {
-				due = time.Now().Add(shortInterval)
-			}
+			readAt = time.Now()
+			interval = pace.interval(readAt, memory)
 			select {
 			case readings <- memory:
 			default:
@@ -112,7 +139,7 @@ func (s *Supervisor) pollGauges(ctx context.Context, readings <-chan cgroup.Memo
 		if time.Now().Before(slowDue) {
 			continue
 		}
-		slowDue = time.Now().Add(slowInterval)
+		slowDue = time.Now().Add(slowInterval * 3 / 4) // the next reading may come early
 		// These are polled in the background, one poll at a time, since a dead mount blocks for ever.
 		if !closed(slowPolled) {
 			log.Print("cannot measure the disks: the last measurement has not returned")

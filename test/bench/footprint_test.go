@@ -70,7 +70,8 @@ func BenchmarkMemoryAndIdleCPU(b *testing.B) {
 }
 
 func memoryAndIdleCPU(b *testing.B, flags ...string) {
-	const turns, idle = 20, time.Minute
+	// Go collects garbage every two minutes, even when idle.
+	const turns, idle = 20, 2 * time.Minute
 	hub, s := sandbox.StartHub(b), sandbox.WithOpenClaw(b, gateway.Find(b, gateway.Versions()[0]))
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	s.Checkout("acme/api")

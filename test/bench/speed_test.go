@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
@@ -23,17 +24,23 @@ import (
 // holder is an agent with a descendant that keeps its stdout open.
 const holder = "sleep 1000 & echo $$ >pid; exec sleep 1000\n"
 
-// timeKill kills the holder, and returns how long it is until noticed says so.
-func timeKill(s *sandbox.Sandbox, noticed func() bool) time.Duration {
-	agent, err := strconv.Atoi(strings.TrimSpace(s.AwaitFile("pid", "\n")))
+// settle is how long a holder runs before it is killed. runit holds back the restart of a service that lasted less than a second.
+const settle = 1100 * time.Millisecond
+
+// awaitHolder returns the holder's pid, and removes its file, so that the next one shows a restart.
+func awaitHolder(s *sandbox.Sandbox) int {
+	pid, err := strconv.Atoi(strings.TrimSpace(s.AwaitFile("pid", "\n")))
 	testenv.Must(s.T, err)
 	testenv.Must(s.T, os.Remove(s.Path("pid")))
-	// runit holds back the restart of a service that lasted less than a second.
-	time.Sleep(1100 * time.Millisecond)
+	return pid
+}
+
+// timeKill kills a process, and returns how long it is until noticed says so.
+func timeKill(s *sandbox.Sandbox, pid int, noticed func() bool) time.Duration {
 	began := time.Now()
-	s.Kill(agent, syscall.SIGKILL)
+	s.Kill(pid, syscall.SIGKILL)
 	for !noticed() && time.Since(began) < testenv.Patience {
-		time.Sleep(50 * time.Microsecond)
+		sleep.Briefly(100 * time.Microsecond)
 	}
 	return time.Since(began)
 }
@@ -44,14 +51,26 @@ func BenchmarkKillNoticed(b *testing.B) {
 	for range kills {
 		s := sandbox.New(b)
 		s.Start("run", "--", "sh", "-c", holder)
-		times["journal"] = append(times["journal"], timeKill(s, func() bool { return strings.Contains(s.Read(".clawguest/journal.jsonl"), `"killed"`) }))
+		pid := awaitHolder(s)
+		trials := map[string]func() time.Duration{"journal": func() time.Duration {
+			return timeKill(s, pid, func() bool { return strings.Contains(s.Read(".clawguest/journal.jsonl"), `"killed"`) })
+		}}
 		for name, start := range peers {
 			s := sandbox.New(b)
 			peer := start(s, holder)
-			times[name] = append(times[name], timeKill(s, func() bool { return s.Read("pid") != "" || !peer.Alive() }))
-			if peer.Alive() {
-				peer.Signal(syscall.SIGKILL)
+			pid := awaitHolder(s)
+			trials[name] = func() time.Duration {
+				took := timeKill(s, pid, func() bool { return s.Read("pid") != "" || !peer.Alive() })
+				if peer.Alive() {
+					peer.Signal(syscall.SIGKILL)
+				}
+				return took
 			}
+		}
+		time.Sleep(settle)
+		for name, trial := range trials {
+			times[name] = append(times[name], trial())
+			time.Sleep(200 * time.Millisecond) // for the last trial's processes to end
 		}
 	}
 	figures := map[string]float64{}
@@ -72,7 +91,9 @@ func BenchmarkDeathToReceiver(b *testing.B) {
 			s, id := sandbox.New(b), fmt.Sprint(name, i)
 			path.told.Enrol(s, path.scheme, id)
 			s.Start("run", "--", "sh", "-c", holder)
-			times = append(times, timeKill(s, func() bool { return sandbox.Has(report.Killed)(path.read.Guest(b, id)) }))
+			pid := awaitHolder(s)
+			time.Sleep(settle)
+			times = append(times, timeKill(s, pid, func() bool { return sandbox.Has(report.Killed)(path.read.Guest(b, id)) }))
 		}
 		figures[name+"-ms"], figures[name+"-worst-ms"] = quantile(times, 0.5), quantile(times, 1)
 	}

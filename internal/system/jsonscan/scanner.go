@@ -96,7 +96,7 @@ func (s *Scanner) look() byte {
 
 // next consumes a byte that has to be there.
 func (s *Scanner) next() byte {
-	if !s.more() {
+	if len(s.window) == 0 && !s.more() {
 		s.fail()
 		return 0
 	}
@@ -107,21 +107,20 @@ func (s *Scanner) next() byte {
 
 // Peek passes over white space and returns the next byte.
 func (s *Scanner) Peek() byte {
-	for {
-		c := s.look()
-		if c != ' ' && c != '\t' && c != '\n' && c != '\r' {
+	for ; len(s.window) > 0 || s.more(); s.window = s.window[1:] {
+		if c := s.window[0]; c != ' ' && c != '\t' && c != '\n' && c != '\r' {
 			return c
 		}
-		s.next()
 	}
+	return 0
 }
 
 // accept consumes c if it is next, after any white space.
 func (s *Scanner) accept(c byte) bool {
-	if s.Peek() != c {
+	if (len(s.window) == 0 || s.window[0] != c) && s.Peek() != c {
 		return false
 	}
-	s.next()
+	s.window = s.window[1:]
 	return true
 }
 

@@ -1,7 +1,6 @@
 package jsonscan
 
 import (
-	"encoding/binary"
 	"hash/crc32"
 	"strings"
 	"unicode/utf16"
@@ -23,6 +22,12 @@ func (s *Scanner) SummedText(limit int, sum *uint32) string {
 
 // readString decodes the first limit bytes of a string into kept, and checks the rest.
 func (s *Scanner) readString(limit int, sum *uint32) {
+	s.expect('"')
+	// Most strings have no escape, and end within the window.
+	if n := plainLength(s.window); sum == nil && n < len(s.window) && s.window[n] == '"' {
+		s.kept, s.window = append(s.kept[:0], s.window[:min(n, limit)]...), s.window[n+1:]
+		return
+	}
 	s.kept = s.kept[:0]
 	keep := func(piece []byte) {
 		s.kept = append(s.kept, piece[:min(len(piece), limit-len(s.kept))]...)
@@ -33,7 +38,7 @@ func (s *Scanner) readString(limit int, sum *uint32) {
 	// high is the first half of a surrogate pair, while the second may yet follow.
 	var high rune
 	keepRune := func(r rune) { keep(utf8.AppendRune(s.encoded[:0], r)) }
-	for s.expect('"'); s.more(); {
+	for s.more() {
 		if high != 0 && s.window[0] != '\\' {
 			keepRune(utf8.RuneError)
 			high = 0
@@ -55,20 +60,23 @@ func (s *Scanner) readString(limit int, sum *uint32) {
 	s.fail()
 }
 
-// plainLength returns the length of the start of text that has no quote, backslash or control character.
-func plainLength(text []byte) (n int) {
-	// Eight bytes are tested at once: subtracting from a smaller byte sets a high bit that was clear.
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		if ((word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&^word&highBits != 0 {
-			break
+// special marks the bytes that end a plain stretch of a string: a quote, a backslash and the control characters.
+var special = func() (marks [256]bool) {
+	for c := range ' ' {
+		marks[c] = true
+	}
+	marks['"'], marks['\\'] = true, true
+	return marks
+}()
+
+// plainLength returns the length of the start of text that has no special byte.
+func plainLength(text []byte) int {
+	for n, c := range text {
+		if special[c] {
+			return n
 		}
 	}
-	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
-		n++
-	}
-	return n
+	return len(text)
 }
 
 // pair passes on what high and r stand for, and returns r if it has to wait for its other half.

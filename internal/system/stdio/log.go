@@ -19,7 +19,7 @@ import (
 
 // The intervals at which a log that is not growing is checked, with and without inotify.
 const (
-	idlePoll      = 5 * time.Second
+	idlePoll      = time.Minute
 	unwatchedPoll = 100 * time.Millisecond
 )
 

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 const (
@@ -24,6 +26,12 @@ const (
 	// drainIdle without output, or after drainBytes, which is the most that it and a pipe can buffer.
 	drainIdle  = 100 * time.Millisecond
 	drainBytes = maxAhead + 1<<20
+	// Small writes that come within burstGap of each other are left to gather for that long. Waking the
+	// relay for each one would cost the agent more than the write does.
+	burstGap = 200 * time.Microsecond
+	// widePipe is the size for a pipe that has filled up, so that the agent need not wait through each pause of the guest's.
+	// Others keep their size, since a user's pipes have one allowance across the machine.
+	widePipe = 512 << 10
 )
 
 // relay copies a pipe or a terminal to one of the guest's streams, and keeps the last tailBytes.
@@ -58,7 +66,8 @@ func newRelay(source *os.File, to io.Writer) (*relay, error) {
 func (r *relay) copy(to io.Writer) {
 	defer close(r.done)
 	buffer := make([]byte, 64<<10)
-	logged := false
+	logged, widened := false, false
+	var passedAt time.Time
 	for left := drainBytes; left > 0; {
 		closing := r.closing.Load()
 		if closing {
@@ -75,12 +84,26 @@ func (r *relay) copy(to io.Writer) {
 		if closing {
 			left -= n
 		}
+		if n > len(buffer)*3/4 && !widened {
+			widened = true
+			r.widen()
+		}
+		burst := n < len(buffer)/2 && time.Since(passedAt) < 2*burstGap
 		// When our reader is gone the output is dropped, rather than the agent killed by SIGPIPE.
 		if _, err := to.Write(buffer[:n]); err != nil && !logged {
 			logged = true
 			log.Printf("cannot pass on the agent's output: %v", err)
 		}
+		if passedAt = time.Now(); burst {
+			sleep.Briefly(burstGap)
+		}
 	}
+}
+
+func (r *relay) widen() {
+	_ = r.conn.Control(func(fd uintptr) {
+		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, widePipe) // It fails for a terminal, and once the allowance is spent.
+	})
 }
 
 // peerClosed reports whether a write failed because either end of its pipe or terminal was closed.
