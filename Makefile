@@ -52,8 +52,9 @@ bench: real-things
 fuzz:
 	scripts/fuzz.sh
 
+# A cache that is shared with another checkout holds that one's paths, and then no nolint comment is found.
 lint:
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
 	go vet -tags grpcnotrace,real ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
 
