@@ -105,21 +105,23 @@ func scaled(guests int) int { return int(float64(guests) * *fleetScale) }
 
 // deployment is what a fleet reports to.
 type deployment struct {
-	// front takes the guests. Each of hubs has the whole fleet.
-	front *sandbox.Hub
-	hubs  []*sandbox.Hub
+	// fronts are the addresses that share the guests. Each of hubs has the whole fleet.
+	fronts []string
+	hubs   []*sandbox.Hub
 }
 
 func oneHub(b *testing.B) deployment {
 	hub := sandbox.NewHub(b)
 	hub.Home.Program = cmp.Or(*otherHub, hub.Home.Program)
 	hub.Start()
-	return deployment{hub, []*sandbox.Hub{hub}}
+	return deployment{[]string{hub.Address}, []*sandbox.Hub{hub}}
 }
 
 func twoReplicas(b *testing.B) deployment {
 	hubs := sandbox.StartReplicas(b, pgserver.Start(b).Database(b), 2)
-	return deployment{&sandbox.Hub{Address: haproxy.Start(b, hubs[0].Address, hubs[1].Address)}, hubs}
+	// One HAProxy takes half as many guests as it may open files, which can be just short of 10,000.
+	balancer := func() string { return haproxy.Start(b, hubs[0].Address, hubs[1].Address) }
+	return deployment{[]string{balancer(), balancer()}, hubs}
 }
 
 func BenchmarkFleet(b *testing.B) {
@@ -132,12 +134,13 @@ func BenchmarkFleet(b *testing.B) {
 }
 
 // connect starts guests that each make that many reports, and returns once they have been delivered.
-func connect(b *testing.B, address string, size, reports int, interval time.Duration) []*lightGuest {
+func (d deployment) connect(b *testing.B, scheme string, size, reports int, interval time.Duration) []*lightGuest {
 	log.SetOutput(io.Discard) // every guest would log a hub's outage
 	guests := make([]*lightGuest, size)
 	var working sync.WaitGroup
 	for i := range guests {
 		g := &lightGuest{id: fmt.Sprint("c", i)}
+		address := scheme + "://" + d.fronts[i%len(d.fronts)]
 		var err error
 		g.link, err = uplink.New(uplink.Options{Target: uplink.Target{Address: address, ID: g.id, Token: receiver.Token(sandbox.HubSecret, g.id)}, Source: g})
 		testenv.Must(b, err)
@@ -148,6 +151,15 @@ func connect(b *testing.B, address string, size, reports int, interval time.Dura
 	return guests
 }
 
+// get fails the benchmark unless the hub answers 200, since an error would read as a count of 0.
+func get(b *testing.B, hub *sandbox.Hub, path string) string {
+	status, answer := hub.Call(b, http.MethodGet, path, "")
+	if status != http.StatusOK {
+		b.Fatalf("%s gives %d: %s", path, status, answer)
+	}
+	return answer
+}
+
 // fleet calls mishap, if any, with the first hub when a third of the reports are made. It measures the last hub.
 func fleet(b *testing.B, d deployment, scheme string, size int, mishap func(*sandbox.Hub)) {
 	const reports, interval = 6, 10 * time.Second
@@ -155,7 +167,7 @@ func fleet(b *testing.B, d deployment, scheme string, size int, mishap func(*san
 	done := make(chan []*lightGuest, 1)
 	go func() {
 		defer close(done)
-		done <- connect(b, scheme+"://"+d.front.Address, scaled(size), reports, interval)
+		done <- d.connect(b, scheme, scaled(size), reports, interval)
 	}()
 	var spent time.Duration
 	if mishap != nil {
@@ -166,22 +178,23 @@ func fleet(b *testing.B, d deployment, scheme string, size int, mishap func(*san
 	guests := <-done
 	figures := map[string]float64{"hub-MiB": hub.Process.MiB("VmRSS"), "hub-cores": float64(hub.Process.CPU()-spent) / float64(time.Since(began))}
 
-	var waits []time.Duration
+	var waits, reads []time.Duration
 	for _, g := range guests {
-		_, lines := hub.Call(b, http.MethodGet, "/v1/guests/"+g.id+"/reports", "")
+		began := time.Now()
+		lines := get(b, hub, "/v1/guests/"+g.id+"/reports")
 		for seq := range reports {
 			copies := strings.Count(lines, fmt.Sprintf(`{"seq":%d,`, seq+1))
 			figures["lost"] += float64(max(0, 1-copies))
 			figures["doubled"] += float64(max(0, copies-1))
 		}
-		if sandbox.Running(hub.Guest(b, g.id)) {
-			figures["running"]++
-		}
-		waits = append(waits, g.waits...)
+		waits, reads = append(waits, g.waits...), append(reads, time.Since(began))
 	}
+	figures["read-ms"] = quantile(reads, 0.5)
+	var running struct{ View struct{ Matched float64 } }
 	var history receiver.History
-	_, failures := hub.Call(b, http.MethodGet, "/v1/failures", "")
-	testenv.Must(b, json.Unmarshal([]byte(failures), &history))
+	testenv.Must(b, json.Unmarshal([]byte(get(b, hub, "/v1/failures")), &history))
+	testenv.Must(b, json.Unmarshal([]byte(get(b, hub, "/v1/fleet?limit=1&show=running")), &running))
+	figures["running"] = running.View.Matched
 	figures["blamed"], figures["stored-ms"], figures["stored-p99-ms"] = float64(history.Total), quantile(waits, 0.5), quantile(waits, 0.99)
 	show(b, figures)
 }
@@ -199,7 +212,7 @@ func BenchmarkHeartbeats(b *testing.B) {
 				return total
 			}
 			empty := d.hubs[0].Process.MiB("VmRSS")
-			guests := float64(len(connect(b, scheme+"://"+d.front.Address, scaled(5000), 2, 2*interval)))
+			guests := float64(len(d.connect(b, scheme, scaled(5000), 2, 2*interval)))
 			time.Sleep(interval)
 			before := cpu()
 			time.Sleep(period)
