@@ -158,10 +158,11 @@ func essentialPaths(dir string) (paths []string) {
 	if gitDir, _ := checkout.Locate(dir); gitDir != "" {
 		parts = append(parts, filepath.Join(gitDir, "HEAD"), filepath.Join(gitDir, "objects"), filepath.Join(gitDir, "refs"))
 	}
+	seen := map[string]bool{"/": true}
 	for _, path := range parts {
-		for ; path != "/"; path = filepath.Dir(path) {
+		for ; !seen[path]; path = filepath.Dir(path) {
 			// Events name a folder as it was watched, which is by its real path.
-			paths = append(paths, filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path)))
+			seen[path], paths = true, append(paths, filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path)))
 		}
 	}
 	slices.Sort(paths)

@@ -27,8 +27,9 @@ const (
 )
 
 const (
-	// fastestGrowth, in bytes a second, is the pace for which the guard's next look comes in time.
-	fastestGrowth = 2 << 30
+	// fastestGrowth, in bytes a second, is the pace for which the guard's next look comes in time to kill.
+	// It need not be as sure to steer in time, since the kernel takes the largest process anyway.
+	fastestGrowth, fastestSteered = 2 << 30, 1 << 30
 	// The guard looks at most this often while memory is steady, and while it is running out.
 	steadyLook, urgentLook = 25 * time.Millisecond, 2 * time.Millisecond
 	// reactionTime allows for the guard to get a processor, and for its signal to take effect.
@@ -92,14 +93,14 @@ func (t *trend) critical() bool { return t.room() < min(t.margin(), t.mostRoom/2
 
 // nextLook is the time in which the fastest growth would use up the headroom.
 func (t *trend) nextLook(mayKill bool) time.Duration {
-	room, least := t.room(), 4*steadyLook
+	room, least, fastest := t.room(), 4*steadyLook, float64(fastestSteered)
 	if mayKill {
-		room, least = room-t.margin(), steadyLook
+		room, least, fastest = room-t.margin(), steadyLook, fastestGrowth
 	}
 	if t.within(4*least) > room && t.rate > 1<<20 {
 		least = urgentLook
 	}
-	return max(least, time.Duration(float64(room)/max(fastestGrowth, 2*t.rate)*float64(time.Second)))
+	return max(least, time.Duration(float64(room)/max(fastest, 2*t.rate)*float64(time.Second)))
 }
 
 // guard is the memory guard. One goroutine owns it.

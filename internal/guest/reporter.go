@@ -2,7 +2,9 @@ package guest
 
 import (
 	"log"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/system/cgroup"
@@ -16,7 +18,15 @@ type reporter struct {
 	console     *Console
 	postMortems *postmortem.Collector
 	turn        atomic.Pointer[report.Turn]
+
+	// mu guards the supervisor's latest reading of memory, and its time.
+	mu       sync.Mutex
+	memory   cgroup.Memory
+	memoryAt time.Time
 }
+
+// memoryFreshFor is how long the supervisor's reading serves for a heartbeat, which saves an idle guest a reading of its own.
+const memoryFreshFor = 4 * time.Second
 
 // emit records reports of the run's own, with the evidence for their post-mortems.
 func (r *reporter) emit(reports ...report.Report) {
@@ -47,10 +57,28 @@ func (r *reporter) showTurn(turn *report.Turn) {
 	r.uplink.Beat()
 }
 
+// observeMemory takes the supervisor's readings. It never blocks for long.
+func (r *reporter) observeMemory(memory cgroup.Memory) {
+	r.postMortems.Observe(memory)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.memory, r.memoryAt = memory, time.Now()
+}
+
+func (r *reporter) recentMemory() (cgroup.Memory, bool) {
+	r.mu.Lock()
+	memory, age := r.memory, time.Since(r.memoryAt)
+	r.mu.Unlock()
+	if memory.Used > 0 && age < memoryFreshFor {
+		return memory, true
+	}
+	return cgroup.Self().Memory()
+}
+
 // Heartbeat is part of [uplink.Runner].
 func (r *reporter) Heartbeat() report.Heartbeat {
 	beat := report.Heartbeat{Turn: r.turn.Load()}
-	if memory, ok := cgroup.Self().Memory(); ok {
+	if memory, ok := r.recentMemory(); ok {
 		beat.Memory = &report.Memory{UsedBytes: memory.Used, LimitBytes: memory.Limit}
 	}
 	return beat

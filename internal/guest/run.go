@@ -10,7 +10,6 @@ import (
 	"github.com/clawguest/clawguest/internal/guest/checklist"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/settings"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
 	"github.com/clawguest/clawguest/internal/system/stdio"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes"
@@ -89,7 +88,7 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	gate := newGate(s, theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
 	options := supervisorOptions(s, theAgent, host, records, gate.Workspace)
-	options.OnMemory = func(memory cgroup.Memory) { reporter.postMortems.Observe(memory) }
+	options.OnMemory = reporter.observeMemory
 	supervisor := wrapper.New(options)
 	reporter.postMortems = newCollector(s, theAgent, supervisor, recorder)
 	keeper := &keeper{s.StateDir, writer, folder.server, records, workspaces}

@@ -104,6 +104,22 @@ func TestEveryByteReachesANonBlockingOutput(t *testing.T) {
 	}
 }
 
+// The relay lets such writes gather, and widens the pipe when that fills.
+func TestABurstOfSmallWritesArrivesInOrder(t *testing.T) {
+	reader, stdout := channels["pipe"](t)
+	streams, err := Pipes(nil, stdout, stdout)
+	testenv.Must(t, err)
+	output := readSlowly(reader)
+	testenv.Must(t, shell(manyLines+" | grep --line-buffered ^", streams.ConnectAgent).Run())
+	streams.Close(t.Context())
+	stdout.Close()
+	want, err := exec.Command("sh", "-c", manyLines).Output()
+	testenv.Must(t, err)
+	if got := <-output; !bytes.Equal(got, want) {
+		t.Errorf("%d bytes of %d arrive, or they are out of order", len(got), len(want))
+	}
+}
+
 func TestASidecarCannotMakeTheAgentsOutputNonBlocking(t *testing.T) {
 	reader, stdout := channels["pipe"](t)
 	streams, err := Pipes(nil, stdout, stdout)
