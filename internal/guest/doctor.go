@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/clawguest/clawguest/internal/guest/guestlog"
 	"github.com/clawguest/clawguest/internal/reporting/journal"
 	"github.com/clawguest/clawguest/internal/reporting/uplink"
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 )
 
 // probeTimeout bounds one exchange with the hub.
@@ -56,9 +55,9 @@ func (c *Client) Doctor(ctx context.Context) []Diagnosis {
 // diagnoseFolder writes a file in the folder, or where the folder would be made.
 func (c *Client) diagnoseFolder() Diagnosis {
 	dir := c.settings.StateDir
-	existing, detail := dir, dir+" can be written"
-	for _, err := os.Stat(existing); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(existing) {
-		existing, detail = filepath.Dir(existing), dir+" does not exist yet, and can be made"
+	existing, detail := ancestor.Existing(dir), dir+" can be written"
+	if existing != dir {
+		detail = dir + " does not exist yet, and can be made"
 	}
 	file, err := os.CreateTemp(existing, ".doctor-")
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/clawguest/clawguest/internal/agent"
 	"github.com/clawguest/clawguest/internal/guest/control"
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 )
@@ -107,10 +108,7 @@ func (w *workspaces) apply(record control.Record) {
 	w.own.apply(control.Record{Reports: record.Reports})
 	w.later.apply(record)
 	w.later.save(w.stateDir)
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
+	sleep.Nudge(w.changed)
 }
 
 func (w *workspaces) all() repoSet {

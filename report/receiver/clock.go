@@ -3,6 +3,8 @@ package receiver
 import (
 	"errors"
 	"time"
+
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // This file finds what time alone has changed. Silence counts against a guest only while
@@ -92,7 +94,7 @@ func (r *Receiver) tick() {
 		hasWork = hasWork || g.silent
 	}
 	if hasWork {
-		wake(r.hasWork)
+		sleep.Nudge(r.hasWork)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -241,7 +242,7 @@ func (e *edit) apply(written bool) {
 // noteChange wakes the workers that a write gives something to do. The caller holds r.mu.
 func (r *Receiver) noteChange(b bulletin) {
 	if b.HasNews {
-		wake(r.hasNews)
+		sleep.Nudge(r.hasNews)
 	}
 	if b.Due != 0 {
 		r.clock.expect(instant(b.Due))

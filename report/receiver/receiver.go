@@ -235,14 +235,6 @@ func (r *Receiver) every(interval time.Duration, do func()) {
 
 func (r *Receiver) closed() bool { return r.life.Err() != nil }
 
-// wake tells the one reader of c to look again.
-func wake(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // each calls do for every id until one fails. The calls run side by side, so that their writes share commits.
 func each(ids []string, do func(id string) error) error {
 	group, failed := errgroup.WithContext(context.Background())

@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/clawguest/clawguest/internal/sqlstore"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -132,9 +133,4 @@ func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) er
 	})
 }
 
-func (s *Sender) lookAgain() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *Sender) lookAgain() { sleep.Nudge(s.wake) }

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/clawguest/clawguest/internal/system/filewatch"
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // Changes signals, until ctx ends, that After or Document may have something new:
@@ -46,10 +47,7 @@ func (r *Reader) watch(ctx context.Context, seen outline, changes chan<- struct{
 		watcher.Watch([]string{string(r.folder)}, relevant)
 		if now := r.folder.outline(); now != seen {
 			seen = now
-			select {
-			case changes <- struct{}{}:
-			default:
-			}
+			sleep.Nudge(changes)
 		}
 		watcher.Wait(ctx, r.pollEvery)
 	}

@@ -7,10 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
 
@@ -109,9 +109,8 @@ func CheckWritable(dir string) error {
 // HasRoom reports whether a new file can be written in dir, or where dir would be made. It writes nothing.
 func HasRoom(dir string) bool {
 	var disk unix.Statfs_t
-	for dir = string(newFolder(dir)); errors.Is(unix.Statfs(dir, &disk), fs.ErrNotExist); {
-		dir = filepath.Dir(dir)
-	}
+	dir = ancestor.Existing(string(newFolder(dir)))
+	_ = unix.Statfs(dir, &disk) // A failure leaves zeros, and Access decides.
 	free := disk.Bavail
 	if os.Geteuid() == 0 {
 		free = disk.Bfree

@@ -24,6 +24,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // Event is a change to a watched path, or to an entry of a watched folder.
@@ -144,12 +146,7 @@ func (w *Watcher) forward(notifier *fsnotify.Watcher) {
 }
 
 // Wake makes Wait return as if there had been an event.
-func (w *Watcher) Wake() {
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
-}
+func (w *Watcher) Wake() { sleep.Nudge(w.changed) }
 
 // Wait returns true if there has been an event since the last Watch or Wait, or when one
 // comes. It returns false when timeout passes or ctx ends.
