@@ -1,9 +1,11 @@
 package receiver_test
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"log"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -13,9 +15,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"flag"
-	"math/rand/v2"
 
 	"github.com/clawguest/clawguest/testenv"
 )

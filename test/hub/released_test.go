@@ -5,6 +5,7 @@ package hub_test
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -14,8 +15,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-
-	"flag"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"compress/gzip"
 
 	"github.com/clawguest/clawguest/testenv"
 )

@@ -3,12 +3,11 @@ package stream
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"runtime"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/cli"

@@ -1,9 +1,8 @@
 package catalog
 
 import (
-	"testing"
-
 	"regexp"
+	"testing"
 
 	"github.com/clawguest/clawguest/report"
 )
