@@ -28,6 +28,7 @@ if [ "$package" = cmd/clawguest ]; then
 	link="$link -funcalign=4"
 fi
 if [ -n "$race" ]; then
-	CGO_ENABLED=1 exec go build -race -tags "$tags" -ldflags="$link" -o "$output" "./$package"
+	# SQLite is left out, as in race.sh.
+	CGO_ENABLED=1 exec go build -race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0' -tags "$tags" -ldflags="$link" -o "$output" "./$package"
 fi
 CGO_ENABLED=0 exec go build -trimpath -tags "$tags" -gcflags="$compile" -ldflags="-s -w -buildid= $link" -o "$output" "./$package"
