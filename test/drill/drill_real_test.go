@@ -24,7 +24,7 @@ func TestRealDrill(t *testing.T) {
 			running.Go(func() {
 				for j, s := range lane {
 					t.Run(s.faults[0].name, func(t *testing.T) {
-						stage := scenario.NewStage(t, release)
+						stage := scenario.NewStage(t, release.Lean())
 						d := &drill{Claw: sandbox.Around(t, stage.Home, stage.Model), t: t, hub: hub, id: fmt.Sprint("guest-", i, "-", j)}
 						hub.Enrol(d.Sandbox, "grpc", d.id)
 						if s.prepare != nil {

@@ -28,7 +28,7 @@ func goroutines(run *sandbox.Process) int {
 }
 
 func TestRealSoak(t *testing.T) {
-	hub, s := sandbox.StartHub(t), sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]))
+	hub, s := sandbox.StartHub(t), sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]).Lean())
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	s.Checkout("acme/api")
 	s.Setenv("GODEBUG=schedtrace=1000,scheddetail=1")

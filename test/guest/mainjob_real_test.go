@@ -61,7 +61,7 @@ func TestRealMainJob(t *testing.T) {
 // ElasticClaw restores checkpoints over openclaw.json, and sandboxes lose their gateways.
 func TestRealRecovery(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		s := sandbox.WithOpenClaw(t, release)
+		s := sandbox.WithOpenClaw(t, release.Lean())
 		s.DropRoot()
 		s.Do("policy", "apply", "--model-timeout", "3s").Want(0, "policy applied")
 		s.RunGateway("--detach", "--restart", "on-failure").Wait().Want(0)

@@ -54,7 +54,7 @@ func TestRealTheClimbStaysWithTheFailure(t *testing.T) {
 }
 
 func TestRealSignaturesOfNode(t *testing.T) {
-	s := sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]))
+	s := sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]).Lean())
 	for script, want := range map[string]string{
 		`require("left-pad")`:                           "missing_module uncaught_exception",
 		`require("fs").writeFileSync("/dev/full", "x")`: "disk_full uncaught_exception",

@@ -46,7 +46,7 @@ func TestRealFullStateDiskStillReports(t *testing.T) {
 
 func TestRealGatewayThatNeverComesUp(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		s := sandbox.WithOpenClaw(t, release)
+		s := sandbox.WithOpenClaw(t, release.Lean())
 		squatter, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", s.Home.Port))
 		testenv.Must(t, err)
 		s.RunGateway("--restart", "on-failure").Wait().Want(125)
@@ -65,7 +65,7 @@ func TestRealGatewayThatNeverComesUp(t *testing.T) {
 
 func TestRealGatewayOutlivesItsGuest(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		s := sandbox.WithOpenClaw(t, release)
+		s := sandbox.WithOpenClaw(t, release.Lean())
 		first := s.RunGateway("--log", "log", "--sidecar", "bridge=sleep 1000")
 		equal(t, "the processes of a starting run", len(s.Await(func(doc report.Document) bool { return sandbox.AgentPID(doc) != 0 }).Processes), 1)
 		agent := sandbox.AgentPID(s.Await(sandbox.Runs("bridge", 0)))

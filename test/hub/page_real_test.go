@@ -29,7 +29,7 @@ func TestRealPage(t *testing.T) {
 	b.enter("#token", sandbox.OperatorToken+"\r")
 	b.sees("#headline", "No guests yet")
 
-	claw := sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]))
+	claw := sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]).Lean())
 	hub.Enrol(claw.Sandbox, "grpc", "fix-login")
 	claw.Checkout("acme/api")
 	claw.DropRoot()

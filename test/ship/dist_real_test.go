@@ -47,7 +47,7 @@ func podArguments(t *testing.T) []string {
 }
 
 func TestRealInstalledProgramDoesTheMainJob(t *testing.T) {
-	hub, s := sandbox.StartHub(t), sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]))
+	hub, s := sandbox.StartHub(t), sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]).Lean())
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	install := installer(s.Sandbox)
 	commit := host(t, s.Dir, `

@@ -19,7 +19,7 @@ func TestRealTurnRunsAndLeavesNothingBehind(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		server := model.Start(t)
 		server.On("[stray]", model.Exec("setsid sleep 600 >/dev/null 2>&1 & echo $! > stray.pid; echo started"), model.Text("Left one."))
-		home := gateway.NewHome(t, release, server.URL())
+		home := gateway.NewHome(t, release.Lean(), server.URL())
 		home.Start(t)
 		client := home.Connect(t)
 

@@ -77,7 +77,7 @@ func TestRealScenarios(t *testing.T) {
 func TestRealRetryAndReconnect(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		server := model.Start(t)
-		home := gateway.NewHome(t, release, server.URL())
+		home := gateway.NewHome(t, release.Lean(), server.URL())
 		process := home.Start(t)
 		w := watch(t, home, t.TempDir())
 		retry := func(want catalog.Phrase) {
