@@ -164,7 +164,7 @@ func searches(b *browser, _ map[string]*scriptedGuest) {
 	b.enter("#filter", "fix-login")
 	b.sees(row("fix-login")+":first-child", "Running")
 	b.enter("#filter", "nothing like it")
-	b.click("#rows button")
+	b.click(`[data-do="unfilter"]`)
 	b.sees("#chips", "All 200")
 }
 
