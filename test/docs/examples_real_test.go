@@ -24,8 +24,10 @@ func examples(page string) (all []example) {
 		for line := range strings.Lines(block[1]) {
 			if command, ok := strings.CutPrefix(line, "$ "); ok {
 				all = append(all, example{command: command})
+			} else if last := &all[len(all)-1]; strings.HasSuffix(last.command, "\\\n") {
+				last.command += line
 			} else {
-				all[len(all)-1].output += line
+				last.output += line
 			}
 		}
 	}
@@ -36,6 +38,8 @@ func examples(page string) (all []example) {
 func (e example) matches(printed string) bool {
 	pattern := regexp.QuoteMeta(e.output)
 	pattern = regexp.MustCompile(`(?m)^…\n`).ReplaceAllString(pattern, `(.*\n)?`)
+	// Protobuf's JSON has a space after each comma in some builds, on purpose.
+	pattern = strings.ReplaceAll(pattern, `,"`, `, ?"`)
 	if printed != "" && !strings.HasSuffix(printed, "\n") {
 		printed += "\n"
 	}
@@ -70,7 +74,7 @@ func openShell(t *testing.T, s *sandbox.Sandbox) func(command string) string {
 // The pages name a fixed port, which is free in the network namespace of the real tests.
 func TestRealExamplesPrintWhatThePagesShow(t *testing.T) {
 	testenv.Program(t, "curl")
-	for _, name := range []string{"getting-started.md", "any-command.md"} {
+	for _, name := range []string{"getting-started.md", "any-command.md", "protocol.md"} {
 		t.Run(name, func(t *testing.T) {
 			s := sandbox.New(t)
 			testenv.Binary(t, "cmd/clawguest-hub")

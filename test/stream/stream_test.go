@@ -52,6 +52,12 @@ func TestTheStreamPassesUnchangedWhateverIsInIt(t *testing.T) {
 	}
 }
 
+func TestAStreamIsJudgedThroughATerminal(t *testing.T) {
+	s := player(t, "401")
+	s.Do("run", "--pty", "--", "sh", "-c", "cat 401; exit 1").Want(1)
+	s.Expect(sandbox.Is(report.StatusStopped, report.ModelAuth))
+}
+
 func TestOtherOutputIsAPlainCommand(t *testing.T) {
 	s := player(t, "401")
 	for _, args := range [][]string{

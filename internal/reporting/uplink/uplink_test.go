@@ -16,7 +16,7 @@ func TestHeartbeatsOfGuestsWhoseClocksAgreeComeInGroups(t *testing.T) {
 		if moments[moved.UnixNano()] = true; moved.Sub(wanted).Abs() > step/2 {
 			t.Fatalf("%v is moved to %v", wanted, moved)
 		}
-		if moved == moved.Round(0) { //nolint:staticcheck,revive // Only == sees the monotonic reading.
+		if moved == moved.Round(0) { //nolint:staticcheck // Only == sees the monotonic reading.
 			t.Fatal("the monotonic reading is lost, so a clock that is set back would hold up heartbeats")
 		}
 	}
