@@ -72,7 +72,7 @@ func BenchmarkMemoryAndIdleCPU(b *testing.B) {
 func memoryAndIdleCPU(b *testing.B, flags ...string) {
 	// Go collects garbage every two minutes, even when idle.
 	const turns, idle = 20, 2 * time.Minute
-	hub, s := sandbox.StartHub(b), sandbox.WithOpenClaw(b, gateway.Find(b, gateway.Versions()[0]))
+	hub, s := sandbox.StartHub(b), sandbox.WithOpenClaw(b, gateway.Find(b, gateway.Versions()[0]).Lean())
 	hub.Enrol(s.Sandbox, "grpc", "c1")
 	s.Checkout("acme/api")
 	s.Limit(cgroups.Limits{Memory: 4 << 30, Pids: 1000})

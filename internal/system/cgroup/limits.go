@@ -50,17 +50,21 @@ func (g *Group) Memory() (Memory, bool) {
 		memory.Used = usedOnV2(read(dir, "memory.current"), stat)
 		return memory, true
 	}
-	memory.Used = usedOnV1(stat)
 	// This one also knows of limits above the mount.
 	if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
 		memory.Limit = above
 	}
+	memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), memory.Limit)
 	return memory, true
 }
 
-// usedOnV1 adds up what cannot be reclaimed, since v1 does not say how much kernel memory can.
-func usedOnV1(stat string) int64 {
-	return sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable")
+const kernelUsageFile = "memory.kmem.usage_in_bytes"
+
+// usedOnV1 adds up what cannot be reclaimed. Page tables and stacks count toward the limit, but v1 does not
+// tell them from the cache of file names, so the kernel's memory counts for a thirty-second of the limit at most.
+func usedOnV1(stat, kernelUsage string, limit int64) int64 {
+	kernel, _ := number(kernelUsage)
+	return sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable") + min(kernel, limit/32)
 }
 
 func usedOnV2(current, stat string) int64 {

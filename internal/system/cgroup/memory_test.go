@@ -73,6 +73,23 @@ func TestTheMeterFollowsALimitThatMoves(t *testing.T) {
 }
 
 // The plugin and the hooks read this file, so its form is fixed.
+// Their readings go into one curve, so a difference would look like memory that never rests.
+func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
+	root := t.TempDir()
+	for name, content := range map[string]string{
+		"proc/self/cgroup": "4:memory:/docker/c1\n", "proc/self/mountinfo": v1Mount,
+		"sys/fs/cgroup/memory/memory.limit_in_bytes": "3200\n", "sys/fs/cgroup/memory/memory.stat": "total_active_anon 500\n",
+		"sys/fs/cgroup/memory/" + kernelUsageFile: "700\n",
+	} {
+		write(t, root, name, content)
+	}
+	meter := Under(root).Meter()
+	defer meter.Close()
+	if used := meter.Refresh().Used; used != 600 || meter.Used() != used {
+		t.Errorf("the group counts %d and the meter %d, want 600", used, meter.Used())
+	}
+}
+
 func TestTheFileOfGuardKills(t *testing.T) {
 	dir := t.TempDir()
 	testenv.Must(t, errors.Join(CountGuardKill(dir), CountGuardKill(dir)))

@@ -35,7 +35,7 @@ func (m *Meter) Refresh() Memory {
 	m.dir, _ = m.group.limited()
 	usage := "memory.current"
 	if m.group.memory.v1 {
-		usage = "memory.kmem.usage_in_bytes"
+		usage = kernelUsageFile
 	}
 	m.limit, m.buffer = memory.Limit, make([]byte, 4<<10)
 	m.usage, _ = unix.Open(filepath.Join(m.dir, usage), unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -55,9 +55,7 @@ func (m *Meter) Used() int64 {
 	before := strings.Clone(m.read(m.usage))
 	stat := m.read(m.stat)
 	if m.group.memory.v1 {
-		// Page tables and stacks count toward the limit. Any more than this is likely the cache of file names.
-		kernel, _ := number(before)
-		return usedOnV1(stat) + min(kernel, m.limit/32)
+		return usedOnV1(stat, before, m.limit)
 	}
 	stat = strings.Clone(stat)
 	return min(usedOnV2(before, stat), usedOnV2(m.read(m.usage), stat))
