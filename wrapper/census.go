@@ -115,11 +115,12 @@ func (c census) fastest(then sizes, sets []proc.Table) (best proc.Table, most in
 	return best, most
 }
 
-// victims returns the processes to end: those that have been greedy lately. The agent and
-// the sidecars cost more to lose, so they are judged over a longer stretch.
+// victims returns the processes to end: those that have been greedy lately. The agent and the sidecars cost
+// more to lose, so they are judged over a longer stretch. So is a command that explains little of the growth,
+// since a guard that was held up measures the processes later than the use, and then sees mostly noise.
 func (c census) victims(lately, earlier sizes) proc.Table {
 	victims := c.greedy(lately)
-	if len(victims) > 0 && (c.agent.Has(victims[0].ID) || !c.tree.Has(victims[0].ID)) {
+	if len(victims) > 0 && (c.agent.Has(victims[0].ID) || !c.tree.Has(victims[0].ID) || c.growth(lately, victims...) <= (c.used-lately.used)/3) {
 		return c.greedy(earlier)
 	}
 	return victims

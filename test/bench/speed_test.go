@@ -93,7 +93,11 @@ func BenchmarkDeathToReceiver(b *testing.B) {
 			s.Start("run", "--", "sh", "-c", holder)
 			pid := awaitHolder(s)
 			time.Sleep(settle)
-			times = append(times, timeKill(s, pid, func() bool { return sandbox.Has(report.Killed)(path.read.Guest(b, id)) }))
+			times = append(times, timeKill(s, pid, func() bool {
+				// Each read costs the hub a write, so reading without a pause would hold up the delivery.
+				time.Sleep(time.Millisecond)
+				return sandbox.Has(report.Killed)(path.read.Guest(b, id))
+			}))
 		}
 		figures[name+"-ms"], figures[name+"-worst-ms"] = quantile(times, 0.5), quantile(times, 1)
 	}
