@@ -141,3 +141,19 @@ func TestTheAgentIsJudgedOverALongerStretch(t *testing.T) {
 		equal(t, c.lately, pidsOf(census.victims(lately, earlier)), c.ended)
 	}
 }
+
+// A guard that is held up can measure the processes only after the growth that it is about to judge.
+func TestNoiseInASteadyJobDoesNotMakeItTheVictim(t *testing.T) {
+	agent := proc.Stat{ID: proc.ID{PID: 10}, Group: 10}
+	steady := proc.Stat{ID: proc.ID{PID: 11}, Parent: 10, Group: 11}
+	greedy := proc.Stat{ID: proc.ID{PID: 12}, Parent: 10, Group: 12}
+	at := func(usedMiB, steadyBytes, greedyMiB int64) sizes {
+		return sizes{usedMiB * mebibyte, map[proc.ID]int64{agent.ID: 20 * mebibyte, steady.ID: steadyBytes, greedy.ID: greedyMiB * mebibyte}}
+	}
+	all := proc.Table{agent, steady, greedy}
+	c := newCensus(all, all, agent.ID, nil)
+	c.sizes = at(120, 80*mebibyte+4096, 20)
+	if victims := c.victims(at(117, 80*mebibyte, 20), at(105, 80*mebibyte, 5)); len(victims) != 1 || victims[0].ID != greedy.ID {
+		t.Errorf("the victims are %+v", victims)
+	}
+}
