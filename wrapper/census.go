@@ -115,12 +115,15 @@ func (c census) fastest(then sizes, sets []proc.Table) (best proc.Table, most in
 	return best, most
 }
 
+// substantial is the growth above which a process explains a fair share of the memory that has gone since then.
+func (c census) substantial(then sizes) int64 { return (c.used - then.used) / 3 }
+
 // victims returns the processes to end: those that have been greedy lately. The agent and the sidecars cost
 // more to lose, so they are judged over a longer stretch. So is a command that explains little of the growth,
 // since a guard that was held up measures the processes later than the use, and then sees mostly noise.
 func (c census) victims(lately, earlier sizes) proc.Table {
 	victims := c.greedy(lately)
-	if len(victims) > 0 && (c.agent.Has(victims[0].ID) || !c.tree.Has(victims[0].ID) || c.growth(lately, victims...) <= (c.used-lately.used)/3) {
+	if len(victims) > 0 && (c.agent.Has(victims[0].ID) || !c.tree.Has(victims[0].ID) || c.growth(lately, victims...) <= c.substantial(lately)) {
 		return c.greedy(earlier)
 	}
 	return victims
@@ -144,7 +147,7 @@ func (c census) greedy(then sizes) proc.Table {
 	strangers := c.growth(then, c.all.Filter(func(p proc.Stat) bool { return !ours[p.ID] })...)
 	// Files in a tmpfs take memory that no process shows, and are no reason to end the agent.
 	other, growth := c.fastest(then, others)
-	switch substantial := (c.used - then.used) / 3; {
+	switch substantial := c.substantial(then); {
 	case strangers > max(most, growth, substantial):
 		return nil
 	case growth > max(most, substantial):

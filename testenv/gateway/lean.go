@@ -21,7 +21,7 @@ func (r Release) Lean() Release {
 	return r
 }
 
-// makeLean copies the release in dir. OpenClaw refuses a plugin's file that has a second hard link, so it cannot link them.
+// makeLean copies the release in dir.
 func makeLean(dir string) error {
 	return Stage(leanDir(dir), func(staging string) error {
 		if output, err := exec.Command("cp", "-a", dir, staging).CombinedOutput(); err != nil {

@@ -72,7 +72,6 @@ func TestTheMeterFollowsALimitThatMoves(t *testing.T) {
 	}
 }
 
-// The plugin and the hooks read this file, so its form is fixed.
 // Their readings go into one curve, so a difference would look like memory that never rests.
 func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
 	root := t.TempDir()
@@ -90,6 +89,7 @@ func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
 	}
 }
 
+// The plugin and the hooks read this file, so its form is fixed.
 func TestTheFileOfGuardKills(t *testing.T) {
 	dir := t.TempDir()
 	testenv.Must(t, errors.Join(CountGuardKill(dir), CountGuardKill(dir)))
