@@ -32,6 +32,8 @@ const (
 	// widePipe is the size for a pipe that has filled up, so that the agent need not wait through each pause of the guest's.
 	// Others keep their size, since a user's pipes have one allowance across the machine.
 	widePipe = 512 << 10
+	// terminalQueue bounds what a terminal holds besides the 4 KiB that it counts as unread.
+	terminalQueue = 128 << 10
 )
 
 // relay copies a pipe or a terminal to one of the guest's streams, and keeps the last tailBytes.
@@ -40,6 +42,8 @@ type relay struct {
 	conn    syscall.RawConn
 	closing atomic.Bool
 	done    chan struct{}
+	// uncounted is how much more than its unread bytes the source may hold.
+	uncounted int
 
 	// mu is held across each read, so that a byte is always in the kernel or in tail.
 	mu        sync.Mutex
@@ -111,7 +115,11 @@ func peerClosed(err error) bool { return errors.Is(err, os.ErrClosed) || errors.
 
 // unread returns the number of bytes that are waiting in the kernel, or 0 if that is unknown.
 func (r *relay) unread() (n int) {
-	_ = r.conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	_ = r.conn.Control(func(fd uintptr) {
+		// A kernel worker moves a terminal's bytes to where they are counted, and a poll waits for it.
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+	})
 	return n
 }
 
@@ -174,20 +182,24 @@ func (r *relay) resetTail() {
 func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	target := r.bytesRead + r.unread()
-	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && time.Now().Before(deadline); {
-		if r.writing {
-			buffer := make([]byte, min(target-r.bytesRead, maxAhead-len(r.ahead)))
-			_ = r.conn.Control(func(fd uintptr) { // A closed source has nothing to read.
-				n, _ := r.take(fd, buffer)
-				r.ahead = append(r.ahead, buffer[:n]...)
-			})
+	target := r.bytesRead + r.unread() + r.uncounted
+	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && r.unread() > 0 && time.Now().Before(deadline); {
+		if !r.writing {
+			r.mu.Unlock()
+			time.Sleep(100 * time.Microsecond)
+			r.mu.Lock()
+		} else if r.readAhead(min(target-r.bytesRead, r.unread())) == 0 {
 			return
 		}
-		r.mu.Unlock()
-		time.Sleep(100 * time.Microsecond)
-		r.mu.Lock()
 	}
+}
+
+// readAhead reads up to size bytes for the relay to pass on later, and returns how many it got. The caller holds mu.
+func (r *relay) readAhead(size int) (n int) {
+	buffer := make([]byte, min(size, maxAhead-len(r.ahead)))
+	_ = r.conn.Control(func(fd uintptr) { n, _ = r.take(fd, buffer) }) // A closed source has nothing to read.
+	r.ahead = append(r.ahead, buffer[:n]...)
+	return n
 }
 
 // caughtUpTail returns the tail, with the bytes that are now in the kernel.

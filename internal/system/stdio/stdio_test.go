@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -117,6 +118,49 @@ func TestABurstOfSmallWritesArrivesInOrder(t *testing.T) {
 	testenv.Must(t, err)
 	if got := <-output; !bytes.Equal(got, want) {
 		t.Errorf("%d bytes of %d arrive, or they are out of order", len(got), len(want))
+	}
+}
+
+// countingTap counts the bytes of stdout.
+type countingTap struct{ bytes atomic.Int64 }
+
+func (*countingTap) Begin(int64)       {}
+func (c *countingTap) Stdout(p []byte) { c.bytes.Add(int64(len(p))) }
+func (*countingTap) Stderr([]byte)     {}
+func (*countingTap) Shape() Shape      { return Events }
+
+func TestCatchUpGivesTheTapAllThatATerminalHolds(t *testing.T) {
+	for _, stalled := range []bool{false, true} {
+		stdin, _ := channels["pipe"](t)
+		reader, stdout := channels["pipe"](t)
+		if stalled {
+			size, err := unix.FcntlInt(stdout.Fd(), unix.F_GETPIPE_SZ, 0)
+			testenv.Must(t, err)
+			_, err = stdout.Write(make([]byte, size))
+			testenv.Must(t, err)
+		} else {
+			go io.Copy(io.Discard, reader)
+		}
+		streams, err := Terminal(stdin, stdout, stdout)
+		testenv.Must(t, err)
+		var tap countingTap
+		source := streams.Tap(&tap)
+		agentSide := streams.(*terminal).agentSide
+		setNonblock(t, agentSide)
+		var printed int64
+		for range 50 {
+			// A terminal takes what it has room for, which is more than it counts as unread.
+			testenv.Must(t, control(agentSide, func(fd int) error {
+				n, err := unix.Write(fd, make([]byte, 16<<10))
+				printed += int64(n)
+				return err
+			}))
+			if source.CatchUp(); tap.bytes.Load() != printed {
+				t.Fatalf("with the reader stalled: %t, the tap has %d of %d bytes", stalled, tap.bytes.Load(), printed)
+			}
+		}
+		reader.Close()
+		streams.Close(t.Context())
 	}
 }
 

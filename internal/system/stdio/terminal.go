@@ -38,6 +38,7 @@ func Terminal(stdin, stdout, stderr *os.File) (Tappable, error) {
 	if t.relay, err = newRelay(ourSide, Blocking(stdout)); err != nil {
 		return nil, err
 	}
+	t.relay.uncounted = terminalQueue
 	if t.sidecars, err = newPipes(nil, stdout, stderr); err != nil {
 		return nil, err
 	}
