@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"runtime"
 	"strings"
 	"time"
 
@@ -40,11 +41,17 @@ func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error)
 }
 
 func (r *recorder) emit(reports ...report.Report) {
-	r.journal.Append(reports...)
-	r.uplink.Wake()
+	r.journal.AppendThen(r.sendFirst, reports...)
 	for _, recorded := range reports {
 		logReport(recorded)
 	}
+}
+
+// sendFirst wakes the uplink and yields to it. A run has one thread, so the cause of a death
+// would otherwise wait for the sync of the disk and for the sweep of the process table.
+func (r *recorder) sendFirst() {
+	r.uplink.Wake()
+	runtime.Gosched()
 }
 
 // deliver sends what the hub lacks. After an error the journal keeps it for the next sender.

@@ -25,7 +25,10 @@ var (
 
 // Append stamps the reports and writes them, and returns once any failure among
 // them is synced. What cannot be written stays in memory, and is tried again.
-func (w *Writer) Append(reports ...report.Report) {
+func (w *Writer) Append(reports ...report.Report) { w.AppendThen(func() {}, reports...) }
+
+// AppendThen is [Writer.Append] that calls readable as soon as the reports can be read, which is before the sync.
+func (w *Writer) AppendThen(readable func(), reports ...report.Report) {
 	if len(reports) == 0 {
 		return
 	}
@@ -53,7 +56,7 @@ func (w *Writer) Append(reports ...report.Report) {
 	w.lock.opened()
 	file := w.index.file
 	w.mu.Unlock()
-	if failed {
+	if readable(); failed {
 		// The file may have been closed since, but only for a successor that was synced.
 		_ = file.Sync()
 	}

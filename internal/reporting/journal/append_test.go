@@ -35,6 +35,16 @@ func TestReadingCreatesNothing(t *testing.T) {
 	}
 }
 
+func TestAppendThenCallsBackWithTheReportsReadable(t *testing.T) {
+	j := running(t, t.TempDir())
+	before := len(all(t, j))
+	var seen int
+	j.AppendThen(func() { seen = len(all(t, j)) }, killed)
+	if seen != before+1 {
+		t.Errorf("the callback saw %d reports, want %d", seen, before+1)
+	}
+}
+
 func TestAppendStampsAndKeepsFilesPrivate(t *testing.T) {
 	existing := t.TempDir()
 	testenv.Must(t, os.Chmod(existing, 0o755))
