@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
@@ -31,7 +32,7 @@ func (c *repoChecker) clone(ctx context.Context, t *target) *catalog.Cause {
 // cloneAndRename clones into a temporary folder beside the target and renames it, so
 // that nobody sees a partial checkout.
 func (c *repoChecker) cloneAndRename(ctx context.Context, t *target) *catalog.Cause {
-	dir := realPath(t.dir)
+	dir := ancestor.RealPath(t.dir)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return writeFailure(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/system/sleep"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
@@ -86,7 +87,7 @@ func (g *Gate) repoChecks(ctx context.Context) []check {
 // resolveTargets returns the targets of the gate's repositories. If following symbolic
 // links does not finish in time, it compares their folders as written.
 func (g *Gate) resolveTargets(ctx context.Context) []*target {
-	if all := bounded.Call(ctx, g.Timeout, nil, func(context.Context) []*target { return targets(g.Workspace, g.Repos, realPath) }); all != nil {
+	if all := bounded.Call(ctx, g.Timeout, nil, func(context.Context) []*target { return targets(g.Workspace, g.Repos, ancestor.RealPath) }); all != nil {
 		return all
 	}
 	return targets(g.Workspace, g.Repos, filepath.Clean)

@@ -56,15 +56,6 @@ func WithoutCheck(workspace string, repos []Repo, name string) []Repo {
 	return repos
 }
 
-// realPath resolves the symbolic links in as much of path as exists.
-func realPath(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
-	if parent := filepath.Dir(path); err != nil && parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return resolved
-}
-
 // nearestFolder is path, or the closest folder above it that exists.
 func nearestFolder(path string) string {
 	for {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/internal/system/filewatch"
 	"github.com/clawguest/clawguest/internal/system/sleep"
@@ -154,7 +155,7 @@ func (w *watcher) renewWatches(ctx context.Context) {
 // essentialPaths lists the parts that make dir a checkout, and every folder above them.
 // Their number depends on the depth of dir, and not on what the repository holds.
 func essentialPaths(dir string) (paths []string) {
-	parts := []string{filepath.Join(dir, ".git"), filepath.Join(realPath(dir), ".git")}
+	parts := []string{filepath.Join(dir, ".git"), filepath.Join(ancestor.RealPath(dir), ".git")}
 	if gitDir, _ := checkout.Locate(dir); gitDir != "" {
 		parts = append(parts, filepath.Join(gitDir, "HEAD"), filepath.Join(gitDir, "objects"), filepath.Join(gitDir, "refs"))
 	}
@@ -162,7 +163,7 @@ func essentialPaths(dir string) (paths []string) {
 	for _, path := range parts {
 		for ; !seen[path]; path = filepath.Dir(path) {
 			// Events name a folder as it was watched, which is by its real path.
-			seen[path], paths = true, append(paths, filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path)))
+			seen[path], paths = true, append(paths, filepath.Join(ancestor.RealPath(filepath.Dir(path)), filepath.Base(path)))
 		}
 	}
 	slices.Sort(paths)

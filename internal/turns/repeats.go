@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/capped"
 )
 
 const (
@@ -56,10 +57,8 @@ func (rs *repeats) add(call ToolStarted, result ToolFinished, now time.Time) loo
 		rs.restart(result.Result == ToolChangedFiles)
 	}
 	if i < 0 {
-		if len(*rs) == maxRepeats {
-			*rs = slices.Delete(*rs, 0, 1)
-		}
-		i, *rs = len(*rs), append(*rs, repeat{outcome: seen})
+		*rs = capped.Append(*rs, repeat{outcome: seen}, maxRepeats)
+		i = len(*rs) - 1
 	}
 	r := &(*rs)[i]
 	if r.count++; r.count == 1 {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/clawguest/clawguest/internal/system/capped"
 )
 
 // maxSessions limits the sessions whose creation time is kept.
@@ -42,9 +44,7 @@ type sessionTime struct {
 // clears the earlier failures of every session.
 func (j *Judge) SessionCreated(subject string, now time.Time) {
 	j.sessions = slices.DeleteFunc(j.sessions, func(s sessionTime) bool { return s.subject == subject })
-	if j.sessions = append(j.sessions, sessionTime{subject, now}); len(j.sessions) > maxSessions {
-		j.sessions = slices.Delete(j.sessions, 0, 1)
-	}
+	j.sessions = capped.Append(j.sessions, sessionTime{subject, now}, maxSessions)
 }
 
 // SessionCreatedAt returns when a session was created, or the zero time if that was not seen.

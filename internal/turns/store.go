@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -180,8 +181,6 @@ func (s *Store) Retried(failure report.Failure) bool {
 
 // MarkRetried records that a failure has had its one retry.
 func (s *Store) MarkRetried(failure report.Failure) {
-	if s.record.Retried = append(s.record.Retried, RetryKey(failure)); len(s.record.Retried) > maxRetried {
-		s.record.Retried = slices.Delete(s.record.Retried, 0, 1)
-	}
+	s.record.Retried = capped.Append(s.record.Retried, RetryKey(failure), maxRetried)
 	s.write()
 }

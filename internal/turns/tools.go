@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -79,9 +80,7 @@ func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
 // start records a call, and returns the loop that it completes.
 func (c *toolCalls) start(call ToolStarted, now time.Time) loop {
 	c.started++
-	if c.running = append(c.running, runningCall{call, now}); len(c.running) > maxRunningCalls {
-		c.running = slices.Delete(c.running, 0, 1)
-	}
+	c.running = capped.Append(c.running, runningCall{call, now}, maxRunningCalls)
 	if !call.Elevated {
 		return loop{}
 	}
@@ -133,10 +132,8 @@ func (c *toolCalls) countError(failure errorCount, cause catalog.Cause) loop {
 		return e == failure
 	})
 	if i < 0 {
-		if len(c.errors) == maxErrorCounts {
-			c.errors = slices.Delete(c.errors, 0, 1)
-		}
-		i, c.errors = len(c.errors), append(c.errors, failure)
+		c.errors = capped.Append(c.errors, failure, maxErrorCounts)
+		i = len(c.errors) - 1
 	}
 	if c.errors[i].count++; c.errors[i].count != loopLength {
 		return loop{}

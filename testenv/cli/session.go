@@ -73,12 +73,6 @@ type object = map[string]any
 // Output is the stream so far.
 func (s *Session) Output() string { return s.Read(s.stdout) }
 
-// AwaitOutput waits for the stream to hold text.
-func (s *Session) AwaitOutput(text string) {
-	s.T.Helper()
-	s.AwaitFile(s.stdout, text)
-}
-
 // Prompt begins a turn of a long-lived form.
 func (s *Session) Prompt(text string) {
 	s.T.Helper()

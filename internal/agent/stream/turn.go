@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/internal/turns"
 )
 
@@ -109,9 +110,7 @@ func (k *tracker) observe(t *turn, facts ...turns.Fact) {
 }
 
 func (k *tracker) startTool(t *turn, call item) {
-	if t.running = append(t.running, call); len(t.running) > maxItems {
-		t.running = slices.Delete(t.running, 0, 1)
-	}
+	t.running = capped.Append(t.running, call, maxItems)
 	k.observe(t, turns.ToolStarted{ID: call.id, Checksum: call.arguments, Waits: call.waits})
 }
 

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/clawguest/clawguest/internal/system/ancestor"
 	"github.com/clawguest/clawguest/internal/system/proc"
 )
 
@@ -34,19 +35,9 @@ func inFolder(stateDir string, use func(socket string) error) error {
 // abstractName stands for the folder's path. The containers of a pod share abstract
 // names, and a path means another folder in each, so the mount namespace is part of it.
 func abstractName(stateDir string) string {
-	existing, rest := existingAncestor(stateDir)
-	sum := sha256.Sum256([]byte(namespace("self", "mnt") + filepath.Join(existing, rest)))
+	absolute, _ := filepath.Abs(stateDir)
+	sum := sha256.Sum256([]byte(namespace("self", "mnt") + ancestor.RealPath(absolute)))
 	return fmt.Sprintf("@clawguest/%x", sum[:16])
-}
-
-// existingAncestor splits a path into its longest part that exists, with links resolved, and the rest.
-func existingAncestor(path string) (existing, rest string) {
-	for path, _ = filepath.Abs(path); ; path = filepath.Dir(path) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-			return resolved, rest
-		}
-		rest = filepath.Join(filepath.Base(path), rest)
-	}
 }
 
 func namespace(pid, kind string) string {
@@ -86,8 +77,7 @@ func (p peer) mayBeGuestOf(stateDir string) bool {
 		return p.PID != 0
 	}
 	var folder syscall.Stat_t
-	existing, _ := existingAncestor(stateDir)
-	return p.PID != 0 && os.Geteuid() == 0 && syscall.Stat(existing, &folder) == nil && p.uid == int(folder.Uid)
+	return p.PID != 0 && os.Geteuid() == 0 && syscall.Stat(ancestor.Existing(stateDir), &folder) == nil && p.uid == int(folder.Uid)
 }
 
 // shares reports whether the peer is in our namespace of that kind.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/redact"
 	"github.com/clawguest/clawguest/internal/system/atomicfile"
+	"github.com/clawguest/clawguest/internal/system/capped"
 )
 
 const (
@@ -76,6 +77,6 @@ func (w *writer) isRepeat(text string, now time.Time) bool {
 	if slices.ContainsFunc(w.recent, func(l recentLine) bool { return l.text == text }) {
 		return true
 	}
-	w.recent = append(w.recent[max(0, len(w.recent)+1-recentLines):], recentLine{text, now})
+	w.recent = capped.Append(w.recent, recentLine{text, now}, recentLines)
 	return false
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -32,7 +33,7 @@ func (u *Uplink) startCommands(ctx context.Context, messages []protocol.Command)
 			continue
 		}
 		c := &command{id: message.ID, action: report.Action(message.Action), done: make(chan struct{})}
-		u.commands = append(u.commands[max(0, len(u.commands)+1-rememberedCommands):], c)
+		u.commands = capped.Append(u.commands, c, rememberedCommands)
 		go u.execute(ctx, c)
 	}
 }

@@ -1,4 +1,4 @@
-// Package ancestor finds the folder in which a path that may not exist yet would be made.
+// Package ancestor examines a path that may not exist yet, through the part of it that does.
 package ancestor
 
 import (
@@ -16,4 +16,13 @@ func Existing(path string) string {
 		}
 	}
 	return path
+}
+
+// RealPath resolves the symbolic links in as much of path as exists.
+func RealPath(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if parent := filepath.Dir(path); err != nil && parent != path {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
+	return resolved
 }

@@ -24,9 +24,11 @@ func (s *Scanner) SummedText(limit int, sum *uint32) string {
 func (s *Scanner) readString(limit int, sum *uint32) {
 	s.expect('"')
 	// Most strings have no escape, and end within the window.
-	if n := plainLength(s.window); sum == nil && n < len(s.window) && s.window[n] == '"' {
-		s.kept, s.window = append(s.kept[:0], s.window[:min(n, limit)]...), s.window[n+1:]
-		return
+	if sum == nil {
+		if n := plainLength(s.window); n < len(s.window) && s.window[n] == '"' {
+			s.kept, s.window = append(s.kept[:0], s.window[:min(n, limit)]...), s.window[n+1:]
+			return
+		}
 	}
 	s.kept = s.kept[:0]
 	keep := func(piece []byte) {

@@ -7,6 +7,7 @@ import (
 	"github.com/clawguest/clawguest/internal/agent/openclaw/callfeed"
 	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/internal/turns"
 )
 
@@ -45,9 +46,7 @@ func (tr *tracker) feedClosed(now time.Time) {
 // recorded handles a record from the plugin.
 func (tr *tracker) recorded(record callfeed.Record, now time.Time) {
 	tr.calls.records = slices.DeleteFunc(tr.calls.records, func(old callfeed.Record) bool { return old.Run == record.Run })
-	if tr.calls.records = append(tr.calls.records, record); len(tr.calls.records) > maxRecords {
-		tr.calls.records = slices.Delete(tr.calls.records, 0, 1)
-	}
+	tr.calls.records = capped.Append(tr.calls.records, record, maxRecords)
 	t := tr.judge.Latest(func(t *turns.Turn) bool {
 		if t.ID == "" {
 			return t.Open() && tr.runs[t].unnamedIn == record.Session

@@ -132,8 +132,6 @@ func (e *Event) readData(s *jsonscan.Scanner, key []byte) {
 		e.Ending.StopReason = s.Text(maxWord)
 	case "status":
 		e.Ending.Status = s.Text(maxWord)
-	case "livenessState":
-		e.Ending.Liveness = s.Text(maxWord)
 	case "timeoutPhase":
 		e.Ending.TimeoutPhase = s.Text(maxWord)
 	case "error":

@@ -14,8 +14,6 @@ const (
 	Transcript = "session.message"
 	// SessionChanged says why in [Event.Reason].
 	SessionChanged = "sessions.changed"
-	// Tick comes every half minute.
-	Tick = "tick"
 	// Shutdown comes before a stop or a restart.
 	Shutdown = "shutdown"
 	// SessionList is no event of OpenClaw's, but the answer to [Observer.AskSessions].
@@ -61,8 +59,6 @@ type Ending struct {
 	StopReason string
 	// Status is "cancelled" after an operator's abort.
 	Status string
-	// Liveness is OpenClaw's own view, such as "working" or "abandoned".
-	Liveness string
 	// TimeoutPhase is set when a timer ended the run.
 	TimeoutPhase string
 	// Error is a sentence for people. Kind is a word for programs, where there is one.
