@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -81,11 +82,28 @@ func (r *Receiver) postInterval() time.Duration {
 	return r.options.tickInterval()
 }
 
-// postForReader lets a reader see the latest heartbeats. If they cannot be stored, it sees the last that were.
-func (r *Receiver) postForReader() {
-	if r.shared == nil && r.writer.recentError() == nil {
+// postForReader lets a reader see those guests' latest heartbeats. If they cannot be stored, it sees the last that were.
+func (r *Receiver) postForReader(ids ...string) {
+	if r.shared == nil && r.anyHeardSinceStored(ids) && r.writer.recentError() == nil {
 		_ = r.post()
 	}
+}
+
+// anyHeardSinceStored reports whether one of the guests has had a heartbeat that neither its record nor a bulletin tells of.
+func (r *Receiver) anyHeardSinceStored(ids []string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(ids, func(id string) bool {
+		g := r.guests[id]
+		if g == nil || !g.connected {
+			return false
+		}
+		stored := g.posted
+		if g.record != nil {
+			stored = later(stored, g.record.holder().LastSeen)
+		}
+		return g.seen.UnixMicro() > stored.UnixMicro()
+	})
 }
 
 // post stores the next row. A replica posts an empty one too, as a sign of life.

@@ -231,7 +231,7 @@ func (e *edit) apply(written bool) {
 		g.requestHeartbeat(e.wanted)
 	}
 	if e.heartbeat != nil && g.connected {
-		r.hear(g, *e.heartbeat)
+		r.hear(g, e.now, *e.heartbeat)
 	}
 	r.mu.Unlock()
 	for _, do := range e.afterwards {

@@ -182,8 +182,9 @@ func (r *Receiver) list(ctx context.Context, query Query, matched map[tier]int) 
 			return nil, err
 		}
 	}
-	r.postForReader()
-	readings, err := r.read(ctx, ids[:min(len(ids), limit)]...)
+	ids = ids[:min(len(ids), limit)]
+	r.postForReader(ids...)
+	readings, err := r.read(ctx, ids...)
 	standings := make([]Standing, len(readings))
 	for i, s := range readings {
 		standings[i] = s.standing()

@@ -246,32 +246,61 @@ func TestLargeReportsAreBounded(t *testing.T) {
 	}
 }
 
-func TestAGuestCannotMakeLabelsGrow(t *testing.T) {
-	r := open(t, database(t), receiver.Options{})
+// gather gives each metric's value, or a histogram's count, by its name and labels.
+func gather(t *testing.T, r *receiver.Receiver) map[string]float64 {
+	t.Helper()
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(r.Metrics())
-	gather := func() map[string]float64 {
-		families, err := registry.Gather()
-		testenv.Must(t, err)
-		values := map[string]float64{}
-		for _, family := range families {
-			for _, metric := range family.Metric {
-				name := strings.TrimPrefix(family.GetName(), "clawguest_")
-				for _, label := range metric.Label {
-					name += " " + label.GetValue()
-				}
-				values[name] = metric.Counter.GetValue() + metric.Gauge.GetValue() + float64(metric.Histogram.GetSampleCount())
+	families, err := registry.Gather()
+	testenv.Must(t, err)
+	values := map[string]float64{}
+	for _, family := range families {
+		for _, metric := range family.Metric {
+			name := strings.TrimPrefix(family.GetName(), "clawguest_")
+			for _, label := range metric.Label {
+				name += " " + label.GetValue()
+			}
+			values[name] = metric.Counter.GetValue() + metric.Gauge.GetValue() + float64(metric.Histogram.GetSampleCount())
+		}
+	}
+	return values
+}
+
+func TestAReadWritesOnlyAHeartbeatThatItShows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Replicas write on a timer, and never for a reader.
+		r := open(t, sqliteDatabase(t), receiver.Options{})
+		read := func(when string, wantCommits float64, wantSeen time.Time) {
+			t.Helper()
+			before := gather(t, r)["commit_seconds"]
+			seen := inspect(t, r).Guest.LastSeen
+			if commits := gather(t, r)["commit_seconds"] - before; commits != wantCommits || !seen.Equal(wantSeen) {
+				t.Errorf("%s, a read makes %v commits and shows a last contact at %s; want %v and %s", when, commits, seen, wantCommits, wantSeen)
 			}
 		}
-		return values
-	}
-	before := gather()
+		first := time.Now()
+		deliver(t, r, "c1", batch(0, started, ready))
+		deliver(t, r, "c2", batch(0, started, ready))
+		read("after its reports", 0, first)
+
+		time.Sleep(time.Second)
+		deliver(t, r, "c2", batch(2))
+		read("after another guest's heartbeat", 0, first)
+		deliver(t, r, "c1", batch(2))
+		read("after its own", 1, time.Now())
+		read("the second time", 0, time.Now())
+	})
+}
+
+func TestAGuestCannotMakeLabelsGrow(t *testing.T) {
+	r := open(t, database(t), receiver.Options{})
+	before := gather(t, r)
 	novel := report.Report{Kind: report.KindFailure, Failure: &report.Failure{Class: "gpu\x00lost", Reason: "x\x00"}}
 	for range 2 {
 		deliver(t, r, "c1", batch(0, started, ready, agentIs(report.ProcessStarting, 1), agentIs(report.ProcessRunning, 1), notice, novel))
 	}
 	_ = r.Admit(t.Context(), "c1", "wrong")
-	after := gather()
+	after := gather(t, r)
 	for name, want := range map[string]float64{
 		"guests degraded": 1, "guests running": 0, "guests_living": 1, "guests_needing_attention unknown": 1, "failures_total unknown": 1,
 		"restarts_total": 1, "model_fallbacks_total": 1, "refused_tokens_total": 1, "reports_total": 6, "delivery_seconds": 2, "healthy": 1,

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -61,10 +62,8 @@ func (p *presence) addSample(at time.Time, memory *report.Memory) {
 	case memory == nil:
 	case n > 0 && at.Sub(instant(p.samples[n-1].At)) < sampleSpacing:
 		p.samples[n-1].Memory = *memory
-	case n == maxSamples:
-		p.samples = append(slices.Delete(p.samples, 0, 1), sample{at.UnixMilli(), *memory})
 	default:
-		p.samples = append(p.samples, sample{at.UnixMilli(), *memory})
+		p.samples = capped.Append(p.samples, sample{at.UnixMilli(), *memory}, maxSamples)
 	}
 }
 
@@ -91,9 +90,9 @@ func (r *Receiver) samplesOf(rec *record) (samples []MemorySample) {
 	return samples
 }
 
-// hear takes in a heartbeat that came to this replica. The caller holds r.mu.
-func (r *Receiver) hear(g *guest, heartbeat report.Heartbeat) {
-	r.takeHeartbeat(g, time.Now().UTC(), heartbeat)
+// hear takes in a heartbeat that came to this replica at that time. The caller holds r.mu.
+func (r *Receiver) hear(g *guest, at time.Time, heartbeat report.Heartbeat) {
+	r.takeHeartbeat(g, at.UTC(), heartbeat)
 	b := r.unpostedFor(g.id)
 	b.Version, b.Connected, b.Seen, b.Heartbeat = g.version, true, g.seen.UnixMicro(), heartbeat
 }
@@ -138,7 +137,7 @@ func (r *Receiver) hearQuickly(id string, d *wire.Delivery) *wire.Receipt {
 	if !isSameRun || !isSettled {
 		return nil
 	}
-	r.hear(g, heartbeat)
+	r.hear(g, now, heartbeat)
 	return &wire.Receipt{Incarnation: x.Name, Acked: x.Seq, SnapshotSeq: new(x.SnapshotSeq)}
 }
 

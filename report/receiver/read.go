@@ -90,7 +90,7 @@ type Detail struct {
 // Inspect describes a guest. Unlike the methods that return no error, it tells a guest
 // that has never reported, with [ErrUnknownGuest], from a database that cannot be read.
 func (r *Receiver) Inspect(ctx context.Context, id string) (Detail, error) {
-	r.postForReader()
+	r.postForReader(id)
 	s, err := r.readOne(ctx, id)
 	if err != nil {
 		return Detail{}, err
@@ -140,7 +140,7 @@ func (r *Receiver) Page(ctx context.Context, cursor string, limit int) (docs []r
 	if len(ids) > limit {
 		ids, next = ids[:limit], ids[limit-1]
 	}
-	r.postForReader()
+	r.postForReader(ids...)
 	readings, err := r.read(ctx, ids...)
 	docs = make([]report.Document, len(readings))
 	for i, s := range readings {

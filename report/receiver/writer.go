@@ -84,9 +84,9 @@ func (w *writer) commit(writes ...*write) error {
 }
 
 const (
-	// A batch of busyWrites shows that many guests are reporting. The next then starts no sooner
+	// A batch with writes of busyGuests shows that many are reporting. The next then starts no sooner
 	// than busyPace after it, since a transaction costs far more than a write in it.
-	busyWrites = 3
+	busyGuests = 3
 	busyPace   = 12 * time.Millisecond
 )
 
@@ -104,10 +104,20 @@ func (w *writer) commitBatches() {
 		w.seconds.Observe(time.Since(began).Seconds())
 		w.noteCommit(b.err)
 		close(b.done)
-		if len(b.writes) >= busyWrites {
+		if b.guests() >= busyGuests {
 			time.Sleep(busyPace - time.Since(began))
 		}
 	}
+}
+
+// guests counts the different ones that the batch writes.
+func (b *batch) guests() int {
+	ids := map[string]bool{}
+	for _, w := range b.writes {
+		ids[w.guest] = true
+	}
+	delete(ids, "")
+	return len(ids)
 }
 
 // execute locks guests and then counts, each in a fixed order, so that two replicas never deadlock.

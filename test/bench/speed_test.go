@@ -94,7 +94,7 @@ func BenchmarkDeathToReceiver(b *testing.B) {
 			pid := awaitHolder(s)
 			time.Sleep(settle)
 			times = append(times, timeKill(s, pid, func() bool {
-				// Each read costs the hub a write, so reading without a pause would hold up the delivery.
+				// Reading without a pause would take the processor from the delivery.
 				time.Sleep(time.Millisecond)
 				return sandbox.Has(report.Killed)(path.read.Guest(b, id))
 			}))
