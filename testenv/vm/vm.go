@@ -115,11 +115,11 @@ func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args 
 	ctx, cancel := context.WithTimeout(t.Context(), timeout+time.Minute)
 	defer cancel()
 	// no_timer_check and the lockup settings keep a busy host from failing the boot. Without
-	// ERMS and FSRM the kernel clears pages by words and not by bytes, which QEMU emulates far faster.
+	// ERMS, FSRM and rep_good the kernel clears pages by plain stores, which QEMU emulates far faster.
 	command := exec.CommandContext(ctx, qemu,
 		"-accel", "tcg", "-cpu", "max,-erms,-fsrm", "-smp", "2", "-m", "768", "-nodefaults", "-no-reboot",
 		"-display", "none", "-nic", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", initrd,
-		"-append", "console=ttyS0 loglevel=1 panic=-1 no_timer_check nowatchdog mitigations=off")
+		"-append", "console=ttyS0 loglevel=1 panic=-1 no_timer_check nowatchdog mitigations=off clearcpuid=rep_good")
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// The death signal follows the thread that forked.
 	runtime.LockOSThread()
