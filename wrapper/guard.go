@@ -26,82 +26,11 @@ const (
 	GuardOn GuardMode = "on"
 )
 
-const (
-	// fastestGrowth, in bytes a second, is the pace for which the guard's next look comes in time to kill.
-	// It need not be as sure to steer in time, since the kernel takes the largest process anyway.
-	fastestGrowth, fastestSteered = 2 << 30, 1 << 30
-	// The guard looks at most this often while memory is steady, and while it is running out.
-	steadyLook, urgentLook = 25 * time.Millisecond, 2 * time.Millisecond
-	// reactionTime allows for the guard to get a processor, and for its signal to take effect.
-	reactionTime = 80 * time.Millisecond
-	// rateMemory is how long a burst of growth is remembered, since allocation comes in fits and starts.
-	rateMemory = 250 * time.Millisecond
-	// lagMemory is how long a late look is remembered, and maxLag the most that one counts for.
-	lagMemory, maxLag = 10 * time.Second, 500 * time.Millisecond
-	// countTimeout bounds the wait for the file that counts kills, which may be on a slow disk.
-	countTimeout = 100 * time.Millisecond
-)
+// countTimeout bounds the wait for the file that counts kills, which may be on a slow disk.
+const countTimeout = 100 * time.Millisecond
 
 // usageAlarms are the percentages of the limit at which cgroup v1 wakes the guard.
 var usageAlarms = []int64{50, 60, 70, 80, 90}
-
-// trend follows the use of memory, and says when to look again and when to act. It does no I/O.
-type trend struct {
-	limit, used int64
-	at          time.Time
-	// rate is the recent growth, in bytes a second.
-	rate float64
-	// mostRoom is the greatest headroom since the guard last acted.
-	mostRoom int64
-	// lag is how late the guard's looks have recently come, as on a slow or throttled processor.
-	lag time.Duration
-	// due is when the next look should come, or zero.
-	due time.Time
-}
-
-func (t *trend) add(now time.Time, used int64) {
-	if elapsed := now.Sub(t.at); !t.at.IsZero() && elapsed > 0 {
-		fading := t.rate * float64(rateMemory) / float64(rateMemory+elapsed)
-		// The kernel counts in batches, so two readings close together overstate the rate.
-		t.rate = max(fading, float64(used-t.used)/max(elapsed, urgentLook).Seconds())
-		t.lag = time.Duration(float64(t.lag) * float64(lagMemory) / float64(lagMemory+elapsed))
-	}
-	if !t.due.IsZero() {
-		t.lag = min(max(t.lag, now.Sub(t.due)), maxLag)
-	}
-	t.used, t.at = used, now
-	t.mostRoom = max(t.mostRoom, t.room())
-}
-
-func (t *trend) room() int64 { return t.limit - t.used }
-
-// within is how much will be taken in d, at the recent rate.
-func (t *trend) within(d time.Duration) int64 { return int64(t.rate * d.Seconds()) }
-
-// margin is the headroom at which to act: little for slow growth, and never so much that a large healthy job is ended.
-func (t *trend) margin() int64 {
-	least := min(max(t.limit/64, 4<<20), 64<<20)
-	return min(least+t.within(reactionTime+2*t.lag), t.limit*8/100)
-}
-
-// short reports whether it is time to steer the kernel.
-func (t *trend) short() bool { return t.used >= t.limit/2 || t.within(time.Second) > t.room() }
-
-// critical reports whether the kernel is about to kill. The headroom must also have halved since the
-// guard last acted, so that a victim has time to free its memory, and a full but steady sandbox is left alone.
-func (t *trend) critical() bool { return t.room() < min(t.margin(), t.mostRoom/2) }
-
-// nextLook is the time in which the fastest growth would use up the headroom.
-func (t *trend) nextLook(mayKill bool) time.Duration {
-	room, least, fastest := t.room(), 4*steadyLook, float64(fastestSteered)
-	if mayKill {
-		room, least, fastest = room-t.margin(), steadyLook, fastestGrowth
-	}
-	if t.within(4*least) > room && t.rate > 1<<20 {
-		least = urgentLook
-	}
-	return max(least, time.Duration(float64(room)/max(fastest, 2*t.rate)*float64(time.Second)))
-}
 
 // guard is the memory guard. One goroutine owns it.
 type guard struct {
@@ -111,6 +40,8 @@ type guard struct {
 	mayKill bool
 	// climb holds the sizes of the processes at each step on the way up to the present use, lowest first.
 	climb []sizes
+	// suspect is the command that the last census would have ended, if any.
+	suspect proc.Table
 	// steered says of each of the agent's processes whether it has been made the kernel's first choice.
 	steered   map[proc.ID]bool
 	steeredAt time.Time
@@ -141,29 +72,38 @@ func (g *guard) look() time.Duration {
 	g.climb = slices.DeleteFunc(g.climb, func(then sizes) bool { return then.used > g.used+step })
 	risen := len(g.climb) == 0 || g.used >= g.climb[len(g.climb)-1].used+step
 	critical := g.mayKill && g.critical()
-	if agent := g.agent.Load(); agent != nil && (critical || risen || g.short() && time.Since(g.steeredAt) > longInterval) {
+	censusDue := risen || g.short() && time.Since(g.steeredAt) > longInterval
+	// The guard is blind during a census, so it takes none that it can spare when time is short.
+	if agent := g.agent.Load(); agent != nil && (critical || censusDue && (len(g.suspect) == 0 || !g.pressed())) {
 		g.act(agent, critical, risen)
 	}
 	g.due = g.at.Add(g.nextLook(g.mayKill))
 	return max(urgentLook, time.Until(g.due))
 }
 
+// act takes a census. By that it ends the greedy or names a suspect, and steers the kernel.
 func (g *guard) act(agent *child, critical, risen bool) {
 	if !g.mayKill && !g.short() {
 		return
 	}
+	if critical {
+		// This resumes a suspect that the census clears, and does nothing to one that is ended.
+		defer g.signalAll(g.pauseSuspect(), syscall.SIGCONT)
+	}
 	c := g.takeCensus(agent)
-	if len(c.agent) == 0 {
+	if g.suspect = nil; len(c.agent) == 0 {
 		return
 	}
 	if len(c.cores) > 0 && !c.cores.Has(agent.withCore()[0]) {
 		g.lookForCore()
 	}
-	if critical && g.Cgroup.SwapRoom() < g.margin() {
-		g.end(c, c.victims(g.before(g.limit/64), g.before(g.limit/10)))
-	}
 	if critical {
+		g.end(c, g.victims(c))
 		g.mostRoom = g.room()
+	} else if risen && g.mayKill {
+		if victims := g.victims(c); len(victims) > 0 && c.tree.Has(victims[0].ID) && c.isCommand(victims[0]) {
+			g.suspect = victims
+		}
 	}
 	if g.short() {
 		g.steer(c)
@@ -171,6 +111,37 @@ func (g *guard) act(agent *child, critical, risen bool) {
 	}
 	if risen {
 		g.climb = append(g.climb, c.sizes)
+	}
+}
+
+// victims returns the processes that the guard would end now. There are none while swap has room.
+func (g *guard) victims(c census) proc.Table {
+	if g.Cgroup.SwapRoom() >= g.margin() {
+		return nil
+	}
+	return c.victims(g.lately(), g.before(g.limit/10))
+}
+
+// pauseSuspect stops the suspect if it has taken most of the memory that has gone lately, and returns what it
+// stopped. That needs a look at the suspect alone, and keeps it from using up the headroom during the census.
+func (g *guard) pauseSuspect() proc.Table {
+	lately := g.lately()
+	var taken int64
+	for _, p := range g.suspect {
+		if now, err := proc.Look(p.PID); err == nil && now.ID == p.ID {
+			taken += now.HeldBytes() - lately.held[p.ID]
+		}
+	}
+	if taken <= max(g.used-lately.used, 0)*2/3 {
+		return nil
+	}
+	g.signalAll(g.suspect, syscall.SIGSTOP)
+	return g.suspect
+}
+
+func (g *guard) signalAll(processes proc.Table, signal syscall.Signal) {
+	for _, p := range processes {
+		g.processes.signal(p.ID, signal)
 	}
 }
 
@@ -204,14 +175,15 @@ func (g *guard) before(taken int64) (then sizes) {
 	return then
 }
 
+// lately is the stretch over which a command is judged.
+func (g *guard) lately() sizes { return g.before(g.limit / 64) }
+
 // end kills the victims. They are stopped first, so that they take no more while the kill is being counted.
 func (g *guard) end(c census, victims proc.Table) {
 	if len(victims) == 0 {
 		return
 	}
-	for _, p := range victims {
-		g.processes.signal(p.ID, syscall.SIGSTOP)
-	}
+	g.signalAll(victims, syscall.SIGSTOP)
 	if !c.agent.Has(victims[0].ID) {
 		// A worker may have been started since the census.
 		victims = proc.LookAll(g.meter.Members()).Trees(func(p proc.Stat) bool { return victims.Has(p.ID) })
@@ -221,11 +193,7 @@ func (g *guard) end(c census, victims proc.Table) {
 			log.Printf("cannot count the memory guard's kill, so the model is not told of it: %v", err)
 		}
 	}), countTimeout)
-	g.oomKills.guardKill(g.used, func() {
-		for _, p := range victims {
-			g.processes.signal(p.ID, syscall.SIGKILL)
-		}
-	})
+	g.oomKills.guardKill(g.used, func() { g.signalAll(victims, syscall.SIGKILL) })
 	log.Printf("the memory guard ended %d processes, with %s of %s in use and %s more each second",
 		len(victims), catalog.Bytes(g.used), catalog.Bytes(g.limit), catalog.Bytes(int64(g.rate)))
 }
