@@ -63,7 +63,9 @@ func (c *oomCounter) watch(ctx context.Context) {
 		return
 	}
 	log.Printf("cannot get OOM events, so the counter is polled: %v", err)
-	for sleep.For(ctx, oomPoll) && !c.guarded.Load() {
+	ctx, closePacer := context.WithCancel(ctx)
+	defer closePacer()
+	for pacer := sleep.NewPacer(ctx); pacer.For(ctx, oomPoll) && !c.guarded.Load(); {
 		sleep.Nudge(c.risen)
 	}
 }
