@@ -23,7 +23,7 @@ import (
 var (
 	guardRounds = flag.Int("guard-rounds", 50, "how often the memory guard's benchmarks try each case")
 	guardLimit  = flag.Int("guard-limit", 512, "the memory limit, in MiB, of the memory guard's benchmarks")
-	vmBench     = flag.String("vm-bench", "^BenchmarkGuard", "which of them to run in the VM, where all take half an hour")
+	vmBench     = flag.String("vm-bench", "^BenchmarkGuard", "which of them to run in the VM, where all take 12 minutes")
 )
 
 // guardModes are the guard where it ends commands, and no guard. The VM has the group kill on, so auto suffices there.
