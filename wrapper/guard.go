@@ -81,7 +81,7 @@ func (g *guard) look() time.Duration {
 	return max(urgentLook, time.Until(g.due))
 }
 
-// act takes a census. By that it ends the greedy or names a suspect, and steers the kernel.
+// act takes a census, ends the greedy or names a suspect, and steers the kernel.
 func (g *guard) act(agent *child, critical, risen bool) {
 	if !g.mayKill && !g.short() {
 		return

@@ -139,7 +139,7 @@ func TestCatchUpGivesTheTapAllThatATerminalHolds(t *testing.T) {
 			_, err = stdout.Write(make([]byte, size))
 			testenv.Must(t, err)
 		} else {
-			go io.Copy(io.Discard, reader)
+			go func() { _, _ = io.Copy(io.Discard, reader) }()
 		}
 		streams, err := Terminal(stdin, stdout, stdout)
 		testenv.Must(t, err)
