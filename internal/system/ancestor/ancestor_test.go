@@ -18,7 +18,7 @@ func TestExisting(t *testing.T) {
 	}
 }
 
-func TestRealPath(t *testing.T) {
+func TestLinksAreResolvedInThePartThatExists(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	testenv.Must(t, err)
 	link := filepath.Join(t.TempDir(), "link")
