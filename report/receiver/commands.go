@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -177,7 +178,7 @@ func (e *edit) issue(request Request) (Command, error) {
 		Command:   Command{ID: cmp.Or(request.ID, rand.Text()), Action: request.Action, State: CommandPending, IssuedAt: e.now, Run: rec.Runner},
 		DeliverBy: e.now.Add(options.CommandTTL), AnswerBy: e.now.Add(options.OutcomeWait),
 	}
-	rec.Commands, e.wanted = append(rec.Commands[max(0, len(rec.Commands)+1-maxCommands):], c), rec.Runner
+	rec.Commands, e.wanted = capped.Append(rec.Commands, c, maxCommands), rec.Runner
 	e.logCommand(c)
 	return c.Command, nil
 }

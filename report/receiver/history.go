@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/clawguest/clawguest/internal/system/capped"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -42,7 +43,7 @@ func (e *edit) noteLoss(x *sandbox) {
 	if x.isOffline() {
 		return
 	}
-	x.Offline = append(slices.Clone(x.Offline[max(0, len(x.Offline)+1-maxPeriods):]), Period{From: x.LastSeen})
+	x.Offline = capped.Append(slices.Clone(x.Offline), Period{From: x.LastSeen}, maxPeriods)
 	e.addFailure(x.Name, -x.LastSeen.UnixMicro(), report.Failure{Class: report.GuestLost, At: x.LastSeen}, e.r.samplesOf(e.before.record))
 }
 
