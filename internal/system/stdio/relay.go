@@ -183,12 +183,15 @@ func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	target := r.bytesRead + r.unread() + r.uncounted
-	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && r.unread() > 0 && time.Now().Before(deadline); {
-		if !r.writing {
+	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && time.Now().Before(deadline); {
+		switch unread := r.unread(); {
+		case unread == 0:
+			return
+		case !r.writing:
 			r.mu.Unlock()
 			time.Sleep(100 * time.Microsecond)
 			r.mu.Lock()
-		} else if r.readAhead(min(target-r.bytesRead, r.unread())) == 0 {
+		case r.readAhead(min(target-r.bytesRead, unread)) == 0:
 			return
 		}
 	}
