@@ -119,10 +119,10 @@ func BenchmarkGuardCPU(b *testing.B) {
 		mode           string
 		limit, percent int
 	}
-	// At 90% the guard is at its full pace, and cannot yet end an agent that is still growing. The VM has memory for only one.
-	settings := []setting{{"auto", *guardLimit, 90}}
+	// The VM has memory for only one.
+	settings := []setting{{"auto", *guardLimit, 95}}
 	if !vm.Inside() {
-		settings = append(settings, []setting{{"on", *guardLimit, 90}, {"auto", *guardLimit, 25}, {"off", 2048, 25}, {"auto", 2048, 25}, {"on", 2048, 25}}...)
+		settings = append(settings, []setting{{"on", *guardLimit, 95}, {"auto", *guardLimit, 25}, {"off", 2048, 25}, {"auto", 2048, 25}, {"on", 2048, 25}}...)
 	}
 	running, before, figures := map[setting]*sandbox.Process{}, map[setting]time.Duration{}, map[string]float64{}
 	for _, c := range settings {
