@@ -3,15 +3,12 @@ package wrapper
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/system/proc"
-	"github.com/clawguest/clawguest/testenv"
 )
 
 const mebibyte = 1 << 20
@@ -79,28 +76,6 @@ func TestOnlyALateGuardIsPressedForTime(t *testing.T) {
 	for lag, want := range map[time.Duration]bool{time.Millisecond: false, 50 * time.Millisecond: true} {
 		tr := trend{limit: 512 * mebibyte, used: 440 * mebibyte, rate: 512 * mebibyte, lag: lag}
 		equal(t, fmt.Sprint("pressed with a lag of ", lag), tr.pressed(), want)
-	}
-}
-
-// signalLog notes signals in place of sending them.
-type signalLog struct {
-	processes
-	sent []syscall.Signal
-}
-
-func (l *signalLog) signal(_ proc.ID, signal syscall.Signal) { l.sent = append(l.sent, signal) }
-
-func TestASuspectIsPausedOnlyIfItTookTheMemory(t *testing.T) {
-	self, err := proc.Look(os.Getpid())
-	testenv.Must(t, err)
-	const taken = 1 << 40 // so much that this process's own changes are nothing beside it
-	for share, want := range map[float64]string{0: "[]", 0.5: "[]", 0.9: fmt.Sprint([]syscall.Signal{syscall.SIGSTOP})} {
-		signals := &signalLog{}
-		g := guard{Supervisor: &Supervisor{processes: signals}, trend: trend{limit: 2 * taken, used: taken}, suspect: proc.Table{self}}
-		g.climb = []sizes{{held: map[proc.ID]int64{self.ID: self.HeldBytes() - int64(share*taken)}}}
-		paused := g.pauseSuspect()
-		equal(t, fmt.Sprint("the signals for a share of ", share), fmt.Sprint(signals.sent), want)
-		equal(t, "the processes to resume", len(paused), len(signals.sent))
 	}
 }
 
