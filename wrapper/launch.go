@@ -102,12 +102,13 @@ func releaseLauncher(ctx context.Context, socket *os.File, c *child) error {
 		select {
 		case <-ctx.Done():
 		case <-c.done:
-			// An exit by signal is reported as the program's own, since the signal was meant for it.
-			if !c.status.Signaled() {
-				return fmt.Errorf("%w: %w", errLauncher, exitError{c.status})
-			}
 		}
-		return nil
+		// Once ctx has closed the socket, the program may have run unheard. An exit by signal is
+		// also reported as the program's own, since the signal was meant for it.
+		if ctx.Err() != nil || c.status.Signaled() {
+			return nil
+		}
+		return fmt.Errorf("%w: %w", errLauncher, exitError{c.status})
 	case 1:
 		return nil
 	default:

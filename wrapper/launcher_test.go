@@ -1,6 +1,8 @@
 package wrapper
 
 import (
+	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"testing"
@@ -21,5 +23,26 @@ func TestALauncherWhoseGuestDiedRunsTheProgramOnlyIfItIsRecorded(t *testing.T) {
 		}
 		out, _ := cmd.Output()
 		equal(t, "the output with the mark "+mark, string(out), want)
+	}
+}
+
+func TestAnExitAfterAStopIsNotBlamedOnTheLauncher(t *testing.T) {
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	exited := &child{done: make(chan struct{})}
+	exited.setEnded(1 << 8)
+	release := func(ctx context.Context) error {
+		socket, files, err := launcherFiles()
+		testenv.Must(t, err)
+		defer socket.Close()
+		for _, file := range files {
+			file.Close()
+		}
+		return releaseLauncher(ctx, socket, exited)
+	}
+	equal(t, "the launcher's being blamed, with no stop", errors.Is(release(t.Context()), errLauncher), true)
+	// A select between the stop and the exit would choose at random.
+	for range 20 {
+		testenv.Must(t, release(stopped))
 	}
 }
