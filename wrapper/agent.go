@@ -49,12 +49,15 @@ type EnvironSource interface {
 	Environ() []string
 }
 
-// TurnSource is an [Agent] that knows more of its turns, which helps to follow a core that changes with them.
+// TurnSource is an [Agent] whose turns are read from its output, and whose core may change with them.
 type TurnSource interface {
 	// TurnBegan receives a value when a turn begins, and makes the supervisor look for the core.
 	TurnBegan() <-chan struct{}
 	// TurnBrokeOffAt is when a turn last failed with no known cause, as a wrapper ends one whose core has died.
 	TurnBrokeOffAt() time.Time
+	// FlushTurns reports what the output shows by now. It is called on a request to stop or restart, before any
+	// signal. alive says that the core still runs, so that its death explains no turn that broke off.
+	FlushTurns(alive bool)
 }
 
 // Exit is an end of the agent that nobody asked for, and that no OOM kill explains.

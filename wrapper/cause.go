@@ -61,6 +61,7 @@ func (s *Supervisor) explainOrdinaryExit(ctx context.Context, a *attempt, ended 
 	server, code := s.Agent.IsServer(), ended.exitCode()
 	mayBeAStop := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) || server && code == 0 || ended.status.Exited() && s.Agent.InTurn()
 	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
+		s.flushTurns(a.child)
 		return nil
 	}
 	if ended.adopted {

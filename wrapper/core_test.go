@@ -76,6 +76,8 @@ func (a *scripted) TurnBrokeOffAt() time.Time {
 	return time.Now()
 }
 
+func (*scripted) FlushTurns(bool) {}
+
 func (a *scripted) has(name string) bool {
 	_, err := os.Stat(filepath.Join(a.dir, name))
 	return err == nil

@@ -3,6 +3,7 @@ package wrapper
 // The state machine's actions from the agent's exit, or a request for it, until the next attempt.
 
 import (
+	"cmp"
 	"context"
 	"syscall"
 	"time"
@@ -16,6 +17,8 @@ const (
 	hookTimeout = 5 * time.Second
 	// retryStartTimeout bounds Agent.RetryStart, which may have to wait for a file lock.
 	retryStartTimeout = 20 * time.Second
+	// flushTimeout bounds TurnSource.FlushTurns, which holds up the stop signal.
+	flushTimeout = 500 * time.Millisecond
 )
 
 // stopMonitoring ends the probes, the search for the core and Agent.Watch, and fixes the uptime.
@@ -54,8 +57,17 @@ func (m *machine) terminate() {
 	m.stopMonitoring()
 	m.current.terminated = true
 	m.enter(stateTerminating)
+	m.flushTurns(m.current.child)
 	m.sendStopSignal(m.current.child, stopSignal(m.ctx))
 	m.setTimer(m.StopTimeout)
+}
+
+// flushTurns has the agent report the turns that ended before a request to stop, since Agent.Watch may not have yet.
+func (s *Supervisor) flushTurns(agent *child) {
+	if source, ok := s.Agent.(TurnSource); ok {
+		alive := isHealthy(s.processes, cmp.Or(agent.core.Load(), agent).ID)
+		s.clock.await(inBackground(func() { source.FlushTurns(alive) }), flushTimeout)
+	}
 }
 
 // killForSilence kills an agent that has not answered for too long, unless it has just ended by itself.

@@ -59,6 +59,18 @@ func (a *Agent) MayRestart() bool {
 	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer
 }
 
+// FlushTurns is part of [wrapper.TurnSource]. What the agent prints after it, as it is being stopped, is not reported.
+func (a *Agent) FlushTurns(alive bool) {
+	a.catchUp()
+	if alive {
+		a.mu.Lock()
+		a.tracker.concludeEnded(time.Now())
+		a.mu.Unlock()
+	}
+	a.publish()
+	a.clearWarnings()
+}
+
 // AfterEnd reports the turns that were open as interrupted.
 func (a *Agent) AfterEnd(death *report.Failure) {
 	a.catchUp()

@@ -154,9 +154,14 @@ func (k *tracker) advance(now time.Time, timeouts turns.Timeouts) time.Time {
 	return next
 }
 
+// concludeEnded gives the verdicts that are being held, and reports no stall.
+func (k *tracker) concludeEnded(now time.Time) {
+	k.judge.Advance(now, turns.Timeouts{Stall: turns.MaxPause})
+}
+
 // exitCause returns the failure of the last turn, for a process that has exited between turns, or nil.
 func (k *tracker) exitCause(now time.Time) *report.Failure {
-	k.judge.Advance(now, turns.Timeouts{Stall: turns.MaxPause})
+	k.concludeEnded(now)
 	// A turn whose tools worked again after a loop has got out of it.
 	if k.failure != nil && catalog.IsLoop(k.failure.Class) && k.latest.toolsWork {
 		return nil

@@ -110,15 +110,22 @@ func (w *watcher) show(waiting report.Turn) {
 	}
 }
 
-// clearUp withdraws what held only while the process ran. What it prints as it is being stopped is not reported.
+// clearUp withdraws what held only while the process ran.
 func (w *watcher) clearUp() {
 	w.show(report.Turn{})
-	if w.Shape() != stdio.Events {
+	w.clearWarnings()
+}
+
+// clearWarnings withdraws the warnings about a turn that is yet to begin or to end.
+func (a *Agent) clearWarnings() {
+	if a.Shape() != stdio.Events {
 		return
 	}
-	for _, warning := range w.host.Status().Warnings {
+	a.publishing.Lock()
+	defer a.publishing.Unlock()
+	for _, warning := range a.host.Status().Warnings {
 		if warning.Code == catalog.TurnCallFailed.Code || warning.Code == catalog.StreamAwaitsInput.Code {
-			w.host.Emit(catalog.Warning{Code: warning.Code}.Clear(warning.Subject))
+			a.host.Emit(catalog.Warning{Code: warning.Code}.Clear(warning.Subject))
 		}
 	}
 }
