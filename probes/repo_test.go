@@ -74,6 +74,15 @@ func TestTwoRepositoriesInOneFolder(t *testing.T) {
 	}
 }
 
+// Git refuses an unknown extension whose name begins in lower case, and clawguest's own decoder passes over it.
+func TestGitHasTheLastWordOnAnIndex(t *testing.T) {
+	g := newGate(t, "acme/api")
+	checkouts.Shell(t, checkouts.Healthy(t, filepath.Join(g.Workspace, "api"), "acme/api"),
+		`truncate -s -20 .git/index; printf none >>.git/index; truncate -s +24 .git/index`)
+	expect(t, checkRepos(t, withoutGit(g)), "repo acme/api", report.Pass, "")
+	expect(t, checkRepos(t, g), "repo acme/api", report.Fail, "index_corrupt")
+}
+
 func TestACheckoutRunsNothing(t *testing.T) {
 	g := newGate(t, "acme/api")
 	dir, trace := checkouts.Healthy(t, filepath.Join(g.Workspace, "api"), "acme/api"), filepath.Join(t.TempDir(), "ran")

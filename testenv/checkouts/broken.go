@@ -57,6 +57,7 @@ func brokenKinds() []Kind {
 		broken("zero-index", "index_corrupt", `clone; : >"$d/.git/index"`),
 		broken("garbage-index", "index_corrupt", `clone; seq 100 >"$d/.git/index"`),
 		broken("truncated-index", "index_corrupt", `clone; halve "$d/.git/index"`),
+		broken("index-of-zeros", "index_corrupt", `clone; truncate -s 12 "$d/.git/index"; truncate -s $((32 + 64 * $(g ls-tree -r HEAD | wc -l))) "$d/.git/index"`),
 		broken("lost-shared-index", "index_corrupt", `clone; g update-index --split-index; rm "$d"/.git/sharedindex.*`),
 		broken("garbage-config", "damaged", `clone; echo '[unclosed' >>"$d/.git/config"`).opaque(),
 		broken("unknown-extension", "git_too_old", `clone; g config core.repositoryFormatVersion 1; g config extensions.future true`).opaque(),

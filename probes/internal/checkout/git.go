@@ -67,10 +67,7 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 	// Reading the index and walking the objects are the two steps that grow with the repository.
 	var indexing sync.WaitGroup
 	sha1 := facts.head.sha1
-	indexing.Go(func() {
-		facts.index, facts.AbsentSubmodules = r.readIndex(ctx)
-		facts.index.corrupt = facts.index.corrupt || sha1 && indexTruncated(r.own("index"))
-	})
+	indexing.Go(func() { facts.index, facts.AbsentSubmodules = r.readIndex(ctx, sha1) })
 	facts.origins = settings.origins()
 	if !facts.head.resolved {
 		facts.head, facts.hasPacks = r.readUnborn(ctx, settings), r.hasPacks()
@@ -80,17 +77,6 @@ func (r *gitReader) read(ctx context.Context) (facts Facts) {
 	indexing.Wait()
 	facts.Lock = r.lock()
 	return facts
-}
-
-// lacksObjects reports whether an object of the current commit is missing. Opening every
-// blob is slow, so it does that only if some loose object is empty.
-func (r *gitReader) lacksObjects(ctx context.Context) bool {
-	walk := "--objects"
-	if r.hasEmptyObject() {
-		walk = "--verify-objects"
-	}
-	code, _ := r.git(ctx, nil, "rev-list", walk, "--no-walk", "--quiet", "HEAD", "--")
-	return code != 0
 }
 
 // The ids of the tree with no entries.
@@ -161,18 +147,29 @@ const (
 	exitUsage    = 129
 )
 
-func (r *gitReader) readIndex(ctx context.Context) (index, int) {
-	t := newTally(r.layout)
+// readIndex has git read the index. Printing the entries is most of git's work, so those of an ordinary index are counted here.
+func (r *gitReader) readIndex(ctx context.Context, sha1 bool) (index, int) {
+	t, paths := newTally(r.layout), []string{"--"}
+	if sha1 {
+		if shared, err := readIndexFile(r.own("index"), t.add); err == nil && shared == "" {
+			paths = append(paths, ".git") // No entry has that name.
+		} else {
+			t = newTally(r.layout)
+			// Git reads on into the zeros past the end of a truncated index, and may notice nothing.
+			t.index.corrupt = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		}
+	}
 	// A record is "TAG MODE ID STAGE\tNAME".
 	entries := &capture.Records{Ends: "\x00", Each: func(record []byte) {
 		_, name, _ := bytes.Cut(record, []byte("\t"))
-		// Git can take the zeros past the end of a truncated index for entries.
-		t.index.corrupt = t.index.corrupt || len(name) == 0
+		// Git takes zeros for an entry with no name, which it prints as "./".
+		t.index.corrupt = t.index.corrupt || len(name) == 0 || string(name) == "./"
 		t.add(name, bytes.HasPrefix(record, []byte("S")), len(name) > 0 && bytes.HasPrefix(record[1:], []byte(" 160000")))
 	}}
-	code, _ := r.git(ctx, entries, "ls-files", "-z", "-t", "-s", "--sparse")
+	list := []string{"ls-files", "-z", "-t", "-s"}
+	code, _ := r.git(ctx, entries, slices.Concat(list, []string{"--sparse"}, paths)...)
 	if code == exitUsage { // --sparse came with git 2.35.
-		code, _ = r.git(ctx, entries, "ls-files", "-z", "-t", "-s")
+		code, _ = r.git(ctx, entries, slices.Concat(list, paths)...)
 	}
 	t.index.corrupt = t.index.corrupt || code != 0
 	return t.index, t.absentSubmodules()

@@ -39,13 +39,6 @@ func readIndex(path string, visit visitEntry) error {
 	return err
 }
 
-// indexTruncated reports whether a SHA-1 index ends before its entries do. Git reads on
-// into the zeros past the end, and may notice nothing.
-func indexTruncated(path string) bool {
-	_, err := readIndexFile(path, func([]byte, bool, bool) {})
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
 func readIndexFile(path string, visit visitEntry) (shared string, err error) {
 	file, size, err := openPlain(path)
 	if err != nil {
@@ -71,7 +64,10 @@ func decodeIndex(body io.Reader, visit visitEntry) (shared string, err error) {
 			return "", err
 		}
 	}
-	return decodeExtensions(in)
+	if shared, err = decodeExtensions(in); err == nil && shared == "" && entry.metNameless {
+		return "", errBadIndex
+	}
+	return shared, err
 }
 
 type entryDecoder struct {
@@ -80,6 +76,8 @@ type entryDecoder struct {
 	fixed   [entryFixedBytes + 2]byte
 	// name outlives its entry, because version 4 writes each as a change to the last.
 	name []byte
+	// metNameless says that some entry had no name, which is sound only in a split index.
+	metNameless bool
 }
 
 func (d *entryDecoder) next(visit visitEntry) error {
@@ -116,7 +114,9 @@ func (d *entryDecoder) next(visit visitEntry) error {
 		}
 	}
 	// An entry with no name replaces one in the shared index.
-	if len(d.name) > 0 {
+	if len(d.name) == 0 {
+		d.metNameless = true
+	} else {
 		visit(d.name, skipped, binary.BigEndian.Uint32(d.fixed[entryModeOffset:]) == modeGitlink)
 	}
 	return nil
