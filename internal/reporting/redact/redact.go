@@ -24,6 +24,7 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // shapes match a secret, or its carrier. The first group, the part before the secret, is kept.
+// mayHoldShape must be true of whatever they match.
 var shapes = sync.OnceValue(func() []*regexp.Regexp {
 	return []*regexp.Regexp{
 		regexp.MustCompile(`()-----BEGIN [A-Z ]+-----.*`),
@@ -45,14 +46,29 @@ var known = sync.OnceValue(func() []string { return secretForms(os.Environ()) })
 func Text(s string) string { return mask(s, known()) }
 
 func mask(s string, secrets []string) string {
-	// Nothing shorter can be a secret, which spares most runs the cost of the patterns.
 	if s = printable(s); len(s) < minSecretBytes {
 		return s
 	}
 	for _, secret := range secrets {
 		s = strings.ReplaceAll(s, secret, Mask)
 	}
+	if !mayHoldShape(s) {
+		return s
+	}
 	return maskShapes(s, shapes())
+}
+
+// mayHoldShape is false for plain words, which none of shapes can match. It spares most lines of
+// the log the cost of the patterns, among them the one between a death and its report.
+func mayHoldShape(s string) bool {
+	const shortestToken = 16
+	for word := range strings.SplitSeq(s, " ") {
+		if len(word) >= shortestToken {
+			return true
+		}
+	}
+	s = strings.ToLower(s)
+	return slices.ContainsFunc([]string{"--", "://", "=", "bearer ", "authorization:"}, func(sign string) bool { return strings.Contains(s, sign) })
 }
 
 func maskShapes(s string, shapes []*regexp.Regexp) string {

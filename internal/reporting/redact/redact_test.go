@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode"
@@ -31,6 +32,33 @@ func TestOrdinaryNamesAreLeft(t *testing.T) {
 		if got := mask(name, nil); got != name {
 			t.Errorf("%q becomes %q", name, got)
 		}
+	}
+}
+
+func TestPassingOverPlainWordsMissesNoSecret(t *testing.T) {
+	pieces := []string{
+		" ", " ", " ", "a", "-", ":", "/", "@", "?", "=", "://", "-----BEGIN A-----", "BeArEr ", "Authorization:", "--token", "key",
+		"eyJ", "sk-", "AKIA", "ABCDEFGH", "0123456789ABCDEF",
+	}
+	random, matched, passedOver := rand.New(rand.NewPCG(1, 2)), map[int]bool{}, 0
+	for range 20_000 {
+		var text string
+		for range 1 + random.IntN(6) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		if !mayHoldShape(text) {
+			passedOver++
+		}
+		for i, shape := range shapes() {
+			if shape.MatchString(text) {
+				if matched[i] = true; !mayHoldShape(text) {
+					t.Fatalf("%q is passed over, and matches %s", text, shape)
+				}
+			}
+		}
+	}
+	if len(matched) < len(shapes()) || passedOver < 1000 {
+		t.Errorf("%d of %d shapes were met, and %d texts passed over; add pieces for a new shape", len(matched), len(shapes()), passedOver)
 	}
 }
 
