@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -14,6 +15,7 @@ func TestJSON5BecomesStrictJSON(t *testing.T) {
 		`[0x1F, +1, .5, 5., -0]`:                        `[31,1,0.5,5,-0]`,
 		`[12345678901234567890123, 1.10, 1e400]`:        `[12345678901234567890123,1.10,1e400]`,
 		"['it\\'s \"x\"', 'a\\\nb', '\\x41']":           `["it's \"x\"","ab","\u0041"]`,
+		"//\x00\n1":                                     `1`,
 		`{"<é>": "\ud83d\ude00"}`:                       `{"<é>":"\ud83d\ude00"}`,
 	} {
 		if v, err := Parse([]byte(text)); err != nil || v.String() != want {
@@ -27,6 +29,14 @@ func TestErrorsHaveALine(t *testing.T) {
 		_, err := Parse([]byte(text))
 		if syntax, ok := errors.AsType[*SyntaxError](err); !ok || syntax.Line != line {
 			t.Errorf("%q gives %v, want an error on line %d", text, err, line)
+		}
+	}
+}
+
+func TestUTF16IsNamedInTheError(t *testing.T) {
+	for _, text := range []string{"{\x00}\x00", "\x00{\x00}", "\xff\xfe{\x00}\x00", "\xfe\xff\x00{\x00}"} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+			t.Errorf("%q gives %v, want an error that names UTF-16", text, err)
 		}
 	}
 }

@@ -27,9 +27,20 @@ func (e *SyntaxError) Error() string {
 // refused, since strict JSON cannot hold them.
 func Parse(data []byte) (*Value, error) {
 	p := &parser{source: strings.TrimPrefix(string(data), string(byteOrderMark))}
-	if strings.Contains(p.source[:min(len(p.source), 4)], "\x00") {
-		return nil, p.fail("the text is not UTF-8; it may be UTF-16")
+	value, err := p.document()
+	// A zero byte near the start only explains a failure, since a comment or a string may hold one.
+	if err != nil && strings.Contains(p.source[:min(len(p.source), 4)], "\x00") {
+		return nil, &SyntaxError{Line: 1, Column: 1, Problem: "the text is not UTF-8; it may be UTF-16"}
 	}
+	return value, err
+}
+
+type parser struct {
+	source string
+	at     int
+}
+
+func (p *parser) document() (*Value, error) {
 	value, err := p.value(0)
 	if err != nil {
 		return nil, err
@@ -41,11 +52,6 @@ func Parse(data []byte) (*Value, error) {
 		return nil, p.fail("more text follows the end of the document")
 	}
 	return value, nil
-}
-
-type parser struct {
-	source string
-	at     int
 }
 
 func (p *parser) rest() string { return p.source[p.at:] }

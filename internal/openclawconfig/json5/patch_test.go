@@ -94,6 +94,7 @@ func FuzzPatch(f *testing.F) {
 	f.Add("// a\n{a /* b */ : [1 /* c */ , 2 // d\u2028], 'b': {\r\n},}", `{"b": [], "c": {"d": 1}}`)
 	f.Add(`{"a": [{"b": 1}, []], "a": {}}`, `{"a": [{"c": 2}, [3]]}`)
 	f.Add("[ // a\r[/**/]]", `1`)
+	f.Add("10//\x00", `0`)
 	f.Fuzz(func(t *testing.T, text, other string) {
 		own, err := Parse([]byte(text))
 		want, otherErr := Parse([]byte(other))
