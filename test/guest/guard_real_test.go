@@ -57,9 +57,10 @@ func withStep(s *sandbox.Sandbox, step string) proc.Table {
 }
 
 func TestRealOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
-	// The pause lets even a starved guard see that the large job has stopped growing.
+	// The pause lets even a starved guard see that the large job has stopped growing. That job must also
+	// stop short of 92%, where the guard may end it, though each process takes some 5 MiB more in the VM.
 	s, doc := untilTheGuardWins(t, sandbox.Has(report.ToolOOMKilled), "--", sandbox.Victim(t),
-		"hold=20", "worker=hold=80,touch=steady", "await=steady", "sleep=1500", "command=worker=sleep=1,creep", "touch=survived")
+		"hold=10", "worker=hold=80,touch=steady", "await=steady", "sleep=1500", "command=worker=sleep=1,creep", "touch=survived")
 	s.AwaitFile("survived", "")
 	i := slices.IndexFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.ToolOOMKilled })
 	if f := doc.Conditions[i]; f.Reason != "guard" || f.Evidence.UsedBytes < guardedLimit*9/10 || *f.Evidence.OOMKills != 0 {
