@@ -98,7 +98,7 @@ func (g *guard) act(agent *child, critical, risen bool) {
 		g.lookForCore()
 	}
 	if critical {
-		g.end(c, g.victims(c))
+		g.end(c, agent, g.victims(c))
 		g.mostRoom = g.room()
 	} else if risen && g.mayKill {
 		if victims := g.victims(c); len(victims) > 0 && c.tree.Has(victims[0].ID) && c.isCommand(victims[0]) {
@@ -179,7 +179,7 @@ func (g *guard) before(taken int64) (then sizes) {
 func (g *guard) lately() sizes { return g.before(g.limit / 64) }
 
 // end kills the victims. They are stopped first, so that they take no more while the kill is being counted.
-func (g *guard) end(c census, victims proc.Table) {
+func (g *guard) end(c census, agent *child, victims proc.Table) {
 	if len(victims) == 0 {
 		return
 	}
@@ -194,6 +194,10 @@ func (g *guard) end(c census, victims proc.Table) {
 		}
 	}), countTimeout)
 	g.oomKills.guardKill(g.used, func() { g.signalAll(victims, syscall.SIGKILL) })
+	// An agent that is its own core passes on no other's death, so this kill cannot explain its end.
+	if c.cores.Has(agent.ID) && !victims.Has(agent.ID) {
+		agent.outlived.Store(g.oomKills.count().total())
+	}
 	log.Printf("the memory guard ended %d processes, with %s of %s in use and %s more each second",
 		len(victims), catalog.Bytes(g.used), catalog.Bytes(g.limit), catalog.Bytes(int64(g.rate)))
 }

@@ -66,6 +66,23 @@ func TestAPausedSuspectIsEndedOrResumed(t *testing.T) {
 	}
 }
 
+// shellCore takes a shell for the real agent.
+type shellCore struct{ *fakes }
+
+func (shellCore) IsCore(argv []string) bool { return argv[0] == "sh" }
+
+func TestEndingACommandExplainsOnlyTheDeathOfAnAgentThatMayPassItOn(t *testing.T) {
+	for kind, want := range map[Agent]bool{shellCore{&fakes{}}: false, &fakes{}: true} {
+		g, agent, command := guardWithASuspect(t, "0 kB")
+		g.Agent = kind
+		g.act(agent, true, false)
+		awaitCondition(t, command, "gone")
+		g.processes.signal(agent.ID, syscall.SIGKILL)
+		<-agent.done
+		equal(t, fmt.Sprintf("the kill explaining the death of %T", kind), g.oomKills.explains(agent), want)
+	}
+}
+
 // guardWithASuspect starts a real agent and its command, and makes up a cgroup in which that command has just taken all the memory.
 func guardWithASuspect(t *testing.T, swapFree string) (g *guard, agent *child, command proc.ID) {
 	dir := t.TempDir()
