@@ -196,7 +196,7 @@ func (g *guard) end(c census, agent *child, victims proc.Table) {
 	g.oomKills.guardKill(g.used, func() { g.signalAll(victims, syscall.SIGKILL) })
 	// An agent that is its own core passes on no other's death, so this kill cannot explain its end.
 	if c.cores.Has(agent.ID) && !victims.Has(agent.ID) {
-		agent.outlived.Store(g.oomKills.count().total())
+		g.noteSurvival(agent, g.oomKills.count())
 	}
 	log.Printf("the memory guard ended %d processes, with %s of %s in use and %s more each second",
 		len(victims), catalog.Bytes(g.used), catalog.Bytes(g.limit), catalog.Bytes(int64(g.rate)))

@@ -171,8 +171,8 @@ func (s *Supervisor) awaitAttribution(ctx context.Context, count killCount) bool
 	var victims proc.Table
 	if agent := s.agent.Load(); agent != nil {
 		victims = s.processes.tree(agent).Filter(func(p proc.Stat) bool { return p.Dying })
-		if core := agent.core.Load(); core != nil && isHealthy(s.processes, core.ID) {
-			core.outlived.Store(count.total())
+		if core := agent.core.Load(); core != nil {
+			s.noteSurvival(core, count)
 		}
 	}
 	wasDying := false
@@ -189,6 +189,13 @@ func (s *Supervisor) awaitAttribution(ctx context.Context, count killCount) bool
 		wasDying = dying
 	}
 	return false
+}
+
+// noteSurvival records that a core has outlived the kills up to that count, unless it is dying of one.
+func (s *Supervisor) noteSurvival(core *child, count killCount) {
+	if isHealthy(s.processes, core.ID) {
+		core.outlived.Store(count.total())
+	}
 }
 
 // coreWasKilled reports whether the core is going or gone, in a way that an unclaimed kill may explain.

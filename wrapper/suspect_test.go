@@ -83,6 +83,27 @@ func TestEndingACommandExplainsOnlyTheDeathOfAnAgentThatMayPassItOn(t *testing.T
 	}
 }
 
+// lostRace kills the agent just before the guard's own kill, as the kernel may.
+type lostRace struct {
+	processes
+	agent *child
+}
+
+func (r lostRace) signal(id proc.ID, signal syscall.Signal) {
+	if signal == syscall.SIGKILL {
+		r.processes.signal(r.agent.ID, signal)
+		<-r.agent.done
+	}
+	r.processes.signal(id, signal)
+}
+
+func TestAnAgentKilledSinceTheCensusHasOutlivedNoKill(t *testing.T) {
+	g, agent, _ := guardWithASuspect(t, "0 kB")
+	g.Agent, g.processes = shellCore{&fakes{}}, lostRace{g.processes, agent}
+	g.act(agent, true, false)
+	equal(t, "memory explaining the agent's death", g.oomKills.explains(agent), true)
+}
+
 // guardWithASuspect starts a real agent and its command, and makes up a cgroup in which that command has just taken all the memory.
 func guardWithASuspect(t *testing.T, swapFree string) (g *guard, agent *child, command proc.ID) {
 	dir := t.TempDir()
