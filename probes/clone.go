@@ -33,6 +33,10 @@ func (c *repoChecker) clone(ctx context.Context, t *target) *catalog.Cause {
 // that nobody sees a partial checkout.
 func (c *repoChecker) cloneAndRename(ctx context.Context, t *target) *catalog.Cause {
 	dir := ancestor.RealPath(t.dir)
+	// A dead mount holds the lookup above. If the gate gave up meanwhile, the workspace is no longer ours to change.
+	if ctx.Err() != nil {
+		return &catalog.CloneTimedOut
+	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return writeFailure(err)
 	}

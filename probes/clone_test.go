@@ -1,15 +1,18 @@
 package probes
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
@@ -75,4 +78,23 @@ func TestCloneFailuresAreClassified(t *testing.T) {
 			t.Errorf("a credential is in %s", text)
 		}
 	}
+}
+
+// A clone that hung on a dead mount goes on when the mount lets go, long after the gate has answered.
+func TestAbandonedCloneWritesNothing(t *testing.T) {
+	t.Parallel()
+	g := cloning(t, t.TempDir(), "", "acme/api=services/api")
+	g.fillDefaults()
+	g.Run = func(ctx context.Context, cmd *exec.Cmd) error {
+		t.Errorf("it runs %v", cmd.Args)
+		return ctx.Err()
+	}
+	abandoned, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	cause := newRepoChecker(&g, "git").cloneAndRename(abandoned, g.resolveTargets(t.Context())[0])
+	if cause != &catalog.CloneTimedOut {
+		t.Errorf("the cause is %+v, want a timeout", cause)
+	}
+	expectEntries(t, g.Workspace, 0)
 }
