@@ -7,7 +7,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 func (pl *planner) addFallbacks(fallbacks []string) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // path is a place in the config. A step into a list is the id of an item, which

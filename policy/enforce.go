@@ -6,8 +6,8 @@ import (
 	"log"
 	"slices"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // withdrawEverywhere takes the policy out of every config that has had it, and out of the copy if there is one.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Error says why the policy cannot be applied. Its text is for local output; only

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/clawguest/clawguest/internal/system/filewatch"
+	"github.com/clawguest/clawguest/internal/filewatch"
 )
 
 // watchFiles has watcher wake on a change to any of the files, or to what they link to, and

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/redact"
-	"github.com/clawguest/clawguest/internal/system/bounded"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Where the note goes, within the workspace, when the plugin cannot load. OpenClaw's

@@ -16,10 +16,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/bounded"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // CheckName is the config's name in the checklist.

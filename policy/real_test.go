@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"

@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // The files in the state folder's policy folder. The plugin uses the last two.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/internal/homedir"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 

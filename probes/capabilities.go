@@ -11,10 +11,10 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // CapabilitySudo names the capability of becoming root through sudo, with no prompt.

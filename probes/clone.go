@@ -11,11 +11,11 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/ancestor"
-	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/ancestor"
+	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // clone clones t, and returns the cause of a failure, or nil.

@@ -3,7 +3,7 @@ package probes
 import (
 	"context"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // groupKillChecks warns if the kernel would answer one greedy command by killing the whole sandbox.

@@ -13,8 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/clawguest/clawguest/internal/reporting/redact"
-	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/internal/homedir"
+	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 

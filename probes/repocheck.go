@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/ancestor"
-	"github.com/clawguest/clawguest/internal/system/bounded"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/ancestor"
+	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // repoChecker holds what the checks of several repositories share.

@@ -5,9 +5,9 @@ import (
 	"log"
 	"strconv"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/bounded"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const mib = 1 << 20

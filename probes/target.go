@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // target is a repository in its folder: one line of the checklist.

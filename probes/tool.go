@@ -16,11 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/redact"
-	"github.com/clawguest/clawguest/internal/system/bounded"
+	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes/internal/capture"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Tool is a program that the agent needs.

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/ancestor"
-	"github.com/clawguest/clawguest/internal/system/bounded"
-	"github.com/clawguest/clawguest/internal/system/filewatch"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/ancestor"
+	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/filewatch"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // WatchOptions tune [WatchWorkspace]. The zero value works.

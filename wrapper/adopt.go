@@ -3,8 +3,8 @@ package wrapper
 import (
 	"sync"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // adopt takes over the recorded process of that name. If that has ended, it sweeps up after it and returns nil.

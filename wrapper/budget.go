@@ -3,8 +3,8 @@ package wrapper
 import (
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // RestartPolicy bounds how often a process is restarted.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // stopSignalHold is how long an exit that looks like a stop waits for the guest's own

@@ -3,7 +3,7 @@ package wrapper
 import (
 	"slices"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/proc"
 )
 
 // A census says whose each process is, and which of them the memory guard should end.

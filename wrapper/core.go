@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/sleep"
 )
 
 // The core is the real agent beneath a wrapper or a launcher. This file finds it, and decides

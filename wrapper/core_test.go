@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 )
 

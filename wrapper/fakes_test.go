@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/proc"
 )
 
 const mebibyte = 1 << 20

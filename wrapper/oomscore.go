@@ -4,7 +4,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/proc"
 )
 
 // firstChoice is the highest OOM score. It outweighs any difference in size.

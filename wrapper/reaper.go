@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/proc"
 )
 
 // Reaper owns every wait in this process, since a second waiter would steal exit

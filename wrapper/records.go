@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 )
 

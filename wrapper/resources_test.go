@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/cgroup"
 )
 
 func TestTheGaugesRestOnlyWhileMemoryIsStill(t *testing.T) {

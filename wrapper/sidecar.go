@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // sidecarSettle is how long a restarted sidecar must last to count as recovered.

@@ -8,8 +8,8 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // minLaunchTimeout is the least time that a preparation or a launch gets, however short StartTimeout is.

@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/system/cgroup"
-	"github.com/clawguest/clawguest/internal/system/sleep"
-	"github.com/clawguest/clawguest/internal/system/stdio"
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Exit codes that are not the agent's own, as in a shell and in env(1).

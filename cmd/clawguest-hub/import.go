@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/hub"
-	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/hub"
+	"github.com/clawguest/clawguest/hub/datadir"
 )
 
 func newImport() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/clawguest/clawguest/internal/hub"
-	"github.com/clawguest/clawguest/internal/hub/api"
-	"github.com/clawguest/clawguest/internal/hub/datadir"
-	"github.com/clawguest/clawguest/internal/hub/webhook"
+	"github.com/clawguest/clawguest/hub"
+	"github.com/clawguest/clawguest/hub/api"
+	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/webhook"
 )
 
 // minSecretLength is the length below which a secret causes a warning.

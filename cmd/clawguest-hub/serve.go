@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/clawguest/clawguest/internal/hub"
-	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/hub"
+	"github.com/clawguest/clawguest/hub/datadir"
 	"github.com/clawguest/clawguest/internal/version"
 )
 

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/hub"
-	"github.com/clawguest/clawguest/internal/hub/datadir"
-	"github.com/clawguest/clawguest/internal/hub/oneport"
-	"github.com/clawguest/clawguest/internal/hub/outbound"
+	"github.com/clawguest/clawguest/hub"
+	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/oneport"
+	"github.com/clawguest/clawguest/hub/outbound"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 

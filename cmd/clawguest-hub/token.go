@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/hub/datadir"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 

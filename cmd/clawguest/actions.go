@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/guest"
-	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/settings"
 )
 
 func newStop() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/guest"
-	"github.com/clawguest/clawguest/internal/guest/guestlog"
-	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/guestlog"
+	"github.com/clawguest/clawguest/guest/settings"
 )
 
 // settingFlags are a command's share of the settings table. They only collect

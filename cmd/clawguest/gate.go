@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/guest"
-	"github.com/clawguest/clawguest/internal/guest/checklist"
-	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/checklist"
+	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 )

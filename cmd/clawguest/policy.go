@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/policy"
 )
 

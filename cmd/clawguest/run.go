@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/guest"
-	"github.com/clawguest/clawguest/internal/guest/guestlog"
-	"github.com/clawguest/clawguest/internal/guest/postmortem"
-	"github.com/clawguest/clawguest/internal/settings"
+	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/guestlog"
+	"github.com/clawguest/clawguest/guest/postmortem"
+	"github.com/clawguest/clawguest/guest/settings"
 )
 
 func newRun() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/internal/guest"
+	"github.com/clawguest/clawguest/guest"
 	"github.com/clawguest/clawguest/report"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/internal/homedir"
 )
 
 // StateDir returns the folder that holds OpenClaw's sessions and credentials.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/turns"
+	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Prompt goes out with a user's authority, so no guest has a say in it.

@@ -3,10 +3,10 @@ package retry_test
 import (
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/retry"
-	"github.com/clawguest/clawguest/internal/turns"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 func TestAStreamTakesNoRetry(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
-	"github.com/clawguest/clawguest/internal/system/atomicfile"
 )
 
 // commandSuffix follows the path of clawguest in each hook, and tells ours from any others. The

@@ -1,7 +1,7 @@
 // Reads what a provider sent, and keeps nothing of it but a code from a closed list.
 import zlib from "node:zlib";
 
-/** The codes that may leave the plugin. The guest has the same list, in internal/turns/answer.go. */
+/** The codes that may leave the plugin. The guest has the same list, in agent/turns/answer.go. */
 export const CODES = new Set([
   "authentication_error", "permission_error", "invalid_api_key", "API_KEY_INVALID", "UNAUTHENTICATED", "PERMISSION_DENIED",
   "billing_error", "insufficient_quota", "billing_hard_limit_reached", "BILLING_DISABLED",

@@ -6,9 +6,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // passing is how long a trouble that often ends by itself must last to be worth a line.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw"
 	"github.com/clawguest/clawguest/testenv/clawhub"
 )

@@ -3,7 +3,7 @@ package elasticclaw
 import (
 	"net/http"
 
-	"github.com/clawguest/clawguest/internal/hub/request"
+	"github.com/clawguest/clawguest/hub/request"
 	"github.com/clawguest/clawguest/report"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/clawguest/clawguest/internal/hub/request"
+	"github.com/clawguest/clawguest/hub/request"
 	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"

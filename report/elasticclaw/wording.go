@@ -3,8 +3,8 @@ package elasticclaw
 import (
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Every word in a chat, a record or a stop's reason comes from this file or from the

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/sleep"
 )
 
 // This file finds what time alone has changed. Silence counts against a guest only while

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/capped"
+	"github.com/clawguest/clawguest/internal/capped"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )

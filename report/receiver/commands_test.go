@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 )

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/wire"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Outcome says what became of one of a guest's sandboxes.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/journal"
+	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/journal"
-	"github.com/clawguest/clawguest/internal/reporting/uplink"
-	"github.com/clawguest/clawguest/internal/system/sleep"
+	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/uplink"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -35,7 +35,7 @@ type folder struct {
 	tokens     []string
 }
 
-// run is one `clawguest run`. It calls the journal and the uplink as internal/guest does.
+// run is one `clawguest run`. It calls the journal and the uplink as guest does.
 type run struct {
 	*process
 	folder   *folder

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/report/protocol"
 	"github.com/clawguest/clawguest/report/wire"
 )
 

@@ -1,8 +1,8 @@
 package receiver
 
 import (
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 var statusSummaries = map[report.Status]string{

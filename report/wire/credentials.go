@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/report/protocol"
 )
 
 // Headers gives the HTTP headers, or the gRPC metadata, by which a guest says who it is.

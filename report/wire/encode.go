@@ -3,8 +3,8 @@ package wire
 import (
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/protocol"
 )
 
 // FromReport gives the message for r, which can always be marshalled.

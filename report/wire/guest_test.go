@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/protocol"
 )
 
 // expectGeneratedEncodings checks that the guest writes the protobuf and the JSON that the

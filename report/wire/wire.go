@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
+	"github.com/clawguest/clawguest/report/protocol"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clawguest/clawguest/internal/reporting/protocol"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/protocol"
 )
 
 // fill sets every field, so that one added to a report and not to the wire fails the test.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/hub/datadir"
+	"github.com/clawguest/clawguest/hub/datadir"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/pgserver"

@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/uplink"
+	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/haproxy"

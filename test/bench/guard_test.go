@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/system/cgroup"
+	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/sandbox"

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/hub/datadir"
-	"github.com/clawguest/clawguest/internal/hub/webhook"
+	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/webhook"
 	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"

@@ -12,7 +12,18 @@ import (
 
 const module = "github.com/clawguest/clawguest/"
 
-// dependencies maps each of the module's packages to all that it imports, directly or not.
+// layers is the table in docs/architecture.md. Imports run down it, and directories in one row do not import one another.
+var layers = [][]string{
+	{"testenv", "test", "scripts"},
+	{"cmd"},
+	{"guest"},
+	{"agent"},
+	{"probes", "policy", "wrapper", "hub"},
+	{"internal"},
+	{"report"},
+}
+
+// dependencies maps each of the project's packages to all that it imports, directly or not.
 func dependencies(t *testing.T) map[string][]string {
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
 	testenv.Must(t, err)
@@ -24,61 +35,53 @@ func dependencies(t *testing.T) map[string][]string {
 	return all
 }
 
-func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
+func within(pkg, dir string) bool { return pkg == dir || strings.HasPrefix(pkg, dir+"/") }
 
-func TestImportsRunOneWay(t *testing.T) {
-	const agents = " internal/agent internal/guest internal/reporting/journal"
+// layerOf returns a package's top directory and its row in layers, or -1 if it has none.
+func layerOf(pkg string) (dir string, row int) {
+	dir, _, _ = strings.Cut(pkg, "/")
+	return dir, slices.IndexFunc(layers, func(dirs []string) bool { return slices.Contains(dirs, dir) })
+}
+
+func TestImportsRunDownTheTable(t *testing.T) {
+	all := dependencies(t)
+	for pkg, deps := range all {
+		dir, row := layerOf(pkg)
+		if row < 0 {
+			t.Errorf("%s is in no row of the table", pkg)
+		}
+		for _, dep := range deps {
+			depDir, depRow := layerOf(dep)
+			if _, ours := all[dep]; ours && row > 0 && depDir != dir && depRow <= row {
+				t.Errorf("%s depends on %s", pkg, dep)
+			}
+		}
+	}
+}
+
+func TestHeavyDependenciesStayWhereTheyAreNeeded(t *testing.T) {
 	all := dependencies(t)
 	for pkg, forbidden := range map[string]string{
-		"probes":             "policy wrapper internal/turns internal/openclawconfig" + agents,
-		"policy":             "probes wrapper internal/turns" + agents,
-		"wrapper":            "probes policy internal/turns internal/openclawconfig" + agents,
-		"internal/turns":     "probes policy wrapper internal/openclawconfig" + agents,
-		"report":             "report internal/reporting internal/system",
-		"report/receiver":    "google.golang.org/grpc modernc.org" + agents,
-		"report/elasticclaw": "google.golang.org/grpc modernc.org" + agents,
-		"cmd/clawguest":      "internal/hub report/receiver modernc.org testenv golang.org/x/crypto/ssh google.golang.org/grpc report/wire",
+		"agent/turns":        "probes policy wrapper internal/openclawconfig",
+		"probes":             "internal/openclawconfig",
+		"wrapper":            "internal/openclawconfig",
+		"report":             "report",
+		"report/receiver":    "google.golang.org/grpc modernc.org",
+		"report/elasticclaw": "google.golang.org/grpc modernc.org",
+		"cmd/clawguest":      "hub report/receiver modernc.org github.com/jackc github.com/prometheus golang.org/x/crypto/ssh",
 	} {
 		if len(all[pkg]) == 0 {
 			t.Errorf("there is no package %s", pkg)
 		}
-		for folder := range strings.FieldsSeq(forbidden) {
-			if i := slices.IndexFunc(all[pkg], func(dep string) bool { return within(dep, folder) }); i >= 0 {
+		for dir := range strings.FieldsSeq(forbidden) {
+			if i := slices.IndexFunc(all[pkg], func(dep string) bool { return within(dep, dir) }); i >= 0 {
 				t.Errorf("%s depends on %s", pkg, all[pkg][i])
 			}
 		}
 	}
 }
 
-func TestNoInternalGroupIsBothAboveAndBelowTheParts(t *testing.T) {
-	isPart := func(pkg string) bool { return within(pkg, "probes") || within(pkg, "policy") || within(pkg, "wrapper") }
-	group := func(pkg string) string {
-		if rest, ok := strings.CutPrefix(pkg, "internal/"); ok {
-			name, _, _ := strings.Cut(rest, "/")
-			return name
-		}
-		return ""
-	}
-	all := dependencies(t)
-	below := map[string]bool{}
-	for pkg, deps := range all {
-		for _, dep := range deps {
-			if _, ours := all[dep]; ours && isPart(pkg) {
-				below[group(dep)] = true
-			}
-		}
-	}
-	if !below["system"] {
-		t.Fatalf("the groups that the parts use are %v", below)
-	}
-	for pkg, deps := range all {
-		if name := group(pkg); name != "" && below[name] && slices.ContainsFunc(deps, isPart) {
-			t.Errorf("%s uses probes, policy or wrapper, which use internal/%s", pkg, name)
-		}
-	}
-}
-
-func TestEveryPackageBeneathReportIsNamedAsGoAPI(t *testing.T) {
+func TestEveryPackageBeneathReportIsNamedInTheManual(t *testing.T) {
 	protocol := pages(t)[filepath.Join(testenv.Root(t), "docs", "protocol.md")]
 	for pkg := range dependencies(t) {
 		if within(pkg, "report") && !strings.Contains(pkg, "/internal/") && !strings.Contains(protocol, "`"+pkg+"`") {

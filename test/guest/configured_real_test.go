@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/agent/openclaw/wsclient"
+	"github.com/clawguest/clawguest/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"

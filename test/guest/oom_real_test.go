@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/reporting/journal"
-	"github.com/clawguest/clawguest/internal/system/proc"
+	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"

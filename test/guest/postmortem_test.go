@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clawguest/clawguest/internal/guest/postmortem"
+	"github.com/clawguest/clawguest/guest/postmortem"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"

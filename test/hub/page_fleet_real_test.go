@@ -11,10 +11,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/clawguest/clawguest/internal/reporting/catalog"
-	"github.com/clawguest/clawguest/internal/reporting/journal"
-	"github.com/clawguest/clawguest/internal/reporting/uplink"
+	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"

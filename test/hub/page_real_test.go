@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/clawguest/clawguest/internal/reporting/journal"
+	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/gateway"

@@ -17,7 +17,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-var record = flag.Bool("record", false, "have TestCompatScenarios replace the recordings that internal/agent/stream replays")
+var record = flag.Bool("record", false, "have TestCompatScenarios replace the recordings that agent/stream replays")
 
 // rig is a real program in a sandbox that reports to a real hub.
 type rig struct {

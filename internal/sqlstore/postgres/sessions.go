@@ -15,8 +15,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/internal/sqlstore"
-	"github.com/clawguest/clawguest/internal/system/sleep"
 )
 
 // This file has what needs a connection of its own for as long as a replica runs.

@@ -12,7 +12,7 @@ import (
 
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 
-	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/internal/homedir"
 )
 
 // setting is one line of git's config. Section and name are in lower case.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/clawguest/clawguest/internal/system/homedir"
+	"github.com/clawguest/clawguest/internal/homedir"
 )
 
 // InProcess reads checkouts without starting a process.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/agent/openclaw/callfeed"
+	"github.com/clawguest/clawguest/agent/openclaw/callfeed"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
 )

@@ -1,0 +1,82 @@
+package stream
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/stdio"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+// ExplainExit gives the cause of the last turn's failure to an agent that exits after it, whatever
+// its code. The supervisor explains a signal, and an exit in the middle of a turn.
+func (a *Agent) ExplainExit(exit wrapper.Exit) *report.Failure {
+	a.catchUp()
+	failure := a.explainExit(exit)
+	a.publish()
+	return cmp.Or(a.Agent.ExplainExit(exit), failure)
+}
+
+func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now, k := time.Now(), a.tracker
+	k.endOutput(now)
+	a.exited = true
+	a.updateShape()
+	if k.latest == nil || k.open > 0 || exit.Signal != 0 || exit.Core && k.judge.Busy() {
+		return nil
+	}
+	facts := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}
+	if k.latest.cancelled && !a.longLived() {
+		// Only a signal cancels the turn of a one-shot agent, and this one was not the guest's.
+		return new(catalog.AgentExitedInTurn.Failure(facts))
+	}
+	cause := k.exitCause(now)
+	if cause == nil {
+		return nil
+	}
+	facts.Name = string(cause.Class)
+	failure := catalog.StreamEndedAfterFailure.Failure(facts)
+	failure.Remedy, failure.Retryable = cause.Remedy, false
+	return &failure
+}
+
+// longLived reports whether the agent is known to take one prompt after another. The caller holds mu.
+func (a *Agent) longLived() bool { return a.tracker.format == formatAppServer || a.core.longLived }
+
+// MayRestart allows a stream's restart only between the turns of an agent that takes its prompts
+// from the guest's stdin. Any other might be given the same prompt again.
+func (a *Agent) MayRestart() bool {
+	a.catchUp()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	k := a.tracker
+	// One that died before its first turn may have read a prompt, which would never be answered.
+	mayOweAnswer := k.open > 0 || a.exited && k.latest == nil
+	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer
+}
+
+// FlushTurns is part of [wrapper.TurnSource]. What the agent prints after it, as it is being stopped, is not reported.
+func (a *Agent) FlushTurns(alive bool) {
+	a.catchUp()
+	if alive {
+		a.mu.Lock()
+		a.tracker.concludeEnded(time.Now())
+		a.mu.Unlock()
+	}
+	a.publish()
+	a.clearWarnings()
+}
+
+// AfterEnd reports the turns that were open as interrupted.
+func (a *Agent) AfterEnd(death *report.Failure) {
+	a.catchUp()
+	a.mu.Lock()
+	a.tracker.endOutput(time.Now())
+	a.tracker.agentDied(death, time.Now())
+	a.mu.Unlock()
+	a.publish()
+}

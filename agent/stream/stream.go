@@ -1,0 +1,122 @@
+// Package stream is the kind of agent that prints its turns as JSON lines: Claude Code, Codex,
+// or a wrapper around one. It reads the output as it passes, and never writes to the agent.
+// While the output shows no format that it knows, it is a plain command.
+package stream
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/agent/command"
+	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/stdio"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+// Options are the operator's choices.
+type Options struct {
+	// Certain says that the command is a stream, whatever its first lines.
+	Certain bool
+	// Stdin says that the agent reads the guest's.
+	Stdin bool
+	// Hooks says that the hooks are installed.
+	Hooks bool
+}
+
+// Agent is a command that is, or may turn out to be, a stream.
+type Agent struct {
+	command.Agent
+	host    agent.Host
+	options Options
+	// source is set by Attach, before the supervisor runs.
+	source stdio.Source
+	shape  atomic.Int32
+	// changed wakes Watch, and turnBegan the supervisor.
+	changed, turnBegan chan struct{}
+	// publishing keeps the reports in order on their way to the host, and guards savedOffset.
+	publishing  sync.Mutex
+	savedOffset int64
+
+	// mu guards the rest. It is taken for each piece of output, so nothing that may block is done under it.
+	mu      sync.Mutex
+	tracker *tracker
+	// core is how the program itself was started, once that is known.
+	core      invocation
+	startedAt time.Time
+	// logOffset is where the process's output begins in the log.
+	logOffset int64
+	// replaying says that an adopted agent's output is being read again.
+	replaying bool
+	exited    bool
+	// lastDeath is what ended the process before this one, for its note.
+	lastDeath *report.Failure
+}
+
+var (
+	_ agent.Agent        = (*Agent)(nil)
+	_ wrapper.TurnSource = (*Agent)(nil)
+	_ stdio.Tap          = (*Agent)(nil)
+)
+
+// New starts nothing.
+func New(plain command.Agent, options Options, host agent.Host) *Agent {
+	a := &Agent{
+		Agent: plain, host: host, options: options, tracker: newTracker(time.Now()), savedOffset: unknownOffset,
+		changed: make(chan struct{}, 1), turnBegan: make(chan struct{}, 1),
+	}
+	a.Begin(unknownOffset)
+	return a
+}
+
+// Describe gives the kind if that is certain. The stream itself tells the rest.
+func (a *Agent) Describe(run *report.Run) {
+	if a.Agent.Describe(run); a.options.Certain {
+		run.AgentKind = report.AgentKindStream
+	}
+}
+
+// IsCore knows the programs and their launchers, and notes how the first was started. Beneath
+// a plain command they are mere tools.
+func (a *Agent) IsCore(argv []string) bool {
+	core := parseInvocation(argv)
+	if core.name == "" || a.Shape() != stdio.Events {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.core.name == "" {
+		a.core = core
+		sleep.Nudge(a.changed)
+	}
+	return true
+}
+
+// InTurn reports whether the stream has begun a turn and not ended it.
+func (a *Agent) InTurn() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.tracker.open > 0
+}
+
+// TurnBegan is part of [wrapper.TurnSource].
+func (a *Agent) TurnBegan() <-chan struct{} { return a.turnBegan }
+
+// TurnBrokeOffAt is part of [wrapper.TurnSource].
+func (a *Agent) TurnBrokeOffAt() time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.tracker.brokeOffAt
+}
+
+// Retry refuses, since the agent's stdin is its reader's.
+func (a *Agent) Retry(ctx context.Context) (done bool, message string) {
+	if a.Shape() == stdio.Events {
+		return false, string(catalog.StreamNoRetry)
+	}
+	return a.Agent.Retry(ctx)
+}

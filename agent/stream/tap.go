@@ -1,0 +1,158 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/stdio"
+	"github.com/clawguest/clawguest/report"
+)
+
+// Attach has the agent's output read from now on.
+func (a *Agent) Attach(streams stdio.Tappable) {
+	a.source = streams.Tap(a)
+	a.mu.Lock()
+	replaying, offset := a.replaying, a.logOffset
+	a.mu.Unlock()
+	if replaying {
+		a.source.Rewind(offset)
+	}
+}
+
+// Begin is part of [stdio.Tap].
+func (a *Agent) Begin(logOffset int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.core, a.startedAt, a.logOffset, a.replaying, a.exited = parseInvocation(a.Command), time.Now(), logOffset, false, false
+	a.tracker.startProcess(a.options.Certain || promisesEvents(a.Command), a.core.streamsReplies, a.startedAt)
+	a.updateShape()
+}
+
+// Stdout is part of [stdio.Tap].
+func (a *Agent) Stdout(p []byte) { a.read(p, (*tracker).readStdout) }
+
+// Stderr is part of [stdio.Tap].
+func (a *Agent) Stderr(p []byte) {
+	if a.Shape() == stdio.Events {
+		a.read(p, (*tracker).readStderr)
+	}
+}
+
+// Shape is part of [stdio.Tap].
+func (a *Agent) Shape() stdio.Shape { return stdio.Shape(a.shape.Load()) }
+
+func (a *Agent) read(p []byte, read func(*tracker, []byte, time.Time)) {
+	if a.Shape() == stdio.Plain {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	turnCount := a.tracker.turnCount
+	read(a.tracker, p, time.Now())
+	if a.updateShape(); a.tracker.format != 0 {
+		sleep.Nudge(a.changed)
+	}
+	if a.tracker.turnCount != turnCount {
+		sleep.Nudge(a.turnBegan)
+	}
+}
+
+func (a *Agent) updateShape() {
+	shape := stdio.Undecided
+	if a.tracker.expected || a.tracker.format != 0 {
+		shape = stdio.Events
+	} else if a.tracker.gaveUp() {
+		shape = stdio.Plain
+	}
+	a.shape.Store(int32(shape))
+}
+
+// catchUp judges all that has been printed by now. The caller does not hold mu.
+func (a *Agent) catchUp() {
+	if a.Shape() != stdio.Plain {
+		a.source.CatchUp()
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.replaying {
+		// The last guest has told of what came and went.
+		a.replaying, a.tracker.reports = false, lastWords(a.tracker.reports)
+	}
+}
+
+// AwaitWatch returns once all that has been printed by now is judged and reported.
+func (a *Agent) AwaitWatch(context.Context) {
+	a.catchUp()
+	a.publish()
+}
+
+// publish passes on the judge's reports. The output does not wait for the journal, so this is not done as it is read.
+func (a *Agent) publish() {
+	a.publishing.Lock()
+	defer a.publishing.Unlock()
+	a.mu.Lock()
+	var reports []report.Report
+	if !a.replaying {
+		reports, a.tracker.reports = a.tracker.reports, nil
+	}
+	isExec, program, offset := a.tracker.format == formatExec, a.core.path, a.logOffset
+	a.mu.Unlock()
+	if a.Shape() == stdio.Events && offset != a.savedOffset {
+		a.saveLogOffset(offset)
+	}
+	for _, r := range reports {
+		if r.Kind == report.KindAgent && isExec {
+			r.Run.AgentVersion = codexVersion(cmp.Or(program, codexName))
+		}
+		a.host.Emit(r)
+	}
+}
+
+// logRecord tells a guest that adopts the agent where in the log its output begins.
+type logRecord struct {
+	Version   int   `json:"version"`
+	LogOffset int64 `json:"log_offset"`
+}
+
+const (
+	logRecordFile    = "stream.json"
+	logRecordVersion = 1
+	// unknownOffset is that of an agent that this guest did not start.
+	unknownOffset = -1
+)
+
+func (a *Agent) saveLogOffset(offset int64) {
+	a.savedOffset = offset
+	data, _ := json.Marshal(logRecord{logRecordVersion, offset})
+	if err := atomicfile.Write(filepath.Join(a.host.StateDir, logRecordFile), append(data, '\n'), 0o600); err != nil {
+		log.Printf("cannot save %s: %v", logRecordFile, err)
+	}
+}
+
+// Inherit takes over the cause of the last agent's death, or else arranges to read the log
+// of a living one again, which shows its open turn and what became of the others.
+func (a *Agent) Inherit(before report.Document, adopted bool) {
+	if !adopted {
+		for _, failure := range before.Conditions {
+			a.noteDeath(&failure)
+		}
+		return
+	}
+	var record logRecord
+	data, err := os.ReadFile(filepath.Join(a.host.StateDir, logRecordFile))
+	wasStream := before.Run != nil && before.Run.AgentKind == report.AgentKindStream
+	if !wasStream || err != nil || json.Unmarshal(data, &record) != nil || record.Version != logRecordVersion || record.LogOffset < 0 {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.tracker.expected, a.replaying, a.logOffset = true, true, record.LogOffset
+	a.updateShape()
+}

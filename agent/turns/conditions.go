@@ -1,0 +1,137 @@
+package turns
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// maxConditions limits the failures in force, however many sessions fail.
+const maxConditions = 32
+
+// condition is a failure in force.
+type condition struct {
+	report.Failure
+	// turnID is the ID of the turn that raised it, or empty if an earlier guest did.
+	turnID string
+	// For an interrupted turn, mayResume says that the agent has yet to decide whether
+	// to resume it, and resumed that it has resumed it.
+	mayResume, resumed bool
+}
+
+// conditions raises and clears the failures of turns.
+type conditions struct {
+	emit func(report.Report)
+	// list is oldest first.
+	list []condition
+	// scheduledFailed says that the warning about a scheduled run is in force.
+	scheduledFailed bool
+}
+
+// Retryable returns each session's latest failure that a retry may fix, newest first.
+func (j *Judge) Retryable() []report.Failure {
+	var latest []report.Failure
+	for _, c := range slices.Backward(j.conditions.list) {
+		if catalog.IsFailedTurn(c.Class) && !isSubAgent(c.Subject) && !slices.ContainsFunc(latest, func(newer report.Failure) bool { return newer.Subject == c.Subject }) {
+			latest = append(latest, c.Failure)
+		}
+	}
+	return latest
+}
+
+// inherit raises again an earlier guest's failures of turns, since a new run starts with none.
+func (cs *conditions) inherit(earlier []condition) {
+	slices.SortStableFunc(earlier, func(a, b condition) int { return a.At.Compare(b.At) })
+	for _, c := range earlier {
+		if info, _ := c.Class.Info(); info.ClearedBy == report.ByGoodTurn && cs.find(c.Class, c.Subject) == nil {
+			cs.put(c)
+		}
+	}
+}
+
+func (cs *conditions) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
+	if t.session.scheduled() {
+		cs.scheduledFailed = true
+		cs.emit(catalog.TurnScheduledFailed.Warn(catalog.Facts{Name: causeName(cause)}))
+		return
+	}
+	facts.Subject = t.session.Subject
+	failure := cause.Failure(facts)
+	failure.At = at.UTC()
+	failure.Retryable = failure.Retryable && !t.session.Background && !catalog.RetryCannotHelp(cause)
+	cs.put(condition{Failure: failure, turnID: t.ID})
+}
+
+// put reports a failure, which replaces its session's last one of that class.
+func (cs *conditions) put(c condition) {
+	cs.emit(report.Report{Kind: report.KindFailure, Failure: new(c.Failure)})
+	cs.list = slices.DeleteFunc(cs.list, func(old condition) bool { return old.Class == c.Class && old.Subject == c.Subject })
+	if cs.list = append(cs.list, c); len(cs.list) > maxConditions {
+		cs.evict()
+	}
+}
+
+// find returns the failure in force of that class and session, or nil.
+func (cs *conditions) find(class report.Class, subject string) *condition {
+	if i := slices.IndexFunc(cs.list, func(c condition) bool { return c.Class == class && c.Subject == subject }); i >= 0 {
+		return &cs.list[i]
+	}
+	return nil
+}
+
+// evict clears the oldest failure whose class has a newer one, so the status stays the same.
+func (cs *conditions) evict() {
+	for i, c := range cs.list {
+		if slices.ContainsFunc(cs.list[i+1:], func(newer condition) bool { return newer.Class == c.Class }) {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+			cs.list = slices.Delete(cs.list, i, i+1)
+			return
+		}
+	}
+}
+
+// clearApproval clears the failure that says that a turn waits for an approval.
+func (cs *conditions) clearApproval(t *Turn) {
+	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+		cleared := c.Subject == t.session.Subject && c.awaitsApproval()
+		if cleared {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		}
+		return cleared
+	})
+}
+
+func (c condition) awaitsApproval() bool {
+	return c.Class == catalog.TurnAwaitsApproval.Class && c.Reason == catalog.TurnAwaitsApproval.Reason
+}
+
+// clearAfter clears the failures that a good turn ends: those of its session and, unless it
+// ran in the background, those of sub-agents and those from before its session was created.
+func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
+	if cs.scheduledFailed && good.session.scheduled() && !good.tools.looped {
+		cs.scheduledFailed = false
+		cs.emit(catalog.TurnScheduledFailed.Clear(""))
+	}
+	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+		sameSession := c.Subject == good.session.Subject
+		cleared := sameSession || !good.session.Background && (isSubAgent(c.Subject) || sessionCreated.After(c.At))
+		switch {
+		case c.Class == report.TurnInterrupted:
+			// Nobody receives the reply to a turn that nobody asked for.
+			cleared = cleared && good.requested()
+		case c.awaitsApproval() && sameSession && c.turnID == good.ID:
+			// The turn ended without the call that it needed.
+			cleared = false
+		case catalog.IsLoop(c.Class) && sameSession && c.turnID == good.ID:
+			// A turn that looped and then ended well has given up, so the loop stays in
+			// force. The exception is an elevated call that was let through in the end.
+			cleared = c.Class == report.ToolPolicyLoop && good.tools.unblocked
+		}
+		if cleared {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		}
+		return cleared
+	})
+}

@@ -1,0 +1,128 @@
+// Package turns judges an agent's turns. A turn is the agent's work on one prompt,
+// and a session is a conversation of turns.
+//
+// Code that knows a kind of agent opens a [Turn] for each one, and translates the
+// agent's events to [Fact] values. From those and the time, the [Judge] reports failed
+// turns, stalls, tool loops and interruptions, and clears them after a good turn.
+// A [Store] carries what is unfinished over to the next guest process.
+package turns
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// maxTurns limits the turns that a judge keeps, running or over.
+const maxTurns = 128
+
+// Judge makes reports from facts and times. It reads no clock and does no I/O, so the
+// same calls give the same reports. It is not safe for concurrent use.
+type Judge struct {
+	// Models may be replaced between calls.
+	Models Models
+	// Wording, if set, rewords each cause. The causes speak of OpenClaw, so any other
+	// agent sets this to [catalog.ForAnyAgent].
+	Wording func(catalog.Cause) catalog.Cause
+	// UnstreamedReplies says that the agent shows nothing of a reply until it is whole,
+	// so that silence does not prove a stall. It may be changed between calls.
+	UnstreamedReplies bool
+	// OnInterrupt, if set, is called when a turn is reported as interrupted.
+	OnInterrupt func(now time.Time)
+
+	emit func(report.Report)
+	// turns is oldest first. Those that are over stay, so that late facts can find them.
+	turns      []*Turn
+	conditions conditions
+	// sessions is oldest first.
+	sessions []sessionTime
+	coverage coverage
+	// resumeWarning is the warning in force about resuming, if any.
+	resumeWarning catalog.Warning
+}
+
+// NewJudge returns a judge that passes its reports to emit. Turns that started before
+// now are not its concern, unless [Store.Restore] says otherwise.
+func NewJudge(emit func(report.Report), now time.Time) *Judge {
+	return &Judge{emit: emit, conditions: conditions{emit: emit}, coverage: coverage{until: now}}
+}
+
+// Open adds a turn that is running.
+func (j *Judge) Open(session Session, now time.Time) *Turn {
+	if len(j.turns) == maxTurns {
+		oldest := max(0, slices.IndexFunc(j.turns, func(t *Turn) bool { return !t.Pending() }))
+		j.conclude(j.turns[oldest])
+		j.clearCallWarning(j.turns[oldest])
+		j.turns = slices.Delete(j.turns, oldest, oldest+1)
+	}
+	t := &Turn{session: session, state: StateRunning, openedAt: now, lastActivity: now, waitingSince: now}
+	j.turns = append(j.turns, t)
+	return t
+}
+
+// Accept adds a turn whose prompt the agent has taken, and that has not started yet.
+func (j *Judge) Accept(session Session, now time.Time) *Turn {
+	t := j.Open(session, now)
+	t.state = StateAccepted
+	return t
+}
+
+// Turns returns the turns that the judge keeps, oldest first. The caller must not change the slice.
+func (j *Judge) Turns() []*Turn { return j.turns }
+
+// Latest returns the newest turn that matches, or nil.
+func (j *Judge) Latest(match func(*Turn) bool) *Turn {
+	for _, t := range slices.Backward(j.turns) {
+		if match(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+// Busy reports whether any turn still awaits its verdict.
+func (j *Judge) Busy() bool { return slices.ContainsFunc(j.turns, (*Turn).Pending) }
+
+// Waiting counts the open turns, and says what one of them waits on: the one that has
+// waited longest among those in trouble, or else among all.
+func (j *Judge) Waiting() report.Turn {
+	var shown report.Turn
+	inTrouble := func(t report.Turn) bool { return t.Attempt > 0 || t.WaitingOn == report.WaitingOnApproval }
+	running := 0
+	for _, t := range j.turns {
+		// Between two attempts, a turn seems to be over.
+		if !t.Open() && !t.calls.warned {
+			continue
+		}
+		running++
+		if next := t.waiting(); running == 1 || inTrouble(next) && !inTrouble(shown) || inTrouble(next) == inTrouble(shown) && next.Since.Before(shown.Since) {
+			shown = next
+		}
+	}
+	shown.Running = running
+	return shown
+}
+
+func (t *Turn) waiting() report.Turn {
+	switch {
+	case !t.approvalSince.IsZero():
+		return report.Turn{WaitingOn: report.WaitingOnApproval, Since: t.approvalSince.UTC()}
+	case len(t.tools.running) > 0:
+		return report.Turn{WaitingOn: report.WaitingOnTool, Since: t.tools.running[0].since.UTC()}
+	}
+	waiting := report.Turn{WaitingOn: report.WaitingOnModel, Since: t.waitingSince.UTC()}
+	if call := t.calls.failure; t.calls.warned && !t.session.Background {
+		cause := catalog.ForAnyAgent(call.Cause)
+		waiting.Attempt, waiting.Class, waiting.Reason, waiting.HTTPStatus = call.Attempt, cause.Class, cause.Reason, call.Status
+	}
+	return waiting
+}
+
+func (j *Judge) word(cause catalog.Cause) catalog.Cause {
+	if j.Wording == nil {
+		return cause
+	}
+	return j.Wording(cause)
+}

@@ -1,0 +1,72 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clawguest/clawguest/guest/control"
+	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/settings"
+	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+const (
+	// answerTimeout allows for a retry, which waits on the agent.
+	answerTimeout = 45 * time.Second
+	// socketDelay is how long a guest that has the lock may be without its socket, as it starts or ends.
+	socketDelay = 3 * time.Second
+)
+
+// Client is a command other than run. It is not safe for concurrent use.
+type Client struct {
+	settings settings.Settings
+	Journal  *journal.Reader
+	// say prints a line about something that does not fail the command.
+	say func(string)
+}
+
+// NewClient touches neither the disk nor the network. Its errors are faults in the settings.
+func NewClient(s settings.Settings, say func(string)) (*Client, error) {
+	return newClient(s, say), hubTarget(s, cmp.Or(s.ID, DefaultID())).Validate()
+}
+
+func newClient(s settings.Settings, say func(string)) *Client {
+	return &Client{s, journal.NewReader(s.StateDir, journalOptions(s)), say}
+}
+
+// Close frees the journal.
+func (c *Client) Close() { c.Journal.Close() }
+
+// GuestRuns reports whether a guest has the folder, even one that has just been deleted.
+func (c *Client) GuestRuns() bool {
+	return c.Journal.GuestRuns() || control.Listens(c.settings.StateDir)
+}
+
+var errOlderGuest = errors.New("the running guest is of an older release, which does not take that request")
+
+// ask returns the running guest's answer, and an error if it refused.
+func (c *Client) ask(ctx context.Context, request control.Request) (control.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	answer, err := control.Ask(ctx, c.settings.StateDir, request)
+	for began := time.Now(); errors.Is(err, control.ErrNoGuest) && c.Journal.GuestRuns(); {
+		if time.Since(began) > socketDelay || !sleep.For(ctx, 20*time.Millisecond) {
+			return answer, errors.New("a guest is running but has no socket; send it SIGTERM to stop it")
+		}
+		answer, err = control.Ask(ctx, c.settings.StateDir, request)
+	}
+	switch {
+	case errors.Is(err, control.ErrNoGuest):
+		return answer, fmt.Errorf("%w in %s; start one with clawguest run", err, c.settings.StateDir)
+	case err != nil, answer.Done:
+		return answer, err
+	case answer.Message == string(catalog.GuestUnknownAction):
+		return answer, errOlderGuest
+	default:
+		return answer, errors.New(answer.Message)
+	}
+}

@@ -1,0 +1,79 @@
+package guest
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+)
+
+// A kill for lack of memory can take the guest too. This file leaves word beforehand, and reads it at the next run.
+
+const (
+	memoryRecordFile    = "memory.json"
+	memoryRecordVersion = 1
+)
+
+// memoryRecord is the state of the sandbox's cgroup at the start of a run.
+type memoryRecord struct {
+	Version int `json:"version"`
+	// BootID and Cgroup say whose counter OOMKills is. A container that is started again gets a new cgroup.
+	BootID     string `json:"boot_id"`
+	Cgroup     uint64 `json:"cgroup"`
+	OOMKills   int64  `json:"oom_kills"`
+	LimitBytes int64  `json:"limit_bytes"`
+	GroupKill  bool   `json:"group_kill"`
+}
+
+func newMemoryRecord(group *cgroup.Group) memoryRecord {
+	memory, _ := group.Memory()
+	kills, _ := group.OOMKills()
+	return memoryRecord{memoryRecordVersion, proc.BootID(), group.ID(), kills, memory.Limit, group.GroupKill()}
+}
+
+// loadMemoryRecord returns the zero value if there is no record that this release can read.
+func loadMemoryRecord(stateDir string) (record memoryRecord) {
+	content, _ := os.ReadFile(filepath.Join(stateDir, memoryRecordFile))
+	if json.Unmarshal(content, &record) != nil || record.Version != memoryRecordVersion {
+		return memoryRecord{}
+	}
+	return record
+}
+
+// suggestsOOM reports whether memory most likely ended the run that left this record and that status.
+func (m memoryRecord) suggestsOOM(now memoryRecord, before report.Document) bool {
+	likely := m.GroupKill || findFailure(before, func(f report.Failure) bool { return f.Class == report.MemoryPressure }) != nil
+	switch {
+	case m.LimitBytes == 0:
+		return false
+	case m.BootID != now.BootID || m.Cgroup != now.Cgroup || m.Cgroup == 0:
+		return likely
+	default:
+		// The counter is at hand. A rise that the guest lived to report explains nothing.
+		reported := before.LastFailure != nil && (before.LastFailure.Class == report.ToolOOMKilled || before.LastFailure.Class == report.OOMKilled)
+		return now.OOMKills > m.OOMKills && (likely || !reported)
+	}
+}
+
+// forewarn leaves what the next run needs to judge a sudden end. Where the kernel kills all processes
+// together, it also puts a sentence in the termination log, which any end that the guest sees replaces.
+func (r *run) forewarn() {
+	record, path := newMemoryRecord(cgroup.Self()), filepath.Join(r.settings.StateDir, memoryRecordFile)
+	if record.LimitBytes == 0 {
+		_ = os.Remove(path) // there is seldom one
+		return
+	}
+	content, _ := json.Marshal(record) // it has only numbers and strings
+	if err := atomicfile.Write(path, content, 0o600); err != nil {
+		log.Print(err)
+	}
+	if record.GroupKill {
+		r.recordTermination(new(catalog.AgentVanishedLikelyOOM.Failure(catalog.Facts{Evidence: report.Evidence{LimitBytes: record.LimitBytes}})))
+	}
+}

@@ -1,0 +1,90 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/clawguest/clawguest/guest/control"
+	"github.com/clawguest/clawguest/guest/settings"
+	"github.com/clawguest/clawguest/probes"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+// GateOptions are those of `clawguest gate`.
+type GateOptions struct {
+	// NeedAgent also requires a ready agent. NoRecord leaves no trace in the journal or at the hub.
+	NeedAgent, NoRecord bool
+	// Progress, if set, hears what a check is doing.
+	Progress func(check, doing string)
+}
+
+// Gate checks, and records what it found. It returns ctx's error, having recorded nothing, if the checks were interrupted.
+func (c *Client) Gate(ctx context.Context, options GateOptions) (probes.Result, error) {
+	waitUntil := time.Now().Add(c.settings.Wait)
+	profile := chooseProfile(c.settings, c.Status().Run)
+	gate := newGate(c.settings, profile)
+	if gate.Progress = options.Progress; !c.settings.OpenClaw {
+		gate.Needs = gate.Needs.Advisory()
+	}
+	result := gate.Check(ctx)
+	if err := ctx.Err(); err != nil {
+		return result, err
+	}
+	result.Capabilities = profile.Capabilities(result.Capabilities)
+	record := control.Record{Reports: checklistReports(result.Findings, result.Capabilities), Workspace: gate.Workspace, Repos: gate.Repos}
+	if options.NeedAgent {
+		waiting, cancel := context.WithDeadline(ctx, waitUntil)
+		defer cancel()
+		doc := c.Await(waiting, func(doc report.Document) bool { return doc.Ready() || doc.Run != nil && doc.Terminal })
+		finding := agentFinding(doc)
+		result.Findings = append(result.Findings, finding)
+		if finding.Failure != nil && finding.Failure.At.IsZero() {
+			finding.Failure.At = time.Now().UTC()
+		}
+		// Once there has been a run, its own reports say how the agent stands.
+		if doc.Run == nil {
+			record.Reports = append(record.Reports, report.Report{Kind: report.KindFailure, Failure: finding.Failure})
+		}
+	}
+	if !options.NoRecord {
+		c.record(record)
+	}
+	return result, ctx.Err()
+}
+
+// agentFinding is the line of the checklist that says whether the agent is ready.
+func agentFinding(doc report.Document) catalog.Finding {
+	facts := catalog.Facts{Subject: report.Agent}
+	cause := AgentFailure(doc)
+	if doc.Status == report.StatusOffline {
+		cause = doc.Failure
+	}
+	switch {
+	case cause != nil:
+		check := report.Check{Name: report.Agent, Result: report.Fail, Reason: string(cause.Class), Message: cause.Message, Remedy: cause.Remedy}
+		return catalog.Finding{Check: check, Failure: cause}
+	case doc.Ready():
+		return catalog.GuestAgentReady.Pass(facts)
+	case doc.Run != nil && !doc.Terminal && doc.Status != report.StatusIdle:
+		return catalog.GuestAgentStarting.Finding(facts)
+	default:
+		return catalog.GuestNoAgent.Finding(facts)
+	}
+}
+
+func newGate(s settings.Settings, profile gateProfile) probes.Gate {
+	sidecars := map[string]string{}
+	for _, sidecar := range s.Sidecars {
+		sidecars[sidecar.Name] = sidecar.Argv[0]
+	}
+	return probes.Gate{
+		Workspace: cmp.Or(s.Workspace, profile.Workspace()), Needs: profile.Needs(),
+		Repos: s.Repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: agentEnviron(),
+		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
+		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
+		Run: wrapper.TheReaper().Run,
+	}
+}

@@ -1,0 +1,68 @@
+package postmortem
+
+import (
+	"context"
+	"encoding/json"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/atomicfile"
+	"github.com/clawguest/clawguest/internal/bounded"
+)
+
+const (
+	// tailBytes is how much of the end of a log is read.
+	tailBytes = 16 << 10
+	// diskTimeout limits the wait for a log, which may be on a dead mount.
+	diskTimeout = 2 * time.Second
+)
+
+// load gives the zero value for a file that is missing, damaged or of another version.
+func load[T any](dir, name string) (stored T) {
+	data, _ := os.ReadFile(filepath.Join(dir, name))
+	var header struct{ V int }
+	var decoded T
+	if json.Unmarshal(data, &header) != nil || header.V != formatVersion || json.Unmarshal(data, &decoded) != nil {
+		return stored
+	}
+	return decoded
+}
+
+// save logs an error and goes on: a running guest answers from memory.
+func save(dir, name string, value any) {
+	path := filepath.Join(dir, name)
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = atomicfile.Write(path, data, 0o600)
+	}
+	if err != nil {
+		log.Printf("cannot save for a post-mortem: %v", err)
+		return
+	}
+	atomicfile.GiveToFolderOwner(path)
+}
+
+// readTail returns the end of what a regular file holds after the offset from.
+func readTail(path string, from int64) []byte {
+	return bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) []byte {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return nil
+		}
+		defer file.Close()
+		if info.Size() < from {
+			from = 0 // it was truncated
+		}
+		// One byte more is read than is kept, so that a line which would be cut is dropped whole: half a secret has no known shape.
+		start := max(from, info.Size()-tailBytes-1)
+		tail := make([]byte, info.Size()-start)
+		n, _ := file.ReadAt(tail, start) // what could be read is the best there is
+		return []byte(lastLines(string(tail[:n]), tailBytes))
+	})
+}

@@ -1,0 +1,111 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/clawguest/clawguest/guest/control"
+	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/uplink"
+	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/report"
+)
+
+// appendTimeout is how long a guest has to take a command's reports, before the command appends them itself.
+const appendTimeout = 3 * time.Second
+
+// record hands what a command found to the running guest, or else appends it, and then
+// delivers it, since the sandbox may be deleted as soon as the command returns. A
+// failure is not the command's, and gets a line of its own.
+func (c *Client) record(record control.Record) {
+	dir, guestRuns := c.settings.StateDir, c.GuestRuns()
+	if guestRuns && !c.ownsID(c.Status().ID) {
+		c.recordApart(record.Reports)
+		return
+	}
+	writer := journal.NewWriter(dir, journalOptions(c.settings))
+	defer writer.Close()
+	if len(record.Reports) > 0 && (!guestRuns || !c.handOver(record)) {
+		appendAndLog(writer, record.Reports...)
+		if err := writer.Err(); err != nil {
+			c.say(shortLine(err))
+		}
+	}
+	if !guestRuns || !c.deliverThroughGuest() {
+		c.deliver(writer)
+	}
+}
+
+// ownsID reports whether this command may speak for that guest id: it was given the same, or none.
+func (c *Client) ownsID(id string) bool { return cmp.Or(c.settings.ID, id) == id }
+
+// recordApart sends reports under this command's own id, and leaves out the folder, which a run with another is using.
+func (c *Client) recordApart(reports []report.Report) {
+	c.say("a run with another id is using the state folder, so this is not in its status; give each id its own CLAWGUEST_STATE_DIR")
+	dir, err := os.MkdirTemp("", "clawguest-")
+	if err != nil {
+		c.say(shortLine(err))
+		return
+	}
+	defer os.RemoveAll(dir)
+	writer := journal.NewWriter(dir, journalOptions(c.settings))
+	defer writer.Close()
+	writer.Append(reports...)
+	c.deliver(writer)
+}
+
+// handOver reports whether the running guest has taken a record.
+func (c *Client) handOver(record control.Record) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), appendTimeout)
+	defer cancel()
+	_, err := c.ask(ctx, control.Request{Action: control.Append, Record: &record})
+	if err != nil {
+		log.Printf("cannot hand reports to the running guest, so they are appended: %v", err)
+		// A guest of the first release takes up repositories from this file, as does the next guest.
+		repos := loadRepos(c.settings.StateDir)
+		repos.apply(record)
+		repos.save(c.settings.StateDir)
+	}
+	return err == nil
+}
+
+// deliverThroughGuest has the running guest deliver, which it does with a heartbeat. It reports
+// whether that has settled the matter, or this command's own hub is still to be tried.
+func (c *Client) deliverThroughGuest() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), deliveryTimeout+time.Second)
+	defer cancel()
+	answer, err := c.ask(ctx, control.Request{Action: control.Deliver, Hub: &uplink.Target{Address: c.settings.Hub}})
+	if err != nil && answer.Action != "" && !errors.Is(err, errOlderGuest) {
+		c.say(shortLine(err))
+		return true
+	}
+	return err == nil && !answer.OtherHub
+}
+
+func (c *Client) deliver(writer *journal.Writer) {
+	if !c.ownsID(writer.ID()) {
+		return
+	}
+	recorder, err := newRecorder(c.settings, writer)
+	if err == nil {
+		err = recorder.deliver(deliveryTimeout)
+	}
+	if err != nil {
+		c.say(shortLine(err))
+	}
+}
+
+// shortLine keeps both ends of an error, in a line that leaves room for the cause in ElasticClaw's 1,200 bytes.
+func shortLine(err error) string {
+	const limit = 160
+	text := redact.Text(err.Error())
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit/2]+"…"+text[len(text)-limit/2:], "")
+	}
+	return text + "; see clawguest doctor"
+}

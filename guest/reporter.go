@@ -1,0 +1,85 @@
+package guest
+
+import (
+	"log"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clawguest/clawguest/guest/postmortem"
+	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/report"
+)
+
+// reporter is a run's voice: it records what the parts notice, and tells whoever started the run.
+type reporter struct {
+	*recorder
+	console     *Console
+	postMortems *postmortem.Collector
+	turn        atomic.Pointer[report.Turn]
+
+	// mu guards the supervisor's latest reading of memory, and its time.
+	mu       sync.Mutex
+	memory   cgroup.Memory
+	memoryAt time.Time
+}
+
+// memoryFreshFor is how long the supervisor's reading serves for a heartbeat, which saves an idle guest a reading of its own.
+const memoryFreshFor = 4 * time.Second
+
+// emit records reports of the run's own, with the evidence for their post-mortems.
+func (r *reporter) emit(reports ...report.Report) {
+	for i := range reports {
+		r.postMortems.Examine(&reports[i])
+	}
+	r.recorder.emit(reports...)
+}
+
+func (r *reporter) report(noticed report.Report) {
+	r.emit(noticed)
+	if noticed.Failure != nil {
+		r.console.Say(Describe(noticed.Failure))
+	}
+	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
+		r.console.Release(0)
+		if err := proc.UnmapProgram(); err != nil {
+			log.Printf("cannot release the pages of start-up: %v", err)
+		}
+	}
+}
+
+// showTurn puts what a turn waits on in the status, here and at the hub.
+func (r *reporter) showTurn(turn *report.Turn) {
+	r.turn.Store(turn)
+	// Memory is left out, since it would be stale until the next turn.
+	r.journal.SetHeartbeat(report.Heartbeat{Turn: turn})
+	r.uplink.Beat()
+}
+
+// observeMemory takes the supervisor's readings. It never blocks for long.
+func (r *reporter) observeMemory(memory cgroup.Memory) {
+	r.postMortems.Observe(memory)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.memory, r.memoryAt = memory, time.Now()
+}
+
+func (r *reporter) recentMemory() (cgroup.Memory, bool) {
+	r.mu.Lock()
+	memory, age := r.memory, time.Since(r.memoryAt)
+	r.mu.Unlock()
+	if memory.Used > 0 && age < memoryFreshFor {
+		return memory, true
+	}
+	return cgroup.Self().Memory()
+}
+
+// Heartbeat is part of [uplink.Runner].
+func (r *reporter) Heartbeat() report.Heartbeat {
+	beat := report.Heartbeat{Turn: r.turn.Load()}
+	if memory, ok := r.recentMemory(); ok {
+		beat.Memory = &report.Memory{UsedBytes: memory.Used, LimitBytes: memory.Limit}
+	}
+	return beat
+}

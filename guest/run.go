@@ -1,0 +1,151 @@
+package guest
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/guest/checklist"
+	"github.com/clawguest/clawguest/guest/settings"
+	"github.com/clawguest/clawguest/internal/stdio"
+	"github.com/clawguest/clawguest/internal/version"
+	"github.com/clawguest/clawguest/probes"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper"
+)
+
+// run is one `clawguest run`. Each part is built from those before it, and none points back.
+type run struct {
+	settings settings.Settings
+	records  *wrapper.Records
+	host     agent.Host
+	gate     probes.Gate
+	controller
+	// adopting means that the last guest's agent was alive when this run began.
+	adopting bool
+	endedAt  time.Time
+}
+
+// Run is `clawguest run`, and returns its exit code. The end of ctx is a request to stop.
+func Run(ctx context.Context, s settings.Settings, newAgent NewAgent, console *Console) int {
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	caught := catchSignals(lifetime, stop, s.PTY)
+
+	folder, exitCode := claimFolder(ctx, s, console)
+	if folder == nil {
+		return exitCode
+	}
+	defer folder.journal.Close()
+	r, err := newRun(s, folder, newAgent, console, stop)
+	if err != nil {
+		folder.release()
+		console.Say(err.Error())
+		return wrapper.ExitGuest
+	}
+	go caught.forward(lifetime, r.controller)
+
+	r.begin(folder.before)
+	disconnect := r.connect(folder.server)
+	exitCode, streams := wrapper.ExitGuest, stdio.Streams(nil)
+	if r.prepare(ctx) {
+		if streams = r.openStreams(); streams != nil {
+			exitCode = r.supervise(ctx, streams)
+		}
+	}
+	err = r.finish(ctx, exitCode, streams)
+	disconnect()
+	folder.release()
+	if err != nil {
+		r.keepDelivering(caught.terminated, err, exitCode)
+	}
+	return exitCode
+}
+
+// newRun builds the parts.
+func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, console *Console, stop context.CancelCauseFunc) (*run, error) {
+	writer, before := folder.journal, folder.before
+	records, err := wrapper.LoadRecords(s.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	recorder, err := newRecorder(s, writer)
+	if err != nil {
+		return nil, err
+	}
+	reporter := &reporter{recorder: recorder, console: console}
+	workspaces := newWorkspaces(s.StateDir, before.Status == report.StatusOffline || records.AgentLives())
+	host := agent.Host{
+		StateDir: s.StateDir, Environ: agentEnviron(), StallAfter: s.StallAfter,
+		Emit: reporter.report, Status: writer.Document, ShowTurn: reporter.showTurn, Repositories: workspaces.repositories,
+	}
+	theAgent := newAgent(host)
+	gate := newGate(s, theAgent)
+	workspaces.require(gate.Workspace, gate.Repos)
+	options := supervisorOptions(s, theAgent, host, records, gate.Workspace)
+	options.OnMemory = reporter.observeMemory
+	supervisor := wrapper.New(options)
+	reporter.postMortems = newCollector(s, theAgent, supervisor, recorder)
+	keeper := &keeper{s.StateDir, writer, folder.server, records, workspaces}
+	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
+}
+
+// begin opens the run in the journal.
+func (r *run) begin(before report.Document) {
+	started := &report.Run{GuestVersion: version.Version()}
+	r.agent.Describe(started)
+	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
+	r.adopting = r.records.AgentLives()
+	r.emit(append(reports, r.unwatchedEnd(before)...)...)
+	r.forewarn()
+	r.agent.Inherit(before, r.adopting)
+	if err := r.journal.Err(); err != nil {
+		r.console.Say(err.Error())
+		r.emit(catalog.GuestNoJournal.Warn(catalog.Facts{}))
+	}
+}
+
+// prepare runs the gate and the agent's own preparation, and reports whether to go on.
+func (r *run) prepare(ctx context.Context) bool {
+	printer := checklist.New(r.console.ForChecklist())
+	r.gate.Progress, r.gate.Emit = printer.Progress, r.report
+	result := r.gate.Check(ctx)
+	var prepared []catalog.Finding
+	if ctx.Err() == nil && result.Failure() == nil {
+		prepared = r.agent.Prepare(ctx, result.Capabilities)
+	}
+	if ctx.Err() != nil {
+		printer.EndProgress()
+		return true // the supervisor records the stop, and ends what there is to adopt
+	}
+	result.Findings, result.Capabilities = append(result.Findings, prepared...), r.agent.Capabilities(result.Capabilities)
+	r.emit(checklistReports(result.Findings, result.Capabilities)...)
+	if result.Failure() != nil || printer.Terminal() {
+		_ = printer.Print(result.Findings, result.Capabilities) // our stderr may be gone
+	} else if i := slices.IndexFunc(prepared, func(f catalog.Finding) bool { return f.Result == report.Warn }); i >= 0 {
+		r.console.Say(prepared[i].Message + ". " + prepared[i].Remedy)
+	}
+	// Refusing an agent that already runs would only leave it unwatched.
+	if result.Failure() == nil || r.records.AgentLives() {
+		return true
+	}
+	if r.adopting {
+		r.report(catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
+	}
+	return false
+}
+
+func (r *run) supervise(ctx context.Context, streams stdio.Streams) int {
+	r.postMortems.SetOutput(streams.Tail, r.settings.Log)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	watcher.Go(func() { r.workspaces.watch(watching, r.host, r.agent.WorkspaceChanged) })
+	return r.supervisor.Run(ctx, streams)
+}

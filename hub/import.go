@@ -1,0 +1,45 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/webhook"
+	"github.com/clawguest/clawguest/internal/retry"
+	"github.com/clawguest/clawguest/report/receiver"
+)
+
+// Imported counts what [Import] has copied.
+type Imported struct{ Guests, Events int }
+
+// Import copies a hub's SQLite databases to PostgreSQL, and may be repeated. It works on a
+// copy of them, so the release that wrote the folder can still serve it.
+func Import(ctx context.Context, data datadir.Dir, database string) (imported Imported, err error) {
+	if !data.Has(recordsFile) {
+		return imported, fmt.Errorf("%s has no %s; give --data the folder that the hub served", data, recordsFile)
+	}
+	from, to := &Hub{}, &Hub{config: Config{Database: database}}
+	defer func() { err = errors.Join(err, to.Close()) }()
+	if err := to.openPostgres(ctx); err != nil {
+		return imported, err
+	}
+	if from.config.Data, err = data.Snapshot(ctx, recordsFile, outboundFile); err != nil {
+		return imported, err
+	}
+	defer func() { err = errors.Join(err, from.Close(), os.RemoveAll(string(from.config.Data))) }()
+	if err := from.openSQLite(ctx); err != nil {
+		return imported, err
+	}
+	// The webhook's record goes first, so that a running replica repeats no event for the guests that follow.
+	if imported.Events, err = webhook.Import(ctx, to.outbound, from.outbound); err != nil {
+		return imported, fmt.Errorf("cannot import the webhook's events: %w", err)
+	}
+	if err := retry.Import(ctx, to.outbound, from.outbound, retriesTable); err != nil {
+		return imported, fmt.Errorf("cannot import the retries: %w", err)
+	}
+	imported.Guests, err = receiver.Import(ctx, to.records, from.records)
+	return imported, err
+}
