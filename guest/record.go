@@ -12,8 +12,8 @@ import (
 	"github.com/clawguest/clawguest/guest/control"
 	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/guest/uplink"
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // appendTimeout is how long a guest has to take a command's reports, before the command appends them itself.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Change is a key whose value differs. Old and New are JSON with secrets masked,

@@ -16,9 +16,9 @@ import (
 	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Where the note goes, within the workspace, when the plugin cannot load. OpenClaw's

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawguest/clawguest/internal/homedir"
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/probes/internal/checkout"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Repo is a required repository. As text and in JSON it is its spec without

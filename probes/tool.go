@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/bounded"
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/probes/internal/capture"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Tool is a program that the agent needs.

@@ -1,7 +1,7 @@
 package openclaw
 
 import (
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Secrets returns the keys, tokens and passwords in its config, for masking the gateway's output.

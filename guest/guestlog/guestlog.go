@@ -14,7 +14,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/capped"
-	"github.com/clawguest/clawguest/internal/redact"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 const (

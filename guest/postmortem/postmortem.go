@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/guest/guestlog"
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // quoted redacts and quotes a bad value for an error, since it may be a misplaced secret.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/redact"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
 // Facts fill the blanks of a sentence.
