@@ -8,6 +8,8 @@ type Failure struct {
 	Class Class `json:"class"`
 	// Reason narrows the class, such as "missing" for a repository.
 	Reason string `json:"reason"`
+	// CauseID names the catalog's entry that worded the failure. It is stable across releases.
+	CauseID string `json:"cause_id,omitempty"`
 	// Subject tells apart failures of one class: a check's name, a process's
 	// name, or an opaque name for a session.
 	Subject string `json:"subject,omitempty"`

@@ -48,7 +48,7 @@ func (r *Receiver) Admit(ctx context.Context, id, token string) error {
 	if err := wire.CheckName(id); err != nil {
 		return fmt.Errorf("%w: the guest's id in %s %w", ErrInvalid, wire.IDHeader, err)
 	}
-	ok, err := r.options.Authenticate(ctx, id, token)
+	ok, err := r.options.Authenticate(ctx, wire.SandboxID(id), token)
 	if err != nil {
 		r.options.Logger.Error("cannot authenticate a guest", "guest", id, "error", err)
 		r.excuse(id)

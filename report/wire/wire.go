@@ -7,6 +7,8 @@ package wire
 //go:generate ../../proto/generate.sh
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -39,6 +41,15 @@ const (
 
 // CheckName says what keeps name from naming a guest, an incarnation or a runner.
 func CheckName(name string) error { return protocol.CheckName(name) }
+
+// RunSeparator stands between a sandbox's id and the suffix of a run beside its first, as in "pod-7~2".
+const RunSeparator = "~"
+
+// SandboxID returns id without the suffix of a run. A token for the result serves every run in that sandbox.
+func SandboxID(id string) string {
+	sandbox, _, _ := strings.Cut(id, RunSeparator)
+	return sandbox
+}
 
 // EncodeJSON writes a message as it travels over HTTP.
 func EncodeJSON(message proto.Message) ([]byte, error) {
