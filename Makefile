@@ -20,7 +20,7 @@ race:
 	scripts/race.sh
 
 simulate:
-	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./report/receiver -seeds $(SEEDS)
+	$(TEST) -tags grpcnotrace -run '^TestSimulation$$' ./test/simulation -seeds $(SEEDS)
 
 test-released:
 	scripts/test-released.sh

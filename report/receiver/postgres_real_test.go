@@ -14,7 +14,6 @@ import (
 
 var (
 	postgresTests = flag.String("postgres-run", "^(Test|Fuzz)", "the tests that TestRealPostgres runs")
-	postgresSeeds = flag.String("postgres-seeds", "12", "how many sequences it simulates")
 )
 
 // TestRealPostgres runs this package's other tests again, on PostgreSQL.
@@ -22,7 +21,7 @@ func TestRealPostgres(t *testing.T) {
 	server := pgserver.Start(t, "fsync=off")
 	databases := server.Database(t) + " " + server.Database(t)
 	output, err := exec.Command(os.Args[0], "-test.run", *postgresTests, "-test.skip", "^TestReal", "-test.timeout", "20m", "-test.v",
-		"-postgres", databases, "-seeds", *postgresSeeds, "-first-seed", flag.Lookup("first-seed").Value.String()).CombinedOutput()
+		"-postgres", databases).CombinedOutput()
 	if err != nil || !strings.Contains(string(output), "--- PASS") || strings.Contains(string(output), "--- SKIP") {
 		t.Fatalf("%v:\n%s", err, output)
 	}

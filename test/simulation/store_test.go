@@ -1,4 +1,4 @@
-package receiver_test
+package simulation_test
 
 import (
 	"database/sql"

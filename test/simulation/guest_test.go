@@ -1,4 +1,4 @@
-package receiver_test
+package simulation_test
 
 import (
 	"context"
@@ -380,3 +380,5 @@ func (w *world) noteDamage() {
 		r.gateMayBeLost = true
 	}
 }
+
+var ready = report.Report{Kind: report.KindProcess, Process: &report.Process{Name: report.Agent, State: report.ProcessRunning}}
