@@ -12,6 +12,8 @@ import (
 
 // Cause is one way for a class of failure to come about.
 type Cause struct {
+	// ID is unique, and stays the same from one release to the next. A hub finds the cause by it.
+	ID     string
 	Class  report.Class
 	Reason string
 	// Sentence, Remedy and Guidance may hold the blanks that [Facts] fills.
@@ -67,6 +69,7 @@ func (c Cause) Failure(facts Facts) report.Failure {
 	return report.Failure{
 		Class:     c.Class,
 		Reason:    c.Reason,
+		CauseID:   c.ID,
 		Subject:   Subject(facts.Subject),
 		Status:    info.Status,
 		Message:   facts.fill(c.Sentence),

@@ -4,28 +4,28 @@ import "github.com/clawguest/clawguest/report"
 
 // Why a gateway refused to start, as it said itself.
 var (
-	GatewayNotLocal = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_mode",
+	GatewayNotLocal = cause(Cause{ID: "gateway_not_local", Class: report.ConfigInvalid, Reason: "gateway_mode",
 		Sentence: "the gateway did not start, since gateway.mode in its config is not local",
 		Remedy:   "Set gateway.mode to local in openclaw.json, or add --allow-unconfigured to the gateway's command."})
-	GatewayWithoutAuth = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+	GatewayWithoutAuth = cause(Cause{ID: "gateway_without_auth", Class: report.ConfigInvalid, Reason: "gateway_auth",
 		Sentence: "the gateway refuses to listen beyond loopback without a secret",
 		Remedy:   "Set OPENCLAW_GATEWAY_TOKEN and leave gateway.auth.mode out, or set gateway.bind to loopback."})
-	GatewayWithoutPassword = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+	GatewayWithoutPassword = cause(Cause{ID: "gateway_without_password", Class: report.ConfigInvalid, Reason: "gateway_auth",
 		Sentence: "the gateway's auth mode is password, and it has none",
 		Remedy:   "Set OPENCLAW_GATEWAY_PASSWORD, or gateway.auth.password in openclaw.json."})
-	GatewayWithTwoSecrets = cause(Cause{Class: report.ConfigInvalid, Reason: "gateway_auth",
+	GatewayWithTwoSecrets = cause(Cause{ID: "gateway_with_two_secrets", Class: report.ConfigInvalid, Reason: "gateway_auth",
 		Sentence: "the gateway's config has both a token and a password, and does not say which to use",
 		Remedy:   "Set gateway.auth.mode to token or password in openclaw.json."})
-	GatewaySecretMissing = cause(Cause{Class: report.ConfigInvalid, Reason: "secret_unresolved",
+	GatewaySecretMissing = cause(Cause{ID: "gateway_secret_missing", Class: report.ConfigInvalid, Reason: "secret_unresolved",
 		Sentence: "the gateway cannot get a secret that its config refers to",
 		Remedy:   "Give the sandbox each variable, file or program that openclaw.json names for a token or a key."})
-	GatewayBadCertificate = cause(Cause{Class: report.ConfigInvalid, Reason: "tls",
+	GatewayBadCertificate = cause(Cause{ID: "gateway_bad_certificate", Class: report.ConfigInvalid, Reason: "tls",
 		Sentence: "the gateway can neither load nor make its TLS certificate",
 		Remedy:   "Point gateway.tls.certPath and keyPath at a readable pair, or leave both out and install openssl in the image."})
-	GatewayNewerState = cause(Cause{Class: report.StartFailed, Reason: "newer_state",
+	GatewayNewerState = cause(Cause{ID: "gateway_newer_state", Class: report.StartFailed, Reason: "newer_state",
 		Sentence: "the gateway refuses state that a newer OpenClaw release wrote",
 		Remedy:   "Install that release, or restore OpenClaw's folder from before the upgrade."})
-	GatewayNeedsMigration = cause(Cause{Class: report.StartFailed, Reason: "needs_migration",
+	GatewayNeedsMigration = cause(Cause{ID: "gateway_needs_migration", Class: report.StartFailed, Reason: "needs_migration",
 		Sentence: "the gateway refuses state that an older OpenClaw release wrote, until it is migrated",
 		Remedy:   "Run openclaw doctor --fix --non-interactive in the sandbox's start-up, before clawguest run."})
 )
@@ -45,9 +45,9 @@ var (
 
 // The verdicts on a tool outside the range in the agent's package, {other}. {name} is the tool with its version.
 var (
-	GateToolBelowRange = cause(Cause{Class: report.ToolMissing, Reason: "too_old",
+	GateToolBelowRange = cause(Cause{ID: "gate_tool_below_range", Class: report.ToolMissing, Reason: "too_old",
 		Sentence: "tool {name} is older than the agent requires ({other})", Remedy: installInRange})
-	GateToolUnsupported = cause(Cause{Class: report.ToolMissing, Reason: "unsupported_version",
+	GateToolUnsupported = cause(Cause{ID: "gate_tool_unsupported", Class: report.ToolMissing, Reason: "unsupported_version",
 		Sentence: "tool {name} is not a version that the agent runs on ({other})", Remedy: installInRange})
 )
 

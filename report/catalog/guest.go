@@ -5,15 +5,15 @@ import "github.com/clawguest/clawguest/report"
 // What `gate --agent` finds when no failure explains it.
 var (
 	GuestAgentReady = phrase("ready")
-	GuestNoAgent    = cause(Cause{Class: report.StartFailed, Reason: "no_agent",
+	GuestNoAgent    = cause(Cause{ID: "guest_no_agent", Class: report.StartFailed, Reason: "no_agent",
 		Sentence: "agent is not running", Remedy: "Start it with clawguest run, as this user and with this state folder."})
-	GuestAgentStarting = cause(Cause{Class: report.StartTimeout, Reason: "starting",
+	GuestAgentStarting = cause(Cause{ID: "guest_agent_starting", Class: report.StartTimeout, Reason: "starting",
 		Sentence: "agent is not ready yet", Remedy: "Add --wait, or start it with clawguest run --detach, which waits."})
 )
 
 // The guest's own troubles.
 var (
-	GuestCannotRun = cause(Cause{Class: report.StartFailed, Reason: "output",
+	GuestCannotRun = cause(Cause{ID: "guest_cannot_run", Class: report.StartFailed, Reason: "output",
 		Sentence: "the agent's log, terminal or pipes cannot be opened", Remedy: "Give --log a file that this user can write; clawguest run prints the error."})
 	GuestNoSocket = warning(Warning{Code: "no_control_socket",
 		Sentence: "clawguest stop, restart and retry cannot reach this guest, since its socket cannot be made",

@@ -9,41 +9,41 @@ var PolicyApplied = phrase("openclaw.json has the sandbox's policy")
 // PolicyWrongType a key.
 var (
 	PolicyConfigMissing = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "missing",
+		ID: "policy_config_missing", Class: report.ConfigInvalid, Reason: "missing",
 		Sentence: "OpenClaw's config {name} does not exist",
 		Remedy:   "Write the config first, for example with openclaw onboard, or point OPENCLAW_CONFIG_PATH at it.",
 	})
 	PolicyConfigUnreadable = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "unreadable",
+		ID: "policy_config_unreadable", Class: report.ConfigInvalid, Reason: "unreadable",
 		Sentence: "OpenClaw's config {name} cannot be read",
 		Remedy:   "Make it a regular file of at most 4 MiB that the agent's user can read.",
 	})
 	PolicyConfigMalformed = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "syntax",
+		ID: "policy_config_malformed", Class: report.ConfigInvalid, Reason: "syntax",
 		Sentence: "OpenClaw's config {name} does not parse at line {count}",
 		Remedy:   "Correct that line, and save the file as UTF-8. clawguest has left it as it was.",
 	})
 	PolicyBadInclude = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "include",
+		ID: "policy_bad_include", Class: report.ConfigInvalid, Reason: "include",
 		Sentence: "an $include of OpenClaw's config cannot be resolved at {name}",
 		Remedy:   "Check that each included file exists, parses, lies in the config's folder and does not include itself.",
 	})
 	PolicyWrongType = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "wrong_type",
+		ID: "policy_wrong_type", Class: report.ConfigInvalid, Reason: "wrong_type",
 		Sentence: "{name} in OpenClaw's config must be {other}",
 	})
 	PolicyUnwritable = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "unwritable",
+		ID: "policy_unwritable", Class: report.ConfigInvalid, Reason: "unwritable",
 		Sentence: "the policy cannot be written to {name}",
 		Remedy:   "Let the agent's user write to that folder, and check that the disk has room and that nothing else keeps rewriting the file.",
 	})
 	PolicyReadOnly = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "read_only",
+		ID: "policy_read_only", Class: report.ConfigInvalid, Reason: "read_only",
 		Sentence: "{name} must not be changed, as OPENCLAW_CONFIG_READONLY or OPENCLAW_NIX_MODE says",
 		Remedy:   "Run the command without that variable, or change the config where it is managed.",
 	})
 	PolicyNewerState = cause(Cause{
-		Class: report.ConfigInvalid, Reason: "newer_state",
+		ID: "policy_newer_state", Class: report.ConfigInvalid, Reason: "newer_state",
 		Sentence: "a newer clawguest wrote the policy in {name}",
 		Remedy:   "Use that release, or run its policy remove first.",
 	})
@@ -52,21 +52,21 @@ var (
 // Why a running agent may be without its guard.
 var (
 	PolicyOverwritten = cause(Cause{
-		Class: report.PolicyDrift, Reason: "overwritten",
+		ID: "policy_overwritten", Class: report.PolicyDrift, Reason: "overwritten",
 		Sentence: "openclaw.json was overwritten; the policy is back, but the gateway has not yet shown that the guard is live",
 	})
 	PolicyNotLoaded = cause(Cause{
-		Class: report.PolicyDrift, Reason: "not_loaded",
+		ID: "policy_not_loaded", Class: report.PolicyDrift, Reason: "not_loaded",
 		Sentence: "the gateway is running without the guard plugin",
 		Remedy:   "Restart the agent. If that does not help, check that no wrapper script gives the gateway another config, and that its user owns clawguest's state folder.",
 	})
 	PolicyContested = cause(Cause{
-		Class: report.PolicyDrift, Reason: "contested",
+		ID: "policy_contested", Class: report.PolicyDrift, Reason: "contested",
 		Sentence: "another writer took the policy out of openclaw.json {count} times in a row, so clawguest is holding back",
 		Remedy:   "Stop that writer or have it merge its changes, then run clawguest policy apply.",
 	})
 	PolicyUnrestorable = cause(Cause{
-		Class: report.PolicyDrift, Reason: "unrestorable",
+		ID: "policy_unrestorable", Class: report.PolicyDrift, Reason: "unrestorable",
 		Sentence: "openclaw.json has changed and cannot be read or written, so the policy cannot be put back",
 		Remedy:   "Have whatever changed it write valid JSON5 that the agent's user may replace. A restart of the agent names the fault.",
 	})

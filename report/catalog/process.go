@@ -4,105 +4,105 @@ import "github.com/clawguest/clawguest/report"
 
 // How an agent ends.
 var (
-	AgentOOMKilled = cause(Cause{Class: report.OOMKilled,
+	AgentOOMKilled = cause(Cause{ID: "agent_oom_killed", Class: report.OOMKilled,
 		Sentence: "agent was killed at the sandbox's {limit} memory limit"})
-	AgentOOMKilledByHost = cause(Cause{Class: report.OOMKilled, Reason: "host",
+	AgentOOMKilledByHost = cause(Cause{ID: "agent_oom_killed_by_host", Class: report.OOMKilled, Reason: "host",
 		Sentence: "agent was killed because the machine ran out of memory", Remedy: "Run less on the machine, or use a larger one."})
-	AgentOOMInferred = cause(Cause{Class: report.OOMKilled, Reason: "inferred",
+	AgentOOMInferred = cause(Cause{ID: "agent_oom_inferred", Class: report.OOMKilled, Reason: "inferred",
 		Sentence: "adopted agent ended just as the kernel killed a process for lack of memory"})
-	AgentEndedByGuard = cause(Cause{Class: report.OOMKilled, Reason: "guard",
+	AgentEndedByGuard = cause(Cause{ID: "agent_ended_by_guard", Class: report.OOMKilled, Reason: "guard",
 		Sentence: "agent kept growing and was ended by the memory guard, with {used} of the sandbox's {limit} memory limit in use"})
-	AgentHeapExhausted = cause(Cause{Class: report.HeapExhausted,
+	AgentHeapExhausted = cause(Cause{ID: "agent_heap_exhausted", Class: report.HeapExhausted,
 		Sentence: "agent ran out of JavaScript heap after {uptime}"})
-	AgentKilled = cause(Cause{Class: report.Killed,
+	AgentKilled = cause(Cause{ID: "agent_killed", Class: report.Killed,
 		Sentence: "agent was killed by {signal} after {uptime}, and not for lack of memory"})
-	AgentKilledBlind = cause(Cause{Class: report.Killed, Reason: "no_oom_counter",
+	AgentKilledBlind = cause(Cause{ID: "agent_killed_no_oom_counter", Class: report.Killed, Reason: "no_oom_counter",
 		Sentence: "agent was killed by {signal} after {uptime}; with no OOM counter to read, memory may be the cause"})
-	AgentKilledForSilence = cause(Cause{Class: report.Killed, Reason: "unresponsive",
+	AgentKilledForSilence = cause(Cause{ID: "agent_killed_unresponsive", Class: report.Killed, Reason: "unresponsive",
 		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
 		Remedy:   "Check the post-mortem, or allow longer with --kill-unresponsive."})
-	AgentUnkillable = cause(Cause{Class: report.Killed, Reason: "unkillable",
+	AgentUnkillable = cause(Cause{ID: "agent_unkillable", Class: report.Killed, Reason: "unkillable",
 		Sentence: "agent (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox. No new agent is started in this one while that process remains."})
-	AgentCrashed = cause(Cause{Class: report.Crashed,
+	AgentCrashed = cause(Cause{ID: "agent_crashed", Class: report.Crashed,
 		Sentence: "agent crashed with {signal} after {uptime}"})
-	AgentExited = cause(Cause{Class: report.Exited,
+	AgentExited = cause(Cause{ID: "agent_exited", Class: report.Exited,
 		Sentence: "agent exited with code {code} after {uptime}"})
-	AgentExitedInTurn = cause(Cause{Class: report.Exited, Reason: "mid_turn",
+	AgentExitedInTurn = cause(Cause{ID: "agent_exited_in_turn", Class: report.Exited, Reason: "mid_turn",
 		Sentence: "agent exited with code {code} in the middle of a turn, after {uptime}"})
-	AgentCoreVanished = cause(Cause{Class: report.Vanished, Reason: "beneath_wrapper",
+	AgentCoreVanished = cause(Cause{ID: "agent_vanished_beneath_wrapper", Class: report.Vanished, Reason: "beneath_wrapper",
 		Sentence: "agent ended in the middle of a turn; its exit status went to its wrapper, so the cause is unknown"})
-	AgentServerEnded = cause(Cause{Class: report.Exited, Reason: "unasked",
+	AgentServerEnded = cause(Cause{ID: "agent_server_ended", Class: report.Exited, Reason: "unasked",
 		Sentence: "gateway exited with code 0 after {uptime}, though nobody asked it to stop"})
-	AgentVanished = cause(Cause{Class: report.Vanished,
+	AgentVanished = cause(Cause{ID: "agent_vanished", Class: report.Vanished,
 		Sentence: "adopted agent ended; its exit status went to another parent, so the cause is unknown"})
-	AgentVanishedUnwatched = cause(Cause{Class: report.Vanished, Reason: "unwatched",
+	AgentVanishedUnwatched = cause(Cause{ID: "agent_vanished_unwatched", Class: report.Vanished, Reason: "unwatched",
 		Sentence: "agent ended while no guest was watching, so the cause is unknown"})
-	AgentVanishedLikelyOOM = cause(Cause{Class: report.Vanished, Reason: "likely_oom",
+	AgentVanishedLikelyOOM = cause(Cause{ID: "agent_vanished_likely_oom", Class: report.Vanished, Reason: "likely_oom",
 		Sentence: "agent and clawguest ended with no time to record why; most likely the kernel killed both at the sandbox's {limit} memory limit",
 		Remedy:   "See whether the platform reports an OOM kill, such as OOMKilled on Kubernetes. If so, use a larger sandbox, or run fewer jobs at once."})
 )
 
 // How an agent fails to come up.
 var (
-	StartNotFound = cause(Cause{Class: report.StartFailed, Reason: "not_found",
+	StartNotFound = cause(Cause{ID: "start_not_found", Class: report.StartFailed, Reason: "not_found",
 		Sentence: "the agent's program, or its interpreter, was not found", Remedy: "Install it, or correct the command or PATH."})
-	StartNotExecutable = cause(Cause{Class: report.StartFailed, Reason: "not_executable",
+	StartNotExecutable = cause(Cause{ID: "start_not_executable", Class: report.StartFailed, Reason: "not_executable",
 		Sentence: "the agent's program cannot be executed", Remedy: "Check its mode, its #! line and the processor that it was built for."})
-	StartNoResources = cause(Cause{Class: report.StartFailed, Reason: "no_resources",
+	StartNoResources = cause(Cause{ID: "start_no_resources", Class: report.StartFailed, Reason: "no_resources",
 		Sentence: "the sandbox has no memory or processes left to start the agent", Remedy: "Use a larger sandbox, or start less in it before the agent."})
-	StartExited = cause(Cause{Class: report.StartFailed, Reason: "exited",
+	StartExited = cause(Cause{ID: "start_exited", Class: report.StartFailed, Reason: "exited",
 		Sentence: "gateway exited with code {code} after {uptime}, before it was ready"})
-	StartSignalled = cause(Cause{Class: report.StartFailed, Reason: "signal",
+	StartSignalled = cause(Cause{ID: "start_signalled", Class: report.StartFailed, Reason: "signal",
 		Sentence: "gateway was ended by {signal} after {uptime}, before it was ready"})
-	StartTimedOut = cause(Cause{Class: report.StartTimeout,
+	StartTimedOut = cause(Cause{ID: "start_timed_out", Class: report.StartTimeout,
 		Sentence: "agent is still not ready after {duration}"})
-	StartConfigRefused = cause(Cause{Class: report.ConfigInvalid, Reason: "refused",
+	StartConfigRefused = cause(Cause{ID: "start_config_refused", Class: report.ConfigInvalid, Reason: "refused",
 		Sentence: "the gateway refused openclaw.json and did not start"})
-	StartPortOwned = cause(Cause{Class: report.PortInUse,
+	StartPortOwned = cause(Cause{ID: "start_port_owned", Class: report.PortInUse,
 		Sentence: "port {port} is held by process {pid}, which clawguest did not start"})
-	StartPortTaken = cause(Cause{Class: report.PortInUse, Reason: "owner_unknown",
+	StartPortTaken = cause(Cause{ID: "start_port_taken", Class: report.PortInUse, Reason: "owner_unknown",
 		Sentence: "port {port} is held by a process that clawguest did not start"})
 )
 
 // Troubles of a living agent.
 var (
-	HealthUnresponsive = cause(Cause{Class: report.Unresponsive,
+	HealthUnresponsive = cause(Cause{ID: "health_unresponsive", Class: report.Unresponsive,
 		Sentence: "agent has not answered its readiness probe for {duration}"})
-	HealthMemory = cause(Cause{Class: report.MemoryPressure,
+	HealthMemory = cause(Cause{ID: "health_memory", Class: report.MemoryPressure,
 		Sentence: "the sandbox reached {used} of its {limit} memory limit; the agent's processes held {tree}"})
-	HealthMemoryThrottled = cause(Cause{Class: report.MemoryPressure, Reason: "throttled",
+	HealthMemoryThrottled = cause(Cause{ID: "health_memory_throttled", Class: report.MemoryPressure, Reason: "throttled",
 		Sentence: "the sandbox reached {used}, and past {limit} the kernel all but stops its processes (memory.high)",
 		Remedy:   "Run fewer jobs at once, or raise the sandbox's memory.high, which systemd calls MemoryHigh."})
-	HealthStopped = cause(Cause{Class: report.Unresponsive, Reason: "suspended",
+	HealthStopped = cause(Cause{ID: "health_stopped", Class: report.Unresponsive, Reason: "suspended",
 		Sentence: "agent is suspended by a signal such as SIGSTOP", Remedy: "Restart the agent, or have whatever suspended it send SIGCONT."})
-	HealthTraced = cause(Cause{Class: report.Unresponsive, Reason: "traced",
+	HealthTraced = cause(Cause{ID: "health_traced", Class: report.Unresponsive, Reason: "traced",
 		Sentence: "agent is held by a debugger", Remedy: "Restart the agent, or detach the debugger."})
-	HealthFrozen = cause(Cause{Class: report.Unresponsive, Reason: "frozen",
+	HealthFrozen = cause(Cause{ID: "health_frozen", Class: report.Unresponsive, Reason: "frozen",
 		Sentence: "agent is frozen by its cgroup's freezer", Remedy: "Have whatever paused the agent resume it, or replace the sandbox."})
 	// The causes of disk_full have one of the Folder phrases in {name}.
-	HealthDiskBytes = cause(Cause{Class: report.DiskFull, Reason: "bytes",
+	HealthDiskBytes = cause(Cause{ID: "health_disk_bytes", Class: report.DiskFull, Reason: "bytes",
 		Sentence: "the disk has {free} left for {name}"})
-	HealthDiskInodes = cause(Cause{Class: report.DiskFull, Reason: "inodes",
+	HealthDiskInodes = cause(Cause{ID: "health_disk_inodes", Class: report.DiskFull, Reason: "inodes",
 		Sentence: "the disk has room for only {count} more files in {name}"})
-	HealthDiskQuota = cause(Cause{Class: report.DiskFull, Reason: "quota",
+	HealthDiskQuota = cause(Cause{ID: "health_disk_quota", Class: report.DiskFull, Reason: "quota",
 		Sentence: "the disk refuses writes to {name} although it shows {free} free, so a quota is used up"})
-	HealthDiskUnwritable = cause(Cause{Class: report.DiskFull, Reason: "read_only",
+	HealthDiskUnwritable = cause(Cause{ID: "health_disk_unwritable", Class: report.DiskFull, Reason: "read_only",
 		Sentence: "{name} cannot be written: it is read-only, gone, or closed to the agent's user",
 		Remedy:   "Give the sandbox a writable volume there. If it had one, the disk may have failed, so replace the sandbox."})
-	HealthPids = cause(Cause{Class: report.PidsExhausted,
+	HealthPids = cause(Cause{ID: "health_pids", Class: report.PidsExhausted,
 		Sentence: "the sandbox is at its limit of {count} processes and threads"})
-	HealthUserProcesses = cause(Cause{Class: report.PidsExhausted, Reason: "user_limit",
+	HealthUserProcesses = cause(Cause{ID: "health_user_processes", Class: report.PidsExhausted, Reason: "user_limit",
 		Sentence: "the agent's user is at its limit of {count} processes and threads (RLIMIT_NPROC)",
 		Remedy:   "Restart the agent, which ends its stray processes, or raise the sandbox's nproc limit."})
-	HealthDescriptors = cause(Cause{Class: report.PidsExhausted, Reason: "descriptors",
+	HealthDescriptors = cause(Cause{ID: "health_descriptors", Class: report.PidsExhausted, Reason: "descriptors",
 		Sentence: "agent is at its limit of {count} open files, so it can open no file, connection or pipe (RLIMIT_NOFILE)",
 		Remedy:   "Restart the agent, or raise the sandbox's nofile limit."})
-	HealthToolEndedByGuard = cause(Cause{Class: report.ToolOOMKilled, Reason: "guard",
+	HealthToolEndedByGuard = cause(Cause{ID: "health_tool_ended_by_guard", Class: report.ToolOOMKilled, Reason: "guard",
 		Sentence: "the memory guard ended a command that kept growing, with {used} of the sandbox's {limit} memory limit in use"})
-	HealthToolOOM = cause(Cause{Class: report.ToolOOMKilled,
+	HealthToolOOM = cause(Cause{ID: "health_tool_oom", Class: report.ToolOOMKilled,
 		Sentence: "a process other than the agent was killed at the sandbox's {limit} memory limit"})
-	HealthToolOOMByHost = cause(Cause{Class: report.ToolOOMKilled, Reason: "host",
+	HealthToolOOMByHost = cause(Cause{ID: "health_tool_oom_by_host", Class: report.ToolOOMKilled, Reason: "host",
 		Sentence: "a process other than the agent was killed because the machine ran out of memory"})
 )
 
@@ -118,15 +118,15 @@ var (
 
 // How a sidecar or a watched process ends.
 var (
-	SidecarExited = cause(Cause{Class: report.SidecarStopped, Reason: "exited",
+	SidecarExited = cause(Cause{ID: "sidecar_exited", Class: report.SidecarStopped, Reason: "exited",
 		Sentence: "{name} exited with code {code} after {uptime}"})
-	SidecarSignalled = cause(Cause{Class: report.SidecarStopped, Reason: "signal",
+	SidecarSignalled = cause(Cause{ID: "sidecar_signalled", Class: report.SidecarStopped, Reason: "signal",
 		Sentence: "{name} was ended by {signal} after {uptime}"})
-	SidecarOOMKilled = cause(Cause{Class: report.SidecarStopped, Reason: "oom_killed",
+	SidecarOOMKilled = cause(Cause{ID: "sidecar_oom_killed", Class: report.SidecarStopped, Reason: "oom_killed",
 		Sentence: "{name} was killed for lack of memory", Remedy: "Use a larger sandbox."})
-	SidecarGone = cause(Cause{Class: report.SidecarStopped, Reason: "gone",
+	SidecarGone = cause(Cause{ID: "sidecar_gone", Class: report.SidecarStopped, Reason: "gone",
 		Sentence: "{name} is gone; it was not this guest's child, so the cause is unknown"})
-	SidecarNotStarted = cause(Cause{Class: report.SidecarStopped, Reason: "start_failed",
+	SidecarNotStarted = cause(Cause{ID: "sidecar_not_started", Class: report.SidecarStopped, Reason: "start_failed",
 		Sentence: "{name} could not be started", Remedy: "Check that its program is installed and executable."})
 )
 

@@ -19,7 +19,7 @@ const signals = `SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGK
 	SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGSYS`
 
 // Public words a failure for a hub, with no text from the guest in it. The failure
-// only chooses one of this release's sentences, and gives its numbers. Where the
+// only chooses one of this release's sentences by its id, and gives its numbers. Where the
 // sentence needs a name, or a number that is missing, the class's own stands in.
 // known is false for a class that this release does not know.
 func Public(failure report.Failure) (public Cause, known bool) {
@@ -30,56 +30,52 @@ func Public(failure report.Failure) (public Cause, known bool) {
 	}
 	fill := func(sentence, otherwise string) string {
 		sentence = anonymous.Replace(sentence)
-		if _, blanks := split(sentence); sentence == "" || slices.ContainsFunc(blanks, facts.lacks) {
+		if sentence == "" || slices.ContainsFunc(blanks(sentence), facts.lacks) {
 			return otherwise
 		}
 		return facts.fill(sentence)
 	}
 	return Cause{
-		Class: info.Class, Reason: cause.Reason,
+		ID: cause.ID, Class: info.Class, Reason: cause.Reason,
 		Sentence: fill(cause.Sentence, info.Summary), Remedy: fill(cause.Remedy, info.Remedy), Guidance: fill(cause.Guidance, ""),
 	}, known
 }
 
-// causeOf finds the entry that a failure was made from, or gives the zero value. Where
-// several share a reason, the message's wording tells which.
+// causeOf returns the entry that a failure was made from. Where that cannot be known, it
+// returns only what is true of any failure with that class and reason.
 func causeOf(failure report.Failure) Cause {
-	candidates := slices.DeleteFunc(Causes(), func(c Cause) bool { return c.Class != failure.Class || c.Reason != failure.Reason })
-	if len(candidates) > 1 {
-		candidates = slices.DeleteFunc(candidates, func(c Cause) bool { return !fits(failure.Message, c.Sentence) })
-	}
-	// A cause that is reworded for another kind of agent may differ only in its remedy.
-	if i := slices.IndexFunc(candidates, func(c Cause) bool { return c.Remedy != "" && fits(failure.Remedy, c.Remedy) }); i >= 0 {
-		return candidates[i]
+	var candidates []Cause
+	for _, c := range causes {
+		if c.Class != failure.Class || c.Reason != failure.Reason {
+			continue
+		}
+		if c.ID == failure.CauseID {
+			return c
+		}
+		candidates = append(candidates, c)
 	}
 	if len(candidates) == 0 {
 		return Cause{}
 	}
-	return candidates[0]
+	// An id that this release does not know names a cause that is none of the candidates.
+	if len(candidates) == 1 && failure.CauseID == "" {
+		return candidates[0]
+	}
+	general := Cause{Reason: failure.Reason}
+	if general.Reason != "" {
+		info, _ := failure.Class.Info()
+		general.Sentence = info.Summary + ": " + strings.ReplaceAll(general.Reason, "_", " ")
+	}
+	return general
 }
 
-// fits reports whether message could be sentence with its blanks filled.
-func fits(message, sentence string) (found bool) {
-	pieces, _ := split(sentence)
-	for _, piece := range pieces {
-		if _, message, found = strings.Cut(message, piece); !found {
-			return false
-		}
+// blanks returns the names of the blanks in a sentence.
+func blanks(sentence string) (names []string) {
+	for _, rest := range strings.Split(sentence, "{")[1:] {
+		name, _, _ := strings.Cut(rest, "}")
+		names = append(names, name)
 	}
-	return true
-}
-
-// split gives a sentence's fixed pieces, and the names of the blanks between them.
-func split(sentence string) (pieces, blanks []string) {
-	for {
-		piece, rest, found := strings.Cut(sentence, "{")
-		if pieces = append(pieces, piece); !found {
-			return pieces, blanks
-		}
-		var blank string
-		blank, sentence, _ = strings.Cut(rest, "}")
-		blanks = append(blanks, blank)
-	}
+	return names
 }
 
 // lacks reports whether a blank has no value that a hub may repeat.

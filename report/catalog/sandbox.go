@@ -4,25 +4,25 @@ import "github.com/clawguest/clawguest/report"
 
 // The verdicts on required tool or variable {name}.
 var (
-	GateToolMissing = cause(Cause{Class: report.ToolMissing, Reason: "missing", Sentence: "tool {name} is not on the agent's PATH"})
+	GateToolMissing = cause(Cause{ID: "gate_tool_missing", Class: report.ToolMissing, Reason: "missing", Sentence: "tool {name} is not on the agent's PATH"})
 	// GateToolTooOld has the tool with its version in {name}, and the minimum in {other}.
-	GateToolTooOld = cause(Cause{Class: report.ToolMissing, Reason: "too_old", Sentence: "tool {name} is older than the required {other}",
+	GateToolTooOld = cause(Cause{ID: "gate_tool_too_old", Class: report.ToolMissing, Reason: "too_old", Sentence: "tool {name} is older than the required {other}",
 		Remedy: "Install a newer one, or put it earlier on the PATH that the agent gets."})
-	GateToolBroken = cause(Cause{Class: report.ToolMissing, Reason: "broken", Sentence: "tool {name} is installed but does not run",
+	GateToolBroken = cause(Cause{ID: "gate_tool_broken", Class: report.ToolMissing, Reason: "broken", Sentence: "tool {name} is installed but does not run",
 		Remedy: "Install it again, with its interpreter and libraries, for this processor."})
 	GateToolVersionUnknown = warning(Warning{Code: "version_unknown", Sentence: "tool {name} did not tell its version",
 		Remedy: "Check in the image that it is {other} or newer."})
 	// GateSidecarMissing has the sidecar's name in {name}. Its command is never reported.
-	GateSidecarMissing = cause(Cause{Class: report.ToolMissing, Reason: "sidecar", Sentence: "the program of sidecar {name} is missing or not executable",
+	GateSidecarMissing = cause(Cause{ID: "gate_sidecar_missing", Class: report.ToolMissing, Reason: "sidecar", Sentence: "the program of sidecar {name} is missing or not executable",
 		Remedy: "Install it before clawguest run, or have something else start it and follow it with --watch."})
-	GateToolTimedOut    = cause(Cause{Class: report.ToolMissing, Reason: "timed_out", Sentence: "the search for tool {name} did not finish in time", Remedy: checkPathMounts})
-	GateSidecarTimedOut = cause(Cause{Class: report.ToolMissing, Reason: "timed_out",
+	GateToolTimedOut    = cause(Cause{ID: "gate_tool_timed_out", Class: report.ToolMissing, Reason: "timed_out", Sentence: "the search for tool {name} did not finish in time", Remedy: checkPathMounts})
+	GateSidecarTimedOut = cause(Cause{ID: "gate_sidecar_timed_out", Class: report.ToolMissing, Reason: "timed_out",
 		Sentence: "the search for the program of sidecar {name} did not finish in time", Remedy: checkPathMounts})
 	GateToolFound   = phrase("found")
 	GateToolVersion = phrase("version {other}")
 
-	GateEnvUnset = cause(Cause{Class: report.EnvMissing, Reason: "unset", Sentence: "variable {name} is not set"})
-	GateEnvEmpty = cause(Cause{Class: report.EnvMissing, Reason: "empty", Sentence: "variable {name} is empty"})
+	GateEnvUnset = cause(Cause{ID: "gate_env_unset", Class: report.EnvMissing, Reason: "unset", Sentence: "variable {name} is not set"})
+	GateEnvEmpty = cause(Cause{ID: "gate_env_empty", Class: report.EnvMissing, Reason: "empty", Sentence: "variable {name} is empty"})
 	GateEnvSet   = phrase("set")
 )
 
@@ -32,7 +32,7 @@ const useTwoGiB = "Use a sandbox with 2 GiB of memory or more."
 
 // The verdicts on the sandbox's size.
 var (
-	GateMemoryTooSmall = cause(Cause{Class: report.SandboxTooSmall, Reason: "memory",
+	GateMemoryTooSmall = cause(Cause{ID: "gate_memory_too_small", Class: report.SandboxTooSmall, Reason: "memory",
 		Sentence: "the sandbox's {limit} of memory is too little for the agent to start", Remedy: useTwoGiB})
 	GateMemoryFirstTurn = warning(Warning{Code: "memory_low",
 		Sentence: "the sandbox has {limit} of memory, and at 1 GiB OpenClaw 2026.9.6 is killed in its first turn", Remedy: useTwoGiB})
@@ -48,11 +48,11 @@ var (
 		Sentence: "the sandbox has {other} of a CPU, so the agent will be slow to start and to answer", Remedy: "Use a sandbox with one CPU or more."})
 	GateCPULimit = phrase("limit {other}")
 
-	GateDiskTooSmall = cause(Cause{Class: report.SandboxTooSmall, Reason: "disk",
+	GateDiskTooSmall = cause(Cause{ID: "gate_disk_too_small", Class: report.SandboxTooSmall, Reason: "disk",
 		Sentence: "the workspace's disk has {free} free, too little to start", Remedy: freeDisk})
-	GateDiskNoInodes = cause(Cause{Class: report.SandboxTooSmall, Reason: "inodes",
+	GateDiskNoInodes = cause(Cause{ID: "gate_disk_no_inodes", Class: report.SandboxTooSmall, Reason: "inodes",
 		Sentence: "the workspace's disk has {count} inodes free, too few to start", Remedy: freeDisk})
-	GateDiskQuota = cause(Cause{Class: report.SandboxTooSmall, Reason: "quota",
+	GateDiskQuota = cause(Cause{ID: "gate_disk_quota", Class: report.SandboxTooSmall, Reason: "quota",
 		Sentence: "the workspace's disk shows {free} free but refuses a write for lack of room", Remedy: "Raise the sandbox's disk quota, or put fewer files in it."})
 	GateDiskLow       = warning(Warning{Code: "disk_low", Sentence: "the workspace's disk has only {free} free", Remedy: freeDisk})
 	GateDiskFewInodes = warning(Warning{Code: "inodes_low", Sentence: "the workspace's disk has only {count} inodes free", Remedy: freeDisk})

@@ -9,114 +9,114 @@ import (
 
 // How a model call fails, and a turn with it.
 var (
-	TurnTimedOut = cause(Cause{Class: report.ModelTimeout, Reason: "no_fallback",
+	TurnTimedOut = cause(Cause{ID: "turn_timed_out", Class: report.ModelTimeout, Reason: "no_fallback",
 		Sentence: "model timeout: no fallback configured"})
-	TurnFallbacksTimedOut = cause(Cause{Class: report.ModelTimeout, Reason: "fallbacks_failed",
+	TurnFallbacksTimedOut = cause(Cause{ID: "turn_fallbacks_timed_out", Class: report.ModelTimeout, Reason: "fallbacks_failed",
 		Sentence: "model timeout: all fallbacks failed",
 		Remedy:   "Retry the turn. Raise --model-timeout, or add a model from another provider with --fallback."})
-	TurnFallbackUntried = cause(Cause{Class: report.ModelTimeout, Reason: "fallback_not_tried",
+	TurnFallbackUntried = cause(Cause{ID: "turn_fallback_untried", Class: report.ModelTimeout, Reason: "fallback_not_tried",
 		Sentence: "model timeout: OpenClaw gave up without trying a fallback",
 		Remedy:   "Retry the turn, or raise --model-timeout."})
 
-	TurnUnauthorized = cause(Cause{Class: report.ModelAuth, Reason: "refused",
+	TurnUnauthorized = cause(Cause{ID: "turn_unauthorized", Class: report.ModelAuth, Reason: "refused",
 		Sentence: "model provider refused the credentials, or there are none"})
-	TurnUnpaid = cause(Cause{Class: report.ModelAuth, Reason: "billing",
+	TurnUnpaid = cause(Cause{ID: "turn_unpaid", Class: report.ModelAuth, Reason: "billing",
 		Sentence: "model provider refused the account for lack of credit",
 		Remedy:   "Add credit to the provider's account, then retry the turn."})
-	TurnRateLimited = cause(Cause{Class: report.ModelRateLimited,
+	TurnRateLimited = cause(Cause{ID: "turn_rate_limited", Class: report.ModelRateLimited,
 		Sentence: "model provider is limiting requests"})
-	TurnOverflowed = cause(Cause{Class: report.ContextOverflow,
+	TurnOverflowed = cause(Cause{ID: "turn_overflowed", Class: report.ContextOverflow,
 		Sentence: "session no longer fits the model's context, and compaction did not help"})
 
-	TurnProviderFailed = cause(Cause{Class: report.ModelError, Reason: "provider_error",
+	TurnProviderFailed = cause(Cause{ID: "turn_provider_failed", Class: report.ModelError, Reason: "provider_error",
 		Sentence: "model provider answered with an error"})
-	TurnProviderStatus = cause(Cause{Class: report.ModelError, Reason: "provider_error",
+	TurnProviderStatus = cause(Cause{ID: "turn_provider_status", Class: report.ModelError, Reason: "provider_error",
 		Sentence: "model provider answered with HTTP {http}"})
-	TurnProviderUnreachable = cause(Cause{Class: report.ModelError, Reason: "unreachable",
+	TurnProviderUnreachable = cause(Cause{ID: "turn_provider_unreachable", Class: report.ModelError, Reason: "unreachable",
 		Sentence: "connection to the model provider failed",
 		Remedy:   "Check that the sandbox can reach the provider, then retry the turn."})
-	TurnIntercepted = cause(Cause{Class: report.ModelError, Reason: "intercepted",
+	TurnIntercepted = cause(Cause{ID: "turn_intercepted", Class: report.ModelError, Reason: "intercepted",
 		Sentence: "a proxy or firewall on the way to the model provider answered with HTTP {http}",
 		Remedy:   "Check the provider's address, and let the sandbox through any proxy or firewall. Then send the prompt again."})
-	TurnHistoryRejected = cause(Cause{Class: report.ModelError, Reason: "history_rejected",
+	TurnHistoryRejected = cause(Cause{ID: "turn_history_rejected", Class: report.ModelError, Reason: "history_rejected",
 		Sentence: "model provider rejects the session's history, in which tool calls and results do not match",
 		Remedy:   "Start a new session. Every turn in this one will fail the same way."})
-	TurnModelUnknown = cause(Cause{Class: report.ModelError, Reason: "unknown_model",
+	TurnModelUnknown = cause(Cause{ID: "turn_model_unknown", Class: report.ModelError, Reason: "unknown_model",
 		Sentence: "model is unknown to OpenClaw or to its provider",
 		Remedy:   "Correct the model's name in openclaw.json, then retry the turn."})
-	TurnEmpty = cause(Cause{Class: report.ModelError, Reason: "empty_reply",
+	TurnEmpty = cause(Cause{ID: "turn_empty", Class: report.ModelError, Reason: "empty_reply",
 		Sentence: "model ended the turn without a reply"})
-	TurnOutputLimit = cause(Cause{Class: report.ModelError, Reason: "output_limit",
+	TurnOutputLimit = cause(Cause{ID: "turn_output_limit", Class: report.ModelError, Reason: "output_limit",
 		Sentence: "model's reply was cut at its output limit",
 		Remedy:   "Ask the agent to continue in smaller steps, or raise the model's limit on output tokens."})
-	TurnFailed = cause(Cause{Class: report.ModelError, Reason: "unclassified",
+	TurnFailed = cause(Cause{ID: "turn_failed", Class: report.ModelError, Reason: "unclassified",
 		Sentence: "turn ended in an error of a kind that clawguest does not know",
 		Remedy:   "Retry the turn. With --seal-to, the post-mortem has the error."})
 )
 
 // How a turn fails while its model does not.
 var (
-	TurnLimitSpent = cause(Cause{Class: report.ModelError, Reason: "turn_limit",
+	TurnLimitSpent = cause(Cause{ID: "turn_limit_spent", Class: report.ModelError, Reason: "turn_limit",
 		Sentence: "agent stopped at its limit on the number of turns",
 		Remedy:   "Raise that limit in the agent's command, or give it a smaller task."})
-	TurnCostLimitSpent = cause(Cause{Class: report.ModelError, Reason: "cost_limit",
+	TurnCostLimitSpent = cause(Cause{ID: "turn_cost_limit_spent", Class: report.ModelError, Reason: "cost_limit",
 		Sentence: "agent stopped at its limit on cost",
 		Remedy:   "Raise that limit in the agent's command, or give it a smaller task."})
-	TurnDeadline = cause(Cause{Class: report.TurnStalled, Reason: "deadline",
+	TurnDeadline = cause(Cause{ID: "turn_deadline", Class: report.TurnStalled, Reason: "deadline",
 		Sentence: "turn met its own deadline, and no model call had timed out",
 		Remedy:   "Raise agents.defaults.timeoutSeconds in openclaw.json, or retry the turn, which asks the agent to continue."})
-	TurnNoModelCall = cause(Cause{Class: report.TurnStalled, Reason: "no_model_call",
+	TurnNoModelCall = cause(Cause{ID: "turn_no_model_call", Class: report.TurnStalled, Reason: "no_model_call",
 		Sentence: "turn failed inside the agent, before any model was called",
 		Remedy:   "Start a new session, since another process may hold this one. If that fails too, restart the agent."})
-	TurnCutShort = cause(Cause{Class: report.TurnStalled, Reason: "ended_early",
+	TurnCutShort = cause(Cause{ID: "turn_cut_short", Class: report.TurnStalled, Reason: "ended_early",
 		Sentence: "turn ended before its reply, though nobody cancelled it; the cause is unknown",
 		Remedy:   "Retry the turn, which asks the agent to continue."})
-	TurnAwaitsApproval = cause(Cause{Class: report.TurnStalled, Reason: "approval",
+	TurnAwaitsApproval = cause(Cause{ID: "turn_awaits_approval", Class: report.TurnStalled, Reason: "approval",
 		Sentence: "turn needs an approval for a tool call, and nobody has given it",
 		Remedy:   "Answer the request. If nobody attends this agent, set tools.exec.ask to off in openclaw.json."})
 
-	TurnStalled = cause(Cause{Class: report.TurnStalled,
+	TurnStalled = cause(Cause{ID: "turn_stalled", Class: report.TurnStalled,
 		Sentence: "turn has been silent for {duration}, with no tool running"})
-	TurnPrintsNothing = cause(Cause{Class: report.TurnStalled, Reason: "no_output",
+	TurnPrintsNothing = cause(Cause{ID: "turn_prints_nothing", Class: report.TurnStalled, Reason: "no_output",
 		Sentence: "agent has printed nothing for {duration}, with no tool running; its model is silent, or is writing a long reply",
 		Remedy:   "Wait if the reply may be long, and raise --stall-after. Otherwise restart the agent, and send the prompt again."})
 )
 
 // How a turn goes round in circles.
 var (
-	TurnElevatedLoop = cause(Cause{Class: report.ToolPolicyLoop,
+	TurnElevatedLoop = cause(Cause{ID: "turn_elevated_loop", Class: report.ToolPolicyLoop,
 		Sentence: "agent asked for elevated exec {count} times in one turn",
 		Guidance: "In this sandbox elevated exec is unavailable, and asking again will not change that. " +
 			"Run each command with the exec tool and without the elevated flag. " +
 			"If a step cannot be done that way, say so and go on with the rest of the task."})
-	TurnDeniedLoop = cause(Cause{Class: report.ToolPolicyLoop, Reason: "denied",
+	TurnDeniedLoop = cause(Cause{ID: "turn_denied_loop", Class: report.ToolPolicyLoop, Reason: "denied",
 		Sentence: "agent's permissions denied {count} of its tool calls in one turn",
 		Remedy:   "Allow those calls in the agent's permissions, or tell it to do without them.",
 		Guidance: "Your permissions deny those calls, and asking again will not change that. " +
 			"If a step cannot be done without them, say so and go on with the rest of the task."})
-	TurnErrorLoop = cause(Cause{Class: report.ToolErrorLoop,
+	TurnErrorLoop = cause(Cause{ID: "turn_error_loop", Class: report.ToolErrorLoop,
 		Sentence: "agent's {name} calls met the same error {count} times in one turn",
 		Guidance: "Your {name} calls keep meeting the same error, so repeating them will not help. " +
 			"Read the error, check the path or the command, and try another way. " +
 			"If something that the task needs is missing, say so."})
-	TurnMalformedLoop = cause(Cause{Class: report.ToolErrorLoop, Reason: "malformed",
+	TurnMalformedLoop = cause(Cause{ID: "turn_malformed_loop", Class: report.ToolErrorLoop, Reason: "malformed",
 		Sentence: "agent made {count} tool calls that were malformed and could not run",
 		Remedy:   "Tell the agent to check its tools' names and parameters, or use a model that is better at calling tools.",
 		Guidance: "Your tool calls are malformed, so they do not run. Check the tool's name and its required parameters."})
-	TurnNoProgress = cause(Cause{Class: report.ToolErrorLoop, Reason: "no_progress",
+	TurnNoProgress = cause(Cause{ID: "turn_no_progress", Class: report.ToolErrorLoop, Reason: "no_progress",
 		Sentence: "agent's {name} calls repeated one request {count} times, with the same result each time",
 		Guidance: "Your {name} calls keep giving the same result, so repeating them will not help. " +
 			"Use the result that you have, or try another way. If you are blocked, say so."})
 )
 
 func interruptedBy(reason, because string) Cause {
-	return cause(Cause{Class: report.TurnInterrupted, Reason: reason, Sentence: "turn was cut short because " + because})
+	return cause(Cause{ID: "turn_interrupted_" + reason, Class: report.TurnInterrupted, Reason: reason, Sentence: "turn was cut short because " + because})
 }
 
 // Why a turn was interrupted. The evidence's count is the tool calls that it had begun.
 var (
 	TurnRestarted = interruptedBy("restarted", "the agent was restarted")
-	TurnUnended   = cause(Cause{Class: report.TurnInterrupted, Reason: "unwatched",
+	TurnUnended   = cause(Cause{ID: "turn_unended", Class: report.TurnInterrupted, Reason: "unwatched",
 		Sentence: "turn stopped part of the way while no guest was watching, so the cause is unknown"})
 
 	turnAgentEnded = map[report.Class]Cause{

@@ -54,6 +54,7 @@ func rewordings(list []rewording) map[Cause]Cause {
 	for _, r := range list {
 		c := r.of[0]
 		c.Reason, c.Sentence, c.Remedy = cmp.Or(r.changes.Reason, c.Reason), cmp.Or(r.changes.Sentence, c.Sentence), cmp.Or(r.changes.Remedy, c.Remedy)
+		c.ID += "_any_agent"
 		cause(c)
 		for _, original := range r.of {
 			table[original] = c

@@ -8,45 +8,45 @@ import (
 )
 
 // workspaceCause begins the sentence with the words that ElasticClaw classifies on.
-func workspaceCause(reason, sentence, remedy string) Cause {
-	return cause(Cause{Class: report.WorkspaceIncomplete, Reason: reason, Sentence: "workspace incomplete: " + sentence, Remedy: remedy})
+func workspaceCause(id, reason, sentence, remedy string) Cause {
+	return cause(Cause{ID: id, Class: report.WorkspaceIncomplete, Reason: reason, Sentence: "workspace incomplete: " + sentence, Remedy: remedy})
 }
 
 const cloneAfresh = "Move the folder aside and clone the repository again."
 
 // What is wrong with a checkout. {name} is the repository and {other} its folder.
 var (
-	RepoMissing = workspaceCause("missing", "repository {name} is missing",
+	RepoMissing = workspaceCause("repo_missing", "missing", "repository {name} is missing",
 		"Clone it into {other}, or pass --clone.")
-	RepoFolderEmpty = workspaceCause("not_a_checkout", "the folder of repository {name} is empty",
+	RepoFolderEmpty = workspaceCause("repo_folder_empty", "not_a_checkout", "the folder of repository {name} is empty",
 		"Clone it into {other}, or pass --clone.")
-	RepoNotACheckout = workspaceCause("not_a_checkout", "the folder of repository {name} is not a git checkout", cloneAfresh)
-	RepoUnreadable   = workspaceCause("unreadable", "repository {name} cannot be read by this user",
+	RepoNotACheckout = workspaceCause("repo_not_a_checkout", "not_a_checkout", "the folder of repository {name} is not a git checkout", cloneAfresh)
+	RepoUnreadable   = workspaceCause("repo_unreadable", "unreadable", "repository {name} cannot be read by this user",
 		"Give the agent's user access to {other} and everything in it.")
-	RepoWrongOwner = workspaceCause("wrong_owner", "repository {name} belongs to another user, so git refuses it",
+	RepoWrongOwner = workspaceCause("repo_wrong_owner", "wrong_owner", "repository {name} belongs to another user, so git refuses it",
 		"Change its owner to the agent's user, or add it to git's safe.directory.")
-	RepoDamaged = workspaceCause("damaged", "git cannot open repository {name}",
+	RepoDamaged = workspaceCause("repo_damaged", "damaged", "git cannot open repository {name}",
 		"Its .git is damaged, or its git config does not parse. Correct the step that makes {other}, or clone it again.")
-	RepoGitTooOld = workspaceCause("git_too_old", "repository {name} has a format that the installed git does not know",
+	RepoGitTooOld = workspaceCause("repo_git_too_old", "git_too_old", "repository {name} has a format that the installed git does not know",
 		"Install a newer git, or clone it again with this one.")
-	RepoNoOrigin = workspaceCause("wrong_origin", "the checkout of repository {name} has no origin",
+	RepoNoOrigin = workspaceCause("repo_no_origin", "wrong_origin", "the checkout of repository {name} has no origin",
 		"Add the origin with git remote add, or clone it again.")
-	RepoWrongOrigin = workspaceCause("wrong_origin", "the folder of repository {name} holds a checkout of another repository",
+	RepoWrongOrigin = workspaceCause("repo_wrong_origin", "wrong_origin", "the folder of repository {name} holds a checkout of another repository",
 		"Correct its origin with git remote set-url, or name another folder with =PATH.")
-	RepoNoCommit = workspaceCause("no_commit", "repository {name} has no readable commit checked out",
+	RepoNoCommit = workspaceCause("repo_no_commit", "no_commit", "repository {name} has no readable commit checked out",
 		"If a clone is still running, pass --wait. Otherwise move the folder aside and clone it again.")
-	RepoLocked = workspaceCause("locked", "repository {name} is locked by an index.lock that does not go away",
+	RepoLocked = workspaceCause("repo_locked", "locked", "repository {name} is locked by an index.lock that does not go away",
 		"If no git is running there, delete index.lock from its git folder.")
-	RepoIndexCorrupt = workspaceCause("index_corrupt", "the index of repository {name} is corrupt",
+	RepoIndexCorrupt = workspaceCause("repo_index_corrupt", "index_corrupt", "the index of repository {name} is corrupt",
 		"Delete the index from its git folder and run git reset, which keeps your files.")
-	RepoCheckoutIncomplete = workspaceCause("checkout_incomplete", "the files of repository {name} are not checked out",
+	RepoCheckoutIncomplete = workspaceCause("repo_checkout_incomplete", "checkout_incomplete", "the files of repository {name} are not checked out",
 		"If a clone is still running, pass --wait. Otherwise move the folder aside and clone it again.")
-	RepoObjectsMissing   = workspaceCause("objects_missing", "repository {name} lacks objects of its current commit", cloneAfresh)
-	RepoSubmoduleMissing = workspaceCause("submodule_missing", "repository {name} has submodules that are not checked out ({count})", initSubmodules)
-	RepoTimedOut         = workspaceCause("timed_out", "the check of repository {name} did not finish in {duration}",
+	RepoObjectsMissing   = workspaceCause("repo_objects_missing", "objects_missing", "repository {name} lacks objects of its current commit", cloneAfresh)
+	RepoSubmoduleMissing = workspaceCause("repo_submodule_missing", "submodule_missing", "repository {name} has submodules that are not checked out ({count})", initSubmodules)
+	RepoTimedOut         = workspaceCause("repo_timed_out", "timed_out", "the check of repository {name} did not finish in {duration}",
 		"Check the file system that holds {other}. If it is only slow, raise --gate-timeout.")
 	// RepoPathConflict has the other repository in {other}.
-	RepoPathConflict = workspaceCause("path_conflict", "repositories {name} and {other} map to the same folder",
+	RepoPathConflict = workspaceCause("repo_path_conflict", "path_conflict", "repositories {name} and {other} map to the same folder",
 		"Give one of them a folder of its own with =PATH.")
 )
 
@@ -68,39 +68,39 @@ var (
 
 // Why --clone could not clone repository {name} into folder {other}.
 var (
-	CloneCredentialsMissing = workspaceCause("credentials_missing", "repository {name} needs credentials, and git has none for it",
+	CloneCredentialsMissing = workspaceCause("clone_credentials_missing", "credentials_missing", "repository {name} needs credentials, and git has none for it",
 		"Set up a git credential helper for its host, and check the repository's name.")
-	CloneCredentialsRejected = workspaceCause("credentials_rejected", "the host of repository {name} rejected git's credentials",
+	CloneCredentialsRejected = workspaceCause("clone_credentials_rejected", "credentials_rejected", "the host of repository {name} rejected git's credentials",
 		"Renew the credentials, and check that they may read this repository.")
-	CloneNotFound = workspaceCause("repository_not_found", "repository {name} was not found on its host",
+	CloneNotFound = workspaceCause("clone_not_found", "repository_not_found", "repository {name} was not found on its host",
 		"Check its name. Hosts also say this of a private repository that the credentials may not read.")
-	CloneNetwork = workspaceCause("network", "repository {name} could not be fetched over the network",
+	CloneNetwork = workspaceCause("clone_network", "network", "repository {name} could not be fetched over the network",
 		"Check that the sandbox can reach its host, and trusts that host's certificate or SSH key.")
-	CloneDisk = workspaceCause("disk", "the disk has no room for repository {name}",
+	CloneDisk = workspaceCause("clone_disk", "disk", "the disk has no room for repository {name}",
 		"Delete files in the sandbox, or use one with a larger disk.")
-	CloneCannotWrite = workspaceCause("disk", "repository {name} cannot be written to its folder",
+	CloneCannotWrite = workspaceCause("clone_cannot_write", "disk", "repository {name} cannot be written to its folder",
 		"Let the agent's user create and rename folders beside {other}.")
-	CloneTimedOut = workspaceCause("clone_timed_out", "repository {name} was still being cloned after {duration}",
+	CloneTimedOut = workspaceCause("clone_timed_out", "clone_timed_out", "repository {name} was still being cloned after {duration}",
 		"Check the network, or raise --clone-timeout.")
-	CloneNeedsGit = workspaceCause("git_missing", "repository {name} cannot be cloned without git",
+	CloneNeedsGit = workspaceCause("clone_needs_git", "git_missing", "repository {name} cannot be cloned without git",
 		"Install git in the image, on the PATH that the agent gets.")
-	CloneInterrupted = workspaceCause("clone_failed", "git was killed, or could not run, while cloning repository {name}",
+	CloneInterrupted = workspaceCause("clone_interrupted", "clone_failed", "git was killed, or could not run, while cloning repository {name}",
 		"Check the sandbox's memory and process limits and that git runs, then try again.")
-	CloneFailed = workspaceCause("clone_failed", "git could not clone repository {name}",
+	CloneFailed = workspaceCause("clone_failed", "clone_failed", "git could not clone repository {name}",
 		"Clone it from any machine with the same image and credentials, where git will say why.")
 )
 
 // The verdicts on required file {name}.
 var (
-	FileMissing = workspaceCause("missing", "file {name} is missing",
+	FileMissing = workspaceCause("file_missing", "missing", "file {name} is missing",
 		"Put it in the workspace. If it is still being staged, pass --wait.")
-	FileUnreadable = workspaceCause("unreadable", "file {name} cannot be read by this user",
+	FileUnreadable = workspaceCause("file_unreadable", "unreadable", "file {name} cannot be read by this user",
 		"Give the agent's user access to it.")
-	FileWrongKind = workspaceCause("not_a_file", "{name} is not a regular file",
+	FileWrongKind = workspaceCause("file_wrong_kind", "not_a_file", "{name} is not a regular file",
 		"Put a file there. To require a folder, end its name with a slash.")
-	FileNotAFolder = workspaceCause("not_a_folder", "{name} is not a folder",
+	FileNotAFolder = workspaceCause("file_not_a_folder", "not_a_folder", "{name} is not a folder",
 		"Put a folder there. To require a file, leave out the final slash.")
-	FileTimedOut = workspaceCause("timed_out", "the check of file {name} did not finish in {duration}",
+	FileTimedOut = workspaceCause("file_timed_out", "timed_out", "the check of file {name} did not finish in {duration}",
 		"Check the file system that holds it.")
 	FileEmpty   = warning(Warning{Code: "file_empty", Sentence: "file {name} is empty", Remedy: "Check the step that stages it."})
 	FilePresent = phrase("present")

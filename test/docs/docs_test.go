@@ -69,11 +69,11 @@ func classesTable() string {
 }
 
 func causesTable() string {
-	t := newTable("Class", "Reason", "Message", "Remedy, if not the class's")
+	t := newTable("Class", "Reason", "Id", "Message", "Remedy, if not the class's")
 	for _, class := range report.Classes() {
 		for _, c := range catalog.Causes() {
 			if c.Class == class.Class {
-				t.row(code(string(c.Class)), code(c.Reason), c.Sentence, c.Remedy)
+				t.row(code(string(c.Class)), code(c.Reason), code(c.ID), c.Sentence, c.Remedy)
 			}
 		}
 	}
