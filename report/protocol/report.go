@@ -72,6 +72,7 @@ func fromFailure(f report.Failure) Message {
 		{8, "retryable", f.Retryable},
 		{9, "at", f.At},
 		{10, "evidence", fromEvidence(f.Evidence)},
+		{11, "cause_id", f.CauseID},
 	}
 }
 

@@ -541,7 +541,7 @@ type Receipt struct {
 	Commands []*Command `protobuf:"bytes,5,rep,name=commands,proto3" json:"commands,omitempty"`
 	// Another incarnation holds the guest's id.
 	Superseded bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
-	// The seq of the last snapshot taken, or 0. The first release leaves it unset.
+	// The seq of the last snapshot taken, or 0.
 	SnapshotSeq *uint64 `protobuf:"varint,7,opt,name=snapshot_seq,json=snapshotSeq,proto3,oneof" json:"snapshot_seq,omitempty"`
 	// The seq of the delivery's sealed post-mortem, once that is dealt with. A receiver that keeps none leaves it 0.
 	SealedPostmortemSeq uint64 `protobuf:"varint,8,opt,name=sealed_postmortem_seq,json=sealedPostmortemSeq,proto3" json:"sealed_postmortem_seq,omitempty"`

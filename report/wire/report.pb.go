@@ -468,6 +468,7 @@ type Failure struct {
 	Retryable     bool                   `protobuf:"varint,8,opt,name=retryable,proto3" json:"retryable,omitempty"`
 	At            *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=at,proto3" json:"at,omitempty"`
 	Evidence      *Evidence              `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	CauseId       string                 `protobuf:"bytes,11,opt,name=cause_id,json=causeId,proto3" json:"cause_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +571,13 @@ func (x *Failure) GetEvidence() *Evidence {
 		return x.Evidence
 	}
 	return nil
+}
+
+func (x *Failure) GetCauseId() string {
+	if x != nil {
+		return x.CauseId
+	}
+	return ""
 }
 
 // Evidence holds the measurements behind a verdict.
@@ -904,7 +912,7 @@ func (x *ProcessSize) GetBytes() int64 {
 	return 0
 }
 
-// Recovery names a failure that is no longer in force.
+// Recovery names a failure that is no longer active.
 type Recovery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Class         string                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
@@ -1145,7 +1153,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x03R\x03pid\x12\x1a\n" +
 	"\brestarts\x18\x04 \x01(\x03R\brestarts\x12\x18\n" +
-	"\aadopted\x18\x05 \x01(\bR\aadopted\"\xbc\x02\n" +
+	"\aadopted\x18\x05 \x01(\bR\aadopted\"\xd7\x02\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -1157,7 +1165,8 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\tretryable\x18\b \x01(\bR\tretryable\x12*\n" +
 	"\x02at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x129\n" +
 	"\bevidence\x18\n" +
-	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\"\xc5\x04\n" +
+	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\x12\x19\n" +
+	"\bcause_id\x18\v \x01(\tR\acauseId\"\xc5\x04\n" +
 	"\bEvidence\x12 \n" +
 	"\texit_code\x18\x01 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
