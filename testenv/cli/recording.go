@@ -24,7 +24,7 @@ type Recording struct {
 type Recordings map[string]Recording
 
 func recordingsPath(t testing.TB, release Release, form Form) string {
-	return filepath.Join(testenv.Root(t), "internal", "agent", "stream", "testdata", release.String()+"-"+form.Name+".json.gz")
+	return filepath.Join(testenv.Root(t), "agent", release.Program, "testdata", release.String()+"-"+form.Name+".json.gz")
 }
 
 // Record returns what the session has printed, without this machine's paths.
