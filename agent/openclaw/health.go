@@ -21,7 +21,7 @@ import (
 type health struct {
 	// started says that it has started, and is alive.
 	started bool
-	// failing names the channels and the parts that /readyz finds wanting.
+	// failing names the channels and the parts that /readyz lists as not ready.
 	failing []string
 	// partial says that /readyz did not answer, so that failing is unknown.
 	partial bool
@@ -39,11 +39,12 @@ func (a *Agent) Probe(ctx context.Context) error {
 	seen, err := askHealth(ctx, endpoint, wasStarted)
 	if err != nil && ctx.Err() == nil {
 		moved := a.configuredEndpoint()
-		// Through a restart within its process, a gateway may take up the rest and keep its port.
+		// A gateway that restarts within its process may apply the new host and TLS settings, and keep its port.
 		samePort := moved
 		samePort.Port = endpoint.Port
 		for _, other := range slices.Compact([]openclawconfig.Endpoint{endpoint, samePort, moved})[1:] {
-			if seen, err = askHealth(ctx, other, wasStarted); err == nil {
+			seen, err = askHealth(ctx, other, wasStarted)
+			if err == nil {
 				endpoint = other
 				break
 			}
@@ -59,13 +60,13 @@ func (a *Agent) Probe(ctx context.Context) error {
 	a.endpoint, a.started = endpoint, true
 	a.mu.Unlock()
 	if !seen.partial {
-		a.setWarnings(a.warningsFor(seen.failing))
+		a.healthWarnings.Replace(a.warningsFor(seen.failing)...)
 	}
 	return nil
 }
 
-// whereItAnswers has the turn watcher look where the gateway last answered, whatever the config says by now.
-func (a *Agent) whereItAnswers(fromConfig func() (turnwatch.Endpoint, error)) func() (turnwatch.Endpoint, error) {
+// withLastAddress makes the turn watcher connect where the gateway last answered, whatever the config says by now.
+func (a *Agent) withLastAddress(fromConfig func() (turnwatch.Endpoint, error)) func() (turnwatch.Endpoint, error) {
 	return func() (turnwatch.Endpoint, error) {
 		endpoint, err := fromConfig()
 		a.mu.Lock()
@@ -75,7 +76,8 @@ func (a *Agent) whereItAnswers(fromConfig func() (turnwatch.Endpoint, error)) fu
 	}
 }
 
-// askHealth costs one request while all is well, since /readyz answers 200 only if the other two would.
+// askHealth asks the gateway how it is. That takes one request while all is well, since /readyz
+// answers 200 only if /startupz and /healthz would.
 func askHealth(ctx context.Context, endpoint openclawconfig.Endpoint, wasStarted bool) (health, error) {
 	limited, cancel := ctx, func() {}
 	if wasStarted {
@@ -149,30 +151,10 @@ func (a *Agent) warningsFor(failing []string) (warnings []report.Note) {
 		case name == "plugin-reload":
 			facts.Name = "a plugin that it is reloading"
 		}
-		if note := warning.Note(facts); !slices.ContainsFunc(warnings, sameWarning(note)) {
+		note := warning.Note(facts)
+		if !slices.ContainsFunc(warnings, func(n report.Note) bool { return n.Code == note.Code && n.Subject == note.Subject }) {
 			warnings = append(warnings, note)
 		}
 	}
 	return warnings
-}
-
-func sameWarning(note report.Note) func(report.Note) bool {
-	return func(other report.Note) bool { return other.Code == note.Code && other.Subject == note.Subject }
-}
-
-// setWarnings reports how the warnings about the gateway's health differ from those in force.
-func (a *Agent) setWarnings(warnings []report.Note) {
-	a.warning.Lock()
-	defer a.warning.Unlock()
-	for _, old := range a.warnings {
-		if !slices.ContainsFunc(warnings, sameWarning(old)) {
-			a.host.Emit(catalog.Warning{Code: old.Code}.Clear(old.Subject))
-		}
-	}
-	for _, note := range warnings {
-		if !slices.Contains(a.warnings, note) {
-			a.host.Emit(report.Report{Kind: report.KindWarning, Warning: &note})
-		}
-	}
-	a.warnings = warnings
 }

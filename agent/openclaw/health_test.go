@@ -39,7 +39,7 @@ func TestLivenessStartUpAndChannelsAreThreeQuestions(t *testing.T) {
 		{`["telegram"]`, page, true, "warning channel_down telegram"},
 		{`["telegram", "ours"]`, started, true, "warning channel_down ours"},
 		{"hangs", started, true, ""},
-		{`["ours", "agent-database:canary"]`, started, true, "warning_cleared channel_down telegram, warning gateway_not_ready"},
+		{`["ours", "agent-database:canary"]`, started, true, "warning gateway_not_ready, warning_cleared channel_down telegram"},
 		{`["gateway-draining"]`, `{"status": "draining"}`, true, "warning_cleared channel_down ours, warning_cleared gateway_not_ready"},
 		{`null`, page, true, ""},
 		{`[]`, started, true, ""},

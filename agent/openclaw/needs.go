@@ -9,7 +9,7 @@ import (
 
 const mib = 1 << 20
 
-// Needs goes by the nearest measured release that is no newer. At their peaks
+// Needs returns the needs of the nearest measured release that is no newer. At their peaks
 // 2026.5.20 took 378 MiB, 2026.7.1 925 MiB, and 2026.9.6 1288 MiB (775 when ready).
 // An unknown release gets the mildest failures and the strongest warning.
 func (i Installation) Needs() probes.Needs {

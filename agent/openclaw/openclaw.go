@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/agent/openclaw/turnwatch"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/warnings"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -25,10 +26,8 @@ type Agent struct {
 
 	// unapplied is set while the gateway has to do without the policy, and says why.
 	unapplied atomic.Pointer[catalog.Warning]
-
-	// warning guards warnings, which are those in force about the gateway's health.
-	warning  sync.Mutex
-	warnings []report.Note
+	// policyWarning holds the warning that reports that, and healthWarnings those about the gateway's parts.
+	policyWarning, healthWarnings *warnings.Set
 
 	// mu guards the rest.
 	mu sync.Mutex
@@ -48,9 +47,13 @@ var (
 
 // New starts nothing.
 func New(installation Installation, choices Choices, host agent.Host) *Agent {
-	a := &Agent{Installation: installation, host: host, policy: installation.Policy(host.StateDir, host.Environ, choices), endpoint: installation.configuredEndpoint()}
+	a := &Agent{
+		Installation: installation, host: host, endpoint: installation.configuredEndpoint(),
+		policy:        installation.Policy(host.StateDir, host.Environ, choices),
+		policyWarning: warnings.NewSet(host.Emit), healthWarnings: warnings.NewSet(host.Emit),
+	}
 	a.turns = turnwatch.NewWatcher(turnwatch.Options{
-		Endpoint: a.whereItAnswers(turnwatch.FromConfig(a.gatewayGetenv, installation.words)), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
+		Endpoint: a.withLastAddress(turnwatch.FromConfig(a.gatewayGetenv, installation.words)), StateDir: host.StateDir, Emit: host.Emit, OnTurn: host.ShowTurn,
 		StallAfter: host.StallAfter,
 	})
 	return a
@@ -108,14 +111,14 @@ func (a *Agent) WorkspaceChanged(ctx context.Context) {
 	}
 }
 
-// Watch keeps the policy in force and judges turns, for one gateway process.
+// Watch keeps the policy applied and judges turns, for one gateway process.
 func (a *Agent) Watch(ctx context.Context) {
 	var watchers sync.WaitGroup
 	watchers.Go(func() { a.keepPolicy(ctx) })
 	watchers.Go(func() { a.turns.Run(ctx) })
 	watchers.Wait()
 	a.host.ShowTurn(nil)
-	a.setWarnings(nil)
+	a.healthWarnings.ClearAll()
 }
 
 // AwaitWatch waits for the verdicts on the turns that were left unfinished.

@@ -36,7 +36,7 @@ func (i Installation) Policy(stateDir string, environ []string, choices Choices)
 	return Policy{policy.New(target), i, environ, choices}
 }
 
-// Choices lays the operator's over what was last applied, so that a bare `run` keeps
+// Choices returns what was last applied, overridden by the operator's choices, so that a bare `run` keeps
 // the fallbacks of an earlier `policy apply`.
 func (p Policy) Choices() policy.Choices {
 	choices := p.Remembered()

@@ -24,7 +24,7 @@ func (a *Agent) applyPolicy(ctx context.Context, capabilities map[string]report.
 	if a.isUnconfigured() && !a.makesConfig() {
 		a.createConfig()
 	}
-	return a.settle(a.policy.Apply(ctx, a.policy.Choices(), a.noteFacts(capabilities)))
+	return a.reportPolicy(a.policy.Apply(ctx, a.policy.Choices(), a.noteFacts(capabilities)))
 }
 
 // restorePolicy puts back whatever of the policy has been overwritten, or tries again to apply it.
@@ -33,16 +33,17 @@ func (a *Agent) restorePolicy(ctx context.Context) *report.Failure {
 	if a.unapplied.Load() != nil {
 		return a.applyPolicy(ctx, capabilities).Failure
 	}
-	return a.settle(a.policy.BeforeStart(ctx, a.noteFacts(capabilities))).Failure
+	return a.reportPolicy(a.policy.BeforeStart(ctx, a.noteFacts(capabilities))).Failure
 }
 
-// settle reports the outcome of putting the policy in force, and returns its line of the checklist.
+// reportPolicy reports the outcome of applying the policy, and returns its line of the checklist.
 // A policy that cannot be written is no reason to keep the agent from its work.
-func (a *Agent) settle(result policy.Result, err error) catalog.Finding {
+func (a *Agent) reportPolicy(result policy.Result, err error) catalog.Finding {
 	if err == nil {
 		a.emit(result.Reports)
-		if a.unapplied.Swap(nil) != nil {
-			a.host.Emit(catalog.PolicyNotApplied.Clear(policy.CheckName))
+		a.policyWarning.ClearAll()
+		before := a.unapplied.Swap(nil)
+		if before != nil {
 			a.emit(catalog.Checklist([]catalog.Finding{result.Finding}, nil))
 		}
 		return result.Finding
@@ -56,9 +57,8 @@ func (a *Agent) settle(result policy.Result, err error) catalog.Finding {
 		return refusal
 	}
 	facts := catalog.Facts{Subject: policy.CheckName}
-	if a.unapplied.Swap(warning) != warning {
-		a.host.Emit(warning.Warn(facts))
-	}
+	a.unapplied.Store(warning)
+	a.policyWarning.Raise(warning.Note(facts))
 	return warning.Finding(facts)
 }
 
@@ -84,7 +84,7 @@ func (a *Agent) createConfig() {
 	}
 }
 
-// keepPolicy keeps the policy in force until ctx ends, if the gateway has it or can now be given it.
+// keepPolicy keeps the policy applied until ctx ends, if the gateway has it or can now be given it.
 func (a *Agent) keepPolicy(ctx context.Context) {
 	status := a.host.Status()
 	if a.unapplied.Load() == &catalog.PolicyAwaitsConfig {

@@ -66,7 +66,8 @@ func (a *Agent) BeforeStart(ctx context.Context, last *report.Failure) *report.F
 func portFailure(port int) *report.Failure {
 	facts := catalog.Facts{Subject: report.Agent, Evidence: report.Evidence{Port: port}}
 	var taken bool
-	switch facts.PID, taken = proc.PortOwner(facts.Port); {
+	facts.PID, taken = proc.PortOwner(port)
+	switch {
 	case !taken:
 		return nil
 	case facts.PID == 0:

@@ -30,7 +30,7 @@ var narrowWords = map[string]catalog.Cause{
 	"error_max_turns": catalog.TurnLimitSpent, "error_max_budget_usd": catalog.TurnCostLimitSpent,
 	"prompt_too_long": catalog.TurnOverflowed, "blocking_limit": catalog.TurnOverflowed,
 	"billing_error": catalog.TurnUnpaid, "no_credential": catalog.TurnUnauthorized,
-	"request_timeout": catalog.TurnTimedOut, "connection_failed": catalog.TurnProviderUnreachable,
+	"request_timeout": catalog.TurnCallTimedOut, "connection_failed": catalog.TurnProviderUnreachable,
 	"model_not_found": catalog.TurnModelUnknown, "max_output_tokens": catalog.TurnOutputLimit,
 	"tool_history_mismatch": catalog.TurnHistoryRejected,
 	// Codex
@@ -69,7 +69,7 @@ var openings = []struct {
 	{catalog.TurnOutputLimit, []string{"claude's response exceeded", "incomplete response returned, reason: max_output_tokens"}},
 	{catalog.TurnLimitSpent, []string{"reached maximum number of turns"}},
 	{catalog.TurnCostLimitSpent, []string{"reached maximum budget"}},
-	{catalog.TurnTimedOut, []string{"request timed out", "idle timeout", "stream idle timeout"}},
+	{catalog.TurnCallTimedOut, []string{"request timed out", "idle timeout", "stream idle timeout"}},
 	{catalog.TurnProviderFailed, []string{"we're currently experiencing", "selected model is at capacity", "overloaded", "the server had an error", "an error occurred while processing"}},
 	{catalog.TurnProviderUnreachable, []string{
 		"unable to connect", "connection ", "can't reach", "error sending request", "stream closed", "transport error", "error while reading the server response",

@@ -53,7 +53,7 @@ type process struct {
 func newTracker(now time.Time) *tracker {
 	k := &tracker{store: turns.OpenStore("")}
 	k.judge = turns.NewJudge(k.emit, now)
-	k.judge.Wording = catalog.ForAnyAgent
+	k.judge.FallbacksUnseen = true
 	k.stdout.handle, k.stderr.handle = k.readLine, k.readLog
 	return k
 }

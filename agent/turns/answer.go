@@ -62,7 +62,7 @@ func causeOfStatus(status int) catalog.Cause {
 	case http.StatusTooManyRequests:
 		return catalog.TurnRateLimited
 	case http.StatusRequestTimeout:
-		return catalog.TurnTimedOut
+		return catalog.TurnCallTimedOut
 	}
 	if status < http.StatusMultipleChoices {
 		return catalog.Cause{}

@@ -33,9 +33,9 @@ func (a *attempt) succeeded() bool { return !a.failing() && a.streamed && a.comp
 // message replaces a reworded timeout, and a reworded timeout never follows a raw message.
 func (a *attempt) fail(e ModelError) {
 	switch {
-	case e.Raw && !a.raw && a.fromText == catalog.TurnTimedOut:
+	case e.Raw && !a.raw && a.fromText == catalog.TurnCallTimedOut:
 		a.fromText = e.FromText
-	case e.Raw || !a.raw || e.FromText != catalog.TurnTimedOut:
+	case e.Raw || !a.raw || e.FromText != catalog.TurnCallTimedOut:
 		a.fromText = cmp.Or(a.fromText, e.FromText)
 	}
 	a.failed = true
@@ -71,7 +71,7 @@ func (a *attempt) cause() (cause catalog.Cause, failed bool) {
 	case a.maybeTimeout && a.raw:
 		return catalog.TurnProviderFailed, true
 	case a.maybeTimeout:
-		return catalog.TurnTimedOut, true
+		return catalog.TurnCallTimedOut, true
 	default:
 		return catalog.TurnFailed, a.failed && !a.aborted
 	}

@@ -9,32 +9,32 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// shownAttempts is how many failed calls in a row each get a report. After that, one in so many does.
+// shownAttempts is how many failed calls in a row each get a report. After that, only every tenth does.
 const shownAttempts = 10
 
-// sight says how much is seen of a turn's model calls.
-type sight uint8
+// visibility says how much is seen of a turn's model calls.
+type visibility uint8
 
 const (
-	// secondHand has only the agent's account of them.
-	secondHand sight = iota
-	// noCalls would have seen a call, and there has been none.
+	// callsUnseen means that there is only the agent's account of the calls.
+	callsUnseen visibility = iota
+	// noCalls means that a call would have been seen, and that there has been none.
 	noCalls
-	// firstHand sees each request and its answer.
-	firstHand
+	// callsSeen means that each request and its answer are seen.
+	callsSeen
 )
 
 // modelCalls tracks the model calls of one turn, across its attempts.
 type modelCalls struct {
-	sight sight
+	visibility visibility
 	// truncated says that the output limit cut the reply to the last call.
 	truncated bool
 	// failure is the latest failed call, until one succeeds. Its Attempt is then 0.
 	failure CallFailed
 	// failingSince is when the calls began to fail with no progress between them, or zero.
 	failingSince time.Time
-	// warned says that the warning about failure is in force.
-	warned bool
+	// retrying says that failure has been reported, and that the turn is not over yet.
+	retrying bool
 }
 
 // callFailed shows a failed call at once, without waiting for the turn's verdict.
@@ -49,15 +49,16 @@ func (j *Judge) callFailed(t *Turn, call CallFailed, now time.Time) {
 	if t.calls.failingSince.IsZero() {
 		t.calls.failingSince = now
 	}
-	if t.session.scheduled() || t.calls.warned && call.Cause == last.Cause && call.Attempt > shownAttempts && call.Attempt%shownAttempts != 0 {
+	repeated := t.calls.retrying && call.Cause == last.Cause
+	if t.session.scheduled() || repeated && call.Attempt > shownAttempts && call.Attempt%shownAttempts != 0 {
 		return
 	}
 	warning := catalog.TurnCallFailed
 	if call.Status != 0 {
 		warning = catalog.TurnCallRefused
 	}
-	t.calls.warned = true
-	j.emit(warning.Warn(catalog.Facts{
+	t.calls.retrying = true
+	j.warnings.Raise(warning.Note(catalog.Facts{
 		Subject: t.session.Subject, Name: causeName(call.Cause), Evidence: report.Evidence{Count: int64(call.Attempt), HTTPStatus: call.Status},
 	}))
 }
@@ -68,14 +69,13 @@ func (j *Judge) callSucceeded(t *Turn) {
 }
 
 func (j *Judge) clearCallWarning(t *Turn) {
-	if t.calls.warned {
-		t.calls.warned = false
-		j.emit(catalog.TurnCallFailed.Clear(t.session.Subject))
+	if t.calls.retrying {
+		t.calls.retrying = false
+		j.warnings.Clear(catalog.TurnCallFailed.Code, t.session.Subject)
 	}
 }
 
-// causeName is a cause's class and reason, without what OpenClaw's verdict says of fallbacks.
+// causeName returns a cause's class and reason, such as "model_auth/billing".
 func causeName(cause catalog.Cause) string {
-	cause = catalog.ForAnyAgent(cause)
 	return strings.TrimSuffix(string(cause.Class)+"/"+cause.Reason, "/")
 }

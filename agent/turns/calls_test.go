@@ -57,7 +57,7 @@ func TestAFailedCallShowsAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.start("older and healthy")
-			turn := f.start("a", turns.CallFailed{Cause: catalog.TurnTimedOut})
+			turn := f.start("a", turns.CallFailed{Cause: catalog.TurnCallTimedOut})
 			f.expectWarnings("model call failed with model_timeout/timed_out on attempt 1, and the turn is not over yet")
 			f.Observe(turn, f.now, turns.CallFailed{Status: 429})
 			f.expectWarnings("model call failed with model_rate_limited (HTTP 429) on attempt 2, and the turn is not over yet")
@@ -92,7 +92,7 @@ func TestEndlessRetriesRaiseTheirCauseAndBytesAreProgress(t *testing.T) {
 
 func TestSilenceIsNotCalledAStallWhereRepliesComeWhole(t *testing.T) {
 	f := newFixture(t)
-	f.UnstreamedReplies, f.Wording = true, catalog.ForAnyAgent
+	f.UnstreamedReplies = true
 	turn := f.start("a")
 	f.wait(timeouts.Stall)
 	f.expect(named(catalog.TurnPrintsNothing))
@@ -116,14 +116,14 @@ func TestAnApprovalShowsUntilItIsAnswered(t *testing.T) {
 
 func TestCallsSeenFirstHandOutrankTheAgentsAccount(t *testing.T) {
 	started, answered := turns.CallStarted{}, turns.CallSucceeded{}
-	timeout := turns.ModelError{FromText: catalog.TurnTimedOut}
+	timeout := turns.ModelError{FromText: catalog.TurnCallTimedOut}
 	refusal := func(status int) turns.CallFailed { return turns.CallFailed{Status: status} }
 	for name, test := range map[string]struct {
 		facts []turns.Fact
 		want  catalog.Cause
 	}{
 		"an error that is called a timeout":       {[]turns.Fact{started, refusal(500), timeout}, catalog.TurnProviderStatus},
-		"a timeout that is called a success":      {[]turns.Fact{started, turns.CallFailed{Cause: catalog.TurnTimedOut}, turns.Ended{}}, catalog.TurnTimedOut},
+		"a timeout that is called a success":      {[]turns.Fact{started, turns.CallFailed{Cause: catalog.TurnCallTimedOut}, turns.Ended{}}, catalog.TurnTimedOut},
 		"a vague refusal that the agent can read": {[]turns.Fact{started, refusal(400), turns.ModelError{FromText: catalog.TurnOverflowed}}, catalog.TurnOverflowed},
 		"a timeout after good calls":              {[]turns.Fact{started, refusal(500), answered, timeout}, catalog.TurnDeadline},
 		"a timeout with no call":                  {[]turns.Fact{turns.NoCallYet{}, timeout}, catalog.TurnNoModelCall},

@@ -10,52 +10,52 @@ import (
 
 // causeOf weighs the agent's account of a turn's last attempt against what was seen of its model calls.
 func (j *Judge) causeOf(t *Turn) (cause catalog.Cause, status int, failed bool) {
-	told, failed := t.attempt.cause()
-	if failed && told == catalog.TurnFailed && t.previous != nil && !t.triedFallback {
+	claimed, failed := t.attempt.cause()
+	if failed && claimed == catalog.TurnFailed && t.previous != nil && !t.triedFallback {
 		// A second try at the same model produced nothing, and only the first said why.
-		told, _ = t.previous.cause()
+		claimed, _ = t.previous.cause()
 	}
 	call := t.calls.failure
 	switch {
-	case t.calls.sight == firstHand && call.Attempt > 0 && !t.attempt.succeeded():
-		return refined(call, told), call.Status, true
-	case t.calls.sight == firstHand && t.calls.truncated && !t.attempt.aborted:
+	case t.calls.visibility == callsSeen && call.Attempt > 0 && !t.attempt.succeeded():
+		return refined(call, claimed), call.Status, true
+	case t.calls.visibility == callsSeen && t.calls.truncated && !t.attempt.aborted:
 		return catalog.TurnOutputLimit, 0, true
 	case !failed:
 		// A newer prompt may interrupt a turn, and that is asked for.
 		replaced := j.Latest(func(other *Turn) bool { return other.session == t.session }) != t
-		return catalog.TurnCutShort, 0, t.attempt.aborted && t.calls.sight == firstHand && !replaced
-	case t.calls.sight == firstHand && (told.Class == report.ModelTimeout || t.attempt.aborted && t.attempt.maybeTimeout):
+		return catalog.TurnCutShort, 0, t.attempt.aborted && t.calls.visibility == callsSeen && !replaced
+	case t.calls.visibility == callsSeen && (claimed.Class == report.ModelTimeout || t.attempt.aborted && t.attempt.maybeTimeout):
 		return catalog.TurnDeadline, 0, true
-	case t.calls.sight == noCalls && (told.Class == report.ModelTimeout || told == catalog.TurnFailed):
+	case t.calls.visibility == noCalls && (claimed.Class == report.ModelTimeout || claimed == catalog.TurnFailed):
 		return catalog.TurnNoModelCall, 0, true
-	case call.Attempt > 0 && told == catalog.TurnFailed:
+	case call.Attempt > 0 && claimed == catalog.TurnFailed:
 		return call.Cause, call.Status, true
 	}
-	if earlier := j.benchedBy(t, told); earlier.Attempt > 0 {
+	if earlier := j.earlierRefusal(t, claimed); earlier.Attempt > 0 {
 		return earlier.Cause, earlier.Status, true
 	}
-	return told, t.attempt.status, true
+	return claimed, t.attempt.status, true
 }
 
 // refined returns a failed call's cause. The agent's account counts only where the provider
 // turned the request down with no known code, since the agent has read the words of that answer.
-func refined(call CallFailed, told catalog.Cause) catalog.Cause {
+func refined(call CallFailed, claimed catalog.Cause) catalog.Cause {
 	vague := call.Cause == catalog.TurnProviderStatus && call.Status < http.StatusInternalServerError || call.Cause == catalog.TurnProviderFailed
-	if vague && slices.Contains([]catalog.Cause{catalog.TurnOverflowed, catalog.TurnUnpaid, catalog.TurnUnauthorized, catalog.TurnModelUnknown}, told) {
-		return told
+	if vague && slices.Contains([]catalog.Cause{catalog.TurnOverflowed, catalog.TurnUnpaid, catalog.TurnUnauthorized, catalog.TurnModelUnknown}, claimed) {
+		return claimed
 	}
 	return call.Cause
 }
 
-// benchedBy returns the refused call that explains a turn with no call of its own, or the zero
+// earlierRefusal returns the refused call that explains a turn with no call of its own, or the zero
 // value. An agent stops calling a provider that has refused it, and repeats its own reading of that refusal.
-func (j *Judge) benchedBy(t *Turn, told catalog.Cause) CallFailed {
-	if t.calls.sight == firstHand || told.Class != report.ModelAuth && told.Class != report.ModelRateLimited {
+func (j *Judge) earlierRefusal(t *Turn, claimed catalog.Cause) CallFailed {
+	if t.calls.visibility == callsSeen || claimed.Class != report.ModelAuth && claimed.Class != report.ModelRateLimited {
 		return CallFailed{}
 	}
 	last := j.Latest(func(other *Turn) bool {
-		return other.calls.sight == firstHand && other.session.Profile == t.session.Profile && !other.session.Background
+		return other.calls.visibility == callsSeen && other.session.Profile == t.session.Profile && !other.session.Background
 	})
 	if last == nil || last.calls.failure.Status < http.StatusBadRequest || last.calls.failure.Status >= http.StatusInternalServerError {
 		return CallFailed{}

@@ -8,10 +8,10 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// maxConditions limits the failures in force, however many sessions fail.
+// maxConditions limits the active failures, however many sessions fail.
 const maxConditions = 32
 
-// condition is a failure in force.
+// condition is an active failure.
 type condition struct {
 	report.Failure
 	// turnID is the ID of the turn that raised it, or empty if an earlier guest did.
@@ -26,8 +26,6 @@ type conditions struct {
 	emit func(report.Report)
 	// list is oldest first.
 	list []condition
-	// scheduledFailed says that the warning about a scheduled run is in force.
-	scheduledFailed bool
 }
 
 // Retryable returns each session's latest failure that a retry may fix, newest first.
@@ -51,29 +49,30 @@ func (cs *conditions) inherit(earlier []condition) {
 	}
 }
 
-func (cs *conditions) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
+// raise reports a turn's failure. That of a scheduled run is only a warning.
+func (j *Judge) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time.Time) {
 	if t.session.scheduled() {
-		cs.scheduledFailed = true
-		cs.emit(catalog.TurnScheduledFailed.Warn(catalog.Facts{Name: causeName(cause)}))
+		j.warnings.Raise(catalog.TurnScheduledFailed.Note(catalog.Facts{Name: causeName(cause)}))
 		return
 	}
 	facts.Subject = t.session.Subject
-	failure := cause.Failure(facts)
+	failure := j.Remedies.For(cause).Failure(facts)
 	failure.At = at.UTC()
 	failure.Retryable = failure.Retryable && !t.session.Background && !catalog.RetryCannotHelp(cause)
-	cs.put(condition{Failure: failure, turnID: t.ID})
+	j.conditions.put(condition{Failure: failure, turnID: t.ID})
 }
 
 // put reports a failure, which replaces its session's last one of that class.
 func (cs *conditions) put(c condition) {
 	cs.emit(report.Report{Kind: report.KindFailure, Failure: new(c.Failure)})
 	cs.list = slices.DeleteFunc(cs.list, func(old condition) bool { return old.Class == c.Class && old.Subject == c.Subject })
-	if cs.list = append(cs.list, c); len(cs.list) > maxConditions {
+	cs.list = append(cs.list, c)
+	if len(cs.list) > maxConditions {
 		cs.evict()
 	}
 }
 
-// find returns the failure in force of that class and session, or nil.
+// find returns the active failure of that class and session, or nil.
 func (cs *conditions) find(class report.Class, subject string) *condition {
 	if i := slices.IndexFunc(cs.list, func(c condition) bool { return c.Class == class && c.Subject == subject }); i >= 0 {
 		return &cs.list[i]
@@ -110,10 +109,6 @@ func (c condition) awaitsApproval() bool {
 // clearAfter clears the failures that a good turn ends: those of its session and, unless it
 // ran in the background, those of sub-agents and those from before its session was created.
 func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
-	if cs.scheduledFailed && good.session.scheduled() && !good.tools.looped {
-		cs.scheduledFailed = false
-		cs.emit(catalog.TurnScheduledFailed.Clear(""))
-	}
 	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
 		sameSession := c.Subject == good.session.Subject
 		cleared := sameSession || !good.session.Background && (isSubAgent(c.Subject) || sessionCreated.After(c.At))
@@ -125,8 +120,8 @@ func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
 			// The turn ended without the call that it needed.
 			cleared = false
 		case catalog.IsLoop(c.Class) && sameSession && c.turnID == good.ID:
-			// A turn that looped and then ended well has given up, so the loop stays in
-			// force. The exception is an elevated call that was let through in the end.
+			// A turn that looped and then ended well has given up, so the loop stays
+			// active. The exception is an elevated call that was let through in the end.
 			cleared = c.Class == report.ToolPolicyLoop && good.tools.unblocked
 		}
 		if cleared {

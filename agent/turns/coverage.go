@@ -9,7 +9,7 @@ import (
 // taken to be caused by it.
 const shutdownWindow = 3 * time.Second
 
-// coverage records when the judge was receiving facts, and which turns it lost sight of.
+// coverage records when the judge was receiving facts, and which turns were open when they stopped.
 // The caller reports each connection to the agent with Connected, CaughtUp and Disconnected.
 type coverage struct {
 	// connectedAt is when the latest connection began.

@@ -101,10 +101,10 @@ type (
 	// NoCallYet says that the turn has made no model call, and that any it makes will be seen.
 	NoCallYet struct{}
 
-	// CallsUnseen says that the turn may make model calls that are not seen first hand.
+	// CallsUnseen says that the turn may make model calls that are not seen directly.
 	CallsUnseen struct{}
 
-	// CallStarted says that a request to the provider was seen first hand. From then on the
+	// CallStarted says that a request to the provider was seen directly. From then on the
 	// turn's calls outrank any [ModelError], and only [CallSucceeded] ends a row of failures.
 	CallStarted struct{}
 
@@ -177,7 +177,7 @@ const (
 	// ToolFailed is a tool that could not do its job. The same error counts toward a
 	// loop, whatever the arguments.
 	ToolFailed
-	// ToolRanAndFailed is bad news from a tool that worked, such as a command's exit code
+	// ToolRanAndFailed is an unwelcome answer from a tool that worked, such as a command's exit code
 	// other than 0. It counts toward a loop only while nothing else changes.
 	ToolRanAndFailed
 	// ToolMalformed is a call that could not be made: an unknown tool, or bad arguments.

@@ -34,7 +34,7 @@ func (j *Judge) Interrupt(lost LostTurn, now time.Time) {
 
 func (j *Judge) interrupt(lost LostTurn, cause catalog.Cause, evidence report.Evidence, now time.Time) {
 	evidence.Count = lost.ToolCalls
-	failure := j.word(cause).Failure(catalog.Facts{Subject: lost.Subject, Evidence: evidence})
+	failure := j.Remedies.For(cause).Failure(catalog.Facts{Subject: lost.Subject, Evidence: evidence})
 	failure.At = now.UTC()
 	j.conditions.put(condition{Failure: failure, mayResume: true})
 	if j.OnInterrupt != nil {
@@ -42,7 +42,7 @@ func (j *Judge) interrupt(lost LostTurn, cause catalog.Cause, evidence report.Ev
 	}
 }
 
-// InterruptedSince reports whether a session has an interruption in force from that time or later.
+// InterruptedSince reports whether a session has an active interruption from that time or later.
 func (j *Judge) InterruptedSince(subject string, since time.Time) bool {
 	c := j.conditions.find(report.TurnInterrupted, subject)
 	return c != nil && !c.At.Before(since)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/warnings"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -23,9 +24,11 @@ const maxTurns = 128
 type Judge struct {
 	// Models may be replaced between calls.
 	Models Models
-	// Wording, if set, rewords each cause. The causes speak of OpenClaw, so any other
-	// agent sets this to [catalog.ForAnyAgent].
-	Wording func(catalog.Cause) catalog.Cause
+	// FallbacksUnseen says that the agent does not show which models it tries, so that
+	// the verdict on a timeout says nothing of fallbacks.
+	FallbacksUnseen bool
+	// Remedies are the agent's own, if it has any.
+	Remedies catalog.Remedies
 	// UnstreamedReplies says that the agent shows nothing of a reply until it is whole,
 	// so that silence does not prove a stall. It may be changed between calls.
 	UnstreamedReplies bool
@@ -36,17 +39,16 @@ type Judge struct {
 	// turns is oldest first. Those that are over stay, so that late facts can find them.
 	turns      []*Turn
 	conditions conditions
+	warnings   *warnings.Set
 	// sessions is oldest first.
 	sessions []sessionTime
 	coverage coverage
-	// resumeWarning is the warning in force about resuming, if any.
-	resumeWarning catalog.Warning
 }
 
 // NewJudge returns a judge that passes its reports to emit. Turns that started before
 // now are not its concern, unless [Store.Restore] says otherwise.
 func NewJudge(emit func(report.Report), now time.Time) *Judge {
-	return &Judge{emit: emit, conditions: conditions{emit: emit}, coverage: coverage{until: now}}
+	return &Judge{emit: emit, conditions: conditions{emit: emit}, warnings: warnings.NewSet(emit), coverage: coverage{until: now}}
 }
 
 // Open adds a turn that is running.
@@ -93,11 +95,13 @@ func (j *Judge) Waiting() report.Turn {
 	running := 0
 	for _, t := range j.turns {
 		// Between two attempts, a turn seems to be over.
-		if !t.Open() && !t.calls.warned {
+		if !t.Open() && !t.calls.retrying {
 			continue
 		}
 		running++
-		if next := t.waiting(); running == 1 || inTrouble(next) && !inTrouble(shown) || inTrouble(next) == inTrouble(shown) && next.Since.Before(shown.Since) {
+		next := t.waiting()
+		waitedLonger := inTrouble(next) == inTrouble(shown) && next.Since.Before(shown.Since)
+		if running == 1 || inTrouble(next) && !inTrouble(shown) || waitedLonger {
 			shown = next
 		}
 	}
@@ -113,16 +117,8 @@ func (t *Turn) waiting() report.Turn {
 		return report.Turn{WaitingOn: report.WaitingOnTool, Since: t.tools.running[0].since.UTC()}
 	}
 	waiting := report.Turn{WaitingOn: report.WaitingOnModel, Since: t.waitingSince.UTC()}
-	if call := t.calls.failure; t.calls.warned && !t.session.Background {
-		cause := catalog.ForAnyAgent(call.Cause)
-		waiting.Attempt, waiting.Class, waiting.Reason, waiting.HTTPStatus = call.Attempt, cause.Class, cause.Reason, call.Status
+	if call := t.calls.failure; t.calls.retrying && !t.session.Background {
+		waiting.Attempt, waiting.Class, waiting.Reason, waiting.HTTPStatus = call.Attempt, call.Cause.Class, call.Cause.Reason, call.Status
 	}
 	return waiting
-}
-
-func (j *Judge) word(cause catalog.Cause) catalog.Cause {
-	if j.Wording == nil {
-		return cause
-	}
-	return j.Wording(cause)
 }

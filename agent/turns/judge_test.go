@@ -67,7 +67,7 @@ func (f *fixture) expect(want string) {
 func named(cause catalog.Cause) string { return string(cause.Class) + "/" + cause.Reason }
 
 func TestVerdicts(t *testing.T) {
-	timeout := turns.ModelError{FromText: catalog.TurnTimedOut}
+	timeout := turns.ModelError{FromText: catalog.TurnCallTimedOut}
 	for name, test := range map[string]struct {
 		facts []turns.Fact
 		want  string

@@ -30,7 +30,8 @@ func (j *Judge) apply(t *Turn, fact Fact, now time.Time) {
 	switch f := fact.(type) {
 	case Prompted:
 		// This is not activity: a user who asks "are you there?" does not end a stall.
-		if t.origin = cmp.Or(t.origin, f.Origin); f.Origin == FromRecovery {
+		t.origin = cmp.Or(t.origin, f.Origin)
+		if f.Origin == FromRecovery {
 			j.noteResumed(t, now)
 		}
 	case Finished:
@@ -42,9 +43,9 @@ func (j *Judge) apply(t *Turn, fact Fact, now time.Time) {
 	case Dismissed:
 		t.state = StateDismissed
 	case NoCallYet:
-		t.calls.sight = noCalls
+		t.calls.visibility = noCalls
 	case CallsUnseen:
-		t.calls.sight = secondHand
+		t.calls.visibility = callsUnseen
 	default:
 		t.noteActivity(now)
 		j.applyActivity(t, fact, now)
@@ -99,7 +100,7 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 func (j *Judge) applyCallFact(t *Turn, fact Fact, now time.Time) {
 	switch f := fact.(type) {
 	case CallStarted:
-		t.calls.sight, t.calls.truncated = firstHand, false
+		t.calls.visibility, t.calls.truncated = callsSeen, false
 	case BytesReceived, ModelOutput:
 		t.calls.failingSince = time.Time{}
 	case CallFailed:
@@ -108,7 +109,7 @@ func (j *Judge) applyCallFact(t *Turn, fact Fact, now time.Time) {
 		t.calls.truncated = f.Truncated
 		j.callSucceeded(t)
 	case ModelAnswered:
-		if t.calls.sight != firstHand {
+		if t.calls.visibility != callsSeen {
 			j.callSucceeded(t)
 		}
 	}

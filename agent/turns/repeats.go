@@ -11,7 +11,7 @@ import (
 
 const (
 	// failingRepeats and idleRepeats are how often a call must fail, or succeed, with the same
-	// result to make a loop. Both leave room for a second look at a flaky test or a slow job.
+	// result to make a loop. Both leave room for running a flaky test again, or for checking on a slow job.
 	failingRepeats = 5
 	idleRepeats    = 20
 	// maxPolling is how long a turn may poll a job whose answer never changes.
@@ -19,7 +19,7 @@ const (
 	// maxRepeats limits the calls that are remembered, and so the length of a cycle that is found.
 	maxRepeats = 16
 	// gitFatal is git's exit code when it cannot go on, as when a remote refuses it. Neither
-	// another spelling of the command nor a look around mends that, so such calls are
+	// another spelling of the command nor the commands in between fix that, so such calls are
 	// compared by their result alone.
 	gitFatal = 128
 )
@@ -61,7 +61,8 @@ func (rs *repeats) add(call ToolStarted, result ToolFinished, now time.Time) loo
 		i = len(*rs) - 1
 	}
 	r := &(*rs)[i]
-	if r.count++; r.count == 1 {
+	r.count++
+	if r.count == 1 {
 		r.since = now
 	}
 	for other := range *rs {

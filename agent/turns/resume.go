@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // originTimeout is how long a turn of unknown origin may still prove to be a resumed one.
@@ -51,23 +50,30 @@ func (j *Judge) noteResumed(t *Turn, now time.Time) {
 	c.mayResume, c.resumed = false, true
 }
 
-// ReportResumes updates the one warning that says whether the agent may resume, is
-// resuming or has resumed an interrupted turn. Call it after each change to the judge.
-func (j *Judge) ReportResumes(agentRunning bool) {
-	var wanted catalog.Warning
+// ResumeState says what the agent is doing by itself about interrupted turns.
+type ResumeState uint8
+
+// The states of resuming. Of those that hold at once, the last is the one that counts.
+const (
+	NotResuming ResumeState = iota
+	// Resumed says that the agent has resumed a turn, whose interruption is still active.
+	Resumed
+	// MayResume says that the agent has yet to decide.
+	MayResume
+	// Resuming says that a resumed turn is running.
+	Resuming
+)
+
+// ResumeState returns the state of resuming. An agent that is not running cannot be about to resume a turn.
+func (j *Judge) ResumeState(agentRunning bool) ResumeState {
 	switch {
 	case j.Latest(func(t *Turn) bool { return t.origin == FromRecovery && t.Pending() }) != nil:
-		wanted = catalog.TurnResuming
+		return Resuming
 	case agentRunning && j.MayResume():
-		wanted = catalog.TurnMayResume
+		return MayResume
 	case slices.ContainsFunc(j.conditions.list, func(c condition) bool { return c.resumed }):
-		wanted = catalog.TurnResumed
-	}
-	shown := j.resumeWarning
-	if j.resumeWarning = wanted; wanted != shown && wanted.Code != "" {
-		j.emit(wanted.Warn(catalog.Facts{}))
-	}
-	if shown.Code != "" && shown.Code != wanted.Code {
-		j.emit(shown.Clear(""))
+		return Resumed
+	default:
+		return NotResuming
 	}
 }

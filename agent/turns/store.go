@@ -87,7 +87,8 @@ func (s *Store) read() error {
 	if err != nil {
 		return err
 	}
-	switch err := json.Unmarshal(data, &s.record); {
+	err = json.Unmarshal(data, &s.record)
+	switch {
 	case err != nil:
 		return err
 	case s.record.Version != storeVersion:
@@ -127,21 +128,22 @@ func (s *Store) Save(j *Judge, now time.Time) {
 	if slices.Equal(u.Open, r.Open) && slices.Equal(u.Interrupted, r.Interrupted) && !justCaughtUp {
 		return
 	}
-	if r.unfinished, r.WatchedUntil = u, j.coverage.until.UTC(); j.coverage.caughtUp {
+	r.unfinished, r.WatchedUntil = u, j.coverage.until.UTC()
+	if j.coverage.caughtUp {
 		r.WatchedUntil = now.UTC()
 	}
 	s.write()
 }
 
 // Restore gives a new judge the last guest's open turns as lost ones. It raises again the
-// saved interruptions, and the failures of turns among inForce.
-func (s *Store) Restore(j *Judge, inForce []report.Failure, now time.Time) {
+// saved interruptions, and those of the active failures that belong to turns.
+func (s *Store) Restore(j *Judge, active []report.Failure, now time.Time) {
 	j.coverage.lost, j.coverage.until = slices.Clone(s.record.Open), cmp.Or(s.record.WatchedUntil, now)
 	var earlier []condition
 	for _, i := range s.record.Interrupted {
 		earlier = append(earlier, condition{Failure: i.Failure, resumed: i.Resumed})
 	}
-	for _, failure := range inForce {
+	for _, failure := range active {
 		earlier = append(earlier, condition{Failure: failure})
 	}
 	j.conditions.inherit(earlier)

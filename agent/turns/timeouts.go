@@ -18,7 +18,8 @@ type Timeouts struct {
 // Advance gives the verdicts and reports the stalls that are due by now.
 func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 	for _, t := range j.turns {
-		switch at, set := j.deadline(t, timeouts); {
+		at, set := j.deadline(t, timeouts)
+		switch {
 		case !set || now.Before(at):
 		case t.state == StateEnding:
 			j.conclude(t)
@@ -32,12 +33,8 @@ func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 
 func (j *Judge) reportEndlessRetries(t *Turn, now time.Time) {
 	call := t.calls.failure
-	if call.Cause.Class == report.ModelTimeout {
-		// What became of the fallbacks is not known yet.
-		call.Cause = catalog.ForAnyAgent(call.Cause)
-	}
 	t.stalled = true
-	j.conditions.raise(t, j.word(call.Cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: call.Status}}, now)
+	j.raise(t, call.Cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: call.Status}}, now)
 }
 
 func (j *Judge) reportStall(t *Turn, now time.Time) {
@@ -47,13 +44,14 @@ func (j *Judge) reportStall(t *Turn, now time.Time) {
 	}
 	t.stalled = true
 	silence := report.Evidence{DurationMS: now.Sub(t.lastActivity).Milliseconds()}
-	j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: silence}, now)
+	j.raise(t, cause, catalog.Facts{Evidence: silence}, now)
 }
 
 // onlyFails reports whether the turn's model calls are failing, with no progress between them.
 func (t *Turn) onlyFails() bool { return !t.calls.failingSince.IsZero() }
 
-// Paused takes a time in which the guest did not run, and which ends now, out of every turn's silence.
+// Paused subtracts a pause, which has just ended, from every turn's silence. A pause is time
+// that is no fault of the agent's, as when the whole sandbox was suspended.
 func (j *Judge) Paused(pause time.Duration, now time.Time) {
 	for _, t := range j.turns {
 		if t.Pending() && t.lastActivity.Before(now) {

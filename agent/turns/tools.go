@@ -60,11 +60,11 @@ func (j *Judge) finishTool(t *Turn, call ToolFinished, now time.Time) {
 	j.reportLoop(t, t.tools.finish(call, now), call.Name, now)
 }
 
-// awaitApproval raises its failure at once, since nobody may be there to ask. One in force is not raised again.
+// awaitApproval raises its failure at once, since nobody may be there to ask. An active one is not raised again.
 func (j *Judge) awaitApproval(t *Turn, now time.Time) {
 	t.approvalSince = cmp.Or(t.approvalSince, now)
 	if c := j.conditions.find(catalog.TurnAwaitsApproval.Class, t.session.Subject); c == nil || !c.awaitsApproval() || c.turnID != t.ID {
-		j.conditions.raise(t, j.word(catalog.TurnAwaitsApproval), catalog.Facts{}, now)
+		j.raise(t, catalog.TurnAwaitsApproval, catalog.Facts{}, now)
 	}
 }
 
@@ -74,7 +74,7 @@ func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
 		return
 	}
 	t.tools.looped = t.tools.looped || errorLoop
-	j.conditions.raise(t, j.word(found.cause), catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
+	j.raise(t, found.cause, catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
 }
 
 // start records a call, and returns the loop that it completes.
@@ -94,10 +94,12 @@ func (c *toolCalls) finish(result ToolFinished, now time.Time) loop {
 		call = c.running[i].ToolStarted
 		c.running = slices.Delete(c.running, i, i+1)
 	}
-	if refused := result.Result == ToolElevationRefused || result.Result == ToolDenied; call.Elevated || refused {
-		if c.unblocked = !refused; call.Elevated && (refused || result.Result == ToolFailed) {
-			return loop{} // it was counted as it started
-		}
+	refused := result.Result == ToolElevationRefused || result.Result == ToolDenied
+	if call.Elevated || refused {
+		c.unblocked = !refused
+	}
+	if call.Elevated && (refused || result.Result == ToolFailed) {
+		return loop{} // It was counted as it started.
 	}
 	switch result.Result {
 	case ToolElevationRefused:
@@ -119,13 +121,16 @@ func (c *toolCalls) finish(result ToolFinished, now time.Time) loop {
 	return c.repeats.add(call, result, now)
 }
 
+// countRefusal adds to a count, and returns the loop if this call completes it.
 func countRefusal(count *int64, cause catalog.Cause) loop {
-	if *count++; *count != loopLength {
+	*count++
+	if *count != loopLength {
 		return loop{}
 	}
 	return loop{cause, loopLength}
 }
 
+// countError counts one more of the same error, and returns the loop if this call completes it.
 func (c *toolCalls) countError(failure errorCount, cause catalog.Cause) loop {
 	i := slices.IndexFunc(c.errors, func(e errorCount) bool {
 		e.count = 0
@@ -135,7 +140,8 @@ func (c *toolCalls) countError(failure errorCount, cause catalog.Cause) loop {
 		c.errors = capped.Append(c.errors, failure, maxErrorCounts)
 		i = len(c.errors) - 1
 	}
-	if c.errors[i].count++; c.errors[i].count != loopLength {
+	c.errors[i].count++
+	if c.errors[i].count != loopLength {
 		return loop{}
 	}
 	return loop{cause, loopLength}

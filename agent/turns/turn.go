@@ -26,7 +26,7 @@ const (
 // Turn is the agent's work on one prompt: one or more attempts, with their tool calls.
 type Turn struct {
 	// ID tells the turn from the others of its session. The caller sets it when it is
-	// known, and numbers the turns of an agent that does not. A tool loop stays in force
+	// known, and numbers the turns of an agent that does not. A tool loop stays active
 	// until a turn with another ID ends well.
 	ID string
 
@@ -99,7 +99,8 @@ func (t *Turn) requested() bool {
 
 // noteActivity restarts the turn's timeouts, and starts a turn that was only accepted.
 func (t *Turn) noteActivity(now time.Time) {
-	if t.lastActivity = now; t.state == StateAccepted {
+	t.lastActivity = now
+	if t.state == StateAccepted {
 		t.state = StateRunning
 	}
 }

@@ -28,6 +28,9 @@ func (j *Judge) conclude(t *Turn) {
 			}
 		}
 		t.good = true
+		if t.session.scheduled() && !t.tools.looped {
+			j.warnings.Clear(catalog.TurnScheduledFailed.Code, "")
+		}
 		j.conditions.clearAfter(t, created)
 		j.reportFallback(t)
 	}
@@ -41,7 +44,7 @@ func (j *Judge) finish(t *Turn, now time.Time) {
 		}
 		switch {
 		case t.attempt.failing():
-		case t.calls.sight == firstHand:
+		case t.calls.visibility == callsSeen:
 			t.attempt.aborted = !t.attempt.complete
 		case !t.attempt.streamed:
 			t.state = StateJudged // nothing shows how it went
@@ -72,18 +75,21 @@ func (j *Judge) MayFallBack(t *Turn) bool {
 }
 
 func (j *Judge) reportFailure(t *Turn, cause catalog.Cause, status int) {
-	if cause.Class == report.ModelTimeout {
+	// Only this verdict knows what became of the fallbacks, and a scheduled run's warning leaves them out.
+	if cause.Class == report.ModelTimeout && !j.FallbacksUnseen && !t.session.scheduled() {
 		switch {
 		case t.triedFallback:
 			cause = catalog.TurnFallbacksTimedOut
 		case j.Models.hasFallback(t.session.Profile):
 			cause = catalog.TurnFallbackUntried
+		default:
+			cause = catalog.TurnTimedOut
 		}
 	}
 	// A turn that runs again and fails the same way is reported once.
 	if cause != t.failure {
 		t.failure = cause
-		j.conditions.raise(t, j.word(cause), catalog.Facts{Evidence: report.Evidence{HTTPStatus: status}}, t.endedAt)
+		j.raise(t, cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: status}}, t.endedAt)
 	}
 }
 

@@ -44,9 +44,9 @@ func cause(c Cause) Cause {
 	return c
 }
 
-func warning(c Warning) Warning {
-	warnings = append(warnings, c)
-	return c
+func warning(w Warning) Warning {
+	warnings = append(warnings, w)
+	return w
 }
 
 func phrase(p Phrase) Phrase {
@@ -80,7 +80,7 @@ func (c Cause) Failure(facts Facts) report.Failure {
 	}
 }
 
-// Raise is the report that puts the failure in force.
+// Raise is the report that makes the failure active.
 func (c Cause) Raise(facts Facts) report.Report {
 	failure := c.Failure(facts)
 	return report.Report{Kind: report.KindFailure, Failure: &failure}
@@ -92,24 +92,24 @@ func Recovered(class report.Class, subject string) report.Report {
 }
 
 // Note fills in the warning.
-func (c Warning) Note(facts Facts) report.Note {
-	return report.Note{Code: c.Code, Subject: Subject(facts.Subject), Message: facts.fill(c.Sentence), Remedy: facts.fill(c.Remedy)}
+func (w Warning) Note(facts Facts) report.Note {
+	return report.Note{Code: w.Code, Subject: Subject(facts.Subject), Message: facts.fill(w.Sentence), Remedy: facts.fill(w.Remedy)}
 }
 
 // Warn is the report that keeps the warning in the status until [Warning.Clear].
-func (c Warning) Warn(facts Facts) report.Report {
-	note := c.Note(facts)
+func (w Warning) Warn(facts Facts) report.Report {
+	note := w.Note(facts)
 	return report.Report{Kind: report.KindWarning, Warning: &note}
 }
 
 // Clear is the report that ends the warning about subject.
-func (c Warning) Clear(subject string) report.Report {
-	return report.Report{Kind: report.KindWarningCleared, Warning: &report.Note{Code: c.Code, Subject: Subject(subject)}}
+func (w Warning) Clear(subject string) report.Report {
+	return report.Report{Kind: report.KindWarningCleared, Warning: &report.Note{Code: w.Code, Subject: Subject(subject)}}
 }
 
 // Notice is the report that puts the warning on the timeline alone.
-func (c Warning) Notice(facts Facts) report.Report {
-	note := c.Note(facts)
+func (w Warning) Notice(facts Facts) report.Report {
+	note := w.Note(facts)
 	return report.Report{Kind: report.KindNotice, Notice: &note}
 }
 

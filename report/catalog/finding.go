@@ -14,8 +14,8 @@ func (p Phrase) Pass(facts Facts) Finding {
 }
 
 // Finding is a check called facts.Subject that warns.
-func (c Warning) Finding(facts Facts) Finding {
-	note := c.Note(facts)
+func (w Warning) Finding(facts Facts) Finding {
+	note := w.Note(facts)
 	return Finding{Check: report.Check{Name: note.Subject, Result: report.Warn, Reason: note.Code, Message: note.Message, Remedy: note.Remedy}}
 }
 

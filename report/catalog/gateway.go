@@ -4,6 +4,8 @@ import "github.com/clawguest/clawguest/report"
 
 // Why a gateway refused to start, as it said itself.
 var (
+	StartConfigRefused = cause(Cause{ID: "start_config_refused", Class: report.ConfigInvalid, Reason: "refused",
+		Sentence: "the gateway refused openclaw.json and did not start", Remedy: correctOpenClawConfig})
 	GatewayNotLocal = cause(Cause{ID: "gateway_not_local", Class: report.ConfigInvalid, Reason: "gateway_mode",
 		Sentence: "the gateway did not start, since gateway.mode in its config is not local",
 		Remedy:   "Set gateway.mode to local in openclaw.json, or add --allow-unconfigured to the gateway's command."})
@@ -30,7 +32,20 @@ var (
 		Remedy:   "Run openclaw doctor --fix --non-interactive in the sandbox's start-up, before clawguest run."})
 )
 
-// What is amiss in a gateway that is alive.
+// Why a gateway cannot have its port.
+var (
+	StartPortOwned = cause(Cause{ID: "start_port_owned", Class: report.PortInUse,
+		Sentence: "port {port} is held by process {pid}, which clawguest did not start", Remedy: freeGatewayPort})
+	StartPortTaken = cause(Cause{ID: "start_port_taken", Class: report.PortInUse, Reason: "owner_unknown",
+		Sentence: "port {port} is held by a process that clawguest did not start", Remedy: freeGatewayPort})
+)
+
+const (
+	freeGatewayPort       = "Stop that process, or change gateway.port."
+	correctOpenClawConfig = "Correct openclaw.json. Run on a copy with the same release, openclaw config validate names the fault."
+)
+
+// Warnings about a gateway that is alive.
 var (
 	GatewayChannelDown = warning(Warning{Code: "channel_down",
 		Sentence: "chat channel {name} is not connected; the gateway itself is alive",

@@ -31,6 +31,7 @@ var (
 	PolicyWrongType = cause(Cause{
 		ID: "policy_wrong_type", Class: report.ConfigInvalid, Reason: "wrong_type",
 		Sentence: "{name} in OpenClaw's config must be {other}",
+		Remedy:   correctOpenClawConfig,
 	})
 	PolicyUnwritable = cause(Cause{
 		ID: "policy_unwritable", Class: report.ConfigInvalid, Reason: "unwritable",
@@ -54,6 +55,7 @@ var (
 	PolicyOverwritten = cause(Cause{
 		ID: "policy_overwritten", Class: report.PolicyDrift, Reason: "overwritten",
 		Sentence: "openclaw.json was overwritten; the policy is back, but the gateway has not yet shown that the guard is live",
+		Remedy:   "Wait for the gateway to reload, or restart the agent.",
 	})
 	PolicyNotLoaded = cause(Cause{
 		ID: "policy_not_loaded", Class: report.PolicyDrift, Reason: "not_loaded",

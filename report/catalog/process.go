@@ -57,12 +57,6 @@ var (
 		Sentence: "gateway was ended by {signal} after {uptime}, before it was ready"})
 	StartTimedOut = cause(Cause{ID: "start_timed_out", Class: report.StartTimeout,
 		Sentence: "agent is still not ready after {duration}"})
-	StartConfigRefused = cause(Cause{ID: "start_config_refused", Class: report.ConfigInvalid, Reason: "refused",
-		Sentence: "the gateway refused openclaw.json and did not start"})
-	StartPortOwned = cause(Cause{ID: "start_port_owned", Class: report.PortInUse,
-		Sentence: "port {port} is held by process {pid}, which clawguest did not start"})
-	StartPortTaken = cause(Cause{ID: "start_port_taken", Class: report.PortInUse, Reason: "owner_unknown",
-		Sentence: "port {port} is held by a process that clawguest did not start"})
 )
 
 // Troubles of a living agent.

@@ -52,7 +52,9 @@ func causeOf(failure report.Failure) Cause {
 		if c.ID == failure.CauseID {
 			return c
 		}
-		candidates = append(candidates, c)
+		if ForAnyAgent(c) == c {
+			candidates = append(candidates, c)
+		}
 	}
 	if len(candidates) == 0 {
 		return Cause{}

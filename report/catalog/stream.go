@@ -4,13 +4,13 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// What is said only of an agent that prints its turns as JSON lines.
+// The entries that apply only to an agent that prints its turns as JSON lines.
 var (
 	// StreamEndedAfterFailure is given the remedy of the turn's failure. A fold shows that failure in its place,
 	// and the first release's fold, which would drop the turn's failure at a clean stop, shows both.
 	StreamEndedAfterFailure = cause(Cause{ID: "agent_exited_after_failed_turn", Class: report.Exited, Reason: report.ReasonTurnFailed,
 		Sentence: "agent ended after its turn failed with {name}",
-		Remedy:   "Mend the cause of the turn's failure, then start a new run."})
+		Remedy:   "Fix the cause of the turn's failure, then start a new run."})
 	StreamNoAnswer = cause(Cause{ID: "turn_no_answer", Class: report.ModelError, Reason: "no_answer",
 		Sentence: "model calls get no answer: they time out, or the connection fails",
 		Remedy:   "Check the provider's status, and that the sandbox can reach it. Then send the prompt again."})

@@ -9,24 +9,28 @@ import (
 
 // How a model call fails, and a turn with it.
 var (
+	TurnCallTimedOut = cause(Cause{ID: "turn_call_timed_out", Class: report.ModelTimeout, Reason: "timed_out",
+		Sentence: "model call timed out"})
+	// The next three take its place in the verdict on an agent that shows its fallbacks.
 	TurnTimedOut = cause(Cause{ID: "turn_timed_out", Class: report.ModelTimeout, Reason: "no_fallback",
-		Sentence: "model timeout: no fallback configured"})
+		Sentence: "model timeout: no fallback configured",
+		Remedy:   "Retry the turn. If it keeps happening, give the agent a fallback model or a longer timeout."})
 	TurnFallbacksTimedOut = cause(Cause{ID: "turn_fallbacks_timed_out", Class: report.ModelTimeout, Reason: "fallbacks_failed",
 		Sentence: "model timeout: all fallbacks failed",
-		Remedy:   "Retry the turn. Raise --model-timeout, or add a model from another provider with --fallback."})
+		Remedy:   "Retry the turn. If it keeps happening, give the agent a longer timeout, or a model from another provider."})
 	TurnFallbackUntried = cause(Cause{ID: "turn_fallback_untried", Class: report.ModelTimeout, Reason: "fallback_not_tried",
-		Sentence: "model timeout: OpenClaw gave up without trying a fallback",
-		Remedy:   "Retry the turn, or raise --model-timeout."})
+		Sentence: "model timeout: the agent gave up without trying a fallback",
+		Remedy:   "Retry the turn, or give the agent a longer timeout."})
 
 	TurnUnauthorized = cause(Cause{ID: "turn_unauthorized", Class: report.ModelAuth, Reason: "refused",
 		Sentence: "model provider refused the credentials, or there are none"})
 	TurnUnpaid = cause(Cause{ID: "turn_unpaid", Class: report.ModelAuth, Reason: "billing",
 		Sentence: "model provider refused the account for lack of credit",
-		Remedy:   "Add credit to the provider's account, then retry the turn."})
+		Remedy:   "Add credit to the provider's account, then send the prompt again."})
 	TurnRateLimited = cause(Cause{ID: "turn_rate_limited", Class: report.ModelRateLimited,
 		Sentence: "model provider is limiting requests"})
 	TurnOverflowed = cause(Cause{ID: "turn_overflowed", Class: report.ContextOverflow,
-		Sentence: "session no longer fits the model's context, and compaction did not help"})
+		Sentence: "session does not fit the model's context"})
 
 	TurnProviderFailed = cause(Cause{ID: "turn_provider_failed", Class: report.ModelError, Reason: "provider_error",
 		Sentence: "model provider answered with an error"})
@@ -34,7 +38,7 @@ var (
 		Sentence: "model provider answered with HTTP {http}"})
 	TurnProviderUnreachable = cause(Cause{ID: "turn_provider_unreachable", Class: report.ModelError, Reason: "unreachable",
 		Sentence: "connection to the model provider failed",
-		Remedy:   "Check that the sandbox can reach the provider, then retry the turn."})
+		Remedy:   "Check that the sandbox can reach the provider, then send the prompt again."})
 	TurnIntercepted = cause(Cause{ID: "turn_intercepted", Class: report.ModelError, Reason: "intercepted",
 		Sentence: "a proxy or firewall on the way to the model provider answered with HTTP {http}",
 		Remedy:   "Check the provider's address, and let the sandbox through any proxy or firewall. Then send the prompt again."})
@@ -42,8 +46,8 @@ var (
 		Sentence: "model provider rejects the session's history, in which tool calls and results do not match",
 		Remedy:   "Start a new session. Every turn in this one will fail the same way."})
 	TurnModelUnknown = cause(Cause{ID: "turn_model_unknown", Class: report.ModelError, Reason: "unknown_model",
-		Sentence: "model is unknown to OpenClaw or to its provider",
-		Remedy:   "Correct the model's name in openclaw.json, then retry the turn."})
+		Sentence: "model is unknown to the agent or to its provider",
+		Remedy:   "Correct the model's name, then send the prompt again."})
 	TurnEmpty = cause(Cause{ID: "turn_empty", Class: report.ModelError, Reason: "empty_reply",
 		Sentence: "model ended the turn without a reply"})
 	TurnOutputLimit = cause(Cause{ID: "turn_output_limit", Class: report.ModelError, Reason: "output_limit",
@@ -51,7 +55,7 @@ var (
 		Remedy:   "Ask the agent to continue in smaller steps, or raise the model's limit on output tokens."})
 	TurnFailed = cause(Cause{ID: "turn_failed", Class: report.ModelError, Reason: "unclassified",
 		Sentence: "turn ended in an error of a kind that clawguest does not know",
-		Remedy:   "Retry the turn. With --seal-to, the post-mortem has the error."})
+		Remedy:   "Send the prompt again. With --seal-to, the post-mortem has the error."})
 )
 
 // How a turn fails while its model does not.
@@ -64,16 +68,16 @@ var (
 		Remedy:   "Raise that limit in the agent's command, or give it a smaller task."})
 	TurnDeadline = cause(Cause{ID: "turn_deadline", Class: report.TurnStalled, Reason: "deadline",
 		Sentence: "turn met its own deadline, and no model call had timed out",
-		Remedy:   "Raise agents.defaults.timeoutSeconds in openclaw.json, or retry the turn, which asks the agent to continue."})
+		Remedy:   "Raise the agent's limit on a turn's time, or ask it to continue."})
 	TurnNoModelCall = cause(Cause{ID: "turn_no_model_call", Class: report.TurnStalled, Reason: "no_model_call",
 		Sentence: "turn failed inside the agent, before any model was called",
 		Remedy:   "Start a new session, since another process may hold this one. If that fails too, restart the agent."})
 	TurnCutShort = cause(Cause{ID: "turn_cut_short", Class: report.TurnStalled, Reason: "ended_early",
 		Sentence: "turn ended before its reply, though nobody cancelled it; the cause is unknown",
-		Remedy:   "Retry the turn, which asks the agent to continue."})
+		Remedy:   "Send a prompt that asks the agent to continue."})
 	TurnAwaitsApproval = cause(Cause{ID: "turn_awaits_approval", Class: report.TurnStalled, Reason: "approval",
 		Sentence: "turn needs an approval for a tool call, and nobody has given it",
-		Remedy:   "Answer the request. If nobody attends this agent, set tools.exec.ask to off in openclaw.json."})
+		Remedy:   "Answer the request. If nobody attends this agent, start it with approvals off."})
 
 	TurnStalled = cause(Cause{ID: "turn_stalled", Class: report.TurnStalled,
 		Sentence: "turn has been silent for {duration}, with no tool running"})
@@ -82,10 +86,11 @@ var (
 		Remedy:   "Wait if the reply may be long, and raise --stall-after. Otherwise restart the agent, and send the prompt again."})
 )
 
-// How a turn goes round in circles.
+// The loops of tool calls.
 var (
 	TurnElevatedLoop = cause(Cause{ID: "turn_elevated_loop", Class: report.ToolPolicyLoop,
 		Sentence: "agent asked for elevated exec {count} times in one turn",
+		Remedy:   "Tell the agent to do without elevated exec.",
 		Guidance: "In this sandbox elevated exec is unavailable, and asking again will not change that. " +
 			"Run each command with the exec tool and without the elevated flag. " +
 			"If a step cannot be done that way, say so and go on with the rest of the task."})
@@ -134,20 +139,7 @@ func TurnInterruptedBy(death report.Class) Cause {
 	return cmp.Or(turnAgentEnded[death], turnAgentVanished)
 }
 
-// What the gateway does about an interrupted turn. No prompt may be sent while turn_resuming is in force.
-var (
-	TurnMayResume = warning(Warning{Code: "turn_resuming",
-		Sentence: "the gateway may resume the interrupted turn by itself",
-		Remedy:   "Send no prompt yet. It decides within seconds."})
-	TurnResuming = warning(Warning{Code: "turn_resuming",
-		Sentence: "the gateway has resumed the interrupted turn by itself, and claw-bridge will drop that reply",
-		Remedy:   "Send no prompt until that turn has ended."})
-	TurnResumed = warning(Warning{Code: "turn_resumed",
-		Sentence: "the gateway resumed the interrupted turn by itself, and claw-bridge drops such a reply",
-		Remedy:   "Retry the turn, which asks the agent for its answer."})
-)
-
-// What is worth knowing about turns, and is no failure.
+// Warnings and notices about turns.
 var (
 	TurnFellBack = warning(Warning{Code: "model_fallback",
 		Sentence: "fallback {name} answered after {other} failed"})
@@ -160,36 +152,6 @@ var (
 		Sentence: "model call failed with {name} (HTTP {http}) on attempt {count}, and the turn is not over yet"})
 	TurnScheduledFailed = warning(Warning{Code: "scheduled_run_failed",
 		Sentence: "a scheduled run failed with {name}, outside the sessions that people use"})
-
-	TurnsUnseen = warning(Warning{Code: "turns_unwatched",
-		Sentence: "turns are not being watched: no connection to the gateway on port {port}",
-		Remedy:   "Check that no wrapper script gives the gateway another port or config than openclaw.json and the command line do."})
-	TurnsUnseenCredentials = warning(Warning{Code: "turns_unwatched",
-		Sentence: "turns are not being watched: the gateway refuses the credentials in its config",
-		Remedy:   "Restart the agent. If a wrapper script sets the secret, set it in clawguest's own environment instead."})
-	TurnsUnseenRefused = warning(Warning{Code: "turns_unwatched",
-		Sentence: "turns are not being watched: the gateway does not admit an observer",
-		Remedy:   "Use a newer clawguest, or an OpenClaw release that this one was tested on."})
-	TurnsUnseenConfig = warning(Warning{Code: "turns_unwatched",
-		Sentence: "turns are not being watched: OpenClaw's config cannot be read",
-		Remedy:   "Correct openclaw.json; openclaw config validate names the fault."})
-)
-
-// What comes of a retry.
-var (
-	// TurnRetryPrompt goes to the agent, and is all that a retry can say to it.
-	TurnRetryPrompt = phrase("Your last turn was cut short by a failure, and its answer did not arrive. " +
-		"Check what is already done, then continue from there without repeating it. If the work is finished, give your final answer.")
-
-	TurnRetried         = phrase("asked the session that failed with {name} to continue")
-	TurnRetryNeedless   = phrase("no failed turn to retry")
-	TurnRetryUsed       = phrase("that failure has been retried already")
-	TurnRetryBusy       = phrase("a turn is running; retry once it has ended")
-	TurnRetryResuming   = phrase("the gateway may resume the turn by itself; retry once it has")
-	TurnRetryGone       = phrase("the failed session is no longer among the gateway's recent sessions")
-	TurnRetryNoGateway  = phrase("cannot reach the gateway; retry once the agent is running")
-	TurnRetryRefused    = phrase("the gateway refused the retry; send the prompt from a chat instead")
-	TurnRetryUnanswered = phrase("the gateway did not confirm the retry; asking again cannot start a second turn")
 )
 
 // IsLoop reports whether the class is a loop of tool calls. Its turn goes on, and ends by itself.
@@ -197,7 +159,7 @@ func IsLoop(class report.Class) bool {
 	return class == report.ToolPolicyLoop || class == report.ToolErrorLoop
 }
 
-// IsFailedTurn reports whether the class is one that a turn did not survive, so that a retry may mend it.
+// IsFailedTurn reports whether the class is one that a turn did not survive, so that a retry may fix it.
 func IsFailedTurn(class report.Class) bool {
 	info, _ := class.Info()
 	return info.ClearedBy == report.ByGoodTurn && !IsLoop(class)

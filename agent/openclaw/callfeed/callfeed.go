@@ -86,7 +86,8 @@ func Read(r io.Reader, opened func(), each func(Record)) error {
 	if err := json.Unmarshal(lines.Bytes(), &header); err != nil || header.Version != formatVersion {
 		return fmt.Errorf("the plugin's format is not version %d; restart the agent, which updates the plugin", formatVersion)
 	}
-	for opened(); lines.Scan(); {
+	opened()
+	for lines.Scan() {
 		var record Record
 		if err := json.Unmarshal(lines.Bytes(), &record); err != nil {
 			return fmt.Errorf("cannot decode a record: %w", err)

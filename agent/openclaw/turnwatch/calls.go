@@ -14,7 +14,7 @@ import (
 // maxRecords limits the plugin's records that are kept.
 const maxRecords = 256
 
-// pluginCalls is what the guard plugin has told of model calls. Its records and the
+// pluginCalls is what the guard plugin has reported of model calls. Its records and the
 // gateway's events come by two routes, so either may be ahead of the other.
 type pluginCalls struct {
 	connected bool
@@ -72,7 +72,8 @@ func (tr *tracker) applyRecord(t *turns.Turn, record callfeed.Record, now time.T
 	if record.Failures > 0 && tr.runs[t].firstFailedAt.IsZero() {
 		tr.runs[t].firstFailedAt = now
 	}
-	if tr.runs[t].calls = record; record.Scheduled && !t.Session().Background {
+	tr.runs[t].calls = record
+	if record.Scheduled && !t.Session().Background {
 		tr.runs[t].heartbeat = true
 		tr.judge.Observe(t, now, turns.Dismissed{})
 	} else {
@@ -113,7 +114,7 @@ func callFacts(before, after callfeed.Record) (facts []turns.Fact) {
 func causeOfFailure(failure callfeed.Failure) catalog.Cause {
 	switch failure.Error {
 	case "timeout":
-		return catalog.TurnTimedOut
+		return catalog.TurnCallTimedOut
 	case "network":
 		return catalog.TurnProviderUnreachable
 	default:

@@ -15,7 +15,7 @@ import (
 const historyTimeout = 15 * time.Second
 
 // catchUp is the state of finding out what happened while there was no connection. The
-// first session list shows which sessions to look at, and their histories how each ended.
+// first session list shows which sessions to examine, and their histories how each ended.
 type catchUp struct {
 	// sameGateway says that the gateway has not restarted since the last connection, as far as is known.
 	sameGateway bool
@@ -61,7 +61,8 @@ func (tr *tracker) startCatchUp(sessions []wsclient.Session, sentAt, now time.Ti
 			}
 			t.Continues(tr.judge.TakeLost(subject))
 			// Only its prompt tells whether the gateway resumed it.
-			if session.Active = true; t.Open() && t.Origin() == 0 && !t.Session().Background {
+			session.Active = true
+			if t.Open() && t.Origin() == 0 && !t.Session().Background {
 				tr.catchUp.queue = append(tr.catchUp.queue, session)
 			}
 		case isBackground(session.Key):
@@ -158,7 +159,7 @@ func missedEndFacts(session wsclient.Session, last wsclient.Message) (facts []tu
 		// 2026.5.20's status is often wrong, so a reply in the history comes first.
 		facts = replyFacts(last)
 		if session.Status == "timeout" && last.StopReason != "aborted" {
-			facts = append(facts, turns.ModelError{FromText: catalog.TurnTimedOut, MaybeTimeout: true})
+			facts = append(facts, turns.ModelError{FromText: catalog.TurnCallTimedOut, MaybeTimeout: true})
 		}
 		return facts, true
 	case session.Aborted:

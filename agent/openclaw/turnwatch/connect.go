@@ -50,34 +50,23 @@ func connect[C any](ctx context.Context, w *Watcher, open func(context.Context, 
 	return nil, failure
 }
 
-// warn reports that turns are not being watched, unless the same warning is in force.
+// warn reports that turns are not being watched, unless the same warning is active.
 func (w *Watcher) warn(err error) {
 	warning, facts := catalog.TurnsUnseenConfig, catalog.Facts{}
 	if unreachable, ok := errors.AsType[unreachableError](err); ok {
 		warning, facts.Port = catalog.TurnsUnseen, unreachable.port
 	}
 	if refusal, ok := errors.AsType[*wsclient.RefusedError](err); ok {
-		if warning = catalog.TurnsUnseenRefused; refusal.Credentials() {
+		warning = catalog.TurnsUnseenRefused
+		if refusal.Credentials() {
 			warning = catalog.TurnsUnseenCredentials
 		}
 	}
 	if errors.Is(err, wsclient.ErrSecretUnknown) {
 		warning = catalog.GatewaySecretUnknown
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if warning := warning.Warn(facts); warning.Warning.Message != w.warning {
-		w.warning = warning.Warning.Message
+	changed := w.connectionWarning.Raise(warning.Note(facts))
+	if changed {
 		log.Printf("cannot watch turns: %v", err)
-		w.options.Emit(warning)
-	}
-}
-
-func (w *Watcher) clearWarning() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.warning != "" {
-		w.warning = ""
-		w.options.Emit(catalog.TurnsUnseen.Clear(""))
 	}
 }

@@ -60,12 +60,12 @@ var errorPrefixes = []struct {
 	text  string
 	cause *catalog.Cause
 }{
-	{"request timed out", &catalog.TurnTimedOut},
-	{"llm request timed out", &catalog.TurnTimedOut},
-	{"llm idle timeout", &catalog.TurnTimedOut},
-	{"completions http stream opened but did not deliver", &catalog.TurnTimedOut},
-	{"responses http stream opened but did not deliver", &catalog.TurnTimedOut},
-	{"the model did not produce a response before", &catalog.TurnTimedOut},
+	{"request timed out", &catalog.TurnCallTimedOut},
+	{"llm request timed out", &catalog.TurnCallTimedOut},
+	{"llm idle timeout", &catalog.TurnCallTimedOut},
+	{"completions http stream opened but did not deliver", &catalog.TurnCallTimedOut},
+	{"responses http stream opened but did not deliver", &catalog.TurnCallTimedOut},
+	{"the model did not produce a response before", &catalog.TurnCallTimedOut},
 	{"context overflow", &catalog.TurnOverflowed},
 	{"authentication failed", &catalog.TurnUnauthorized},
 	{"no api key found", &catalog.TurnUnauthorized},

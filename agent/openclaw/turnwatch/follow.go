@@ -19,7 +19,8 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 		defer close(events)
 		for {
 			var event wsclient.Event
-			if event, readErr = observer.Next(ctx); readErr != nil {
+			event, readErr = observer.Next(ctx)
+			if readErr != nil {
 				return
 			}
 			events <- event
@@ -70,7 +71,8 @@ func (w *Watcher) follow(ctx context.Context, observer *wsclient.Observer) (shut
 			wanted.historyOf, wanted.approvals = tr.nextHistoryRequest(now), tr.approvalsDue(now)
 		})
 		wanted.send(ctx, observer)
-		if timer.Stop(); !wake.IsZero() {
+		timer.Stop()
+		if !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
 	}

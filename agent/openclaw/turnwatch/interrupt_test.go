@@ -43,7 +43,7 @@ func (l *life) hear(events ...wsclient.Event) {
 	for _, e := range events {
 		l.now = l.now.Add(100 * time.Millisecond)
 		l.observe(&e, l.now)
-		l.judge.ReportResumes(l.gatewayRunning)
+		l.reportResumes()
 		l.store.Save(l.judge, l.now)
 	}
 }

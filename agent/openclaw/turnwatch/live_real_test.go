@@ -89,10 +89,12 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		retry(catalog.TurnRetryNeedless)
 
 		process.Kill()
-		w.until("a warning", func(*tracker) bool { return w.warning != "" })
+		w.until("a warning", func(*tracker) bool { return w.connectionWarning.Has(catalog.TurnsUnseen.Code, "") })
 		home.Set(t, "gateway.auth.password", "another-password-0000")
 		home.Start(t)
-		w.until("a new connection", func(tr *tracker) bool { return tr.poll.answered && w.warning == "" })
+		w.until("a new connection", func(tr *tracker) bool {
+			return tr.poll.answered && !w.connectionWarning.Has(catalog.TurnsUnseen.Code, "")
+		})
 
 		client := home.Connect(t)
 		server.On("[job]", model.Text(""))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/agent/openclaw/wsclient"
+	"github.com/clawguest/clawguest/agent/turns"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const (
@@ -55,5 +57,20 @@ func (tr *tracker) updateResumes(sessions []wsclient.Session, now time.Time) {
 	maps.DeleteFunc(tr.markedAt, func(_ string, at time.Time) bool { return now.Sub(at) >= startDelay })
 	if tr.judge.MayResume() {
 		tr.poll.due = earlier(tr.poll.due, now.Add(resumePollInterval))
+	}
+}
+
+// reportResumes updates the warning that says whether the gateway may resume, is resuming
+// or has resumed an interrupted turn. Call it after each change to the judge.
+func (tr *tracker) reportResumes() {
+	switch tr.judge.ResumeState(tr.gatewayRunning) {
+	case turns.Resuming:
+		tr.resumeWarning.Replace(catalog.TurnResuming.Note(catalog.Facts{}))
+	case turns.MayResume:
+		tr.resumeWarning.Replace(catalog.TurnMayResume.Note(catalog.Facts{}))
+	case turns.Resumed:
+		tr.resumeWarning.Replace(catalog.TurnResumed.Note(catalog.Facts{}))
+	case turns.NotResuming:
+		tr.resumeWarning.ClearAll()
 	}
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // Retry asks the session that failed last to continue: once for each failure, and
-// never while a turn runs. The message is from the catalog. The failure stays in
-// force until the new turn ends well.
+// never while a turn runs. The message is from the catalog. The failure stays
+// active until the new turn ends well.
 func (w *Watcher) Retry(ctx context.Context) (done bool, message string) {
 	w.retrying.Lock()
 	defer w.retrying.Unlock()

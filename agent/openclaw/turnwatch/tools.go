@@ -8,10 +8,10 @@ import (
 	"github.com/clawguest/clawguest/agent/turns"
 )
 
-// coreTools are the only tools that a report names.
-var coreTools = []string{"read", "write", "edit", "exec"}
+// basicTools are the only tools that a report names.
+var basicTools = []string{"read", "write", "edit", "exec"}
 
-// pollingTools look at a job that runs by itself, so that repeating them is healthy.
+// pollingTools check on a job that runs by itself, so that repeating them is healthy.
 var pollingTools = []string{"process", "wait", "subagents", "sessions_history", "sessions_list", "session_status"}
 
 // toolFacts translates one phase of a tool call.
@@ -22,7 +22,7 @@ func toolFacts(phase string, tool wsclient.Tool) []turns.Fact {
 		return []turns.Fact{turns.ToolStarted{ID: tool.Call, Elevated: tool.Name == "exec" && tool.Elevated, Checksum: tool.Arguments, Waits: waits}}
 	case "result":
 		finished := turns.ToolFinished{ID: tool.Call, Result: toolResult(tool), Checksum: tool.Content, ExitCode: tool.ExitCode}
-		if slices.Contains(coreTools, tool.Name) {
+		if slices.Contains(basicTools, tool.Name) {
 			finished.Name = tool.Name
 		}
 		if finished.Result == turns.ToolFailed {
@@ -49,13 +49,13 @@ func noLongerWaiting(tool wsclient.Tool) []turns.Fact {
 // toolResult classifies a result. A command that ran and exited with an error has the
 // status "completed", and only some releases set isError for it.
 func toolResult(tool wsclient.Tool) turns.ToolResult {
-	core, broke := slices.Contains(coreTools, tool.Name), tool.Status == "error" || tool.Status == "failed" || tool.Status == "blocked"
+	basic, broke := slices.Contains(basicTools, tool.Name), tool.Status == "error" || tool.Status == "failed" || tool.Status == "blocked"
 	switch {
 	case elevationRefused(tool):
 		return turns.ToolElevationRefused
 	case malformed(tool):
 		return turns.ToolMalformed
-	case core && (broke || tool.IsError && tool.Status == ""):
+	case basic && (broke || tool.IsError && tool.Status == ""):
 		return turns.ToolFailed
 	case broke, tool.IsError, tool.ExitCode != 0:
 		// Another tool's error, such as a page that is not found, may well be the answer.

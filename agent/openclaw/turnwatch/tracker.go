@@ -9,7 +9,9 @@ import (
 	"github.com/clawguest/clawguest/agent/openclaw/callfeed"
 	"github.com/clawguest/clawguest/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/agent/turns"
+	"github.com/clawguest/clawguest/internal/warnings"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // tracker matches the gateway's events to turns, feeds the judge, and decides what to
@@ -29,6 +31,8 @@ type tracker struct {
 	catchUp catchUp
 	// markedAt is when each interrupted session was last listed as marked for resuming.
 	markedAt map[string]time.Time
+	// resumeWarning holds at most one warning, about a turn that the gateway resumes by itself.
+	resumeWarning *warnings.Set
 	// gatewayRunning says that there is a gateway to connect to.
 	gatewayRunning bool
 }
@@ -61,8 +65,11 @@ func newTracker(emit func(report.Report), nameOf func(key string) string, now ti
 		}
 		return nameOf(key)
 	}
-	tr := &tracker{judge: turns.NewJudge(emit, now), subjectOf: subjectOf, runs: map[*turns.Turn]*run{}, markedAt: map[string]time.Time{}}
-	tr.judge.OnInterrupt = tr.pollForResume
+	tr := &tracker{
+		judge: turns.NewJudge(emit, now), subjectOf: subjectOf, resumeWarning: warnings.NewSet(emit),
+		runs: map[*turns.Turn]*run{}, markedAt: map[string]time.Time{},
+	}
+	tr.judge.OnInterrupt, tr.judge.Remedies = tr.pollForResume, catalog.OpenClawRemedies
 	return tr
 }
 

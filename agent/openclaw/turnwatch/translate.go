@@ -46,7 +46,8 @@ func (tr *tracker) translate(t *turns.Turn, e *wsclient.Event) (facts []turns.Fa
 	case e.Stream == "compaction" && t.Pending() && t.Failing():
 		// OpenClaw compacts the context after an overflow, which takes a model call of its own.
 		tr.runs[t].compacted = true
-		if facts = append(facts, turns.Retrying{}); e.Phase == "end" {
+		facts = append(facts, turns.Retrying{})
+		if e.Phase == "end" {
 			facts = append(facts, turns.Ended{})
 		}
 	case e.Name == wsclient.Transcript:
@@ -112,7 +113,7 @@ func replyFacts(m wsclient.Message) []turns.Fact {
 		return []turns.Fact{rawModelError("", m.Error)}
 	case "aborted":
 		// A watchdog and a person both abort a call. Only the message tells which.
-		if e := rawModelError("", m.Error); e.FromText == catalog.TurnTimedOut {
+		if e := rawModelError("", m.Error); e.FromText == catalog.TurnCallTimedOut {
 			return []turns.Fact{turns.ModelAborted{}, e}
 		}
 		return []turns.Fact{turns.ModelAborted{}}

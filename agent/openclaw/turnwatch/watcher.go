@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/warnings"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -43,6 +44,8 @@ type delays struct {
 type Watcher struct {
 	options Options
 	delays  delays
+	// connectionWarning holds at most one warning, which says why turns are not being watched.
+	connectionWarning *warnings.Set
 
 	// retrying lets one retry run at a time.
 	retrying sync.Mutex
@@ -57,8 +60,6 @@ type Watcher struct {
 	shown report.Turn
 	// lastEndpoint is the last one that accepted a connection.
 	lastEndpoint openclawconfig.Endpoint
-	// warning is the message of the connection warning in force, if any.
-	warning string
 }
 
 // NewWatcher loads the stored turns. It does not connect until Run.
@@ -67,7 +68,7 @@ func NewWatcher(options Options) *Watcher {
 	tr := newTracker(options.Emit, store.Subject, time.Now())
 	tr.stallAfter = options.StallAfter
 	return &Watcher{
-		options: options, store: store, tracker: tr, changed: make(chan struct{}),
+		options: options, store: store, tracker: tr, changed: make(chan struct{}), connectionWarning: warnings.NewSet(options.Emit),
 		delays: delays{
 			grace: 15 * time.Second, restartGrace: time.Minute,
 			minBackoff: 100 * time.Millisecond, maxBackoff: 2 * time.Second, request: 30 * time.Second,
@@ -76,14 +77,14 @@ func NewWatcher(options Options) *Watcher {
 }
 
 // Inherit takes over the last guest's unfinished turns. If its agent was adopted, it also
-// raises again the failures of turns among inForce. Call it before Run.
-func (w *Watcher) Inherit(adopted bool, inForce []report.Failure) {
+// raises again those of the active failures that belong to turns. Call it before Run.
+func (w *Watcher) Inherit(adopted bool, active []report.Failure) {
 	if !adopted {
-		inForce = nil
+		active = nil
 	}
 	w.update(func(tr *tracker, now time.Time) {
 		tr.catchUp.sameGateway = adopted
-		w.store.Restore(tr.judge, inForce, now)
+		w.store.Restore(tr.judge, active, now)
 	})
 }
 
@@ -107,7 +108,7 @@ func (w *Watcher) AgentEnded(death *report.Failure) {
 // ready, and again after it has returned when a new one is.
 func (w *Watcher) Run(ctx context.Context) {
 	// With no gateway there is nothing to miss.
-	defer w.clearWarning()
+	defer w.connectionWarning.ClearAll()
 	w.update(func(tr *tracker, _ time.Time) {
 		tr.gatewayRunning = true
 		tr.judge.ExpectResumes()
@@ -119,9 +120,10 @@ func (w *Watcher) Run(ctx context.Context) {
 		observer, err := connect(attempt, w, wsclient.Observe)
 		cancel()
 		if err == nil {
-			w.clearWarning()
+			w.connectionWarning.ClearAll()
 			connected, grace := time.Now(), w.delays.grace
-			if restarting := w.follow(ctx, observer); restarting {
+			restarting := w.follow(ctx, observer)
+			if restarting {
 				grace = w.delays.restartGrace
 			}
 			warnAt = time.Now().Add(grace)
@@ -147,11 +149,12 @@ func (w *Watcher) update(change step) (wake time.Time) {
 	defer w.mu.Unlock()
 	now, judge := time.Now(), w.tracker.judge
 	change(w.tracker, now)
-	judge.ReportResumes(w.tracker.gatewayRunning)
+	w.tracker.reportResumes()
 	w.store.Save(judge, now)
 	if waiting := judge.Waiting(); waiting != w.shown && w.options.OnTurn != nil {
 		var turn *report.Turn
-		if w.shown = waiting; waiting.Running > 0 {
+		w.shown = waiting
+		if waiting.Running > 0 {
 			turn = &waiting
 		}
 		w.options.OnTurn(turn)

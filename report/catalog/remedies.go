@@ -1,0 +1,34 @@
+package catalog
+
+import "cmp"
+
+// Remedies holds one agent's own versions of general causes, by the general cause's id.
+// A version differs only in its remedy, and has an id of its own, by which a hub finds it.
+type Remedies map[string]Cause
+
+// For returns the agent's version of a cause, or the cause itself if the agent has none.
+func (r Remedies) For(c Cause) Cause { return cmp.Or(r[c.ID], c) }
+
+// ForAnyAgent returns the general cause that c is one agent's version of, or else c.
+func ForAnyAgent(c Cause) Cause { return cmp.Or(generalCauses[c.ID], c) }
+
+// generalCauses maps the id of each agent's version to the cause that it was made from.
+var generalCauses = map[string]Cause{}
+
+// remedy is an agent's own remedy for a general cause.
+type remedy struct {
+	general Cause
+	text    string
+}
+
+// remedies registers an agent's versions. The id of each is the general cause's, followed by the agent's name.
+func remedies(agent string, list []remedy) Remedies {
+	versions := Remedies{}
+	for _, r := range list {
+		version := r.general
+		version.ID, version.Remedy = r.general.ID+"_"+agent, r.text
+		versions[r.general.ID] = cause(version)
+		generalCauses[version.ID] = r.general
+	}
+	return versions
+}
