@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper"
+	"github.com/clawguest/clawguest/wrapper/gauges"
 )
 
 // folder is one that the agent or the guest must write.
@@ -58,7 +59,7 @@ func watchedFolders(s settings.Settings, supervised wrapper.Agent, workspace str
 }
 
 // measure tries each folder, and measures each file system once.
-func (all folders) measure() (disks []wrapper.Disk) {
+func (all folders) measure() (disks []gauges.Disk) {
 	measured := map[uint64]bool{}
 	for _, f := range all {
 		var stat unix.Stat_t
@@ -75,7 +76,7 @@ func (all folders) measure() (disks []wrapper.Disk) {
 			}
 			if writable = disk.Write != probes.WriteDenied; writable {
 				measured[stat.Dev] = true
-				disks = append(disks, wrapper.Disk{
+				disks = append(disks, gauges.Disk{
 					Name: string(f.name), FreeBytes: disk.FreeBytes, TotalBytes: disk.TotalBytes,
 					FreeInodes: disk.FreeInodes, TotalInodes: disk.TotalInodes, Refused: disk.Write == probes.WriteNoRoom,
 				})
@@ -83,7 +84,7 @@ func (all folders) measure() (disks []wrapper.Disk) {
 		}
 		f.wasWritable = f.wasWritable || writable
 		if !writable && (f.need == needAlways || f.need == needOnce && f.wasWritable) {
-			disks = append(disks, wrapper.Disk{Name: string(f.name), Unwritable: true})
+			disks = append(disks, gauges.Disk{Name: string(f.name), Unwritable: true})
 		}
 	}
 	return disks

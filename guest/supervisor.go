@@ -7,6 +7,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper"
+	"github.com/clawguest/clawguest/wrapper/memguard"
 )
 
 func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent.Host, records *wrapper.Records, workspace string) wrapper.Options {
@@ -15,7 +16,7 @@ func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent
 		RestartAgent: s.Restart == settings.RestartOnFailure,
 		Restarts:     wrapper.RestartPolicy{Limit: s.RestartLimit, Delay: s.RestartDelay, Refill: s.RestartRefill},
 		StartTimeout: s.StartTimeout, UnresponsiveAfter: s.UnresponsiveAfter, KillUnresponsive: s.KillUnresponsive,
-		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet, MemoryGuard: wrapper.GuardMode(s.MemoryGuard), StateDir: s.StateDir,
+		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet, MemoryGuard: memguard.Mode(s.MemoryGuard), StateDir: s.StateDir,
 		Records: records, Cgroup: cgroup.Self(), MeasureDisk: watchedFolders(s, supervised, workspace).measure, Emit: host.Emit,
 	}
 	for _, sidecar := range s.Sidecars {

@@ -28,9 +28,8 @@ var crashSignals = []syscall.Signal{
 func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
 	ended := cmp.Or(s.endedCore(a.child), a.child)
 	facts := catalog.Facts{Subject: report.Agent, Evidence: ended.evidence()}
-	forMemory := s.oomKills.explains(ended)
-	kills := s.oomKills.claim(s.oomKills.count())
-	s.oomKills.addEvidence(&facts.Evidence, kills)
+	kills := s.oomKills.Explain(ended.exit())
+	s.oomKills.AddEvidence(&facts.Evidence, cmp.Or(kills, s.oomKills.Flush()))
 
 	const killed = 128 + int(syscall.SIGKILL)
 	var cause catalog.Cause
@@ -40,10 +39,9 @@ func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failu
 		cause, facts.DurationMS = catalog.AgentKilledForSilence, a.killedAfter.Milliseconds()
 	case a.endedUnwatched:
 		cause = catalog.AgentVanished // nothing links it in time to an OOM kill or to a stop
-	case !forMemory || kills.total() == 0:
-		s.oomKills.reportToolKills(kills, s.Emit)
+	case !kills.Any():
 		return s.explainOrdinaryExit(ctx, a, ended, facts), exitCode
-	case kills.guard > 0:
+	case kills.Guard > 0:
 		cause, exitCode = catalog.AgentEndedByGuard, killed
 	case ended.adopted:
 		cause = catalog.AgentOOMInferred

@@ -26,8 +26,6 @@ type child struct {
 	ready atomic.Bool
 	// core is the agent's latest core, which may have ended, or nil.
 	core atomic.Pointer[child]
-	// outlived is the count of kills for memory that a core is known to have survived.
-	outlived atomic.Int64
 }
 
 // setEnded records the end of the process. An adopted one has no status.

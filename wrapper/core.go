@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log"
-	"math"
 	"slices"
 	"time"
 
@@ -126,8 +125,6 @@ func (f *coreFollower) run(ctx context.Context) (died bool) {
 			if died := f.awaitEnd(ctx) && f.endIsDeath(ctx); died || ctx.Err() != nil {
 				return ctx.Err() == nil
 			}
-			// It explains no later kill.
-			f.current.outlived.Store(math.MaxInt64)
 			f.current, interval = nil, firstCoreLook
 		}
 		f.look(ctx)
@@ -165,7 +162,7 @@ func (f *coreFollower) look(ctx context.Context) {
 // endIsDeath reports whether the core, which has ended, was killed for memory or has left a turn unfinished.
 func (f *coreFollower) endIsDeath(ctx context.Context) bool {
 	core, wasInTurn := f.current, f.Agent.InTurn()
-	if f.oomKills.explains(core) {
+	if f.oomKills.Explain(core.exit()).Any() {
 		return true
 	}
 	signalled := core.hasStatus() && core.status.Signaled()
@@ -207,7 +204,7 @@ func (s *Supervisor) endedCore(agent *child) *child {
 	switch {
 	case agent.endedAt.Sub(core.endedAt) > 2*coreSettle:
 		return nil
-	case s.oomKills.explains(core):
+	case s.oomKills.Explain(core.exit()).Any():
 		return core
 	case core.hasStatus() && core.status.Signaled() && (agent.exitCode() != 0 || s.Agent.InTurn()) && !agent.status.Signaled():
 		return core

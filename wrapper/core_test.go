@@ -18,6 +18,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/wrapper/gauges"
 )
 
 // scripted is an agent of shell scripts. Its core is any script called core, and files say how its turn stands.
@@ -50,7 +51,7 @@ func startScripted(t *testing.T, wrapper string) *scripted {
 	testenv.Must(t, err)
 	a.supervisor = New(Options{
 		Agent: a, Environ: os.Environ(), RestartAgent: true, Restarts: RestartPolicy{Limit: 1}, StopTimeout: time.Second,
-		Records: records, Cgroup: &cgroup.Group{}, MeasureDisk: func() []Disk { return nil }, Emit: func(r report.Report) { a.reports <- r },
+		Records: records, Cgroup: &cgroup.Group{}, MeasureDisk: func() []gauges.Disk { return nil }, Emit: func(r report.Report) { a.reports <- r },
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	returned := inBackground(func() { a.exitCode <- a.supervisor.Run(ctx, noStreams{}) })

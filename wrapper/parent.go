@@ -26,15 +26,14 @@ func (r *Reaper) becomeParent(group *cgroup.Group) {
 	catchIgnoredSignals()
 	current, limit := group.Pids()
 	if limit == 0 {
-		current, limit = userThreads(proc.ID{PID: os.Getpid()}, 0.1)
+		current, limit = proc.ID{PID: os.Getpid()}.UserThreads(0.1)
 	}
 	if limit > 0 {
 		reserveThreads(int(min(spareThreads, (limit-current)/3)))
 	}
-	memory, _ := group.Memory()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.oom = newOOMBias(memory.Limit)
+	r.oom = newOOMBias(group)
 }
 
 // Go will not catch these two, which C libraries keep for themselves and posix_spawn leaves ignored.

@@ -16,6 +16,7 @@ import (
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/gauges"
 )
 
 // rig is a supervisor with fakes, on the fake clock of a synctest bubble.
@@ -50,7 +51,7 @@ func withRig(t *testing.T, test func(*rig)) {
 			Agent: r.fakes, RestartAgent: true, Restarts: RestartPolicy{Limit: 3, Delay: 2 * time.Second, Refill: 10 * time.Minute},
 			StartTimeout: 20 * time.Second, UnresponsiveAfter: 30 * time.Second, StopTimeout: 3 * time.Second,
 			Records: records, Cgroup: &cgroup.Group{}, Emit: r.emit,
-			MeasureDisk: func() []Disk { r.pass("MeasureDisk"); return nil },
+			MeasureDisk: func() []gauges.Disk { r.pass("MeasureDisk"); return nil },
 		}
 		r.ctx, r.cancel = context.WithCancelCause(context.Background())
 		defer log.SetOutput(log.Writer())

@@ -143,7 +143,7 @@ func (s *Supervisor) followSidecar(ctx context.Context, c *child, restarts int) 
 // explainSidecarExit returns the cause of a sidecar's exit, or nil if that is no failure.
 func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.Failure {
 	facts := catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: c.evidence()}
-	kills := s.oomKills.unexplained()
+	kills := s.oomKills.Match(c.exit())
 	mayBeAStop := c.adopted || c.endedBy(syscall.SIGTERM) || c.exitCode() == 0
 	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
 		return nil
@@ -156,9 +156,9 @@ func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.F
 		// ElasticClaw's preview mode ends the bridge on purpose, and that must not be undone.
 		s.Emit(catalog.ProcessSidecarDone.Warn(facts))
 		return nil
-	case kills.total() > 0 && c.endedBy(syscall.SIGKILL):
+	case kills.Any():
 		cause = catalog.SidecarOOMKilled
-		s.oomKills.addEvidence(&facts.Evidence, kills)
+		s.oomKills.AddEvidence(&facts.Evidence, kills)
 	case c.status.Signaled():
 		cause = catalog.SidecarSignalled
 	}

@@ -134,6 +134,7 @@ func (m *machine) stopWithoutStart(event) {
 // track makes c the agent's process.
 func (m *machine) track(c *child) {
 	m.current.child, m.exit = c, c.done
+	m.restartsLeft.Store(m.RestartAgent && m.budget.spent < m.budget.Limit)
 	m.agent.Store(c)
 }
 

@@ -18,6 +18,9 @@ import (
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper/gauges"
+	"github.com/clawguest/clawguest/wrapper/memguard"
+	"github.com/clawguest/clawguest/wrapper/oom"
 )
 
 // Exit codes that are not the agent's own, as in a shell and in env(1).
@@ -57,7 +60,7 @@ type Options struct {
 	OOMQuiet time.Duration
 
 	// MemoryGuard says what the memory guard may do. It counts its kills in StateDir.
-	MemoryGuard GuardMode
+	MemoryGuard memguard.Mode
 	StateDir    string
 
 	// OnMemory, if set, is told of each reading of the sandbox's memory.
@@ -66,7 +69,7 @@ type Options struct {
 	Records *Records
 	Cgroup  *cgroup.Group
 	// MeasureDisk measures the folders that the agent must write. It may block, and is not called twice at once.
-	MeasureDisk func() []Disk
+	MeasureDisk func() []gauges.Disk
 	Emit        func(report.Report)
 }
 
@@ -75,10 +78,12 @@ type Supervisor struct {
 	Options
 	processes processes
 	clock     clock
-	oomKills  *oomCounter
+	oomKills  *oom.Ledger
 	// streams is set by Run.
 	streams stdio.Streams
 	running atomic.Bool
+	// restartsLeft says that the restart policy covers the next failure of the agent.
+	restartsLeft atomic.Bool
 
 	// recordedAgent is the agent that an earlier guest recorded, or nil. recordedAgentLived says that it was alive at New.
 	recordedAgent      *child
@@ -98,12 +103,13 @@ type Supervisor struct {
 func New(options Options) *Supervisor {
 	reaper := TheReaper()
 	reaper.becomeParent(options.Cgroup)
+	memguard.ResumePaused(options.StateDir)
 	return newSupervisor(options, osProcesses{reaper, options.Records, options.Environ}, clock{sleep.For})
 }
 
 func newSupervisor(options Options, processes processes, clock clock) *Supervisor {
 	s := &Supervisor{
-		Options: options, processes: processes, clock: clock, oomKills: newOOMCounter(options.Cgroup),
+		Options: options, processes: processes, clock: clock, oomKills: oom.New(options.Cgroup, options.Emit),
 		restartRequests: make(chan struct{}, 1), coreLooks: make(chan struct{}, 1),
 		everReady: make(chan struct{}), agentEnded: make(chan struct{}),
 	}
@@ -135,7 +141,6 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
 	var watchers, sidecars sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
 	watchers.Go(func() { s.watchResources(watching) })
-	watchers.Go(func() { s.watchOOMKills(watching) })
 	for _, name := range s.Watched {
 		watchers.Go(func() { s.watchExternal(watching, name) })
 	}

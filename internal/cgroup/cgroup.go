@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // Group is the cgroup of this process. Its methods read afresh each time, since
@@ -144,20 +142,7 @@ func (h hierarchy) nearest(file string) (string, bool) {
 }
 
 // read returns a file's content, or "" if it cannot be read, which callers take as "no such limit".
-// It is most of what an idle guest does, and os.ReadFile would take twice the system calls.
 func read(dir, file string) string {
-	fd, err := unix.Open(filepath.Join(dir, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	var content []byte
-	var chunk [4096]byte
-	for {
-		n, _ := unix.Read(fd, chunk[:])
-		if n <= 0 {
-			return string(content)
-		}
-		content = append(content, chunk[:n]...)
-	}
+	content, _ := os.ReadFile(filepath.Join(dir, file))
+	return string(content)
 }

@@ -54,17 +54,27 @@ func (g *Group) Memory() (Memory, bool) {
 	if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
 		memory.Limit = above
 	}
-	memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), memory.Limit)
+	memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), kernelAllowance(dir, memory.Limit))
 	return memory, true
 }
 
 const kernelUsageFile = "memory.kmem.usage_in_bytes"
 
-// usedOnV1 adds up what cannot be reclaimed. Page tables and stacks count toward the limit, but v1 does not
-// tell them from the cache of file names, so the kernel's memory counts for a thirty-second of the limit at most.
-func usedOnV1(stat, kernelUsage string, limit int64) int64 {
+// kernelAllowance is the most of the kernel's own memory that counts as used on v1. Page tables and stacks cannot be
+// reclaimed, but v1 does not tell them from the cache of file names, so this is a generous estimate of them.
+func kernelAllowance(dir string, limit int64) int64 {
+	if limit == 0 {
+		return 0
+	}
+	// A page table takes a 512th of the memory that it maps.
+	const perProcess, perThread = 192 << 10, 32 << 10
+	return limit/256 + int64(len(listed(dir, "cgroup.procs"))*perProcess+len(listed(dir, "tasks"))*perThread)
+}
+
+// usedOnV1 adds up what cannot be reclaimed.
+func usedOnV1(stat, kernelUsage string, kernelMost int64) int64 {
 	kernel, _ := number(kernelUsage)
-	return sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable") + min(kernel, limit/32)
+	return sum(stat, "total_active_anon", "total_inactive_anon", "total_unevictable") + min(kernel, kernelMost)
 }
 
 func usedOnV2(current, stat string) int64 {

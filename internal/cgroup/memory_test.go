@@ -77,7 +77,7 @@ func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
 	root := t.TempDir()
 	for name, content := range map[string]string{
 		"proc/self/cgroup": "4:memory:/docker/c1\n", "proc/self/mountinfo": v1Mount,
-		"sys/fs/cgroup/memory/memory.limit_in_bytes": "3200\n", "sys/fs/cgroup/memory/memory.stat": "total_active_anon 500\n",
+		"sys/fs/cgroup/memory/memory.limit_in_bytes": "25600\n", "sys/fs/cgroup/memory/memory.stat": "total_active_anon 500\n",
 		"sys/fs/cgroup/memory/" + kernelUsageFile: "700\n",
 	} {
 		write(t, root, name, content)

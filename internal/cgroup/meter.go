@@ -1,105 +1,89 @@
 package cgroup
 
 import (
-	"context"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
-// Meter reads the use of memory many times a second, through files that it keeps open.
-// It is not safe for concurrent use.
+// Meter reads the memory in use many times a second, through files that it keeps open, so that
+// a reading takes no memory from the kernel. It is not safe for concurrent use.
 type Meter struct {
 	group *Group
-	// dir is the cgroup with the limit, which the descriptors belong to.
-	dir         string
-	limit       int64
-	usage, stat int
-	buffer      []byte
+	// dir is the cgroup with the limit, which the files belong to.
+	dir   string
+	limit int64
+	// usage is memory.current on v2, and the kernel's own use on v1. Each file is nil if it could not be opened.
+	usage, stat *os.File
+	// kernelMost is the result of [kernelAllowance] when the members were last listed.
+	kernelMost int64
+	buffer     [8 << 10]byte
 }
 
 // Meter returns a meter that reads nothing until [Meter.Refresh].
-func (g *Group) Meter() *Meter { return &Meter{group: g, usage: -1, stat: -1} }
+func (g *Group) Meter() *Meter { return &Meter{group: g} }
 
 // Refresh is [Group.Memory], and makes the meter follow a limit that has changed or moved.
 func (m *Meter) Refresh() Memory {
 	memory, _ := m.group.Memory()
-	if memory.Limit == m.limit && m.stat >= 0 || memory.Limit+m.limit == 0 {
+	if memory.Limit == m.limit && (m.stat != nil || m.limit == 0) {
 		return memory
 	}
 	m.Close()
 	m.dir, _ = m.group.limited()
+	m.limit = memory.Limit
 	usage := "memory.current"
 	if m.group.memory.v1 {
-		usage = kernelUsageFile
+		usage, m.kernelMost = kernelUsageFile, kernelAllowance(m.dir, m.limit)
 	}
-	m.limit, m.buffer = memory.Limit, make([]byte, 4<<10)
-	m.usage, _ = unix.Open(filepath.Join(m.dir, usage), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	m.stat, _ = unix.Open(filepath.Join(m.dir, "memory.stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	m.usage, _ = os.Open(filepath.Join(m.dir, usage))
+	m.stat, _ = os.Open(filepath.Join(m.dir, "memory.stat"))
 	return memory
 }
 
 // Close closes the files.
 func (m *Meter) Close() {
-	_, _ = unix.Close(m.usage), unix.Close(m.stat) // they may not be open
-	m.usage, m.stat = -1, -1
+	_, _ = m.usage.Close(), m.stat.Close() // They may not be open.
+	m.usage, m.stat = nil, nil
 }
 
 // Used is the memory that the kernel cannot reclaim, or 0 if it cannot be read.
 func (m *Meter) Used() int64 {
-	// Cache that comes or goes between the two reads would pass for used memory, so the lesser of two readings counts.
-	before := strings.Clone(m.read(m.usage))
-	stat := m.read(m.stat)
+	usage, stat := m.read(m.usage), m.read(m.stat)
 	if m.group.memory.v1 {
-		return usedOnV1(stat, before, m.limit)
+		return usedOnV1(stat, usage, m.kernelMost)
 	}
-	stat = strings.Clone(stat)
-	return min(usedOnV2(before, stat), usedOnV2(m.read(m.usage), stat))
+	// Cache that comes or goes between the two reads would pass for used memory, so the lesser of two readings counts.
+	return min(usedOnV2(usage, stat), usedOnV2(m.read(m.usage), stat))
 }
 
-// read returns text that lasts until the next call. The call is raw, since it cannot block,
-// and an ordinary one would wake a second thread of Go's runtime.
-func (m *Meter) read(fd int) string {
-	if fd < 0 {
-		return ""
-	}
-	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(fd), uintptr(unsafe.Pointer(&m.buffer[0])), uintptr(len(m.buffer)), 0, 0, 0)
-	if errno != 0 {
-		return ""
-	}
-	return unsafe.String(&m.buffer[0], n)
+func (m *Meter) read(file *os.File) string {
+	n, _ := file.ReadAt(m.buffer[:], 0) // The error is EOF, or nothing was read.
+	return string(m.buffer[:n])
 }
 
 // Members lists the processes that share the limit.
-func (m *Meter) Members() (pids []int) {
-	_ = filepath.WalkDir(m.dir, func(dir string, entry fs.DirEntry, err error) error {
+func (m *Meter) Members() []int {
+	if m.group.memory.v1 {
+		m.kernelMost = kernelAllowance(m.dir, m.limit)
+	}
+	return listed(m.dir, "cgroup.procs")
+}
+
+// listed returns the ids in that file of a cgroup, and of every cgroup beneath it.
+func listed(top, file string) (ids []int) {
+	_ = filepath.WalkDir(top, func(dir string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			for word := range strings.FieldsSeq(read(dir, "cgroup.procs")) {
+			for word := range strings.FieldsSeq(read(dir, file)) {
 				// A process of another pid namespace shows as 0.
-				if pid, _ := strconv.Atoi(word); pid > 0 {
-					pids = append(pids, pid)
+				if id, _ := strconv.Atoi(word); id > 0 {
+					ids = append(ids, id)
 				}
 			}
 		}
 		return nil
 	})
-	return pids
-}
-
-// WatchUsage calls crossed when the use of memory, cache included, crosses one of those
-// percentages of the limit, until ctx ends. Only v1 offers that, and on newer kernels only to root; elsewhere it returns at once.
-func (g *Group) WatchUsage(ctx context.Context, percentages []int64, crossed func()) {
-	dir, limit := g.limited()
-	if !g.memory.v1 || limit == 0 {
-		return
-	}
-	var levels []string
-	for _, percent := range percentages {
-		levels = append(levels, strconv.FormatInt(limit/100*percent, 10))
-	}
-	_ = watchSubscriptions(ctx, filepath.Join(dir, "memory.usage_in_bytes"), levels, crossed) // the caller polls as well
+	return ids
 }

@@ -89,9 +89,9 @@ func (g *Group) ID() uint64 {
 	return stat.Ino
 }
 
-// oomDebounce is the delay after each event. v1 signals before it has counted the kill,
+// oomDebounce is the delay before a second check for each event. v1 signals before it has counted the kill,
 // and v2 signals a hundred times a second while it only drops cache.
-const oomDebounce = 50 * time.Millisecond
+const oomDebounce = 20 * time.Millisecond
 
 // WatchOOM calls check whenever the counter may have risen, until ctx ends or the
 // counter cannot be watched. It returns nil at once if there is no counter.
@@ -105,6 +105,7 @@ func (g *Group) WatchOOM(ctx context.Context, check func()) error {
 		watch = watchEventFD
 	}
 	return watch(ctx, path, func() {
+		check()
 		if sleep.For(ctx, oomDebounce) {
 			check()
 		}
@@ -127,21 +128,14 @@ func watchEventsFile(ctx context.Context, path string, changed func()) error {
 
 // watchEventFD is watchEventsFile for v1, where inotify never fires and an eventfd does.
 func watchEventFD(ctx context.Context, path string, changed func()) error {
-	return watchSubscriptions(ctx, path, []string{""}, changed)
-}
-
-// watchSubscriptions subscribes to a v1 file once with each argument, and calls changed at once and after each event.
-func watchSubscriptions(ctx context.Context, path string, arguments []string, changed func()) error {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
 		return err
 	}
 	events := os.NewFile(uintptr(fd), "cgroup events")
 	defer events.Close()
-	for _, argument := range arguments {
-		if err := errors.Join(ctx.Err(), subscribe(fd, path, argument)); err != nil {
-			return err
-		}
+	if err := errors.Join(ctx.Err(), subscribe(fd, path)); err != nil {
+		return err
 	}
 	defer context.AfterFunc(ctx, func() { events.Close() })()
 	for {
@@ -152,7 +146,7 @@ func watchSubscriptions(ctx context.Context, path string, arguments []string, ch
 	}
 }
 
-func subscribe(eventFD int, path, argument string) error {
+func subscribe(eventFD int, path string) error {
 	counter, err := os.Open(path)
 	if err != nil {
 		return err
@@ -162,6 +156,6 @@ func subscribe(eventFD int, path, argument string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(control, "%d %d %s", eventFD, counter.Fd(), argument)
+	_, err = fmt.Fprintf(control, "%d %d", eventFD, counter.Fd())
 	return errors.Join(err, control.Close())
 }

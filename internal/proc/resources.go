@@ -26,10 +26,8 @@ func (s status) number(field string, base int) uint64 {
 	return 0
 }
 
-// HeldBytes is the resident size without mapped files, which the kernel can reclaim.
-func (s Stat) HeldBytes() int64 {
-	return max(0, s.ResidentBytes-int64(s.status().number("RssFile", 10))<<10)
-}
+// PrivateBytes is the resident size without mapped files and shared memory, which a kill would not free.
+func (id ID) PrivateBytes() int64 { return int64(id.status().number("RssAnon", 10)) << 10 }
 
 // User is the real user id.
 func (id ID) User() int { return int(id.status().number("Uid", 10)) }
@@ -85,8 +83,18 @@ func (id ID) SetOOMScore(score int) error {
 	return os.WriteFile(path(id.PID, "oom_score_adj"), strconv.AppendInt(nil, int64(score), 10), 0)
 }
 
-// MachineThreads counts the processes and threads of the whole machine, without a scan.
-func MachineThreads() (threads int64) {
+// UserThreads counts what the process's RLIMIT_NPROC limits. That takes a scan, so limit is 0 unless the whole
+// machine has at least that share of it. It is also 0 for root, whom the limit does not bind.
+func (id ID) UserThreads(share float64) (current, limit int64) {
+	limit = id.Limit(unix.RLIMIT_NPROC)
+	if limit == 0 || float64(machineThreads()) < share*float64(limit) || id.User() == 0 {
+		return 0, 0
+	}
+	return threadsOf(id.User()), limit
+}
+
+// machineThreads counts the processes and threads of the whole machine, without a scan.
+func machineThreads() (threads int64) {
 	load, _ := os.ReadFile("/proc/loadavg")
 	_, rest, _ := strings.Cut(string(load), "/")
 	count, _, _ := strings.Cut(rest, " ")
@@ -94,8 +102,8 @@ func MachineThreads() (threads int64) {
 	return threads
 }
 
-// ThreadsOf counts what RLIMIT_NPROC does: a user's processes and threads, zombies included.
-func ThreadsOf(user int) (threads int64) {
+// threadsOf counts what RLIMIT_NPROC does: a user's processes and threads, zombies included.
+func threadsOf(user int) (threads int64) {
 	for _, pid := range pids() {
 		if status := (ID{PID: pid}).status(); status != "" && int(status.number("Uid", 10)) == user {
 			threads += int64(status.number("Threads", 10))

@@ -63,18 +63,11 @@ func (id ID) killed() bool { return id.status().number("ShdPnd", 16)&sigkillMask
 const sigkillMask = 1 << (syscall.SIGKILL - 1)
 
 func readStat(path string) (Stat, error) {
-	// os.ReadFile would take twice the system calls, and the memory guard is in a hurry.
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	line, err := os.ReadFile(path)
 	if err != nil {
 		return Stat{}, err
 	}
-	defer unix.Close(fd)
-	var line [2048]byte
-	n, err := unix.Read(fd, line[:])
-	if err != nil {
-		return Stat{}, err
-	}
-	return parseStat(string(line[:n]))
+	return parseStat(string(line))
 }
 
 var errMalformed = errors.New("malformed /proc/PID/stat")
@@ -131,6 +124,12 @@ func (id ID) Age() time.Duration {
 func (id ID) Alive() bool {
 	stat, err := Look(id.PID)
 	return err == nil && stat.ID == id && !stat.Dead
+}
+
+// Healthy reports whether the process is alive and not on its way out.
+func (id ID) Healthy() bool {
+	stat, err := Look(id.PID)
+	return err == nil && stat.ID == id && !stat.Dead && !stat.Dying
 }
 
 // Argv returns the command line, or the title that the process has put in its place.

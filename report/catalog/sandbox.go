@@ -41,6 +41,10 @@ var (
 	GateGroupKill = warning(Warning{Code: "oom_group_kill",
 		Sentence: "at the {limit} memory limit the kernel kills every process together, the agent and clawguest too (memory.oom.group is 1)",
 		Remedy:   "Leave --memory-guard on auto, which ends a greedy command first, and give --termination-log. On Kubernetes 1.32 or later, the kubelet's singleProcessOOMKill turns the group kill off."})
+	// GuardLittleRoom has the inherited score in {count}.
+	GuardLittleRoom = warning(Warning{Code: "oom_steering_limited",
+		Sentence: "the agent inherits an oom_score_adj of {count}, which leaves little room to steer the kernel toward a greedy command, so the memory guard has to end one first",
+		Remedy:   "Start the sandbox with a lower score. On Kubernetes, set the container's memory and CPU requests equal to its limits."})
 	GateMemoryLimit = phrase("limit {limit}")
 	GateNoLimit     = phrase("no limit found")
 

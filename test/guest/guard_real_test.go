@@ -68,7 +68,7 @@ func TestRealOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
 	}
 	equal(t, "the count for the model", cgroup.GuardKills(s.StateDir), 1)
 	equal(t, "the steady jobs", len(withStep(s, "hold=80")), 1)
-	equal(t, "the command's workers", len(withStep(s, "sleep=1")), 0)
+	equal(t, "the command's steady workers", len(withStep(s, "sleep=1")), 1)
 	equal(t, "the gate's warning of a group kill", sandbox.Warns("oom_group_kill")(doc), vm.Inside())
 }
 
@@ -78,10 +78,11 @@ func TestRealOOMGuardEndsAGreedyAgentAndRestartsIt(t *testing.T) {
 	equal(t, "the cause", fmt.Sprint(doc.LastFailure.Class, "/", doc.LastFailure.Reason), "oom_killed/guard")
 }
 
-func TestRealOOMGuardSteersTheKernelToWorkers(t *testing.T) {
+func TestRealOOMGuardSteersTheKernelToAGrowingCommand(t *testing.T) {
 	s := limited(t, cgroups.Limits{Memory: guardedLimit})
-	s.Start("run", "--sidecar", "bridge="+sandbox.Victim(t), "--", sandbox.Victim(t), "hold=70", "worker=await=go,hog")
+	s.Start("run", "--sidecar", "bridge="+sandbox.Victim(t), "--", sandbox.Victim(t), "hold=70", "worker=await=go,creep")
 	doc := awaitJournal(s, sandbox.Runs("bridge", 0))
+	s.Write("go", "")
 	testenv.Eventually(t, func() error {
 		if workers := withStep(s, "await=go"); len(workers) == 0 || workers[0].OOMScore() != 1000 {
 			return fmt.Errorf("the worker %v is not the kernel's first choice", workers)
@@ -89,9 +90,8 @@ func TestRealOOMGuardSteersTheKernelToWorkers(t *testing.T) {
 		return nil
 	})
 	for _, p := range doc.Processes {
-		equal(t, p.Name+" being as early a choice", proc.ID{PID: p.PID}.OOMScore() == 1000, false)
+		equal(t, p.Name+"'s score", proc.ID{PID: p.PID}.OOMScore(), proc.ID{PID: os.Getpid()}.OOMScore())
 	}
-	s.Write("go", "")
 	awaitJournal(s, func(doc report.Document) bool {
 		return sandbox.Has(report.ToolOOMKilled)(doc) || s.Group.OOMKills() > 1
 	})

@@ -1,4 +1,4 @@
-package wrapper
+package gauges
 
 import (
 	"context"
@@ -11,8 +11,6 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
-
-// This file judges what a living agent needs in order to work: memory, processes, descriptors, folders and a processor.
 
 // Disk is the room in one folder.
 type Disk struct {
@@ -55,9 +53,9 @@ func reaches(used, limit int64, share float64) bool {
 	return limit > 0 && float64(used) >= share*float64(limit)
 }
 
-func (s *Supervisor) checkMemory(memory cgroup.Memory, agent *child, raised bool) *report.Failure {
+func (g *Gauges) checkMemory(memory cgroup.Memory, agent Agent, raised bool) *report.Failure {
 	cause := catalog.HealthMemory
-	if throttle := s.Cgroup.Throttle(); throttle.Limit > 0 && (memory.Limit == 0 || throttle.Limit < memory.Limit) {
+	if throttle := g.options.Cgroup.Throttle(); throttle.Limit > 0 && (memory.Limit == 0 || throttle.Limit < memory.Limit) {
 		cause, memory = catalog.HealthMemoryThrottled, throttle
 	}
 	if !reaches(memory.Used, memory.Limit, threshold(raised, memoryHigh, memoryClear)) {
@@ -65,7 +63,7 @@ func (s *Supervisor) checkMemory(memory cgroup.Memory, agent *child, raised bool
 	}
 	evidence := report.Evidence{LimitBytes: memory.Limit, UsedBytes: memory.Used, PeakBytes: memory.Peak}
 	if !raised {
-		for _, p := range s.processes.tree(agent) {
+		for _, p := range agent.Tree() {
 			evidence.TreeBytes += p.ResidentBytes
 		}
 	}
@@ -81,13 +79,13 @@ func exhausted(cause catalog.Cause, used, limit int64, raised bool) *report.Fail
 	return new(cause.Failure(catalog.Facts{Subject: cause.Reason, Evidence: report.Evidence{Count: limit}}))
 }
 
-func (s *Supervisor) checkPids(_ *child, raised bool) *report.Failure {
-	current, limit := s.Cgroup.Pids()
+func (g *Gauges) checkPids(_ Agent, raised bool) *report.Failure {
+	current, limit := g.options.Cgroup.Pids()
 	return exhausted(catalog.HealthPids, current, limit, raised)
 }
 
-func checkDescriptors(agent *child, raised bool) *report.Failure {
-	for _, id := range agent.withCore() {
+func checkDescriptors(agent Agent, raised bool) *report.Failure {
+	for _, id := range agent.Processes() {
 		if failure := exhausted(catalog.HealthDescriptors, id.Descriptors(), id.Limit(unix.RLIMIT_NOFILE), raised); failure != nil && id.Alive() {
 			return failure
 		}
@@ -95,30 +93,21 @@ func checkDescriptors(agent *child, raised bool) *report.Failure {
 	return nil
 }
 
-func checkUserThreads(agent *child, raised bool) *report.Failure {
-	current, limit := userThreads(agent.withCore()[0], countClear)
+func checkUserThreads(agent Agent, raised bool) *report.Failure {
+	current, limit := agent.Processes()[0].UserThreads(countClear)
 	return exhausted(catalog.HealthUserProcesses, current, limit, raised)
 }
 
-// userThreads counts what a process's RLIMIT_NPROC limits. That takes a scan, so limit is 0 unless the whole
-// machine has at least that share of it. It is also 0 for root, whom the limit does not bind.
-func userThreads(id proc.ID, share float64) (current, limit int64) {
-	if limit = id.Limit(unix.RLIMIT_NPROC); !reaches(proc.MachineThreads(), limit, share) || id.User() == 0 {
-		return 0, 0
-	}
-	return proc.ThreadsOf(id.User()), limit
-}
-
 // checkSuspension finds an agent that gets no processor time because something holds it.
-func (s *Supervisor) checkSuspension(ctx context.Context, agent *child, raised bool) *report.Failure {
-	if !agent.ready.Load() {
+func (g *Gauges) checkSuspension(ctx context.Context, agent Agent, raised bool) *report.Failure {
+	if !agent.Ready() {
 		return nil // until then it is a start that takes too long
 	}
-	for _, id := range agent.withCore() {
-		cause, ticks := s.suspension(id)
-		if cause != nil && !raised && s.clock.sleepActive(ctx, suspensionHold) {
+	for _, id := range agent.Processes() {
+		cause, ticks := g.suspension(id)
+		if cause != nil && !raised && g.options.Sleep(ctx, suspensionHold) {
 			// A process under strace is stopped at each system call, and still gets on.
-			if later, laterTicks := s.suspension(id); later != cause || laterTicks != ticks {
+			if later, laterTicks := g.suspension(id); later != cause || laterTicks != ticks {
 				continue
 			}
 		}
@@ -130,26 +119,27 @@ func (s *Supervisor) checkSuspension(ctx context.Context, agent *child, raised b
 }
 
 // suspension returns what holds the process, or nil, and the processor time that it has used.
-func (s *Supervisor) suspension(id proc.ID) (*catalog.Cause, uint64) {
-	switch stat, alive := s.processes.stat(id); {
-	case !alive:
+func (g *Gauges) suspension(id proc.ID) (*catalog.Cause, uint64) {
+	stat, err := proc.Look(id.PID)
+	switch {
+	case err != nil || stat.ID != id:
 		return nil, 0
 	case stat.Stopped:
 		return &catalog.HealthStopped, stat.CPUTicks
 	case stat.Traced:
 		return &catalog.HealthTraced, stat.CPUTicks
-	case s.Cgroup.Frozen(id.PID):
+	case g.options.Cgroup.Frozen(id.PID):
 		return &catalog.HealthFrozen, stat.CPUTicks
 	default:
 		return nil, 0
 	}
 }
 
-func (s *Supervisor) checkDisks(_ *child, raised bool) *report.Failure {
+func (g *Gauges) checkDisks(_ Agent, raised bool) *report.Failure {
 	low := func(free, total, raiseAt, clearAt int64) bool {
 		return free < threshold(raised, raiseAt, clearAt) && float64(free) < threshold(raised, shareLow, shareClear)*float64(total)
 	}
-	for _, disk := range s.MeasureDisk() {
+	for _, disk := range g.options.MeasureDisk() {
 		facts := catalog.Facts{Name: disk.Name}
 		if disk.TotalBytes > 0 {
 			facts.FreeBytes = &disk.FreeBytes

@@ -1,0 +1,90 @@
+package memguard
+
+import "time"
+
+const (
+	mebibyte = 1 << 20
+	// noise is the most, in bytes, by which a reading changes with no growth behind it: the kernel counts in batches.
+	noise = 256 << 10
+	// hugePage is the largest piece, in bytes, in which a process takes memory.
+	hugePage = 2 * mebibyte
+
+	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time.
+	fastestGrowth = 4 << 30
+	// Samples come at most this often while memory is steady, and while it is running out.
+	steadyInterval, urgentInterval = 25 * time.Millisecond, 2 * time.Millisecond
+	// reactionTime allows for the guard to get a processor, find who is growing, and pause them.
+	reactionTime = 60 * time.Millisecond
+	// rateMemory is how long a burst of growth is remembered, since allocation comes in bursts.
+	rateMemory = 250 * time.Millisecond
+	// lagMemory is how long a late sample is remembered, and maxLag the most that one counts for.
+	lagMemory, maxLag = 10 * time.Second, 500 * time.Millisecond
+)
+
+// trend follows the memory in use, and says when to sample again and when to pause. It does no I/O.
+type trend struct {
+	limit, used int64
+	at          time.Time
+	// rate is the recent growth, in bytes a second.
+	rate float64
+	// least is the lowest use since the guard last acted.
+	least int64
+	// lag is how late samples have recently come, as on a busy or throttled processor.
+	lag time.Duration
+	// due is when the next sample should come, or zero.
+	due time.Time
+}
+
+func (t *trend) add(now time.Time, used int64) {
+	if t.at.IsZero() {
+		t.resume(now, used)
+		return
+	}
+	elapsed := now.Sub(t.at)
+	// Two readings close together overstate the rate, unless they differ by more than a batch.
+	span := max(elapsed, urgentInterval)
+	if used-t.used < 2*hugePage {
+		span = max(elapsed, steadyInterval)
+	}
+	t.rate = max(t.rate*fade(rateMemory, elapsed), float64(used-t.used)/span.Seconds())
+	t.lag = time.Duration(float64(t.lag) * fade(lagMemory, elapsed))
+	if !t.due.IsZero() {
+		t.lag = min(max(t.lag, now.Sub(t.due)), maxLag)
+	}
+	t.used, t.at, t.least = used, now, min(t.least, used)
+}
+
+// fade is the share that is left, after elapsed, of something that is remembered for about memory.
+func fade(memory, elapsed time.Duration) float64 { return float64(memory) / float64(memory+elapsed) }
+
+// resume takes the first sample after a time in which growth was held back, which says nothing of the rate.
+func (t *trend) resume(now time.Time, used int64) { t.used, t.at, t.least = used, now, used }
+
+func (t *trend) room() int64 { return t.limit - t.used }
+
+// within is how much will be taken in d, at the recent rate.
+func (t *trend) within(d time.Duration) int64 { return int64(t.rate * d.Seconds()) }
+
+// reserve is the room that the kernel and the guest need for themselves under that limit.
+func reserve(limit int64) int64 { return max(3*mebibyte, limit/256) }
+
+// pauseRoom is the room at which growing processes are paused.
+func (t *trend) pauseRoom() int64 {
+	return min(2*reserve(t.limit)+t.within(reactionTime+2*t.lag), t.limit/3)
+}
+
+// runningOut reports whether it is time to pause. A sandbox that is full but steady is left alone.
+func (t *trend) runningOut() bool { return t.room() < t.pauseRoom() && t.used > t.least+noise }
+
+// short reports whether it is time to steer the kernel.
+func (t *trend) short() bool { return t.used >= t.limit/2 || t.within(time.Second) > t.room() }
+
+// schedule returns the time until the next sample: that in which the fastest growth would use up the room.
+func (t *trend) schedule() time.Duration {
+	room, least := t.room()-t.pauseRoom(), steadyInterval
+	if t.within(4*steadyInterval) > room && t.rate > mebibyte {
+		least = urgentInterval
+	}
+	t.due = t.at.Add(max(least, time.Duration(float64(room)/max(fastestGrowth, 2*t.rate)*float64(time.Second))))
+	return max(time.Millisecond, time.Until(t.due))
+}
