@@ -1,11 +1,11 @@
 // Package redact masks secrets in the few names that reports carry, and in post-mortems. For
 // reports it is the second line of defence: the first is that they hold no free text at all.
+//
+// A secret is found by its value, by the name that carries it, or by its shape. Each search reads
+// the original text, so that one mask never hides the evidence for another.
 package redact
 
 import (
-	"encoding/base64"
-	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,114 +16,80 @@ import (
 // Mask stands where a secret was.
 const Mask = "[masked]"
 
-// minSecretBytes keeps values such as "true" or "1" from being masked everywhere.
-const minSecretBytes = 8
+// Text returns s on one line, without control characters or anything that looks like a
+// secret or is one of those in this process's environment and command line.
+func Text(s string) string { return maskText(s, processSecrets()) }
 
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-_])`)
-})
-
-// shapes match a secret, or its carrier. The first group, the part before the secret, is kept.
-// mayHoldShape must be true of whatever they match.
-var shapes = sync.OnceValue(func() []*regexp.Regexp {
-	return []*regexp.Regexp{
-		regexp.MustCompile(`()-----BEGIN [A-Z ]+-----.*`),
-		regexp.MustCompile(`(://)[^/\s]+@`),
-		regexp.MustCompile(`(://[^\s?#]*[?#])\S+`),
-		regexp.MustCompile(`(?i)(\bbearer |authorization: *\w+ |--(?:password|token|secret|api-key)[ =]|(?:token|secret|password|key)=)\S+`),
-		// No upper bound on length: GitHub's installation tokens run to 520 characters.
-		regexp.MustCompile(`(^|[^A-Za-z0-9])(?:gh[pousr]_|github_pat_|sk-|lin_api_|lin_oauth_|xox[a-z]-|xapp-|dtn_|AGE-SECRET-KEY-|eyJ)[\w.-]{16,}`),
-		regexp.MustCompile(`(^|[^A-Za-z0-9])A[KS]IA[A-Z0-9]{16,}`),
-		regexp.MustCompile(`()[A-Za-z0-9+]{40,}={0,2}`),
-	}
-})
-
-// known holds the values of secret variables, and their encodings, longest first.
-var known = sync.OnceValue(func() []string { return secretForms(os.Environ()) })
-
-// Text returns s on one line, without control characters or anything that looks
-// like a secret or is the value of a secret variable.
-func Text(s string) string { return mask(s, known()) }
-
-func mask(s string, secrets []string) string {
-	if s = printable(s); len(s) < minSecretBytes {
-		return s
-	}
-	for _, secret := range secrets {
-		s = strings.ReplaceAll(s, secret, Mask)
-	}
-	if !mayHoldShape(s) {
-		return s
-	}
-	return maskShapes(s, shapes())
+// Lines is [Text] for a program's output: it keeps the lines and their indentation. It also masks the
+// secrets in extra, the pieces of any known secret, and the shapes that would spoil too many names.
+func Lines(text string, extra []string) string {
+	return maskLines(text, slices.Concat(processSecrets(), newSecrets(extra)))
 }
 
-// mayHoldShape is false for plain words, which none of shapes can match. It spares most lines of
-// the log the cost of the patterns, among them the one between a death and its report.
-func mayHoldShape(s string) bool {
-	const shortestToken = 16
-	for word := range strings.SplitSeq(s, " ") {
-		if len(word) >= shortestToken {
-			return true
+func maskText(s string, secrets []secret) string {
+	text := newMarkedText(printable(s))
+	markValues(text, secrets)
+	findCarriers(text.text, inName, text.mark)
+	markShapes(text, shapes())
+	return text.masked()
+}
+
+func maskLines(s string, secrets []secret) string {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", "    ").Replace(s), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	text := newMarkedText(strings.Join(lines, "\n"))
+	markValues(text, secrets)
+	markPieces(text, secrets)
+	findCarriers(text.text, inOutput, text.mark)
+	markShapes(text, shapes())
+	markShapes(text, outputShapes())
+	markPEMBodies(text, lines)
+	return text.masked()
+}
+
+// markedText is a text, and for each of its bytes whether it is part of a secret.
+type markedText struct {
+	text   string
+	secret []bool
+}
+
+func newMarkedText(text string) markedText { return markedText{text, make([]bool, len(text))} }
+
+func (m markedText) mark(start, end int) {
+	for i := start; i < end; i++ {
+		m.secret[i] = m.text[i] != '\n'
+	}
+}
+
+// masked returns the text with one mask for each run of marked bytes.
+func (m markedText) masked() string {
+	var out strings.Builder
+	for i, secret := range m.secret {
+		if !secret {
+			out.WriteByte(m.text[i])
+		} else if i == 0 || !m.secret[i-1] {
+			out.WriteString(Mask)
 		}
 	}
-	s = strings.ToLower(s)
-	return slices.ContainsFunc([]string{"--", "://", "=", "bearer ", "authorization:"}, func(sign string) bool { return strings.Contains(s, sign) })
+	// A mask may have cut a character in two.
+	return strings.ToValidUTF8(out.String(), "")
 }
 
-func maskShapes(s string, shapes []*regexp.Regexp) string {
-	for _, shape := range shapes {
-		s = shape.ReplaceAllString(s, "${1}"+Mask)
-	}
-	return s
+// pattern compiles an expression at its first use, which most commands never reach.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// printable leaves out terminal escapes and control characters, which could hide a secret from the patterns.
+var terminalEscape = pattern(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-_])`)
+
+// printable leaves out terminal escapes and control characters, which could hide a secret from the searches.
 func printable(s string) string {
-	if strings.Contains(s, "\x1b") {
-		s = escapes().ReplaceAllString(s, "")
-	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp) {
 			return -1
 		}
 		return r
-	}, s)
-}
-
-// SecretName reports whether a variable or a config key of that name likely holds a secret.
-func SecretName(name string) bool {
-	name = strings.ToLower(name)
-	return strings.HasSuffix(name, "key") || strings.HasSuffix(name, "_pass") ||
-		slices.ContainsFunc([]string{"token", "secret", "password", "passwd", "credential", "cookie", "authorization", "auth_state"},
-			func(word string) bool { return strings.Contains(name, word) })
-}
-
-func secretForms(environ []string) []string {
-	var forms []string
-	for _, variable := range environ {
-		if name, value, _ := strings.Cut(variable, "="); SecretName(name) {
-			forms = append(forms, formsOf(value)...)
-		}
-	}
-	return longestFirst(forms)
-}
-
-// formsOf returns a secret and its encodings, or nothing for a value too short to be one.
-func formsOf(secret string) []string {
-	if len(secret) < minSecretBytes {
-		return nil
-	}
-	forms := []string{secret, url.QueryEscape(secret)}
-	// Inside a longer text, a value's base64 depends on where it starts.
-	for offset := range 3 {
-		whole := secret[offset:]
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
-	}
-	return forms
-}
-
-func longestFirst(forms []string) []string {
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	return forms
+	}, terminalEscape().ReplaceAllString(s, ""))
 }

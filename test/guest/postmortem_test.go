@@ -149,6 +149,23 @@ func TestASealedPostMortemOutlastsAnOutage(t *testing.T) {
 	}
 }
 
+func TestCommonSecretsAreMaskedOnDiskAndWhenSealed(t *testing.T) {
+	s, hub, key := parallel(t), sandbox.StartHub(t), newAgeKey(t)
+	hub.Enrol(s, "grpc", "c1")
+	s.Setenv("MYSQL_PWD=hidden-mysql", "GH_PAT=hidden-github", "OPENAI_API_KEY_2=hidden-openai")
+	agent := s.Write("agent.sh", `echo "refused $MYSQL_PWD, $GH_PAT, $OPENAI_API_KEY_2 and $2 for $4"
+echo "secret_key: hidden"; echo "'password' => 'hidden'"; echo "Cookie: a=hidden; b=hidden"
+for prefix in glpat- AIza hf_ npm_ sk_live_; do echo "got ${prefix}hiddenhiddenhiddenhidden"; done
+exit 1`)
+	s.Do("run", "--seal-to", key.public, "--deliver-timeout", "1m", "--", "sh", agent, "--api-key", "hidden-argument", "--model", "ordinary-model").Want(1)
+	if text := key.open(hub, "refused [masked], [masked], [masked] and [masked] for ordinary-model"); strings.Contains(text, "hidden") {
+		t.Errorf("the sealed post-mortem holds a secret:\n%s", text)
+	}
+	if lines, _ := exec.Command("grep", "-r", "hidden", s.Path(".clawguest")).Output(); len(lines) > 0 || !strings.Contains(s.Read(".clawguest/postmortem.json"), "refused") {
+		t.Errorf("the state folder holds a secret, or no post-mortem:\n%s", lines)
+	}
+}
+
 func TestABadKeyIsAnErrorAtTheStart(t *testing.T) {
 	s, key := parallel(t), newAgeKey(t)
 	file, err := os.ReadFile(key.file)
