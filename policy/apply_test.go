@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -307,4 +308,25 @@ func described(result Result) string {
 	}
 	slices.Sort(entries)
 	return strings.Join(entries, " ")
+}
+
+func TestRootLeavesAUsersFilesTheirs(t *testing.T) {
+	testenv.NeedRoot(t, "to write another user's files")
+	const user, group = 1234, 5678
+	s := newScratch(t, plain)
+	link := filepath.Join(s.home, "dotfiles.json")
+	testenv.Must(t, errors.Join(os.Link(s.target.ConfigPath, link), os.Chown(link, user, group),
+		os.Mkdir(s.target.StateDir, 0o700), os.Chown(s.target.StateDir, user, group)))
+	backup := s.apply(usual, Sandbox{}).Backup
+	contains(t, read(t, link), pluginID)
+	s.remove()
+	for _, path := range []string{s.target.ConfigPath, backup, s.file(""), s.file(lockFile), s.file(stateFile)} {
+		var stat syscall.Stat_t
+		if err := syscall.Stat(path, &stat); err != nil || stat.Uid != user || stat.Gid != group {
+			t.Errorf("%s belongs to %d:%d (%v)", path, stat.Uid, stat.Gid, err)
+		}
+	}
+	if read(t, link) != plain {
+		t.Errorf("the hard link holds %s", read(t, link))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"log"
 	"slices"
 
+	"github.com/clawguest/clawguest/internal/userfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -40,7 +41,7 @@ func (p *Policy) enforce(ctx context.Context, s *state) (Result, error) {
 		return p.execute(ctx, plan, s)
 	}
 	result, err := retryIfRaced(attempt)
-	if _, refused := errors.AsType[configWriteError](err); refused && !errors.Is(err, errRaced) {
+	if _, refused := errors.AsType[configWriteError](err); refused && !errors.Is(err, userfile.ErrChanged) {
 		log.Printf("the policy goes into a copy of the config: %v", err)
 		s.Copy = p.newCopy(p.target.ConfigPath)
 		return attempt()

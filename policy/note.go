@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +12,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
+	"github.com/clawguest/clawguest/internal/userfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/redact"
@@ -26,6 +30,12 @@ import (
 const (
 	noteFolder = ".clawguest"
 	noteFile   = "AGENTS.md"
+)
+
+const (
+	noteHeading = "## This sandbox\n"
+	// ignoreAll covers the ignore file too, so that git sees nothing of the note's folder.
+	ignoreAll = "*\n"
 )
 
 // maxNoteRepositories keeps the note short, since every model call pays for it.
@@ -57,16 +67,29 @@ func (p *Policy) writeNote(ctx context.Context, s *state) error {
 		return err
 	}
 	dir := s.NoteDir
-	return p.inWorkspace(ctx, dir, func() error {
+	return p.inWorkspace(ctx, dir, func() error { return writeWorkspaceNote(dir, settings.Note) })
+}
+
+// writeWorkspaceNote puts the note in dir. If the user has a folder of that name, it keeps its mode and loses no text.
+func writeWorkspaceNote(dir, note string) error {
+	if _, err := os.Stat(dir); err != nil {
 		if err := ensureDir(dir); err != nil {
 			return err
 		}
-		// The pattern covers the ignore file too, so git sees nothing of the folder.
-		if err := ensureFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
+		atomicfile.GiveToFolderOwner(dir)
+	}
+	ignorePath, notePath := filepath.Join(dir, ".gitignore"), filepath.Join(dir, noteFile)
+	if _, err := os.Lstat(ignorePath); err != nil {
+		if err := ensureFile(ignorePath, []byte(ignoreAll), 0o644); err != nil {
 			return err
 		}
-		return ensureFile(filepath.Join(dir, noteFile), []byte(settings.Note), 0o644)
-	})
+	}
+	if old, _ := userfile.Read(notePath); len(old) > 0 && !bytes.HasPrefix(old, []byte(noteHeading)) {
+		if err := setAside(notePath, old); err != nil {
+			return err
+		}
+	}
+	return ensureFile(notePath, []byte(note), 0o644)
 }
 
 // removeWorkspaceNote deletes the note from dir, and dir too unless it holds something else.
@@ -75,10 +98,14 @@ func (p *Policy) removeWorkspaceNote(ctx context.Context, dir string) {
 		return
 	}
 	err := p.inWorkspace(ctx, dir, func() error {
-		for _, name := range []string{noteFile, ".gitignore"} {
-			removeFile(filepath.Join(dir, name))
+		ignorePath, notePath := filepath.Join(dir, ".gitignore"), filepath.Join(dir, noteFile)
+		if text, _ := userfile.Read(notePath); bytes.HasPrefix(text, []byte(noteHeading)) {
+			removeFile(notePath)
 		}
-		_ = os.Remove(dir) // It fails if dir is not empty.
+		if text, _ := userfile.Read(ignorePath); string(text) == ignoreAll {
+			removeFile(ignorePath)
+		}
+		_ = syscall.Rmdir(dir) // It fails if dir is not empty, or is a link.
 		return nil
 	})
 	if err != nil {
@@ -121,7 +148,7 @@ func (s Sandbox) Note(own ...string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	return "## This sandbox\n\n- " + strings.Join(lines, "\n- ") + "\n"
+	return noteHeading + "\n- " + strings.Join(lines, "\n- ") + "\n"
 }
 
 // MeasureSandbox returns the limits of this process's cgroup, with those capabilities.

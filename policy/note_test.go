@@ -143,3 +143,18 @@ func TestWarnings(t *testing.T) {
 		})
 	}
 }
+
+func TestTheUsersOwnFolderInTheWorkspaceLosesNothing(t *testing.T) {
+	s := newScratch(t, `{"plugins": {"deny": ["clawguest-guard"]}}`)
+	s.write("workspace/.clawguest/.gitignore", "*.tmp\n")
+	s.write("workspace/.clawguest/AGENTS.md", "mine")
+	dir := filepath.Join(s.home, ".openclaw/workspace", noteFolder)
+	s.apply(Choices{}, Sandbox{})
+	contains(t, read(t, filepath.Join(dir, noteFile)), "elevated exec is unavailable")
+	s.remove()
+	info, err := os.Stat(dir)
+	testenv.Must(t, err)
+	if info.Mode().Perm() != 0o700 || read(t, dir+"/.gitignore") != "*.tmp\n" || read(t, dir+"/AGENTS.md."+digest([]byte("mine"))) != "mine" {
+		t.Errorf("the folder has the mode %s, or a file has changed", info.Mode())
+	}
+}

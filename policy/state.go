@@ -72,11 +72,13 @@ func (p *Policy) locked(ctx context.Context, do func(*state) error) error {
 	if err := os.MkdirAll(p.file(""), 0o700); err != nil {
 		return unwritable(p.target.StateDir, err)
 	}
+	atomicfile.GiveToFolderOwner(p.file(""))
 	lock, err := os.OpenFile(p.file(lockFile), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return unwritable(p.target.StateDir, err)
 	}
 	defer lock.Close()
+	atomicfile.GiveToFolderOwner(lock.Name())
 	if err := acquire(ctx, lock); err != nil {
 		return unwritable(p.target.StateDir, err)
 	}
@@ -143,6 +145,7 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return unwritable(path, err)
 	}
+	defer atomicfile.GiveToFolderOwner(path)
 	return ensureFile(path, append(data, '\n'), 0o600)
 }
 

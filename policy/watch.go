@@ -11,6 +11,7 @@ import (
 	"github.com/clawguest/clawguest/internal/filewatch"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/userfile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -105,7 +106,7 @@ func (w *watcher) check(ctx context.Context, now time.Time) (stable bool) {
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
 	if current := fingerprint(w.inputs()); current != w.seen || retry {
 		w.seen = current
-		if err := w.locked(ctx, func(s *state) error { return w.reconcile(ctx, s, now) }); err == nil || errors.Is(err, errRaced) {
+		if err := w.locked(ctx, func(s *state) error { return w.reconcile(ctx, s, now) }); err == nil || errors.Is(err, userfile.ErrChanged) {
 			w.brokenSince = time.Time{}
 		} else if w.brokenSince.IsZero() {
 			log.Printf("cannot keep the policy in force: %s", summary(err))

@@ -11,20 +11,19 @@ import (
 	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/openclawconfig"
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/userfile"
 )
 
 // backupSuffix names the config's backup. It is not .bak, which OpenClaw rotates.
 const backupSuffix = ".clawguest-backup"
 
-var (
-	errRaced    = errors.New("another process keeps changing the config")
-	errReadOnly = errors.New("OPENCLAW_CONFIG_READONLY or OPENCLAW_NIX_MODE forbids changing the config")
-)
+var errReadOnly = errors.New("OPENCLAW_CONFIG_READONLY or OPENCLAW_NIX_MODE forbids changing the config")
 
 // retryIfRaced repeats attempt if another writer changed the config between the read and the write.
 func retryIfRaced(attempt func() (Result, error)) (result Result, err error) {
 	for range 3 {
-		if result, err = attempt(); !errors.Is(err, errRaced) {
+		result, err = attempt()
+		if !errors.Is(err, userfile.ErrChanged) {
 			break
 		}
 	}
@@ -62,45 +61,38 @@ func setAside(path string, text []byte) error {
 	return nil
 }
 
-// rewrite replaces the config with text, after copying it to backup unless that is empty.
-// It keeps the config's mode and owner, and writes through a symbolic link.
+// rewrite gives the config a new text, after copying the old one to backup unless that is empty.
 func (p *Policy) rewrite(config *openclawconfig.Config, text []byte, backup string) error {
 	if openclawconfig.ReadOnly(p.target.Getenv) && filepath.Base(config.Path) != openclawconfig.CopyName {
 		return unwritable(config.Path, errReadOnly)
 	}
-	target, err := filepath.EvalSymlinks(config.Path)
-	if err != nil {
-		return unwritable(config.Path, errRaced)
-	}
-	info, err := os.Stat(target)
-	if err != nil {
-		return unwritable(config.Path, errRaced)
-	}
-	write := func(path string, data []byte, perm os.FileMode) error {
-		if err := atomicfile.WriteSynced(path, data, perm); err != nil {
-			return unwritable(path, err)
+	if backup != "" {
+		if err := backUp(config, backup); err != nil {
+			return err
 		}
-		// Only root can change the owner, and only a file owned by root would lock the owner out.
-		owner := info.Sys().(*syscall.Stat_t)
-		_ = os.Chown(path, int(owner.Uid), int(owner.Gid))
-		return nil
 	}
+	if err := userfile.Rewrite(config.Path, config.Text, text); err != nil {
+		return unwritable(config.Path, err)
+	}
+	return nil
+}
+
+// backUp copies the config's text to a file that only the config's owner can read.
+func backUp(config *openclawconfig.Config, backup string) error {
 	// The old backup may be the only file that still has the owner's comments.
-	if old, err := os.ReadFile(backup); err == nil && !json.Valid(old) && !bytes.Equal(old, config.Text) {
+	if old, err := userfile.Read(backup); err == nil && !json.Valid(old) && !bytes.Equal(old, config.Text) {
 		if err := setAside(backup, old); err != nil {
 			return err
 		}
 	}
-	if backup != "" {
-		if err := write(backup, config.Text, 0o600); err != nil {
-			return err
-		}
+	if err := atomicfile.WriteSynced(backup, config.Text, 0o600); err != nil {
+		return unwritable(backup, err)
 	}
-	// Other writers take no lock, so this narrows the race and cannot close it.
-	if current, err := os.ReadFile(target); err != nil || !bytes.Equal(current, config.Text) {
-		return unwritable(config.Path, errRaced)
+	var owner syscall.Stat_t
+	if syscall.Stat(config.Path, &owner) == nil {
+		_ = os.Lchown(backup, int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
 	}
-	return write(target, text, info.Mode().Perm())
+	return nil
 }
 
 // withdraw takes the policy out of the config at path. A missing config has none.
@@ -127,7 +119,7 @@ func (p *Policy) withdraw(path string, s *state) (Result, error) {
 // A config that was rewritten as strict JSON, by us or by OpenClaw, has nothing of the owner's
 // layout and comments left. They come from the backup then, with any changes made since.
 func restoredText(config *openclawconfig.Config, source *json5.Value) []byte {
-	original, _ := os.ReadFile(config.Path + backupSuffix)
+	original, _ := userfile.Read(config.Path + backupSuffix)
 	if owners, err := json5.Parse(original); err == nil && isGenerated(config.Text, config.Source) && !isGenerated(original, owners) {
 		text, _ := json5.Patch(original, source)
 		// Keys that the owner has moved since must stay where they are.

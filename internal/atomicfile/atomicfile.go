@@ -3,6 +3,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,12 +15,17 @@ import (
 // error the old file is as it was. A symbolic link at path is replaced, not followed.
 // A power cut soon after may lose the content; [WriteSynced] prevents that.
 func Write(path string, data []byte, perm fs.FileMode) error {
-	return replace(path, data, perm, false)
+	return replace(path, data, withMode(perm), false)
 }
 
 // WriteSynced is [Write] that returns once the content and its name are on the disk.
 func WriteSynced(path string, data []byte, perm fs.FileMode) error {
-	if err := replace(path, data, perm, true); err != nil {
+	return WritePrepared(path, data, withMode(perm))
+}
+
+// WritePrepared is [WriteSynced] where prepare gives the new file its mode and owner before it takes the name.
+func WritePrepared(path string, data []byte, prepare func(*os.File) error) error {
+	if err := replace(path, data, prepare, true); err != nil {
 		return err
 	}
 	// The file is in place by now, and some file systems cannot sync a folder.
@@ -30,21 +36,23 @@ func WriteSynced(path string, data []byte, perm fs.FileMode) error {
 	return nil
 }
 
-func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
+func withMode(perm fs.FileMode) func(*os.File) error {
+	return func(file *os.File) error { return file.Chmod(perm) }
+}
+
+func replace(path string, data []byte, prepare func(*os.File) error, sync bool) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
 	if err != nil {
 		return withPath(path, err)
 	}
 	_, err = temp.Write(data)
 	if err == nil {
-		err = temp.Chmod(perm)
+		err = prepare(temp)
 	}
 	if err == nil && sync {
 		err = temp.Sync()
 	}
-	if closeErr := temp.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, temp.Close())
 	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}

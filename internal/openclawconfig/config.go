@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/userfile"
 )
 
 // Config is openclaw.json at one moment. Load it again to see a change, such as a new password.
@@ -117,7 +115,7 @@ func (c *Config) defaultAgent() *json5.Value {
 }
 
 func readDocument(path string) ([]byte, *json5.Value, error) {
-	text, err := readFile(path)
+	text, err := userfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, &ConfigError{Missing, path, fs.ErrNotExist}
 	}
@@ -129,24 +127,4 @@ func readDocument(path string) ([]byte, *json5.Value, error) {
 		return nil, nil, &ConfigError{Malformed, path, err}
 	}
 	return text, document, nil
-}
-
-// maxFileBytes limits the size of a file that is read, so that a wrong path cannot exhaust the guest's memory.
-const maxFileBytes = 4 << 20
-
-func readFile(path string) ([]byte, error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
-	}
-	return data, err
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"path/filepath"
 	"strings"
+
+	"github.com/clawguest/clawguest/internal/userfile"
 )
 
 // loadDotenvFiles returns the variables that a gateway started in this folder reads from files.
@@ -24,7 +26,7 @@ func loadDotenvFiles(getenv func(string) string) map[string]string {
 
 // readDotenv reads the NAME=value lines of a file that need not exist.
 func readDotenv(path string) map[string]string {
-	data, _ := readFile(path)
+	data, _ := userfile.Read(path)
 	variables := map[string]string{}
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")

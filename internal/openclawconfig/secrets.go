@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/userfile"
 )
 
 // secret resolves a string, or a reference to a variable or a file. known is false for a secret that only
@@ -50,7 +51,7 @@ func (c *Config) importsShell() bool {
 }
 
 func fileContent(path string) string {
-	data, _ := readFile(path)
+	data, _ := userfile.Read(path)
 	return string(data)
 }
 

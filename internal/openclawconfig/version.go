@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/internal/version"
+	"github.com/clawguest/clawguest/internal/userfile"
 )
 
 // Package is what an installed OpenClaw's package.json says.
@@ -45,7 +46,7 @@ func packageOf(program string) Package {
 	// npm links to a script in the package. Other installers leave a shell script near it.
 	for _, place := range []string{".", "..", "../openclaw", "../lib/node_modules/openclaw"} {
 		var found Package
-		data, err := readFile(filepath.Join(filepath.Dir(target), place, "package.json"))
+		data, err := userfile.Read(filepath.Join(filepath.Dir(target), place, "package.json"))
 		if err == nil && json.Unmarshal(data, &found) == nil && found.Name == "openclaw" && found.Version != "" {
 			return found
 		}

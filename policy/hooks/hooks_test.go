@@ -1,8 +1,6 @@
 package hooks
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,33 +9,6 @@ import (
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/testenv"
 )
-
-const ourCommand = "'/bin/clawguest'" + commandSuffix
-
-func TestRemovalUndoesAnInstall(t *testing.T) {
-	for _, old := range []string{"", `{"a":1,"hooks":{"PostToolUse":[{"hooks":[{"command":"theirs"}]}],"Stop":[]}}`} {
-		installed, err := targets[1].edit([]byte(old), "'/old/clawguest'"+commandSuffix)
-		testenv.Must(t, err)
-		moved, err := targets[1].edit(installed, ourCommand)
-		testenv.Must(t, err)
-		if !json.Valid(moved) || bytes.Count(moved, []byte(commandSuffix)) != len(targets[1].events) || bytes.Contains(moved, []byte("/old/")) {
-			t.Errorf("a second install gives %s", moved)
-		}
-		removed, err := targets[1].edit(moved, "")
-		testenv.Must(t, err)
-		if got := strings.Join(strings.Fields(string(removed)), ""); got != old {
-			t.Errorf("%s is left of %s", got, old)
-		}
-	}
-}
-
-func TestAFileOfAnotherShapeIsRefused(t *testing.T) {
-	for _, old := range []string{"{", "[]", `{"hooks":[]}`, `{"hooks":{"PostToolUse":{}}}`} {
-		if content, err := targets[1].edit([]byte(old), ourCommand); err == nil {
-			t.Errorf("%s would become %s", old, content)
-		}
-	}
-}
 
 func TestEachThingIsSaidOnce(t *testing.T) {
 	dir := t.TempDir()

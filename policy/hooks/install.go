@@ -1,12 +1,12 @@
 // Package hooks tells Claude Code and Codex about their sandbox. It installs hooks in the
-// programs' system folders, and is what those hooks run. It touches no file of the user's.
+// programs' system folders, and is what those hooks run. It touches no file in a home folder.
 //
 // This package is not Go API.
 package hooks
 
 import (
 	"bytes"
-	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,176 +17,177 @@ import (
 	"syscall"
 
 	"github.com/clawguest/clawguest/internal/atomicfile"
-	"github.com/clawguest/clawguest/internal/openclawconfig/json5"
+	"github.com/clawguest/clawguest/internal/userfile"
 )
-
-// commandSuffix follows the path of clawguest in each hook, and tells ours from any others. The
-// programs block a turn on some exit codes, so the command succeeds even if clawguest is gone.
-const commandSuffix = " policy hook 2>/dev/null || true"
-
-// timeoutSeconds is how long a program waits for a hook before it goes on without it.
-const timeoutSeconds = 10
 
 // target is a file that a program reads its hooks from, with no step to trust them.
 type target struct {
-	path string
+	program, path string
 	// events are those that get a hook.
 	events []string
 }
 
 var targets = []target{
-	{"/etc/claude-code/managed-settings.d/50-clawguest.json", []string{promptEvent, sessionEvent, toolEvent, toolFailureEvent}},
+	{"Claude Code", "/etc/claude-code/managed-settings.d/50-clawguest.json", []string{promptEvent, sessionEvent, toolEvent, toolFailureEvent}},
 	// An administrator may have hooks in this one too.
-	{"/etc/codex/hooks.json", []string{promptEvent, sessionEvent, toolEvent}},
+	{"Codex", "/etc/codex/hooks.json", []string{promptEvent, sessionEvent, toolEvent}},
 }
-
-// matchers limit the events to commands, and to the start of a session that has been compacted.
-var matchers = map[string]string{toolEvent: "Bash", toolFailureEvent: "Bash", sessionEvent: "compact"}
 
 // Installed reports whether either program has the hooks.
 func Installed() bool { return slices.ContainsFunc(targets, target.installed) }
 
 func (t target) installed() bool {
-	data, _ := os.ReadFile(t.path)
+	data, _ := userfile.Read(t.path)
+	// The rest of the command has characters that another writer of JSON may have escaped.
 	return bytes.Contains(data, []byte(" policy hook 2"))
 }
 
-// Change is the new content of a file. With none, the file is deleted.
+// Change is a planned change to one file.
 type Change struct {
-	Path    string
-	Content []byte
+	Path string
+	// old is nil for a file that does not exist yet.
+	old, content []byte
+	// remove says to delete the file, and found then says what else the install had made.
+	remove bool
+	found  level
 }
 
 // PlanInstall returns the changes that make the hooks run program, which is clawguest's absolute path.
-func PlanInstall(program string) ([]Change, error) {
-	return plan(targets, "'"+strings.ReplaceAll(program, "'", `'\''`)+"'"+commandSuffix)
-}
+// It warns on stderr of a file that its program may not read.
+func PlanInstall(program string) ([]Change, error) { return planInstall(targets, program) }
 
 // PlanRemoval returns the changes that take the hooks out.
-func PlanRemoval() ([]Change, error) {
-	return plan(slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return !t.installed() }), "")
-}
+func PlanRemoval() ([]Change, error) { return planRemoval(targets) }
 
-func plan(targets []target, command string) (changes []Change, err error) {
+func planInstall(targets []target, program string) (changes []Change, err error) {
+	command := "'" + strings.ReplaceAll(program, "'", `'\''`) + "'" + commandSuffix
 	for _, t := range targets {
-		old, err := os.ReadFile(t.path)
+		old, err := userfile.Read(t.path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("cannot read the hooks: %w; run this as root", err)
+			return nil, t.unusable(err)
 		}
-		content, err := t.edit(old, command)
+		content, err := withHooks(old, t.events, command, foundOnDisk(t.path))
 		if err != nil {
-			return nil, fmt.Errorf("cannot use %s: %w; correct it or move it away, and run this again", t.path, err)
+			return nil, t.unusable(err)
+		}
+		if !json.Valid(content) {
+			fmt.Fprintf(os.Stderr, "warning: %s may ignore all of %s, which is not strict JSON; take out any comments, trailing commas and byte-order mark\n", t.program, t.path)
 		}
 		if !bytes.Equal(old, content) {
-			changes = append(changes, Change{t.path, content})
+			changes = append(changes, Change{Path: t.path, old: old, content: content})
 		}
 	}
 	return changes, nil
 }
 
-// edit replaces our hooks in a file's content with ones that run command, or with none if
-// that is empty. All else is kept. It returns nil if nothing is left.
-func (t target) edit(old []byte, command string) ([]byte, error) {
-	root := json5.NewObject()
-	if len(bytes.TrimSpace(old)) > 0 {
-		var err error
-		if root, err = json5.Parse(old); err != nil {
-			return nil, err
+func planRemoval(targets []target) (changes []Change, err error) {
+	for _, t := range targets {
+		if !t.installed() {
+			continue
+		}
+		old, err := userfile.Read(t.path)
+		if err != nil {
+			return nil, t.unusable(err)
+		}
+		content, found, err := withoutHooks(old)
+		if err != nil {
+			return nil, t.unusable(err)
+		}
+		change := Change{Path: t.path, old: old, content: content, found: found}
+		if before, isEmpty := cutEmptyObject(content); isEmpty && found == levelFile {
+			change.content = before
+		} else if isEmpty && found < levelFile {
+			// A link that has been made since the install still needs the file.
+			change.remove = found == levelLink || !isLinked(t.path)
+		}
+		if !bytes.Equal(old, change.content) {
+			changes = append(changes, change)
 		}
 	}
-	before, hooks := root.Clone(), cmp.Or(root.Get("hooks"), json5.NewObject())
-	if root.Kind() != json5.Object || hooks.Kind() != json5.Object {
-		return nil, errors.New(`it is not an object with an object called "hooks"`)
+	return changes, nil
+}
+
+func (t target) unusable(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("cannot read %s: %w; run this as root", t.path, err)
 	}
-	for _, event := range t.events {
-		list := cmp.Or(hooks.Get(event), json5.NewArray())
-		if list.Kind() != json5.Array {
-			return nil, fmt.Errorf("its hooks for %s are not a list", event)
-		}
-		groups := slices.DeleteFunc(slices.Clone(list.Items()), withoutOurs)
-		if command != "" {
-			groups = append(groups, newGroup(event, command))
-		}
-		setUnlessEmpty(hooks, event, json5.NewArray(groups...), len(groups))
-	}
-	setUnlessEmpty(root, "hooks", hooks, len(hooks.Keys()))
+	return fmt.Errorf("cannot use %s: %w; correct it or move it away, and run this again", t.path, err)
+}
+
+// foundOnDisk returns the innermost level that exists, as far as the file.
+func foundOnDisk(path string) level {
+	exists := func(_ fs.FileInfo, err error) bool { return err == nil }
+	folder := filepath.Dir(path)
 	switch {
-	case len(root.Keys()) == 0:
-		return nil, nil
-	case root.Equal(before):
-		return old, nil
+	case exists(os.Stat(path)):
+		return levelFile
+	case exists(os.Lstat(path)):
+		return levelLink
+	case exists(os.Stat(folder)):
+		return levelFolder
+	case exists(os.Stat(filepath.Dir(folder))):
+		return levelParent
 	default:
-		return root.Indented(), nil
+		return levelNothing
 	}
 }
 
-func setUnlessEmpty(object *json5.Value, key string, value *json5.Value, size int) {
-	if size == 0 {
-		object.Delete(key)
-	} else {
-		object.Set(key, value)
-	}
-}
-
-// withoutOurs takes our hook out of a group, and reports whether that has emptied it.
-func withoutOurs(group *json5.Value) (emptied bool) {
-	hooks := group.Get("hooks")
-	others := slices.DeleteFunc(slices.Clone(hooks.Items()), func(hook *json5.Value) bool {
-		return strings.HasSuffix(hook.Get("command").Text(), commandSuffix)
-	})
-	if len(others) == len(hooks.Items()) {
-		return false
-	}
-	hooks.SetItems(others)
-	return len(others) == 0
-}
-
-func newGroup(event, command string) *json5.Value {
-	hook, group := json5.NewObject(), json5.NewObject()
-	hook.Set("type", json5.NewString("command"))
-	hook.Set("command", json5.NewString(command))
-	hook.Set("timeout", json5.NewInt(timeoutSeconds))
-	if matcher := matchers[event]; matcher != "" {
-		group.Set("matcher", json5.NewString(matcher))
-	}
-	group.Set("hooks", json5.NewArray(hook))
-	return group
+// isLinked reports whether path is a symbolic link, or one of several hard links.
+func isLinked(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) == nil && (stat.Mode&syscall.S_IFMT == syscall.S_IFLNK || stat.Nlink > 1)
 }
 
 // Apply makes the change.
 func (c Change) Apply() error {
-	err := c.write()
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return fmt.Errorf("cannot change the hooks: %w; run this as root, while the image is built", err)
-	}
-	return err
-}
-
-func (c Change) write() error {
-	path, mode := c.Path, fs.FileMode(0o644)
-	// A link is the administrator's, and so is a file's mode.
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
+	var err error
+	switch {
+	case c.remove:
+		err = c.removeFile()
+	case c.old == nil:
+		err = c.createFile()
+	default:
+		err = userfile.Rewrite(c.Path, c.old, c.content)
 	}
 	switch {
-	case c.Content != nil:
-	case path != c.Path:
-		c.Content = []byte("{}\n")
+	case err == nil:
+		return nil
+	case errors.Is(err, userfile.ErrChanged):
+		return fmt.Errorf("cannot change %s: %w; run this again", c.Path, err)
 	default:
-		err := os.Remove(path)
-		// Folders that are now empty go too.
-		for dir := filepath.Dir(path); dir != "/etc" && os.Remove(dir) == nil; {
-			dir = filepath.Dir(dir)
-		}
-		return err
+		return fmt.Errorf("cannot change the hooks: %w; run this as root, while the image is built", err)
 	}
+}
+
+func (c Change) createFile() error {
 	// The agent is another user, and must be able to read the file whatever root's umask.
 	defer syscall.Umask(syscall.Umask(0o022))
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(c.Path), 0o755); err != nil {
 		return err
 	}
-	return atomicfile.WriteSynced(path, c.Content, mode)
+	if foundOnDisk(c.Path) == levelLink {
+		// Opening a link creates the file that it names, where a rename would replace the link.
+		return os.WriteFile(c.Path, c.content, 0o644)
+	}
+	return atomicfile.WriteSynced(c.Path, c.content, 0o644)
+}
+
+// removeFile deletes the file, and the folders that the install made if they are now empty.
+func (c Change) removeFile() error {
+	file, err := filepath.EvalSymlinks(c.Path)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(file); err != nil {
+		return err
+	}
+	// Unlike os.Remove, Rmdir leaves a link to a folder alone.
+	folder := filepath.Dir(c.Path)
+	if c.found < levelFolder {
+		_ = syscall.Rmdir(folder)
+	}
+	if c.found < levelParent {
+		_ = syscall.Rmdir(filepath.Dir(folder))
+	}
+	return nil
 }

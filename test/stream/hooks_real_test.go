@@ -4,7 +4,6 @@ package stream_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"flag"
 	"os"
@@ -63,6 +62,8 @@ func testHooks(t *testing.T, releases []cli.Release) {
 	// The older Codex may drop the answer of a hook that does not read its stdin.
 	const administrators = `{"description":"Ours.","hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":"sed d; echo From the administrator."}]}]}}`
 	testenv.Must(t, errors.Join(os.Mkdir("/etc/codex", 0o755), os.WriteFile("/etc/codex/hooks.json", []byte(administrators), 0o644)))
+	// With a folder that must stay, Claude Code's hooks too end in a record of what was there.
+	testenv.Must(t, os.Mkdir("/etc/claude-code", 0o755))
 
 	user := sandbox.New(t)
 	user.DropRoot()
@@ -96,11 +97,10 @@ func testHooks(t *testing.T, releases []cli.Release) {
 	eachRun("broken", hooksSayNothing)
 
 	root.Do("policy", "remove").Want(0, "removed from /etc/claude-code/", "removed from /etc/codex/")
-	var left bytes.Buffer
 	content, err := os.ReadFile("/etc/codex/hooks.json")
-	testenv.Must(t, errors.Join(err, json.Compact(&left, content)))
-	if _, err := os.Stat("/etc/claude-code"); err == nil || left.String() != administrators {
-		t.Errorf("the administrator's hooks are now %s, and /etc/claude-code gives %v", &left, err)
+	testenv.Must(t, err)
+	if left, err := os.ReadDir("/etc/claude-code"); err != nil || len(left) > 0 || string(content) != administrators {
+		t.Errorf("the administrator's hooks are now %s, and /etc/claude-code holds %v (%v)", content, left, err)
 	}
 }
 
