@@ -1,14 +1,12 @@
 package guest
 
 import (
-	"log"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/clawguest/clawguest/guest/postmortem"
 	"github.com/clawguest/clawguest/internal/cgroup"
-	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -43,9 +41,6 @@ func (r *reporter) report(noticed report.Report) {
 	}
 	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
 		r.console.Release(0)
-		if err := proc.UnmapProgram(); err != nil {
-			log.Printf("cannot release the pages of start-up: %v", err)
-		}
 	}
 }
 

@@ -18,17 +18,11 @@ cd "$(dirname "$0")/.."
 
 # grpcnotrace leaves out HTML templates, whose reflection keeps every method linked.
 tags=grpcnotrace
-compile=
 version=github.com/clawguest/clawguest/internal/version
 commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
 link="-X $version.version=${VERSION:-} -X $version.commit=$commit"
-if [ "$package" = cmd/clawguest ]; then
-	# The guest mostly waits, so size comes before speed.
-	compile=all=-l
-	link="$link -funcalign=4"
-fi
 if [ -n "$race" ]; then
 	# SQLite is left out, as in race.sh.
 	CGO_ENABLED=1 exec go build -race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0' -tags "$tags" -ldflags="$link" -o "$output" "./$package"
 fi
-CGO_ENABLED=0 exec go build -trimpath -tags "$tags" -gcflags="$compile" -ldflags="-s -w -buildid= $link" -o "$output" "./$package"
+CGO_ENABLED=0 exec go build -trimpath -tags "$tags" -ldflags="-s -w -buildid= $link" -o "$output" "./$package"

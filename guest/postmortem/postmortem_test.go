@@ -20,7 +20,7 @@ import (
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -213,7 +213,7 @@ func TestTheLargestPostMortemFitsAndOpens(t *testing.T) {
 	latest := r.Latest()
 	plain, err := age.Decrypt(bytes.NewReader(r.sealed[0]), identity)
 	testenv.Must(t, err)
-	if text, _ := io.ReadAll(plain); string(text) != latest.Text() || len(latest.Output) < maxOutputBytes-100 || len(r.sealed[0]) > protocol.MaxSealedBytes {
+	if text, _ := io.ReadAll(plain); string(text) != latest.Text() || len(latest.Output) < maxOutputBytes-100 || len(r.sealed[0]) > wire.MaxSealedBytes {
 		t.Errorf("%d bytes hold %d of text", len(r.sealed[0]), len(text))
 	}
 	if CheckRecipients(keys) != nil || CheckRecipients(append(keys, keys[0])) == nil || CheckRecipients([]string{keys[0], newKey(t)}) == nil {

@@ -17,17 +17,17 @@ func clockSkew(hub, asked, answered time.Time) time.Duration {
 	return max(asked.Sub(hub), 0) + min(answered.Sub(hub), 0)
 }
 
-// clockWarning returns the warning that the last answer calls for, or the zero value.
-func (s *sender) clockWarning() (catalog.Warning, catalog.Facts) {
+// clockWarning returns the warning that a skew calls for, or the zero value.
+func clockWarning(skew time.Duration, alreadyActive bool) (catalog.Warning, catalog.Facts) {
 	threshold := skewToWarn
-	if s.warned[catalog.HubClockSkew.Code] {
+	if alreadyActive {
 		threshold = skewToClear
 	}
-	if s.clockSkew.Abs() < threshold {
+	if skew.Abs() < threshold {
 		return catalog.Warning{}, catalog.Facts{}
 	}
-	facts := catalog.Facts{Name: "ahead of", Evidence: report.Evidence{DurationMS: s.clockSkew.Abs().Round(time.Minute).Milliseconds()}}
-	if s.clockSkew < 0 {
+	facts := catalog.Facts{Name: "ahead of", Evidence: report.Evidence{DurationMS: skew.Abs().Round(time.Minute).Milliseconds()}}
+	if skew < 0 {
 		facts.Name = "behind"
 	}
 	return catalog.HubClockSkew, facts

@@ -8,20 +8,17 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/protocol"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/testenv"
 )
 
 func TestEveryTransportTellsTheHubsTime(t *testing.T) {
 	eachTransport(t, receiver.Options{}, func(t *testing.T, h *hub) {
-		endpoint, err := newEndpoint(h.guest().Target())
-		testenv.Must(t, err)
-		link, asked := endpoint.open(Delays{Answer: testenv.Patience}, func() {}), time.Now()
-		defer link.close()
+		link, asked := openLink(t, h.guest().Target()), time.Now()
 		for range 2 {
-			answer, err := link.exchange(t.Context(), protocol.Delivery{Incarnation: "i"})
-			if skew := clockSkew(time.UnixMilli(int64(answer.SentAtMS)), asked, time.Now()); err != nil || skew.Abs() > time.Second {
+			answer, err := link.exchange(t.Context(), &wire.Delivery{Incarnation: "i"})
+			if skew := clockSkew(time.UnixMilli(int64(answer.GetSentAtMs())), asked, time.Now()); err != nil || skew.Abs() > time.Second {
 				t.Errorf("the skew is %s, %v", skew, err)
 			}
 		}

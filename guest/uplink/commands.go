@@ -8,7 +8,7 @@ import (
 	"github.com/clawguest/clawguest/internal/capped"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 // rememberedCommands is well above the 32 that a receiver keeps, and so can repeat.
@@ -24,15 +24,15 @@ type command struct {
 
 // startCommands starts those not seen before. They run side by side, so that a
 // stop never waits behind a retry.
-func (u *Uplink) startCommands(ctx context.Context, messages []protocol.Command) {
+func (u *Uplink) startCommands(ctx context.Context, messages []*wire.Command) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, message := range messages[:min(len(messages), rememberedCommands)] {
-		seen := slices.ContainsFunc(u.commands, func(c *command) bool { return c.id == message.ID })
-		if seen || protocol.CheckName(message.ID) != nil || protocol.CheckName(message.Action) != nil {
+		seen := slices.ContainsFunc(u.commands, func(c *command) bool { return c.id == message.Id })
+		if seen || wire.CheckName(message.Id) != nil || wire.CheckName(message.Action) != nil {
 			continue
 		}
-		c := &command{id: message.ID, action: report.Action(message.Action), done: make(chan struct{})}
+		c := &command{id: message.Id, action: report.Action(message.Action), done: make(chan struct{})}
 		u.commands = capped.Append(u.commands, c, rememberedCommands)
 		go u.execute(ctx, c)
 	}

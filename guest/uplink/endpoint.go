@@ -2,7 +2,6 @@ package uplink
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -14,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 const userAgent = "clawguest"
@@ -28,65 +27,36 @@ type endpoint struct {
 	headers map[string]string
 }
 
-// link is a connection to the hub, by either transport.
-type link interface {
-	// exchange sends a delivery and returns the answer to it.
-	// After an error, which is a *deliveryError, the link is closed.
-	exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error)
-	close()
-}
-
-// directLink is [Options].Exchange.
-type directLink func(context.Context, protocol.Delivery) (protocol.Answer, error)
-
-func (l directLink) exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error) {
-	answer, err := l(ctx, delivery)
-	if err != nil {
-		return answer, unreachable(err)
-	}
-	return answer, nil
-}
-
-func (directLink) close() {}
-
-// open returns a link that calls requestBeat when a heartbeat is wanted at once.
-func (e endpoint) open(delays Delays, requestBeat func()) link {
-	if e.isGRPC() {
-		return newGRPCLink(e, requestBeat)
-	}
-	return newHTTPLink(e, delays, requestBeat)
-}
-
 func (e endpoint) isGRPC() bool { return strings.HasPrefix(e.url.Scheme, "grpc") }
 
 func (e endpoint) explain(err error) error {
 	return fmt.Errorf("cannot deliver reports to %s: %w", e.url, err)
 }
 
-// newEndpoint gives the zero value for a target with no address.
-func newEndpoint(o Target) (endpoint, error) {
-	if o.Address == "" {
+// newEndpoint returns the zero value for a target with no address.
+func newEndpoint(target Target) (endpoint, error) {
+	if target.Address == "" {
 		return endpoint{}, nil
 	}
-	address, err := parseHub(o.Address)
+	address, err := parseHub(target.Address)
 	if err != nil {
 		return endpoint{}, fmt.Errorf("cannot use the hub's address in --hub or CLAWGUEST_HUB: %w", err)
 	}
-	if err := protocol.CheckName(o.ID); err != nil {
+	if err := wire.CheckName(target.ID); err != nil {
 		return endpoint{}, fmt.Errorf("the guest's id %w; set another in CLAWGUEST_ID", err)
 	}
 	// A token read from a file often ends in a newline.
-	token := strings.TrimSpace(o.Token)
+	token := strings.TrimSpace(target.Token)
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return endpoint{}, errors.New("CLAWGUEST_HUB_TOKEN holds a space, a line break or a character that is not ASCII; set it to the token alone")
 	}
-	e := endpoint{Target: o, url: address, headers: protocol.Headers(o.ID, token)}
+	e := endpoint{Target: target, url: address, headers: wire.Headers(target.ID, token)}
 	switch {
 	case strings.HasSuffix(address.Scheme, "s"):
-		e.tls, err = trust(o.CAFile)
-	case o.CAFile != "":
+		e.tls, err = tlsConfig(target.CAFile)
+	case target.CAFile != "":
 		err = fmt.Errorf("--hub-ca is set, but %s uses no TLS; use %ss:// in --hub, or leave out --hub-ca", address, address.Scheme)
-	case token != "" && !o.AllowCleartext && !isLoopback(address.Hostname()):
+	case token != "" && !target.AllowCleartext && !isLoopback(address.Hostname()):
 		err = fmt.Errorf("%s would carry the guest's token in clear to another machine; use %ss:// in --hub, or accept that with --hub-allow-cleartext", address, address.Scheme)
 	}
 	return e, err
@@ -128,7 +98,7 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-func trust(caFile string) (*tls.Config, error) {
+func tlsConfig(caFile string) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if caFile == "" {
 		return config, nil

@@ -2,7 +2,6 @@ package uplink
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,15 +13,11 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/sleep"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
-const (
-	// commandWait stays under the idle limit of common proxies.
-	commandWait = 25 * time.Second
-	// maxAnswerBytes is far more than a receipt needs.
-	maxAnswerBytes = 256 << 10
-)
+// commandWait stays under the idle limit of common proxies.
+const commandWait = 25 * time.Second
 
 // httpLink posts deliveries. For a run it also keeps one request open, which the
 // hub answers when it has a command: unlike a stream, that passes a proxy that buffers.
@@ -46,7 +41,7 @@ func newHTTPLink(hub endpoint, delays Delays, requestBeat func()) *httpLink {
 	}}
 }
 
-func (l *httpLink) exchange(ctx context.Context, delivery protocol.Delivery) (protocol.Answer, error) {
+func (l *httpLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Answer, error) {
 	answer, err := l.post(ctx, delivery)
 	if err == nil && delivery.Heartbeat != nil && l.stopListening == nil {
 		var listening context.Context
@@ -63,15 +58,15 @@ func (l *httpLink) close() {
 	l.transport.CloseIdleConnections()
 }
 
-// listen only makes commands prompt. Where it cannot work, they come with the next heartbeat.
+// listen waits for word of a command, so that it arrives at once. Where that fails, it comes with the next heartbeat.
 func (l *httpLink) listen(ctx context.Context, runner string) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		waiting, cancel := context.WithTimeout(ctx, commandWait+l.delays.Answer)
-		answer, _ := l.post(waiting, protocol.Delivery{Runner: runner, WaitMS: uint32(commandWait.Milliseconds())})
+		answer, _ := l.post(waiting, &wire.Delivery{Runner: runner, WaitMs: uint32(commandWait.Milliseconds())})
 		cancel()
 		pace := l.delays.Heartbeat
-		if answer.CommandWaiting {
+		if answer.GetCommandWaiting() {
 			l.requestBeat()
 			pace = l.delays.MinBackoff
 		}
@@ -80,84 +75,88 @@ func (l *httpLink) listen(ctx context.Context, runner string) {
 }
 
 // post goes to the transport without a client, so nothing can follow a redirect.
-func (l *httpLink) post(ctx context.Context, delivery protocol.Delivery) (answer protocol.Answer, err error) {
-	request, err := l.hub.newRequest(ctx, l.hub.url.String()+protocol.Path, "application/json", bytes.NewReader(protocol.FromDelivery(delivery).JSON()))
+func (l *httpLink) post(ctx context.Context, delivery *wire.Delivery) (*wire.Answer, error) {
+	request, err := l.newRequest(ctx, delivery)
 	if err != nil {
-		return answer, unreachable(err)
+		return nil, unreachable(err)
 	}
-	// This empty key is not sent. It lets net/http try again when a kept connection proves dead.
-	request.Header["Idempotency-Key"] = nil
-
 	response, err := l.transport.RoundTrip(request)
 	if err != nil {
-		return answer, connectionError(err)
+		return nil, connectionError(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	switch {
-	case response.StatusCode == http.StatusBadRequest && bytes.HasPrefix(body, []byte(invalidOpening)):
-		return answer, notReceiver(errInvalid)
-	case response.StatusCode == http.StatusServiceUnavailable && bytes.HasPrefix(body, []byte(fullOpening)):
-		return answer, hubFull()
-	case response.StatusCode != http.StatusOK:
-		return answer, statusError(response.StatusCode)
-	case err != nil:
-		return answer, unreachable(err)
+	if response.StatusCode != http.StatusOK {
+		return nil, responseError(response, body)
 	}
-	if answer, err = protocol.AnswerFromJSON(body); err != nil {
-		return protocol.Answer{}, notReceiver(errors.New("it answered 200 with a web page, or something else that is no receipt"))
+	if err != nil {
+		return nil, unreachable(err)
 	}
-	answer.SentAtMS = cmp.Or(answer.SentAtMS, dateMS(response))
+	answer := &wire.Answer{}
+	if err := wire.DecodeJSON(body, answer); err != nil {
+		return nil, notReceiver(errors.New("it answered 200 with a web page, or something else that is no receipt"))
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && answer.SentAtMs == 0 {
+		answer.SentAtMs = uint64(max(date.UnixMilli(), 0))
+	}
 	return answer, nil
 }
 
-// newRequest is a POST in the guest's name.
-func (e endpoint) newRequest(ctx context.Context, url, contentType string, body io.Reader) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, body)
+func (l *httpLink) newRequest(ctx context.Context, delivery *wire.Delivery) (*http.Request, error) {
+	body, err := wire.EncodeJSON(delivery)
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range e.headers {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.hub.url.String()+wire.Path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range l.hub.headers {
 		request.Header.Set(name, value)
 	}
-	request.Header.Set("Content-Type", contentType)
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", userAgent)
+	// This empty key is not sent. It lets net/http try again when a kept connection proves dead.
+	request.Header["Idempotency-Key"] = nil
 	return request, nil
 }
 
-// dateMS is the Date header in milliseconds since 1970, or 0 if there is none.
-func dateMS(response *http.Response) uint64 {
-	date, _ := http.ParseTime(response.Header.Get("Date"))
-	return uint64(max(date.UnixMilli(), 0))
-}
-
+// connectionError classifies a request that got no response.
 func connectionError(err error) error {
-	var certificate *tls.CertificateVerificationError
-	var notTLS tls.RecordHeaderError
-	var dns *net.DNSError
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	operation, _ := errors.AsType[*net.OpError](err)
+	dns, _ := errors.AsType[*net.DNSError](err)
 	switch {
-	case errors.As(err, &certificate):
+	case (untrusted || notTLS) && operation != nil && operation.Op == "proxyconnect":
+		return unusableProxy(err)
+	case untrusted:
 		return badCertificate(err)
-	case errors.As(err, &notTLS), errors.Is(err, errNotHTTP2):
+	case notTLS:
 		return notReceiver(err)
-	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENETUNREACH), errors.As(err, &dns) && dns.IsNotFound:
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENETUNREACH), dns != nil && dns.IsNotFound:
 		return refusedConnection(err)
 	default:
 		return unreachable(err)
 	}
 }
 
-func statusError(code int) error {
-	cause := fmt.Errorf("HTTP %d %s", code, http.StatusText(code))
+// responseError classifies a response whose status is not 200.
+func responseError(response *http.Response, body []byte) error {
+	status := response.StatusCode
+	cause := fmt.Errorf("HTTP %d %s", status, http.StatusText(status))
+	if code := response.Header.Get(wire.ErrorHeader); code != "" {
+		return refusal(wire.ErrorCode(code), fmt.Errorf("%w: %s", cause, firstLine(string(body))))
+	}
+	// The rest come from something before the receiver, such as a proxy or the host's own middleware.
 	switch {
-	case code == http.StatusUnauthorized:
+	case status == http.StatusUnauthorized:
 		return refusedToken(cause)
-	case code == http.StatusRequestEntityTooLarge:
-		return unreachable(errTooLarge)
-	case code == http.StatusForbidden, code == http.StatusProxyAuthRequired:
-		// A receiver sends neither. An egress filter or a proxy does.
+	case status == http.StatusRequestEntityTooLarge:
+		return tooLarge(cause)
+	case status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		return refusedConnection(cause)
-	case code >= http.StatusInternalServerError, code == http.StatusRequestTimeout, code == http.StatusTooManyRequests:
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return unreachable(cause)
 	default:
 		return notReceiver(cause)

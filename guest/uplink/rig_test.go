@@ -40,10 +40,12 @@ type hub struct {
 	options                   receiver.Options
 	certificate               tls.Certificate
 	caFile                    string
-	stop                      func()
+	// serverOptions are added to those of a gRPC server.
+	serverOptions []grpc.ServerOption
+	stop          func()
 }
 
-// eachTransport is what makes this one suite for all four.
+// eachTransport runs a test against a real receiver behind each of the four transports.
 func eachTransport(t *testing.T, options receiver.Options, test func(*testing.T, *hub)) {
 	t.Parallel()
 	for _, scheme := range []string{"grpc", "grpcs", "http", "https"} {
@@ -83,7 +85,7 @@ func (h *hub) start() {
 
 func (h *hub) serve(listener net.Listener, guests *receiver.Receiver) (disconnect func()) {
 	if strings.HasPrefix(h.scheme, "grpc") {
-		options := receivergrpc.ServerOptions()
+		options := append(receivergrpc.ServerOptions(), h.serverOptions...)
 		if h.caFile != "" {
 			options = append(options, grpc.Creds(credentials.NewServerTLSFromCert(&h.certificate)))
 		}
@@ -136,8 +138,9 @@ func newGuest(t *testing.T, address string, adjust ...func(*Options)) *guest {
 	t.Cleanup(g.journal.Close)
 	options := Options{
 		Target: Target{Address: address, ID: "c1", Token: receiver.Token(secret, "c1")}, Source: g.journal, Sealed: g.journal,
-		Emit:   func(r report.Report) { g.journal.Append(r) },
-		Delays: Delays{Heartbeat: 50 * time.Millisecond, Answer: testenv.Patience, MinBackoff: 2 * time.Millisecond, MaxBackoff: 20 * time.Millisecond, WarnAfter: time.Hour},
+		Emit:     func(r report.Report) { g.journal.Append(r) },
+		Warnings: func() []report.Note { return g.journal.Document().Warnings },
+		Delays:   Delays{Heartbeat: 50 * time.Millisecond, Answer: testenv.Patience, MinBackoff: 2 * time.Millisecond, MaxBackoff: 20 * time.Millisecond, WarnAfter: time.Hour},
 	}
 	for _, change := range adjust {
 		change(&options)
@@ -146,6 +149,16 @@ func newGuest(t *testing.T, address string, adjust ...func(*Options)) *guest {
 	g.Uplink, err = New(options)
 	testenv.Must(t, err)
 	return g
+}
+
+// openLink opens a link that lasts as long as the test.
+func openLink(t *testing.T, target Target) link {
+	hub, err := newEndpoint(target)
+	testenv.Must(t, err)
+	link, err := hub.open(Delays{Answer: testenv.Patience}, func() {})
+	testenv.Must(t, err)
+	t.Cleanup(link.close)
+	return link
 }
 
 func (g *guest) notice(count int) {
@@ -194,7 +207,8 @@ func (h *hub) awaitCopy(g *guest) {
 func (h *hub) await(want func(report.Document) bool) (doc report.Document) {
 	h.t.Helper()
 	testenv.Eventually(h.t, func() error {
-		if doc, _ = h.Guest("c1"); !want(doc) {
+		doc, _ = h.Guest("c1")
+		if !want(doc) {
 			return fmt.Errorf("the hub says %+v", doc)
 		}
 		return nil

@@ -4,13 +4,13 @@ import (
 	"log"
 	"time"
 
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
-// After sealedTries failures, a sealed post-mortem rests for sealedRest, so that it cannot hold up the heartbeats.
+// After sealedTries failures, a sealed post-mortem waits for sealedPause, so that it cannot hold up the heartbeats.
 const (
 	sealedTries = 3
-	sealedRest  = 5 * time.Minute
+	sealedPause = 5 * time.Minute
 )
 
 // SealedSource holds the latest sealed post-mortem. The destination is [Target].Address.
@@ -20,17 +20,15 @@ type SealedSource interface {
 	SetSealedAcked(destination string, seq uint64)
 }
 
-// sealedAttempts is how the post-mortem with that seq has fared.
+// sealedAttempts records the failed tries at the post-mortem with that seq.
 type sealedAttempts struct {
-	seq       uint64
-	failures  int
-	restUntil time.Time
-	// unwanted means that the hub is of the first release, which keeps none. Its receipts have no SnapshotSeq.
-	unwanted bool
+	seq         uint64
+	failures    int
+	pausedUntil time.Time
 }
 
 // unsentSealed returns the sealed post-mortem that is worth sending now, or nil.
-func (u *Uplink) unsentSealed() *protocol.Sealed {
+func (u *Uplink) unsentSealed() *wire.SealedPostMortem {
 	s := &u.sender
 	if u.options.Sealed == nil || s.otherID {
 		return nil
@@ -39,27 +37,30 @@ func (u *Uplink) unsentSealed() *protocol.Sealed {
 	if seq != s.sealed.seq {
 		s.sealed = sealedAttempts{seq: seq}
 	}
-	if seq == 0 || len(ageFile) > protocol.MaxSealedBytes || s.sealed.unwanted || time.Now().Before(s.sealed.restUntil) {
+	if seq == 0 || len(ageFile) > wire.MaxSealedBytes || time.Now().Before(s.sealed.pausedUntil) {
 		return nil
 	}
-	return &protocol.Sealed{Seq: seq, AgeFile: ageFile}
+	return &wire.SealedPostMortem{Seq: seq, AgeFile: ageFile}
 }
 
-// noteSealed records what came of sending it. receipt is nil if the delivery failed.
-func (u *Uplink) noteSealed(receipt *protocol.Receipt) {
+// recordSealedAttempt records what came of sending it. receipt is nil if the delivery failed.
+func (u *Uplink) recordSealedAttempt(receipt *wire.Receipt) {
 	attempts := &u.sender.sealed
 	switch {
 	case receipt == nil:
-		if attempts.failures++; attempts.failures >= sealedTries {
-			attempts.restUntil = time.Now().Add(sealedRest)
-			log.Printf("cannot deliver the sealed post-mortem; the next try is in %s, or by the next command", sealedRest)
+		attempts.failures++
+		if attempts.failures >= sealedTries {
+			attempts.pause()
 		}
-	case receipt.SealedSeq == attempts.seq:
+	case receipt.SealedPostmortemSeq == attempts.seq:
 		u.options.Sealed.SetSealedAcked(u.sender.hub.Address, attempts.seq)
-	case receipt.RetryAfterMS == 0 && receipt.Acked >= attempts.seq:
-		if attempts.unwanted = receipt.SnapshotSeq == nil; !attempts.unwanted {
-			attempts.restUntil = time.Now().Add(sealedRest)
-		}
-		log.Print("the hub did not take the sealed post-mortem, and may be of an older release")
+	case receipt.RetryAfterMs == 0 && receipt.Acked >= attempts.seq:
+		// The hub has the failure and did not ask for a delay, so it would do the same again.
+		attempts.pause()
 	}
+}
+
+func (a *sealedAttempts) pause() {
+	a.pausedUntil = time.Now().Add(sealedPause)
+	log.Printf("cannot deliver the sealed post-mortem; the next try is in %s, or by the next command", sealedPause)
 }

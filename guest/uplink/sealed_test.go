@@ -9,40 +9,41 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/testenv"
 )
 
 func TestASealedPostMortemFollowsItsCauseAndHoldsUpNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		// answer is told how many times the post-mortem has come.
-		answer func(receipt *protocol.Receipt, times int) error
+		answer func(receipt *wire.Receipt, times int) error
 		times  int
 		acked  bool
 	}{
-		"a hub that keeps it":        {func(r *protocol.Receipt, _ int) error { r.SealedSeq = 2; return nil }, 1, true},
-		"a hub of the first release": {func(*protocol.Receipt, int) error { return nil }, 1, false},
-		"a proxy that refuses it":    {func(*protocol.Receipt, int) error { return errors.New("too large") }, sealedTries, false},
-		"a hub over its rate": {func(r *protocol.Receipt, times int) error {
+		"a hub that keeps it":     {func(r *wire.Receipt, _ int) error { r.SealedPostmortemSeq = 2; return nil }, 1, true},
+		"a hub that keeps none":   {func(*wire.Receipt, int) error { return nil }, 1, false},
+		"a proxy that refuses it": {func(*wire.Receipt, int) error { return errors.New("too large") }, sealedTries, false},
+		"a hub over its rate": {func(r *wire.Receipt, times int) error {
 			if times == 1 {
-				r.RetryAfterMS = 5
+				r.RetryAfterMs = 5
 			} else {
-				r.SealedSeq = 2
+				r.SealedPostmortemSeq = 2
 			}
 			return nil
 		}, 2, true},
 	} {
 		var held uint64
 		var times int
-		exchange := func(_ context.Context, d protocol.Delivery) (protocol.Answer, error) {
+		exchange := func(_ context.Context, d *wire.Delivery) (*wire.Answer, error) {
 			if len(d.Reports) > 0 {
 				held = d.Reports[len(d.Reports)-1].Seq
 			}
-			answer := protocol.Answer{Receipt: &protocol.Receipt{Incarnation: d.Incarnation, Acked: held}}
-			if d.Sealed == nil {
+			answer := &wire.Answer{Receipt: &wire.Receipt{Incarnation: d.Incarnation, Acked: held}}
+			if d.SealedPostmortem == nil {
 				return answer, nil
 			}
-			if times++; d.Sealed.Seq != 2 || held != 3 || len(d.Reports) > 0 || !slices.Equal(d.Sealed.AgeFile, []byte("age")) {
+			times++
+			if d.SealedPostmortem.Seq != 2 || held != 3 || len(d.Reports) > 0 || !slices.Equal(d.SealedPostmortem.AgeFile, []byte("age")) {
 				t.Errorf("%s, holding %d, gets %+v", name, held, d)
 			}
 			return answer, c.answer(answer.Receipt, times)

@@ -8,49 +8,41 @@ import (
 
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
-const (
-	maxBatchReports = 64
-	// maxBatchBytes and maxSnapshotBytes are protobuf's sizes. JSON takes at most six
-	// times their sum, which is still within wire.MaxDeliveryBytes.
-	maxBatchBytes    = 64 << 10
-	maxSnapshotBytes = 96 << 10
-	// maxHoldMS bounds how long a hub can have reports held back at a time.
-	maxHoldMS = 60_000
-)
+// maxHold bounds how long a hub can have reports held back at a time.
+const maxHold = time.Minute
 
-// sender is the state of delivery, which Run and Flush use one at a time.
+// sender is the state of delivery to one hub, which Run and Flush use one at a time.
 type sender struct {
 	hub  endpoint
 	link link
-	// cursor is the hub's, for incarnation.
+
 	incarnation string
-	cursor      uint64
-	holdUntil   time.Time
 	// otherID means that incarnation belongs to another id than the hub is given.
 	otherID bool
 	// greeted means that the hub has said, on this link, how much of incarnation it holds.
 	greeted bool
-	forks   int
-	// snapshotSeq is the hub's, and nil for a hub that takes no snapshots.
-	snapshotSeq *uint64
-	snapshot    snapshot
-	sealed      sealedAttempts
+	// forks counts the new incarnations since the last greeting that went well.
+	forks int
+	// cursor is the last report that the hub has acknowledged, and snapshotSeq the last snapshot.
+	cursor, snapshotSeq uint64
+	// holdUntil is when a hub that has asked for a delay takes reports again.
+	holdUntil time.Time
+	snapshot  snapshot
+	sealed    sealedAttempts
 
 	// batchBytes shrinks if something on the way takes less than a receiver does,
-	// and tooLarge is the seq of a report that did not get through even alone.
-	batchBytes int
-	tooLarge   uint64
+	// and tooLargeSeq is a report that did not get through even alone.
+	batchBytes  int
+	tooLargeSeq uint64
 
+	// reached means that this process has had a receipt from the hub.
 	reached      bool
 	failingSince time.Time
 	// clockSkew is how far the sandbox's clock was ahead of the hub's at the last answer.
 	clockSkew time.Duration
-	// warned is what this uplink has put in force, by code.
-	warned map[string]bool
 }
 
 func (s *sender) disconnect() {
@@ -58,7 +50,7 @@ func (s *sender) disconnect() {
 		s.link.close()
 		s.link = nil
 	}
-	s.greeted, s.sealed.unwanted = false, false
+	s.greeted = false
 }
 
 // progress is what came of a step.
@@ -83,57 +75,71 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 		return progress{}, ctx.Err()
 	}
 	s := &u.sender
-	hub, stale := u.current()
+	hub, replaced := u.current()
 	if hub.Target != s.hub.Target {
 		s.disconnect()
-		*s = sender{hub: hub, batchBytes: maxBatchBytes, warned: s.warned}
+		*s = sender{hub: hub, batchBytes: maxBatchBytes}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(stale, cancel)()
-	reports, err := u.unsent()
-	for started := time.Now(); s.incarnation != "" && !s.greeted && !errors.Is(err, errOtherID); reports, err = u.unsent() {
+	defer context.AfterFunc(replaced, cancel)()
+
+	started := time.Now()
+	reports, readErr := u.unsent()
+	for s.incarnation != "" && !s.greeted && !s.otherID {
 		if err := u.greet(ctx); err != nil {
-			u.noteFailure(ctx, err, started, reports)
+			u.handleFailure(ctx, err, started, reports)
 			return progress{greetingOnly: len(reports) == 0 && u.unsentSealed() == nil}, err
 		}
+		// The greeting may have moved the cursor, or changed the incarnation.
+		reports, readErr = u.unsent()
 	}
-	sealed := u.unsentSealed()
-	result := progress{pending: len(reports) > 0 || sealed != nil, hold: max(time.Until(s.holdUntil), 0)}
+	result, err := u.send(ctx, reports, beat)
 	if err != nil {
-		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", err)
+		u.handleFailure(ctx, err, started, reports)
 	}
-	delivery := protocol.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID}
-	if result.hold == 0 {
-		if delivery.Reports = s.batch(reports); len(reports) == 0 {
-			delivery.Sealed = sealed
-		}
+	if readErr != nil {
+		result.unreadable = fmt.Errorf("cannot read the reports to deliver: %w", readErr)
 	}
-	if !s.greeted || !beat && len(delivery.Reports) == 0 && delivery.Sealed == nil {
+	return result, err
+}
+
+// send is the part of a step that follows the greeting. reports are those after the cursor.
+func (u *Uplink) send(ctx context.Context, reports []report.Report, beat bool) (progress, error) {
+	s, sealed := &u.sender, u.unsentSealed()
+	result := progress{pending: len(reports) > 0 || sealed != nil, hold: max(time.Until(s.holdUntil), 0)}
+	due := result.pending && result.hold == 0
+	if !s.greeted || !beat && !due {
 		return result, nil
 	}
-	delivery.More = len(reports) > len(delivery.Reports)
-	if len(delivery.Reports) > 0 {
-		if delivery.More || hasGap(s.cursor, reports) {
+	delivery := &wire.Delivery{Incarnation: s.incarnation, After: s.cursor, Runner: u.runnerID, RunAgeMs: u.runAge()}
+	switch {
+	case due && len(reports) > 0:
+		delivery.Reports = s.batch(reports)
+		if len(reports) > len(delivery.Reports) || hasGap(s.cursor, reports) {
 			delivery.Snapshot = s.nextSnapshot(u.options.Source)
 		}
 		u.options.Source.MarkSent()
+	case due:
+		delivery.SealedPostmortem = sealed
 	}
+	delivery.More = len(reports) > len(delivery.Reports)
 	run := u.running()
-	if delivery.RunAgeMS = u.runAge(); run != nil {
-		delivery.Heartbeat = new(u.runner.Heartbeat())
+	if run != nil {
+		delivery.Heartbeat = wire.FromHeartbeat(u.runner.Heartbeat())
 	}
 
-	started := time.Now()
 	receipt, err := u.exchange(ctx, delivery)
-	if delivery.Sealed != nil {
-		u.noteSealed(receipt)
+	if delivery.SealedPostmortem != nil {
+		u.recordSealedAttempt(receipt)
 	}
-	if errors.Is(err, errTooLarge) && (delivery.Sealed != nil || s.shrink(delivery)) {
-		return result, nil
+	if failure, ok := errors.AsType[*deliveryError](err); ok && failure.tooLarge {
+		// The next step sends less, or counts another try at the post-mortem.
+		if delivery.SealedPostmortem != nil || s.shrink(delivery) {
+			return result, nil
+		}
 	}
 	if err != nil {
-		u.noteFailure(ctx, err, started, reports)
 		return result, err
 	}
 	if u.hubIsAhead(receipt) {
@@ -141,23 +147,38 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 		s.greeted, result.pending = false, true
 		return result, nil
 	}
-	u.moveCursor(receipt)
+	u.applyReceipt(receipt)
 	if run != nil {
 		u.startCommands(run, receipt.Commands)
 	}
-	u.noteSuccess(delivery, receipt)
-	result.sent, result.hold = true, max(time.Until(s.holdUntil), 0)
-	result.pending = receipt.Acked < delivery.After || len(reports) > 0 && receipt.Acked < reports[len(reports)-1].Seq ||
-		sealed != nil && u.unsentSealed() != nil
-	return result, nil
+	u.recordSuccess(receipt)
+	steppedBack := receipt.Acked < delivery.After
+	reportsRemain := len(reports) > 0 && receipt.Acked < reports[len(reports)-1].Seq
+	sealedRemains := sealed != nil && u.unsentSealed() != nil
+	return progress{sent: true, pending: steppedBack || reportsRemain || sealedRemains, hold: max(time.Until(s.holdUntil), 0)}, nil
 }
+
+// handleFailure decides whether a failed step is worth repeating at once, and whether to warn of it.
+func (u *Uplink) handleFailure(ctx context.Context, err error, started time.Time, unsent []report.Report) {
+	failure, ok := errors.AsType[*deliveryError](err)
+	if !ok || errors.Is(ctx.Err(), context.Canceled) {
+		return
+	}
+	if u.sender.reached && !failure.certain {
+		// A hub that was there is likely restarting, and worth waiting for.
+		failure.lasting = false
+	}
+	u.recordFailure(failure, started, unsent)
+}
+
+var errOtherID = errors.New("the state folder now belongs to another guest id")
 
 // unsent reads what follows the cursor: one more than a batch, to learn if there is more.
 func (u *Uplink) unsent() ([]report.Report, error) {
 	s, source := &u.sender, u.options.Source
 	for {
 		if incarnation := source.Incarnation(); incarnation != s.incarnation {
-			s.incarnation, s.cursor, s.tooLarge = incarnation, source.Acked(s.hub.Address), 0
+			s.incarnation, s.cursor, s.tooLargeSeq = incarnation, source.Acked(s.hub.Address), 0
 			s.greeted, s.snapshot, s.otherID = false, snapshot{}, source.ID() != s.hub.ID
 		}
 		if s.otherID {
@@ -170,87 +191,53 @@ func (u *Uplink) unsent() ([]report.Report, error) {
 	}
 }
 
-var errOtherID = errors.New("the state folder now belongs to another guest id")
-
+// hasGap reports whether any seq is missing between after and the last of reports.
 func hasGap(after uint64, reports []report.Report) bool {
 	return reports[len(reports)-1].Seq-after != uint64(len(reports))
 }
 
-func (s *sender) batch(reports []report.Report) (batch []report.Report) {
-	total := 0
-	for _, r := range reports[:min(len(reports), maxBatchReports)] {
-		size := protocol.FromReport(r).Size()
-		if size > protocol.MaxReportBytes || r.Seq == s.tooLarge {
-			notice := catalog.HubReportTooLarge.Notice(catalog.Facts{Evidence: report.Evidence{UsedBytes: int64(size)}})
-			notice.Seq, notice.At = r.Seq, r.At
-			r, size = notice, protocol.FromReport(notice).Size()
-		}
-		if total += size; total > s.batchBytes && len(batch) > 0 {
-			break
-		}
-		batch = append(batch, r)
-	}
-	return batch
-}
-
-// shrink makes the next try at a batch smaller, and reports whether it could.
-func (s *sender) shrink(delivery protocol.Delivery) bool {
-	total, batch := 0, delivery.Reports
-	for _, r := range batch {
-		total += protocol.FromReport(r).Size()
-	}
-	switch {
-	case delivery.Snapshot != nil && protocol.FromSnapshot(*delivery.Snapshot).Size() > total:
-		s.snapshot.tooLarge = true
-	case len(batch) > 1:
-		s.batchBytes = total / 2
-	case len(batch) == 1 && batch[0].Seq != s.tooLarge:
-		s.tooLarge = batch[0].Seq
-	default:
-		// Even the stand-in was refused, so size is not the cause, and the report deserves another try.
-		s.tooLarge, s.batchBytes = 0, maxBatchBytes
-		return false
-	}
-	return true
-}
-
-// exchange returns a receipt only if it answers this delivery.
-func (u *Uplink) exchange(ctx context.Context, delivery protocol.Delivery) (*protocol.Receipt, error) {
+// exchange sends a delivery, on a new link if there is none, and returns its receipt. A failure closes the link.
+func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.Receipt, error) {
 	s := &u.sender
-	if s.link == nil && u.options.Exchange != nil {
-		s.link = directLink(u.options.Exchange)
-	} else if s.link == nil {
-		s.link = s.hub.open(u.options.Delays, func() { sleep.Nudge(u.beatNow) })
+	if err := u.connect(); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
 	defer cancel()
 	asked := time.Now()
-	answer, err := s.link.exchange(ctx, delivery)
-	receipt := answer.Receipt
-	switch {
-	case err != nil:
-	case receipt == nil || receipt.Incarnation != delivery.Incarnation:
-		err = notReceiver(errors.New("its answer holds no receipt"))
-	case len(delivery.Reports) > 0 && receipt.Acked == delivery.After && receipt.RetryAfterMS == 0:
+	answer, err := s.hub.deliver(ctx, s.link, delivery)
+	if err == nil && len(delivery.Reports) > 0 && answer.Receipt.Acked == delivery.After && answer.Receipt.RetryAfterMs == 0 {
 		err = unreachable(errors.New("it took none of the reports"))
 	}
 	if err != nil {
 		s.disconnect()
 		return nil, err
 	}
-	if answer.SentAtMS != 0 {
-		s.clockSkew = clockSkew(time.UnixMilli(int64(answer.SentAtMS)), asked, time.Now())
+	if answer.SentAtMs != 0 {
+		s.clockSkew = clockSkew(time.UnixMilli(int64(answer.SentAtMs)), asked, time.Now())
 	}
-	return receipt, nil
+	return answer.Receipt, nil
 }
 
-func (u *Uplink) moveCursor(receipt *protocol.Receipt) {
+// connect gives the sender a link, unless it has one.
+func (u *Uplink) connect() (err error) {
 	s := &u.sender
-	s.snapshotSeq = receipt.SnapshotSeq
-	// Over HTTP a hub can be upgraded between two heartbeats, with no break in the link.
-	s.sealed.unwanted = s.sealed.unwanted && receipt.SnapshotSeq == nil
-	if receipt.RetryAfterMS > 0 {
-		s.holdUntil = time.Now().Add(time.Duration(min(receipt.RetryAfterMS, maxHoldMS)) * time.Millisecond)
+	switch {
+	case s.link != nil:
+	case u.options.Exchange != nil:
+		s.link = directLink(u.options.Exchange)
+	default:
+		s.link, err = s.hub.open(u.options.Delays, func() { sleep.Nudge(u.beatNow) })
+	}
+	return err
+}
+
+// applyReceipt moves the cursor to where the hub says, and honours its request for a delay.
+func (u *Uplink) applyReceipt(receipt *wire.Receipt) {
+	s := &u.sender
+	s.snapshotSeq = receipt.GetSnapshotSeq()
+	if receipt.RetryAfterMs > 0 {
+		s.holdUntil = time.Now().Add(min(time.Duration(receipt.RetryAfterMs)*time.Millisecond, maxHold))
 	}
 	if receipt.Acked != s.cursor && u.options.Source.Incarnation() == s.incarnation {
 		s.cursor = receipt.Acked

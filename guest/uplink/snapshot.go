@@ -3,8 +3,10 @@ package uplink
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 const (
@@ -23,22 +25,29 @@ type snapshot struct {
 }
 
 // nextSnapshot returns nil if the hub has the present status, or cannot be given it this way.
-func (s *sender) nextSnapshot(source Source) *protocol.Snapshot {
-	if s.snapshotSeq == nil || s.snapshot.tooLarge || s.snapshot.update(source, s.cursor) != nil ||
-		s.snapshot.seq <= *s.snapshotSeq || source.Incarnation() != s.incarnation {
+func (s *sender) nextSnapshot(source Source) *wire.Snapshot {
+	if s.snapshot.tooLarge {
 		return nil
 	}
+	err := s.snapshot.update(source, s.cursor)
+	if err != nil || s.snapshot.seq <= s.snapshotSeq || source.Incarnation() != s.incarnation {
+		return nil
+	}
+	// If the status with its recent changes is too large, the status alone may fit.
 	for _, reports := range [][]report.Report{s.snapshot.reports, report.Essential(s.snapshot.reports, nil)} {
-		message := &protocol.Snapshot{Seq: s.snapshot.seq, Reports: reports}
-		if len(reports) <= protocol.MaxSnapshotReports && protocol.FromSnapshot(*message).Size() <= maxSnapshotBytes {
+		message := &wire.Snapshot{Seq: s.snapshot.seq}
+		for _, r := range reports {
+			message.Reports = append(message.Reports, wire.FromReport(r))
+		}
+		if len(reports) <= wire.MaxSnapshotReports && proto.Size(message) <= maxSnapshotBytes {
 			return message
 		}
 	}
 	return nil
 }
 
-// update reads what is new in the source. After a gap it starts again, since what was
-// thinned out may have undone something that it holds.
+// update reads what is new in the source. After a gap it starts again, since a report that
+// compaction removed may have cleared something in the snapshot.
 func (s *snapshot) update(source Source, acked uint64) error {
 	for restarted := s.seq == 0; ; {
 		page, err := source.After(s.seq, snapshotPage)
@@ -53,7 +62,7 @@ func (s *snapshot) update(source Source, acked uint64) error {
 	}
 }
 
-// statusAndChanges keeps what the status rests on, the first unsent failure of each class, and the latest unsent changes.
+// statusAndChanges keeps the reports that make up the status, the first unsent failure of each class, and the latest unsent changes.
 func statusAndChanges(reports []report.Report, acked uint64) []report.Report {
 	keep, seen := map[uint64]bool{}, map[report.Class]bool{}
 	for _, r := range slices.Backward(reports) {

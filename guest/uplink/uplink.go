@@ -14,7 +14,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/protocol"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 // Source is the journal.
@@ -62,13 +62,13 @@ type Options struct {
 	Sealed SealedSource
 	// Emit takes commands' outcomes, and warnings about the hub.
 	Emit func(report.Report)
-	// Warnings gives those now in force, whichever process raised them, so that each
-	// is raised and cleared once. Without it the uplink knows only of its own.
+	// Warnings returns the active warnings, including any that Emit has just been given. The uplink
+	// keeps no record of its own, so without this it neither raises nor clears any.
 	Warnings func() []report.Note
 
 	Delays Delays
 	// Exchange, if set, takes the place of the network.
-	Exchange func(context.Context, protocol.Delivery) (protocol.Answer, error)
+	Exchange func(context.Context, *wire.Delivery) (*wire.Answer, error)
 }
 
 // Runner is the running guest, which alone sends heartbeats and takes commands.
@@ -110,16 +110,17 @@ type Uplink struct {
 	// runnerID names this process, so that no other is given its commands.
 	runnerID string
 
+	// These wake Run: for new reports, for a heartbeat soon, and for a heartbeat at once.
 	grown, earlyBeat, beatNow chan struct{}
 
-	// sending is a lock that a context can give up on. Its holder owns sender.
+	// sending is a lock that a context can give up on. It guards sender.
 	sending chan struct{}
 	sender  sender
 
 	mu  sync.Mutex
 	hub endpoint
-	// stale ends when hub is replaced, which cuts short a wait for the old one.
-	stale     context.Context
+	// replaced ends when hub is replaced, which cuts short a wait for the old one.
+	replaced  context.Context
 	interrupt context.CancelFunc
 	// run is the context of Run, or nil before it.
 	run      context.Context
@@ -143,7 +144,7 @@ func New(options Options) (*Uplink, error) {
 		grown: make(chan struct{}, 1), earlyBeat: make(chan struct{}, 1), beatNow: make(chan struct{}, 1),
 		sending: make(chan struct{}, 1),
 	}
-	u.stale, u.interrupt = context.WithCancel(context.Background())
+	u.replaced, u.interrupt = context.WithCancel(context.Background())
 	return u, nil
 }
 
@@ -160,7 +161,7 @@ func (u *Uplink) Retarget(target Target) (changed bool, err error) {
 	}
 	u.hub = hub
 	u.interrupt()
-	u.stale, u.interrupt = context.WithCancel(context.Background())
+	u.replaced, u.interrupt = context.WithCancel(context.Background())
 	sleep.Nudge(u.beatNow)
 	return true, nil
 }
@@ -175,7 +176,7 @@ func (u *Uplink) Target() Target {
 func (u *Uplink) current() (endpoint, context.Context) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.hub, u.stale
+	return u.hub, u.replaced
 }
 
 // Wake tells Run that the source has grown. It never blocks.
@@ -204,10 +205,10 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 	for ctx.Err() == nil {
 		now := time.Now()
 		beat := !now.Before(nextBeat)
-		hub, stale := u.current()
+		hub, replaced := u.current()
 		if hub.url == nil {
 			select {
-			case <-stale.Done():
+			case <-replaced.Done():
 			case <-ctx.Done():
 			}
 			continue
@@ -219,8 +220,8 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 			}
 			nextBeat = time.Time{}
 			select {
-			case <-time.After(retry.next()):
-			case <-stale.Done():
+			case <-time.After(retry.next(u.options.Delays.MaxBackoff)):
+			case <-replaced.Done():
 			case <-ctx.Done():
 			}
 			continue
@@ -231,7 +232,7 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 			lastBeat = now
 		}
 		if result.sent || beat {
-			nextBeat = coalesce(now.Add(interval), interval/beatSlots)
+			nextBeat = alignBeat(now.Add(interval), interval/beatSlots)
 		}
 		pause := time.Until(nextBeat)
 		if result.pending {
@@ -255,11 +256,13 @@ func (u *Uplink) Run(ctx context.Context, runner Runner) {
 // beatSlots is how many moments of each interval heartbeats are sent at.
 const beatSlots = 50
 
-// coalesce moves t to the nearest multiple of step on the wall clock, and keeps its monotonic reading.
+// alignBeat moves t to the nearest multiple of step on the wall clock, and keeps its monotonic reading.
 // Guests whose clocks agree then beat in groups, and a hub wakes once for each group.
-func coalesce(t time.Time, step time.Duration) time.Time { return t.Add(t.Round(step).Sub(t.Round(0))) }
+func alignBeat(t time.Time, step time.Duration) time.Time {
+	return t.Add(t.Round(step).Sub(t.Round(0)))
+}
 
-// running gives Run's context while Run is at work, and otherwise nil.
+// running returns Run's context while Run is at work, and otherwise nil.
 func (u *Uplink) running() context.Context {
 	u.mu.Lock()
 	defer u.mu.Unlock()

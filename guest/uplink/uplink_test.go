@@ -12,8 +12,9 @@ func TestHeartbeatsOfGuestsWhoseClocksAgreeComeInGroups(t *testing.T) {
 	random, now, moments := rand.New(rand.NewPCG(1, 2)), time.Now(), map[int64]bool{}
 	for range 5000 {
 		wanted := now.Add(time.Duration(random.Int64N(int64(interval))))
-		moved := coalesce(wanted, step)
-		if moments[moved.UnixNano()] = true; moved.Sub(wanted).Abs() > step/2 {
+		moved := alignBeat(wanted, step)
+		moments[moved.UnixNano()] = true
+		if moved.Sub(wanted).Abs() > step/2 {
 			t.Fatalf("%v is moved to %v", wanted, moved)
 		}
 		if moved == moved.Round(0) { //nolint:staticcheck // Only == sees the monotonic reading.

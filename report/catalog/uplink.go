@@ -1,6 +1,6 @@
 package catalog
 
-// The warnings about the way to the hub. At most one of the first five is in force.
+// The warnings about the way to the hub. At most one of them is active, besides HubSuperseded.
 var (
 	HubRefusedToken = warning(Warning{
 		Code:     "hub_token_refused",
@@ -21,6 +21,16 @@ var (
 		Code:     "hub_unreachable",
 		Sentence: "the hub cannot be reached, or cannot take reports",
 		Remedy:   "Check that the hub is running, and that the sandbox's network rules and proxy let it through. Reports are kept until then.",
+	})
+	HubProxyUnusable = warning(Warning{
+		Code:     "hub_proxy",
+		Sentence: "the proxy in HTTPS_PROXY or HTTP_PROXY cannot be used for the hub",
+		Remedy:   "gRPC needs an http:// proxy, so behind any other give --hub an https:// address, or put the hub in NO_PROXY. Percent-encode the proxy's password. If --hub-ca is set, it must also hold the CA of an https:// proxy. Reports are kept until then.",
+	})
+	HubNoID = warning(Warning{
+		Code:     "hub_id_dropped",
+		Sentence: "this guest's id does not reach the hub",
+		Remedy:   "Have the proxy before the hub pass on the header clawguest-id. Reports are kept until then.",
 	})
 	HubFull = warning(Warning{
 		Code:     "hub_full",

@@ -19,7 +19,7 @@ const (
 	transferTime = 30 * time.Second
 )
 
-// ServeHTTP takes deliveries as JSON. It pays no heed to the path, so it works
+// ServeHTTP takes deliveries as JSON. It ignores the path, so it works
 // under any prefix: mount it where the guests' hub URL plus [wire.Path] leads.
 func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
@@ -34,7 +34,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		body, err = wire.EncodeJSON(answer)
 	}
 	if err != nil {
-		refuse(w, err)
+		writeRefusal(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -49,6 +49,9 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 	_ = deadlines.SetWriteDeadline(time.Now().Add(maxWait + 2*transferTime))
 
 	id, token := wire.Credentials(request.Header.Get)
+	if id == "" {
+		return nil, intake.ErrNoID
+	}
 	if err := r.Admit(request.Context(), id, token); err != nil {
 		return nil, err
 	}
@@ -58,7 +61,8 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 		cancel()
 		_ = deadlines.SetReadDeadline(time.Now())
 	})()
-	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, wire.MaxDeliveryBytes))
+	// One byte more than the limit lets Decode refuse the delivery for its size.
+	body, err := io.ReadAll(io.LimitReader(request.Body, wire.MaxDeliveryBytes+1))
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -66,9 +70,6 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 		return nil, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err)
 	}
 	delivery, release, err := r.intake.Decode(ctx, id, body, intake.JSON)
-	if errors.Is(err, intake.ErrMalformed) {
-		err = fmt.Errorf("%w: %w", ErrInvalid, err)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -83,28 +84,46 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 	_ = deadlines.SetReadDeadline(time.Time{})
 	ctx, stopWaiting := context.WithTimeout(ctx, wait)
 	defer stopWaiting()
-	if err = r.AwaitCommand(ctx, id, runner); errors.Is(err, ErrClosed) {
+	err = r.AwaitCommand(ctx, id, runner)
+	if errors.Is(err, ErrClosed) {
 		return nil, err
 	}
 	return &wire.Answer{CommandWaiting: err == nil}, nil
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	var tooLarge *http.MaxBytesError
+// Refusal is for transports. It returns the code and the message by which a guest is told of err.
+func Refusal(err error) (code wire.ErrorCode, message string) {
 	switch {
-	case errors.As(err, &tooLarge):
-		http.Error(w, fmt.Sprintf("a delivery may be at most %d bytes long", tooLarge.Limit), http.StatusRequestEntityTooLarge)
-	case errors.Is(err, intake.ErrTooLarge):
-		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
-	case errors.Is(err, ErrFull):
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	case errors.Is(err, intake.ErrNoID):
+		return wire.ErrorNoID, err.Error()
 	case errors.Is(err, ErrUnauthorized):
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, err.Error(), http.StatusUnauthorized)
-	case errors.Is(err, ErrInvalid):
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		return wire.ErrorUnauthorized, err.Error()
+	case errors.Is(err, ErrFull):
+		return wire.ErrorFull, err.Error()
+	case errors.Is(err, intake.ErrTooLarge):
+		return wire.ErrorTooLarge, err.Error()
+	case errors.Is(err, ErrInvalid), errors.Is(err, intake.ErrMalformed):
+		return wire.ErrorInvalid, err.Error()
 	default:
-		// The cause is in the hub's log, and is none of the guest's business.
-		http.Error(w, "the hub cannot take reports now", http.StatusServiceUnavailable)
+		// The cause is in the hub's log, and a guest has no need of it.
+		return wire.ErrorUnavailable, "the hub cannot take reports now"
 	}
+}
+
+var httpStatuses = map[wire.ErrorCode]int{
+	wire.ErrorNoID:         http.StatusBadRequest,
+	wire.ErrorUnauthorized: http.StatusUnauthorized,
+	wire.ErrorFull:         http.StatusServiceUnavailable,
+	wire.ErrorTooLarge:     http.StatusRequestEntityTooLarge,
+	wire.ErrorInvalid:      http.StatusBadRequest,
+	wire.ErrorUnavailable:  http.StatusServiceUnavailable,
+}
+
+func writeRefusal(w http.ResponseWriter, err error) {
+	code, message := Refusal(err)
+	w.Header().Set(wire.ErrorHeader, string(code))
+	if code == wire.ErrorUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	http.Error(w, message, httpStatuses[code])
 }

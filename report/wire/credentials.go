@@ -3,14 +3,18 @@ package wire
 import (
 	"net/url"
 	"strings"
-
-	"github.com/clawguest/clawguest/report/protocol"
 )
 
-// Headers gives the HTTP headers, or the gRPC metadata, by which a guest says who it is.
-func Headers(id, token string) map[string]string { return protocol.Headers(id, token) }
+// Headers returns the HTTP headers, or the gRPC metadata, by which a guest says who it is.
+func Headers(id, token string) map[string]string {
+	headers := map[string]string{IDHeader: url.PathEscape(id)}
+	if token != "" {
+		headers["authorization"] = "Bearer " + token
+	}
+	return headers
+}
 
-// Credentials reads back what [Headers] gives. With no bearer token it takes
+// Credentials reads back what [Headers] returns. With no bearer token it takes
 // X-Claw-Token, as ElasticClaw's own routes do. What is missing or garbled is empty.
 func Credentials(header func(name string) string) (id, token string) {
 	id, _ = url.PathUnescape(header(IDHeader))

@@ -7,20 +7,21 @@ package wire
 //go:generate ../../proto/generate.sh
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/clawguest/clawguest/report/protocol"
 )
 
 const (
 	// Path is what a guest appends to its hub's URL over HTTP.
-	Path = protocol.Path
+	Path = "/v1/uplink"
 	// IDHeader is the HTTP header, and the gRPC metadata, that holds the guest's
 	// id, percent-encoded.
-	IDHeader = protocol.IDHeader
+	IDHeader = "clawguest-id"
 )
 
 // The sizes that every receiver accepts.
@@ -28,19 +29,27 @@ const (
 	// MaxDeliveryBytes bounds a delivery as it travels.
 	MaxDeliveryBytes = 1 << 20
 	// MaxReportBytes bounds a report as protobuf.
-	MaxReportBytes = protocol.MaxReportBytes
+	MaxReportBytes = 64 << 10
 	// MaxFieldBytes bounds each string in a report.
 	MaxFieldBytes = 2 << 10
 	// MaxNameBytes bounds the names of a guest, an incarnation and a runner.
-	MaxNameBytes = protocol.MaxNameBytes
+	MaxNameBytes = 128
 	// MaxSnapshotReports bounds the reports in a snapshot.
-	MaxSnapshotReports = protocol.MaxSnapshotReports
+	MaxSnapshotReports = 1024
 	// MaxSealedBytes bounds a sealed post-mortem.
-	MaxSealedBytes = protocol.MaxSealedBytes
+	MaxSealedBytes = 64 << 10
 )
 
 // CheckName says what keeps name from naming a guest, an incarnation or a runner.
-func CheckName(name string) error { return protocol.CheckName(name) }
+func CheckName(name string) error {
+	if name == "" || len(name) > MaxNameBytes {
+		return fmt.Errorf("must be 1 to %d bytes long, and is %d", MaxNameBytes, len(name))
+	}
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return fmt.Errorf("must be printable text, and is %q", name)
+	}
+	return nil
+}
 
 // RunSeparator stands between a sandbox's id and the suffix of a run beside its first, as in "pod-7~2".
 const RunSeparator = "~"
@@ -56,7 +65,7 @@ func EncodeJSON(message proto.Message) ([]byte, error) {
 	return protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)
 }
 
-// DecodeJSON reads a message, passing over the fields of a newer release.
+// DecodeJSON reads a message, and ignores the fields of a newer release.
 func DecodeJSON(data []byte, message proto.Message) error {
 	return protojson.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 32}.Unmarshal(data, message)
 }

@@ -72,21 +72,24 @@ func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 		}
 		return ""
 	})
+	if c.id == "" {
+		return c.finish(intake.ErrNoID)
+	}
 	if err := s.receiver.Admit(ctx, c.id, c.token); err != nil {
-		return statusOf(err)
+		return c.finish(err)
 	}
 	defer s.intake.Open(c.id, func() { end(status.Error(codes.Unavailable, "newer streams of this guest have replaced this one")) })()
-	first, named := context.WithCancel(ctx)
-	defer named()
-	go func() { end(c.takeDeliveries(ctx, named)) }()
-	err := c.tellOfCommands(ctx, first)
+	untilFirst, gotFirst := context.WithCancel(ctx)
+	defer gotFirst()
+	go func() { end(c.takeDeliveries(ctx, gotFirst)) }()
+	err := c.announceCommands(ctx, untilFirst)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return statusOf(err)
+	return c.finish(err)
 }
 
-func (c *call) takeDeliveries(ctx context.Context, named func()) error {
+func (c *call) takeDeliveries(ctx context.Context, gotFirst func()) error {
 	for first := true; ; first = false {
 		runner, receipt, err := c.takeDelivery(ctx)
 		if err != nil {
@@ -97,13 +100,13 @@ func (c *call) takeDeliveries(ctx context.Context, named func()) error {
 		}
 		if first {
 			c.runner <- runner
-			named()
+			gotFirst()
 		}
 	}
 }
 
 func (c *call) takeDelivery(ctx context.Context) (runner string, receipt *wire.Receipt, err error) {
-	// An empty message keeps all as unknown fields, so the bytes can be looked at before they are decoded.
+	// An empty message keeps every field as unknown, so the bytes can be checked before they are decoded.
 	var raw emptypb.Empty
 	if err := c.stream.RecvMsg(&raw); err != nil {
 		return "", nil, err
@@ -121,10 +124,12 @@ func (c *call) takeDelivery(ctx context.Context) (runner string, receipt *wire.R
 	return delivery.Runner, receipt, err
 }
 
-// tellOfCommands runs until the stream or the receiver ends. first ends with the first delivery.
-func (c *call) tellOfCommands(ctx, first context.Context) error {
+// announceCommands tells the guest whenever a command is waiting, until the stream or the receiver ends.
+// untilFirst ends with the first delivery, which names the runner.
+func (c *call) announceCommands(ctx, untilFirst context.Context) error {
 	// No command is addressed to a nameless runner, so this only waits.
-	if err := c.receiver.AwaitCommand(first, c.id, ""); errors.Is(err, receiver.ErrClosed) || ctx.Err() != nil {
+	err := c.receiver.AwaitCommand(untilFirst, c.id, "")
+	if errors.Is(err, receiver.ErrClosed) || ctx.Err() != nil {
 		return err
 	}
 	runner := <-c.runner
@@ -148,21 +153,27 @@ func (c *call) send(ctx context.Context, answer *wire.Answer) error {
 	return c.stream.Send(answer)
 }
 
-func statusOf(err error) error {
-	if _, isStatus := status.FromError(err); isStatus && errors.Unwrap(err) == nil {
-		return err
+var grpcCodes = map[wire.ErrorCode]codes.Code{
+	wire.ErrorNoID:         codes.InvalidArgument,
+	wire.ErrorUnauthorized: codes.Unauthenticated,
+	wire.ErrorFull:         codes.ResourceExhausted,
+	wire.ErrorTooLarge:     codes.ResourceExhausted,
+	wire.ErrorInvalid:      codes.InvalidArgument,
+	wire.ErrorUnavailable:  codes.Unavailable,
+}
+
+// finish returns the status with which err ends the stream, and puts a refusal's code in the trailer.
+func (c *call) finish(err error) error {
+	// A wrapped error is the receiver's, whatever its cause. Only a bare one comes from the stream.
+	if errors.Unwrap(err) == nil {
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if _, isStatus := status.FromError(err); isStatus {
+			return err
+		}
 	}
-	switch {
-	case errors.Is(err, io.EOF) && errors.Unwrap(err) == nil:
-		return nil
-	case errors.Is(err, receiver.ErrUnauthorized):
-		return status.Error(codes.Unauthenticated, err.Error())
-	case errors.Is(err, receiver.ErrFull), errors.Is(err, intake.ErrTooLarge):
-		return status.Error(codes.ResourceExhausted, err.Error())
-	case errors.Is(err, receiver.ErrInvalid), errors.Is(err, intake.ErrMalformed):
-		return status.Error(codes.InvalidArgument, err.Error())
-	default:
-		// The cause is in the hub's log, and is none of the guest's business.
-		return status.Error(codes.Unavailable, "the hub cannot take reports now")
-	}
+	code, message := receiver.Refusal(err)
+	c.stream.SetTrailer(metadata.Pairs(wire.ErrorHeader, string(code)))
+	return status.Error(grpcCodes[code], message)
 }

@@ -27,7 +27,10 @@ const (
 	small  = 1 << 10
 )
 
-// The errors of [Limiter.Decode]. Guests know the first by the words "larger than max", and send less.
+// ErrNoID refuses a call that does not say which guest it is from.
+var ErrNoID = errors.New("the request has no " + wire.IDHeader + " header, or one that is not percent-encoded; a proxy must pass it on")
+
+// The errors of [Limiter.Decode].
 var (
 	ErrTooLarge  = errors.New("the delivery is larger than max")
 	ErrMalformed = errors.New("cannot read the delivery")
@@ -70,7 +73,8 @@ func (l *Limiter) Open(id string, end func()) (done func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		g.open = slices.DeleteFunc(g.open, func(other *func()) bool { return other == &end })
-		if g.calls--; g.calls == 0 {
+		g.calls--
+		if g.calls == 0 {
 			delete(l.guests, id)
 		}
 	}
@@ -85,7 +89,8 @@ func (l *Limiter) Decode(ctx context.Context, id string, data []byte, format For
 		if len(data) > wire.MaxDeliveryBytes || parts > MaxParts {
 			return nil, nil, fmt.Errorf("%w: it may have %d bytes, and %d messages and entries of lists", ErrTooLarge, wire.MaxDeliveryBytes, MaxParts)
 		}
-		if release, err = l.reserve(ctx, id, int64(len(data)+parts*bytesPerPart)); err != nil {
+		release, err = l.reserve(ctx, id, int64(len(data)+parts*bytesPerPart))
+		if err != nil {
 			return nil, nil, err
 		}
 	}

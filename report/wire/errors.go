@@ -1,0 +1,24 @@
+package wire
+
+// ErrorHeader is the HTTP response header, and the gRPC trailer, in which a receiver gives the [ErrorCode] of a refusal.
+// An error without it comes from something else on the way.
+const ErrorHeader = "clawguest-error"
+
+// ErrorCode says why a receiver refused a request or ended a stream. The message beside it is for people.
+type ErrorCode string
+
+// The codes of a refusal. Treat one that is not listed as ErrorUnavailable.
+const (
+	// ErrorNoID means that the request had no [IDHeader], so its token was not checked.
+	ErrorNoID ErrorCode = "no_id"
+	// ErrorUnauthorized means that the token is not valid for the id.
+	ErrorUnauthorized ErrorCode = "unauthorized"
+	// ErrorFull means that the hub has as many living guests as it allows.
+	ErrorFull ErrorCode = "full"
+	// ErrorTooLarge means that the same reports may pass in smaller deliveries.
+	ErrorTooLarge ErrorCode = "too_large"
+	// ErrorInvalid means that no correct guest sends such a request.
+	ErrorInvalid ErrorCode = "invalid"
+	// ErrorUnavailable means that the same request may pass later.
+	ErrorUnavailable ErrorCode = "unavailable"
+)
