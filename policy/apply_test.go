@@ -129,7 +129,8 @@ func TestIncludes(t *testing.T) {
 	s.apply(usual, Sandbox{})
 	s.expect("agents.defaults.model.primary", `"groq/new"`, "models.providers.xai", "")
 	testenv.Must(t, os.Remove(filepath.Join(s.home, ".openclaw/agents.json")))
-	if s.remove(); s.text() != config {
+	s.remove()
+	if s.text() != config {
 		t.Errorf("after remove:\n%s", s.text())
 	}
 }

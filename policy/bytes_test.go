@@ -41,7 +41,7 @@ func randomConfig(random *rand.Rand) string {
 	return text + pick("", "\n", "\r\n") + "}" + pick("", "\n", " // end")
 }
 
-// playCommands does to a config what each byte of steps says, and holds the file to the owner's own text.
+// playCommands does to a config what each byte of steps says, and compares the file with the owner's own text.
 // The owner edits by adding a line at the top, which can be done alike to the file and to that text.
 func playCommands(t *testing.T, owners string, steps []byte) {
 	s := newScratch(t, owners, "PW=expanded")
@@ -61,11 +61,13 @@ func playCommands(t *testing.T, owners string, steps []byte) {
 		sandbox := Sandbox{LocalBrowser: step >= 128}
 		switch step % 8 {
 		case 0, 1:
-			if s.remove(); s.text() != owners {
+			s.remove()
+			if s.text() != owners {
 				t.Fatalf("after the steps %v\n%s\ncame back as\n%s", steps[:i], owners, s.text())
 			}
 		case 2, 3:
-			if s.apply(choices, sandbox); s.apply(choices, sandbox).Changed {
+			s.apply(choices, sandbox)
+			if s.apply(choices, sandbox).Changed {
 				t.Fatalf("%s with %+v did not settle:\n%s", owners, choices, s.text())
 			}
 		case 4:
@@ -130,33 +132,35 @@ func TestClawBridgeGetsStrictJSON(t *testing.T) {
 			t.Fatalf("config:\n%s", s.text())
 		}
 		s.apply(Choices{}, Sandbox{})
-		if s.remove(); s.text() != commented {
+		s.remove()
+		if s.text() != commented {
 			t.Fatalf("after remove:\n%s", s.text())
 		}
 	}
 }
 
-// releasedConfig is what the first release made of commented, with --fallback xai/h.
-func releasedConfig(s *scratch) string {
-	return strings.ReplaceAll(read(s.t, "testdata/released.json"), "/state", s.target.StateDir)
+// configOfEb40546 is what that commit made of commented, with --fallback xai/h.
+func configOfEb40546(s *scratch) string {
+	return strings.ReplaceAll(read(s.t, "testdata/eb40546.json"), "/state", s.target.StateDir)
 }
 
-func TestTheFirstReleasesRecordAndBackupStillWork(t *testing.T) {
+func TestTheUndoLogAndBackupOfEb40546StillWork(t *testing.T) {
 	for _, applyAgain := range []bool{false, true} {
 		s := newScratch(t, "")
-		s.write("openclaw.json", releasedConfig(s))
+		s.write("openclaw.json", configOfEb40546(s))
 		s.write("openclaw.json"+backupSuffix, commented)
 		if applyAgain {
 			s.apply(usual, Sandbox{})
 		}
-		if s.remove(); s.text() != commented {
+		s.remove()
+		if s.text() != commented {
 			t.Errorf("after remove:\n%s", s.text())
 		}
 	}
 }
 
 func TestTheLastFileWithTheCommentsIsNeverOverwritten(t *testing.T) {
-	// The first release left this after apply and remove.
+	// eb40546 left this after apply and remove.
 	s := newScratch(t, plain)
 	s.write("openclaw.json"+backupSuffix, commented)
 	s.apply(usual, Sandbox{})
@@ -171,7 +175,8 @@ func TestRemoveReachesTheConfigOfAnotherProfile(t *testing.T) {
 	other := s.target
 	other.ConfigPath = filepath.Join(s.home, "other.json")
 	_, err := New(other).Remove(t.Context())
-	if testenv.Must(t, err); s.text() != commented {
+	testenv.Must(t, err)
+	if s.text() != commented {
 		t.Errorf("the plugin is gone, and the config is:\n%s", s.text())
 	}
 }

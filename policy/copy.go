@@ -63,7 +63,7 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// planOnCopy turns a plan from the owner's config toward the copy, and returns the config to add
+// planOnCopy makes a plan change the copy instead of the owner's config, and returns the config to add
 // the policy to. What the gateway has written to the copy stays until the original changes.
 func (p *Policy) planOnCopy(pl *plan, s *state) (*openclawconfig.Config, error) {
 	own, err := p.baseOf(pl.before, s)
@@ -74,7 +74,8 @@ func (p *Policy) planOnCopy(pl *plan, s *state) (*openclawconfig.Config, error) 
 	pl.watched = append(pl.watched, own.Path, s.Copy.Path)
 	pl.copy = &configCopy{Path: s.Copy.Path, Of: own.Path, Digest: digest([]byte(merged.String()))}
 	pl.before, err = openclawconfig.Load(s.Copy.Path, p.target.Getenv)
-	if pl.recopy = err != nil || *pl.copy != *s.Copy; !pl.recopy {
+	pl.recopy = err != nil || *pl.copy != *s.Copy
+	if !pl.recopy {
 		return p.baseOf(pl.before, s)
 	}
 	if err != nil {

@@ -60,7 +60,8 @@ func TestACopyLastsOnlyWhileTheConfigCannotBeWritten(t *testing.T) {
 	s.apply(usual, Sandbox{})
 	path := s.CopyPath()
 	testenv.Must(t, os.Remove(s.target.ConfigPath+backupSuffix))
-	if s.apply(usual, Sandbox{}); path == "" || s.CopyPath() != path || s.text() != plain {
+	s.apply(usual, Sandbox{})
+	if path == "" || s.CopyPath() != path || s.text() != plain {
 		t.Fatalf("the copy that a gateway may be reading went from %q to %q", path, s.CopyPath())
 	}
 	_, err := s.BeforeStart(t.Context(), Sandbox{})

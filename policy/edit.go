@@ -66,7 +66,7 @@ type edit struct {
 
 // undo reverts the edit, unless someone else has changed the value since.
 func (e edit) undo(source *json5.Value) {
-	if len(e.At) == 0 || !e.holds(source) {
+	if len(e.At) == 0 || !e.isIntact(source) {
 		return
 	}
 	last := len(e.At) - 1
@@ -88,7 +88,8 @@ func (e edit) undo(source *json5.Value) {
 	}
 }
 
-func (e edit) holds(source *json5.Value) bool {
+// isIntact reports whether the config still has what the edit wrote.
+func (e edit) isIntact(source *json5.Value) bool {
 	current := e.At.in(source)
 	set, _ := json5.Parse(e.Set)
 	if e.Add != "" {

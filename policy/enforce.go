@@ -83,7 +83,8 @@ func (p *Policy) execute(ctx context.Context, plan *plan, s *state) (Result, err
 			return Result{}, err
 		}
 	} else if result.Changed {
-		if result.Backup, err = p.writeConfig(plan); err != nil {
+		result.Backup, err = p.writeConfig(plan)
+		if err != nil {
 			return Result{}, configWriteError{err}
 		}
 	}

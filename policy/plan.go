@@ -22,7 +22,7 @@ type plan struct {
 	// guarded is false when the config keeps the plugin from loading. The note then goes to noteDir.
 	guarded bool
 	noteDir string
-	// reformat says to rewrite the config as strict JSON, and keepText not to write it even so.
+	// reformat says to rewrite the config as strict JSON, and keepText not to write it at all.
 	reformat, keepText bool
 	// watched lists the other files that the plan was made from.
 	watched []string
@@ -43,7 +43,7 @@ type planner struct {
 // that a choice no longer made leaves nothing behind. It writes no file.
 func (p *Policy) plan(s *state) (*plan, error) {
 	if s.Copy != nil && s.Copy.Of != p.ownPath(s) {
-		s.Copy = nil // It stands for another profile's config.
+		s.Copy = nil // The copy is of another profile's config.
 	}
 	before, err := openclawconfig.Load(p.ownPath(s), p.target.Getenv)
 	if err != nil {
@@ -76,7 +76,8 @@ func (p *Policy) plan(s *state) (*plan, error) {
 		return nil, pl.err
 	}
 	keepOrder(pl.source, result.before.Source)
-	if result.after, err = result.before.With(pl.source); err != nil {
+	result.after, err = result.before.With(pl.source)
+	if err != nil {
 		return nil, unreadable(err)
 	}
 	pl.checkChoices(result.after, choices)
@@ -103,7 +104,7 @@ func (p *Policy) baseOf(config *openclawconfig.Config, s *state) (*openclawconfi
 
 func (pl *plan) result(warned []report.Note) Result {
 	changed := changes(pl.before.Source, pl.after.Source)
-	// An undo log that is there still undoes our edits, and a write would make the gateway reload.
+	// Only a missing undo log is worth a write, which makes the gateway reload. An older one still undoes our edits.
 	unrecorded := undoLogPath().in(pl.before.Source) == nil && undoLogPath().in(pl.after.Source) != nil
 	return Result{
 		Changed:     !pl.keepText && (pl.reformat || unrecorded || len(changed) > 0),
@@ -141,13 +142,13 @@ func (pl *planner) switchOffElevated() {
 		pl.set(level, json5.NewString("off"))
 	}
 	// An agent's switch cannot widen the global one, so one that is out of reach does no harm.
-	harmful := len(pl.included)
+	alreadyIncluded := len(pl.included)
 	for _, agent := range pl.agents() {
 		if elevated := agent.then("tools", "elevated"); elevated.in(pl.merged) != nil {
 			pl.set(elevated.then("enabled"), json5.NewBool(false))
 		}
 	}
-	pl.included = pl.included[:harmful]
+	pl.included = pl.included[:alreadyIncluded]
 }
 
 // addPlugin adds the plugin's entry. It runs last, since that entry holds the undo log. If the
@@ -175,7 +176,8 @@ func (pl *planner) addPlugin(dir string) (noteDir string) {
 		pl.set(entry.then("hooks", "allowConversationAccess"), json5.NewBool(true))
 	}
 	pl.set(entry.then("config", "stateDir"), json5.NewString(pl.target.StateDir))
-	if parent, made, ok := pl.reach(undoLogPath()); ok {
+	parent, made, ok := pl.reach(undoLogPath())
+	if ok {
 		pl.edits = append(pl.edits, edit{At: undoLogPath(), Made: made})
 		parent.Set("undo", undoLogValue(pl.edits))
 	}

@@ -89,7 +89,7 @@ type Result struct {
 	Backup string
 	// Finding is the passing check.
 	Finding catalog.Finding
-	// Warnings are all those in force. Reports raise them, and clear those that no longer hold.
+	// Warnings are all the active ones. Reports raise them, and clear those that no longer hold.
 	Warnings []report.Note
 	Reports  []report.Report
 	// Tools is what the config allows afterwards.
@@ -130,7 +130,7 @@ func (p *Policy) Remembered() Choices {
 	return s.Choices
 }
 
-// Apply puts the policy in force and remembers it. Its error is an *[Error], unless
+// Apply writes the policy and remembers the choices. Its error is an *[Error], unless
 // the choices are invalid. A sandbox without repositories or a last failure keeps
 // those already in the note, so that `policy apply` beside a run does not erase them.
 func (p *Policy) Apply(ctx context.Context, choices Choices, sandbox Sandbox) (result Result, err error) {
@@ -171,7 +171,7 @@ func (p *Policy) DryRun(choices Choices, sandbox Sandbox) (Result, error) {
 // last gateway's marker. Its error is an *[Error]. After [Policy.Remove] it does nothing.
 func (p *Policy) BeforeStart(ctx context.Context, sandbox Sandbox) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
-		// Only now is no gateway reading the copy, which a config that can be written again does not need.
+		// No gateway reads the copy now, so it can go if the config is writable again or the policy is removed.
 		if s.Copy != nil && p.target.ConfigPath != s.Copy.Path && (s.Removed || p.mayWrite(p.target.ConfigPath)) {
 			if err := errors.Join(p.dropCopy(s), p.saveState(s)); err != nil {
 				return err
@@ -205,7 +205,8 @@ func (p *Policy) WriteNote(ctx context.Context, sandbox Sandbox) error {
 // since, and deletes the plugin and the note. Its error is an *[Error].
 func (p *Policy) Remove(ctx context.Context) (result Result, err error) {
 	err = p.locked(ctx, func(s *state) error {
-		if result, err = p.withdrawEverywhere(s); err != nil {
+		result, err = p.withdrawEverywhere(s)
+		if err != nil {
 			return err
 		}
 		result.Reports = warningReports(s.Warnings, nil)

@@ -45,8 +45,8 @@ const (
 	maxRewrites = 3
 )
 
-// Watch keeps the policy in force until ctx ends. Start it when the gateway is
-// ready; drifted says whether policy_drift is in force already. It emits only changes.
+// Watch restores the policy whenever it is overwritten, until ctx ends. Start it when the gateway is
+// ready; drifted says whether policy_drift is active already. It emits only changes.
 func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Report)) {
 	w := &watcher{Policy: p, emit: emit}
 	if drifted {
@@ -57,7 +57,8 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 	for ctx.Err() == nil {
 		complete := watchFiles(files, append(w.inputs(), p.file(markerFile)))
 		interval := p.timings.idlePoll
-		if stable := w.check(ctx, time.Now()); !stable || !complete {
+		stable := w.check(ctx, time.Now())
+		if !stable || !complete {
 			interval = p.timings.poll
 		}
 		if files.Wait(ctx, interval) {
@@ -69,7 +70,7 @@ func (p *Policy) Watch(ctx context.Context, drifted bool, emit func(report.Repor
 type watcher struct {
 	*Policy
 	emit func(report.Report)
-	// reported is the drift in force, or nil.
+	// reported is the active drift, or nil.
 	reported *catalog.Cause
 
 	included []string
@@ -102,14 +103,15 @@ func (w *watcher) inputs() []string {
 // if all is well, so that no further check is needed until an event comes.
 func (w *watcher) check(ctx context.Context, now time.Time) (stable bool) {
 	known := w.included
-	// A write that failed may work now, with no change to show for it.
+	// A failed write is tried again even if no file has changed.
 	retry := !w.brokenSince.IsZero() || !w.retryAt.IsZero() && now.After(w.retryAt)
 	if current := fingerprint(w.inputs()); current != w.seen || retry {
 		w.seen = current
-		if err := w.locked(ctx, func(s *state) error { return w.reconcile(ctx, s, now) }); err == nil || errors.Is(err, userfile.ErrChanged) {
+		err := w.locked(ctx, func(s *state) error { return w.reconcile(ctx, s, now) })
+		if err == nil || errors.Is(err, userfile.ErrChanged) {
 			w.brokenSince = time.Time{}
 		} else if w.brokenSince.IsZero() {
-			log.Printf("cannot keep the policy in force: %s", summary(err))
+			log.Printf("cannot restore the policy: %s", summary(err))
 			w.brokenSince = now
 		}
 	}
@@ -119,7 +121,8 @@ func (w *watcher) check(ctx context.Context, now time.Time) (stable bool) {
 
 // reconcile restores the policy if it was overwritten, unless mayRepair says to back off.
 func (w *watcher) reconcile(ctx context.Context, s *state, now time.Time) error {
-	if w.removed = s.Removed; s.Removed {
+	w.removed = s.Removed
+	if s.Removed {
 		return nil
 	}
 	plan, err := w.plan(s)
@@ -237,7 +240,7 @@ func (w *watcher) promptReload(ctx context.Context) {
 	}
 }
 
-// setDrift emits a report if drift, which is nil for none, differs from the one in force.
+// setDrift emits a report if drift, which is nil for none, differs from the active one.
 func (w *watcher) setDrift(drift *catalog.Cause) {
 	switch {
 	case drift == w.reported:

@@ -63,7 +63,8 @@ func TestPluginThatNeverLoads(t *testing.T) {
 	writes, text := 0, s.text()
 	for range 10 {
 		before := fingerprint([]string{s.target.ConfigPath})
-		if s.after(time.Hour, ""); fingerprint([]string{s.target.ConfigPath}) != before {
+		s.after(time.Hour, "")
+		if fingerprint([]string{s.target.ConfigPath}) != before {
 			writes++
 		}
 	}
@@ -97,7 +98,8 @@ func TestOtherChangesAreNoDrift(t *testing.T) {
 	s.change("gateway.auth.password", `"new"`)
 	text := s.text() + "// a comment"
 	s.write("openclaw.json", text)
-	if s.after(0, ""); s.text() != text {
+	s.after(0, "")
+	if s.text() != text {
 		t.Error("the file was rewritten")
 	}
 	_, err := New(s.target).Apply(context.Background(), Choices{Fallbacks: []string{"xai/other"}}, Sandbox{LocalBrowser: true})
@@ -160,7 +162,8 @@ func TestBrokenFileIsWaitedFor(t *testing.T) {
 
 	s.write("openclaw.json", "{oops")
 	s.after(0, "")
-	if s.after(s.timings.reload, "unrestorable"); s.text() != "{oops" {
+	s.after(s.timings.reload, "unrestorable")
+	if s.text() != "{oops" {
 		t.Error("the broken file was replaced")
 	}
 	s.write("openclaw.json", good)
@@ -195,7 +198,8 @@ func TestWatchWakesOnEveryKindOfOverwrite(t *testing.T) {
 			overwrite(s)
 			line.await(t, "overwritten")
 			testenv.Eventually(t, func() error {
-				if s.writeMarker(); !strings.HasSuffix(line.String(), "overwritten recovered") {
+				s.writeMarker()
+				if !strings.HasSuffix(line.String(), "overwritten recovered") {
 					return fmt.Errorf("emitted %q", line)
 				}
 				return nil

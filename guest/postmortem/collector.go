@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/bounded"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -15,7 +16,7 @@ import (
 const (
 	// outputWait is the most that a death's report waits for the agent's last output, as when the log is on a dead mount.
 	outputWait = 100 * time.Millisecond
-	// writeDelay lets the cause reach the hub before the masking and the sealing take the processor.
+	// writeDelay lets the cause reach the hub before the masking and the sealing use the CPU.
 	writeDelay = 100 * time.Millisecond
 )
 
@@ -25,7 +26,7 @@ type Options struct {
 	// SealTo holds age public keys that have passed [CheckRecipients].
 	SealTo []string
 	Status func() report.Document
-	// CorePID returns the real agent beneath a wrapper, or 0.
+	// CorePID returns the agent process beneath a wrapper, or 0.
 	CorePID func() int
 	// Send takes a sealed post-mortem, with the time of its failure.
 	Send func(failedAt time.Time, ageFile []byte)
@@ -41,12 +42,12 @@ type Collector struct {
 	mu sync.Mutex
 	// output returns the end of the agent's output.
 	output func() []byte
-	// agent is empty until this run has had one.
+	// agent is the agent's last state. It is empty until this run has started one.
 	agent report.ProcessState
-	// due is the post-mortem that is yet to be written, or nil.
-	due *draft
+	// pending is the post-mortem that is yet to be written, or nil.
+	pending *draft
 
-	// writing guards the rest. Reports never wait for it.
+	// writing guards the fields below. Reports never wait for it.
 	writing sync.Mutex
 	latest  PostMortem
 	// The agent's deaths have an allowance of their own, so that lesser failures cannot use it up.
@@ -62,13 +63,13 @@ type draft struct {
 	final bool
 }
 
-// NewCollector takes over from the folder's last guest.
+// NewCollector returns a collector that starts from what the folder's last guest recorded.
 func NewCollector(options Options) *Collector {
 	c := &Collector{
-		Options: options, history: history{dir: options.Dir, corePID: options.CorePID},
+		Options: options, history: history{dir: options.Dir, findAgent: options.CorePID},
 		inherited: load[record](options.Dir, historyName), output: func() []byte { return nil },
 	}
-	c.history.read()
+	c.history.readMemory()
 	return c
 }
 
@@ -77,7 +78,7 @@ func (c *Collector) Observe(memory cgroup.Memory) { c.history.observe(memory) }
 
 // SetOutput says where to find the end of the agent's output. logPath is empty without --log.
 func (c *Collector) SetOutput(tail func() []byte, logPath string) {
-	c.history.begin(logPath)
+	c.history.setLog(logPath)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.output = tail
@@ -87,15 +88,16 @@ func (c *Collector) SetOutput(tail func() []byte, logPath string) {
 func (c *Collector) KeepOutput() {
 	c.mu.Lock()
 	c.output = sync.OnceValue(c.output)
-	output, due := c.output, c.due
+	output, pending := c.output, c.pending
 	c.mu.Unlock()
-	if output(); due != nil {
-		due.output()
+	output()
+	if pending != nil {
+		pending.output()
 	}
 }
 
-// Examine is shown each report before the journal is. It adds the evidence to a failure that
-// calls for it, and has the rest of its post-mortem written in the background.
+// Examine must be called with each report before the journal gets it. It adds evidence to a
+// failure that needs a post-mortem, and writes the rest of that post-mortem in the background.
 func (c *Collector) Examine(r *report.Report) {
 	ofAgent := r.Process != nil && r.Process.Name == report.Agent
 	c.mu.Lock()
@@ -108,13 +110,13 @@ func (c *Collector) Examine(r *report.Report) {
 		c.examineFailure(r, ofAgent, before, output)
 	}
 	if ofAgent && (r.Process.State == report.ProcessStarting || r.Process.State == report.ProcessRunning) {
-		c.history.follow(r.Process.PID)
+		c.history.setAgent(r.Process.PID)
 	} else if ofAgent {
-		c.history.follow(0)
+		c.history.setAgent(0)
 	}
 }
 
-// examineFailure is given the agent's state before the failure.
+// examineFailure does the work of Examine for a failure. agent is the agent's state before it.
 func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.ProcessState, output func() []byte) {
 	failure := r.Failure
 	agentFailed := ofAgent || failure.Status == report.StatusStopped || failure.Status == report.StatusBootstrapFailed
@@ -136,7 +138,7 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 			evidence.Memory = endAtKill(evidence.Memory, used)
 		}
 		if agentFailed {
-			evidence.Signatures = findSignatures(promptly(output))
+			evidence.Signatures = findSignatures(bounded.Blocking(outputWait, nil, output))
 		}
 		failure.Evidence.PostMortem = &evidence
 	}
@@ -165,37 +167,25 @@ func useAtFailure(failure *report.Failure) int64 {
 	return failure.Evidence.UsedBytes
 }
 
-// promptly returns the output, or nil if that takes longer than outputWait.
-func promptly(output func() []byte) []byte {
-	read := make(chan []byte, 1)
-	go func() { read <- output() }()
-	select {
-	case tail := <-read:
-		return tail
-	case <-time.After(outputWait):
-		return nil
-	}
-}
-
-// writeSoon makes d the one that is due. Of a gate's failures, which share their time, the first stays.
+// writeSoon schedules d to be written, in place of any earlier draft. Among a gate's failures, which share their time, the first is kept.
 func (c *Collector) writeSoon(d *draft) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.due == nil {
+	if c.pending == nil {
 		time.AfterFunc(writeDelay, c.Flush)
 	}
-	if c.due == nil || !c.due.failure.At.Equal(d.failure.At) {
-		c.due = d
+	if c.pending == nil || !c.pending.failure.At.Equal(d.failure.At) {
+		c.pending = d
 	}
 }
 
-// Flush returns once the post-mortem that is due has been saved and, with keys, sealed.
+// Flush returns once the pending post-mortem has been saved and, with keys, sealed.
 func (c *Collector) Flush() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.mu.Lock()
-	d := c.due
-	c.due = nil
+	d := c.pending
+	c.pending = nil
 	c.mu.Unlock()
 	if d == nil {
 		return
@@ -220,7 +210,7 @@ func (c *Collector) Flush() {
 	}
 }
 
-// Latest returns the latest post-mortem. If there is none, or a later failure is in force, it takes one now.
+// Latest returns the latest post-mortem. If there is none, or a later failure is active, it takes one now.
 func (c *Collector) Latest() PostMortem {
 	c.Flush()
 	c.writing.Lock()

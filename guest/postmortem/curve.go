@@ -24,27 +24,27 @@ type curve []sample
 // add appends a reading, and keeps the curve within curveSpan and maxSamples.
 func (c curve) add(s sample) curve {
 	c = slices.DeleteFunc(c, func(old sample) bool { return s.At.Sub(old.At) > curveSpan })
-	return append(c, s).thin(maxSamples)
+	return append(c, s).compact()
 }
 
-// thin drops the samples that say least, until limit are left. Those are the ones nearest to the line between their
-// neighbours, as in Visvalingam's algorithm. So a peak and the start of a climb stay, however brief.
-func (c curve) thin(limit int) curve {
-	for len(c) > limit {
-		dullest := 1
+// compact drops samples until maxSamples are left. As in Visvalingam's algorithm, it drops those nearest
+// to the line between their neighbours, so a peak and the start of a climb stay, however brief.
+func (c curve) compact() curve {
+	for len(c) > maxSamples {
+		lightest := 1
 		for i := 2; i < len(c)-1; i++ {
-			if c.weight(i) < c.weight(dullest) {
-				dullest = i
+			if c.weight(i) < c.weight(lightest) {
+				lightest = i
 			}
 		}
-		c = slices.Delete(c, dullest, dullest+1)
+		c = slices.Delete(c, lightest, lightest+1)
 	}
 	return c
 }
 
 // weight is the area, in byte-seconds, by which the curve would change without sample i.
 func (c curve) weight(i int) float64 {
-	// This much counts for every sample, so that a flat stretch is thinned evenly.
+	// Every sample has this much weight, so that a flat stretch loses its samples evenly.
 	const floorBytes = 16 << 10
 	before, after := c[i-1], c[i+1]
 	span, offset := after.At.Sub(before.At).Seconds(), c[i].At.Sub(before.At).Seconds()
@@ -52,7 +52,7 @@ func (c curve) weight(i int) float64 {
 	return max(area, -area) + floorBytes*span
 }
 
-// before gives the curve with its times counted back from end.
+// before returns the curve as a report holds it, with its times counted back from end.
 func (c curve) before(end time.Time) (samples []report.MemorySample) {
 	for _, s := range c {
 		samples = append(samples, report.MemorySample{BeforeMS: max(end.Sub(s.At).Milliseconds(), 0), UsedBytes: s.UsedBytes})

@@ -1,7 +1,6 @@
 package postmortem
 
 import (
-	"context"
 	"encoding/json"
 	"log"
 	"os"
@@ -19,7 +18,7 @@ const (
 	diskTimeout = 2 * time.Second
 )
 
-// load gives the zero value for a file that is missing, damaged or of another version.
+// load reads a stored value. It returns the zero value for a file that is missing, damaged or of another version.
 func load[T any](dir, name string) (stored T) {
 	data, _ := os.ReadFile(filepath.Join(dir, name))
 	var header struct{ V int }
@@ -30,7 +29,7 @@ func load[T any](dir, name string) (stored T) {
 	return decoded
 }
 
-// save logs an error and goes on: a running guest answers from memory.
+// save stores a value. It only logs an error, since a running guest answers from memory.
 func save(dir, name string, value any) {
 	path := filepath.Join(dir, name)
 	data, err := json.Marshal(value)
@@ -46,7 +45,7 @@ func save(dir, name string, value any) {
 
 // readTail returns the end of what a regular file holds after the offset from.
 func readTail(path string, from int64) []byte {
-	return bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) []byte {
+	return bounded.Blocking(diskTimeout, nil, func() []byte {
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() {
 			return nil
@@ -57,12 +56,12 @@ func readTail(path string, from int64) []byte {
 		}
 		defer file.Close()
 		if info.Size() < from {
-			from = 0 // it was truncated
+			from = 0 // The file was truncated.
 		}
 		// One byte more is read than is kept, so that a line which would be cut is dropped whole: half a secret has no known shape.
 		start := max(from, info.Size()-tailBytes-1)
 		tail := make([]byte, info.Size()-start)
-		n, _ := file.ReadAt(tail, start) // what could be read is the best there is
+		n, _ := file.ReadAt(tail, start) // After an error, the part that was read is still of use.
 		return []byte(lastLines(string(tail[:n]), tailBytes))
 	})
 }

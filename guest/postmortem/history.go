@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// The processes are measured when memory has moved by a share of what is in use, and by at least minMove.
-	moveShare, minMove = 32, 8 << 20
-	// remeasureAfter catches what no move shows, such as one process taking the place of another.
+	// The processes are measured when the memory in use has changed by 1/changeDivisor, and by at least minChange bytes.
+	changeDivisor, minChange = 32, 8 << 20
+	// remeasureAfter catches what the total does not show, such as one process taking the place of another.
 	remeasureAfter = 2 * time.Minute
-	// measureDelay bounds how often they are measured while memory moves fast.
+	// measureDelay bounds how often they are measured while memory changes fast.
 	measureDelay = 100 * time.Millisecond
 	// A start may fail before the supervisor's first reading, so a new agent gets readings at intervals that double up to this.
 	maxStartInterval = 2 * time.Second
@@ -37,7 +37,7 @@ func (r record) evidence(end time.Time) report.PostMortem {
 	return report.PostMortem{Memory: r.Curve.before(end), Largest: r.Largest}
 }
 
-// lastMeasured stands in for the time of a death that nobody saw.
+// lastMeasured returns the time of the last sample, which stands in for the time of a death that nobody saw.
 func (r record) lastMeasured() time.Time {
 	if len(r.Curve) == 0 {
 		return time.Time{}
@@ -50,8 +50,8 @@ func (r record) logTail() []byte { return readTail(r.Log, r.LogFrom) }
 // history keeps the record of a run up to date. After a start it has no timer of its own, so an idle guest wakes no more often.
 type history struct {
 	dir string
-	// corePID returns the real agent beneath a wrapper, or 0.
-	corePID func() int
+	// findAgent returns the agent process beneath a wrapper, or 0.
+	findAgent func() int
 
 	mu sync.Mutex
 	record
@@ -70,33 +70,35 @@ func (h *history) observe(memory cgroup.Memory) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
-	if h.use, h.LimitBytes = memory.Used, memory.Limit; h.use > 0 {
+	h.use, h.LimitBytes = memory.Used, memory.Limit
+	if h.use > 0 {
 		h.Curve = h.Curve.add(sample{now, h.use})
 	}
-	moved := max(h.use-h.measuredUse, h.measuredUse-h.use)
-	if moved >= max(h.use/moveShare, minMove) || now.Sub(h.measuredAt) >= remeasureAfter {
+	change := max(h.use-h.measuredUse, h.measuredUse-h.use)
+	if change >= max(h.use/changeDivisor, minChange) || now.Sub(h.measuredAt) >= remeasureAfter {
 		h.measureSoon()
 	}
 }
 
-// read takes a reading of its own.
-func (h *history) read() {
+// readMemory reads the cgroup, for the times when the supervisor does not.
+func (h *history) readMemory() {
 	memory, _ := cgroup.Self().Memory()
 	h.observe(memory)
 }
 
-// follow is told the agent's pid, or 0 once it has ended.
-func (h *history) follow(agentPID int) {
+// setAgent records the agent's pid, or 0 once it has ended.
+func (h *history) setAgent(agentPID int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if agentPID != 0 && agentPID != h.agentPID {
-		h.Largest = nil // they were the last agent's
+		h.Largest = nil // They were the last agent's.
 		h.readStart(agentPID, measureDelay)
 	}
 	h.agentPID = agentPID
 	h.measureSoon()
 }
 
+// readStart reads the memory after delay, and again at doubling intervals while that agent runs.
 func (h *history) readStart(agentPID int, delay time.Duration) {
 	time.AfterFunc(delay, func() {
 		h.mu.Lock()
@@ -105,12 +107,14 @@ func (h *history) readStart(agentPID int, delay time.Duration) {
 		if !same {
 			return
 		}
-		if h.read(); 2*delay < maxStartInterval {
+		h.readMemory()
+		if 2*delay < maxStartInterval {
 			h.readStart(agentPID, 2*delay)
 		}
 	})
 }
 
+// measureSoon schedules a measurement of the processes, unless one is scheduled. The caller holds mu.
 func (h *history) measureSoon() {
 	if !h.measuring && h.agentPID != 0 {
 		h.measuring = true
@@ -124,16 +128,16 @@ func (h *history) measure() {
 	h.mu.Lock()
 	agent, use := h.agentPID, h.use
 	h.mu.Unlock()
-	largest, agentLives := largestProcesses(proc.Scan(), agent, h.corePID())
+	largest, agentLives := largestProcesses(proc.Scan(), agent, h.findAgent())
 
 	h.mu.Lock()
 	if agentLives && agent == h.agentPID {
 		h.Largest = largest
 	}
 	h.measuredAt, h.measuredUse = time.Now(), use
-	stillFollowed := h.agentPID != 0
+	agentRuns := h.agentPID != 0
 	h.mu.Unlock()
-	if stillFollowed {
+	if agentRuns {
 		save(h.dir, historyName, h.snapshot())
 	}
 	h.mu.Lock()
@@ -141,8 +145,8 @@ func (h *history) measure() {
 	h.measuring = false
 }
 
-// begin saves where the agent's output will go. log may be empty.
-func (h *history) begin(log string) {
+// setLog saves where the agent's output will go. log may be empty.
+func (h *history) setLog(log string) {
 	var size int64
 	if info, err := os.Stat(log); err == nil {
 		size = info.Size()

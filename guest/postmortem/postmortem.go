@@ -44,8 +44,8 @@ type Folder struct {
 	Secrets func() []string
 }
 
-// Latest returns the post-mortem that a guest which has gone left in the folder, or else makes one
-// from what it did leave. status is the folder's.
+// Latest serves a folder that has no running guest, and whose status is given. It returns the saved
+// post-mortem, or else makes one from the saved history and the log.
 func (f Folder) Latest(status report.Document) PostMortem {
 	if saved := load[PostMortem](f.Dir, latestName); saved.isLatest(status) {
 		return saved
@@ -57,14 +57,14 @@ func (f Folder) Latest(status report.Document) PostMortem {
 	return f.take(status, cmp.Or(status.Failure, status.LastFailure), left, left.lastMeasured(), left.logTail())
 }
 
-// isLatest reports whether p is of this sandbox, and no later failure is in force. An
+// isLatest reports whether p is of this sandbox, and no later failure is active. An
 // interrupted turn does not count, since it follows from the death that p explains.
 func (p *PostMortem) isLatest(status report.Document) bool {
 	if p.Failure == nil || p.Incarnation != status.Incarnation && (status.LastFailure == nil || !status.LastFailure.At.Equal(p.Failure.At)) {
 		return false
 	}
-	now := status.Failure
-	return now == nil || now.Class == report.TurnInterrupted || now.Class != report.GuestLost && !now.At.After(p.Failure.At)
+	active := status.Failure
+	return active == nil || active.Class == report.TurnInterrupted || active.Class != report.GuestLost && !active.At.After(p.Failure.At)
 }
 
 // take makes a post-mortem. If the failure has no evidence of its own, the curve ends at end.

@@ -60,6 +60,17 @@ func TestACurveEndsAtTheKill(t *testing.T) {
 	}
 }
 
+func TestThePlotShowsTheEndsOfAFlatStretch(t *testing.T) {
+	p := PostMortem{LimitBytes: 40 << 20}
+	for i, mebibytes := range []int64{2, 2, 2, 2, 5, 1} {
+		p.Memory = append(p.Memory, report.MemorySample{BeforeMS: int64(7-i) * 1000, UsedBytes: mebibytes << 20})
+	}
+	const want = "7s before 2 MiB ## 4s before 2 MiB ## 3s before 5 MiB ##### 2s before 1 MiB #"
+	if got := strings.Join(strings.Fields(p.plotMemory()), " "); got != want {
+		t.Errorf("the plot is\n%s", p.plotMemory())
+	}
+}
+
 func TestOnlyWellKnownProgramsAreNamed(t *testing.T) {
 	for comm, want := range map[string]string{
 		"node": "node", "MainThread": "node", "python3.12": "python", "npm install acme": "npm", "openclaw-gatewa": "openclaw",
@@ -72,17 +83,17 @@ func TestOnlyWellKnownProgramsAreNamed(t *testing.T) {
 }
 
 func TestSizesFromAfterADeathAreDropped(t *testing.T) {
-	const wrapper, core, tool, stranger = 1 << 30, 1<<30 + 1, 1<<30 + 2, 1<<30 + 3
+	const wrapper, agent, tool, stranger = 1 << 30, 1<<30 + 1, 1<<30 + 2, 1<<30 + 3
 	process := func(pid, parent int, name string, size int64) proc.Stat {
 		return proc.Stat{ID: proc.ID{PID: pid}, Parent: parent, Name: name, ResidentBytes: size}
 	}
-	table := proc.Table{process(wrapper, 1, "sh", 1), process(core, wrapper, "node", 5), process(tool, core, "rustc", 9), process(stranger, 1, "java", 99)}
+	table := proc.Table{process(wrapper, 1, "sh", 1), process(agent, wrapper, "node", 5), process(tool, agent, "rustc", 9), process(stranger, 1, "java", 99)}
 	want := []report.ProcessSize{{Name: "rustc", Bytes: 9}, {Name: "agent", Bytes: 5}, {Name: "sh", Bytes: 1}}
-	if got, lives := largestProcesses(slices.Clone(table), wrapper, core); !lives || !slices.Equal(got, want) {
+	if got, lives := largestProcesses(slices.Clone(table), wrapper, agent); !lives || !slices.Equal(got, want) {
 		t.Errorf("the largest are %v", got)
 	}
 	table[1].Dying = true
-	if got, lives := largestProcesses(table, wrapper, core); lives {
+	if got, lives := largestProcesses(table, wrapper, agent); lives {
 		t.Errorf("the largest are %v", got)
 	}
 }
@@ -125,7 +136,7 @@ func TestTheManualListsEverySignature(t *testing.T) {
 	}
 }
 
-// rig is a collector whose hub is a list.
+// rig is a collector that keeps what it seals.
 type rig struct {
 	*Collector
 	mu     sync.Mutex
@@ -168,7 +179,8 @@ func TestWhichFailuresAreSealed(t *testing.T) {
 	} {
 		r := newRig(t, func() []byte { return nil }, newKey(t))
 		r.Examine(new(cause.Raise(catalog.Facts{})))
-		if r.Flush(); len(r.sealed) != want {
+		r.Flush()
+		if len(r.sealed) != want {
 			t.Errorf("%s/%s is sealed %d times", cause.Class, cause.Reason, len(r.sealed))
 		}
 	}

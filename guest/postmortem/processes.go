@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 )
@@ -14,7 +15,7 @@ import (
 const maxLargest = 8
 
 // wellKnown are the only programs that a report names, since any other name may come from the task.
-const wellKnown = `clawguest claw-bridge openclaw claude codex harness-server
+const wellKnown = agent.Programs + ` clawguest
 	sh bash zsh dash git git-lfs rg grep find sort awk sed jq tar gzip xz zstd curl wget ssh sleep tail ffmpeg
 	node npm npx pnpm yarn bun deno tsc tsserver esbuild eslint jest vitest vite webpack next-server turbo
 	python pip uv pytest mypy ruby bundle php perl java javac gradle mvn kotlinc scala dotnet beam.smp
@@ -23,7 +24,7 @@ const wellKnown = `clawguest claw-bridge openclaw claude codex harness-server
 	chrome chromium headless_shell firefox postgres mysqld mariadbd redis-server mongod sqlite3 nginx
 	docker dockerd containerd buildkitd qemu terraform`
 
-// programName gives the well-known name for what the kernel calls a process, or "other". A version or a
+// programName returns the well-known name for what the kernel calls a process, or "other". A version or a
 // title may follow the name, as in "python3.12" and "npm install", and is left out.
 func programName(comm string) (name string) {
 	// Node 24 gives its main thread this name.
@@ -39,13 +40,14 @@ func programName(comm string) (name string) {
 	return cmp.Or(name, "other")
 }
 
-// largestProcesses lists the sandbox's largest processes, and reports whether the agent was alive among them. corePID may be 0.
-func largestProcesses(table proc.Table, agentPID, corePID int) (largest []report.ProcessSize, agentLives bool) {
-	corePID = cmp.Or(corePID, agentPID)
-	if !slices.ContainsFunc(table, func(p proc.Stat) bool { return p.PID == corePID && !p.Dying }) {
+// largestProcesses lists the sandbox's largest processes, and reports whether the agent was alive among them.
+// commandPID is the process that the guest started. agentPID is the agent beneath it if that is a wrapper, or 0.
+func largestProcesses(table proc.Table, commandPID, agentPID int) (largest []report.ProcessSize, agentLives bool) {
+	agentPID = cmp.Or(agentPID, commandPID)
+	if !slices.ContainsFunc(table, func(p proc.Stat) bool { return p.PID == agentPID && !p.Dying }) {
 		return nil, false
 	}
-	ours := table.Trees(func(p proc.Stat) bool { return p.PID == os.Getpid() || p.PID == agentPID })
+	ours := table.Trees(func(p proc.Stat) bool { return p.PID == os.Getpid() || p.PID == commandPID })
 	// Outside a container /proc shows the whole machine, so any other process must share our cgroup.
 	ownCgroup := cgroupOf(os.Getpid())
 	slices.SortFunc(table, func(a, b proc.Stat) int { return cmp.Compare(b.ResidentBytes, a.ResidentBytes) })
@@ -53,7 +55,7 @@ func largestProcesses(table proc.Table, agentPID, corePID int) (largest []report
 		if len(largest) == maxLargest || p.ResidentBytes == 0 {
 			break
 		}
-		if p.PID == corePID {
+		if p.PID == agentPID {
 			largest = append(largest, report.ProcessSize{Name: report.Agent, Bytes: p.ResidentBytes})
 		} else if ours.Has(p.ID) || cgroupOf(p.PID) == ownCgroup {
 			largest = append(largest, report.ProcessSize{Name: programName(p.Name), Bytes: p.ResidentBytes})

@@ -2,18 +2,17 @@ package postmortem
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 )
 
 // signature is a known pattern in an agent's last output. Only its name goes in a report.
 type signature struct {
 	name, meaning string
-	// Any one of texts shows it.
+	// texts are alternatives: any one of them is a match.
 	texts []string
 }
 
-// signatures has causes first, and last the general ways in which a runtime reports them.
+// signatures lists specific causes first, and then the general ways in which a runtime reports an error.
 var signatures = []signature{
 	{"disk_full", "a disk or a quota was full", []string{"ENOSPC: no space", "No space left on device", "no space left on device", "EDQUOT", "Disk quota exceeded", "SQLITE_FULL", "database or disk is full"}},
 	{"read_only_disk", "a file system was read-only", []string{"EROFS", "Read-only file system", "read-only file system"}},
@@ -38,18 +37,16 @@ var signatures = []signature{
 	{"panic", "a Go or Rust program panicked", []string{"\npanic: ", " panicked at "}},
 }
 
-// findSignatures returns the names of those in the end of an agent's output.
+// findSignatures returns the names of the signatures that match the end of an agent's output.
 func findSignatures(output []byte) (names []string) {
+	// The leading newline lets a text match the start of the first line.
 	own := append(make([]byte, 0, len(output)+1), '\n')
 	for line := range bytes.Lines(output) {
 		if !mayQuote(line) {
 			own = append(own, line...)
 		}
 	}
-	// This is on the way from a death to the journal, so one pass rules out most texts, and few are searched for.
-	seen := new(gramFilter)
-	seen.add(own)
-	found := func(text string) bool { return seen.mayHold([]byte(text)) && bytes.Contains(own, []byte(text)) }
+	found := func(text string) bool { return bytes.Contains(own, []byte(text)) }
 	for _, s := range signatures {
 		if slices.ContainsFunc(s.texts, found) {
 			names = append(names, s.name)
@@ -58,32 +55,10 @@ func findSignatures(output []byte) (names []string) {
 	return names
 }
 
-// mayQuote reports whether a line may only repeat an error that was not the agent's. A stream's
-// event holds the output of tools, and a very long line is a piece of one, or minified source.
+// mayQuote reports whether a line may only repeat an error that was not the agent's. A JSON event
+// holds the output of tools, and a very long line is a piece of such an event, or minified source.
 func mayQuote(line []byte) bool {
 	const longLine = 2 << 10
 	key, _, _ := bytes.Cut(line, []byte(":"))
 	return len(line) > longLine || slices.Contains([]string{`{"type"`, `{"method"`, `{"jsonrpc"`, `{"id"`}, string(key))
 }
-
-// gramFilter is a Bloom filter of every four bytes in a row of some text.
-type gramFilter [1 << 16 / 8]byte
-
-func (f *gramFilter) add(text []byte) {
-	for ; len(text) >= 4; text = text[1:] {
-		hash := gramHash(text)
-		f[hash/8] |= 1 << (hash % 8)
-	}
-}
-
-func (f *gramFilter) mayHold(text []byte) bool {
-	for ; len(text) >= 4; text = text[1:] {
-		if hash := gramHash(text); f[hash/8]&(1<<(hash%8)) == 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// gramHash is Knuth's multiplicative hash of the first four bytes.
-func gramHash(text []byte) uint16 { return uint16(binary.LittleEndian.Uint32(text) * 2654435761 >> 16) }

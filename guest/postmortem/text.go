@@ -44,17 +44,20 @@ func (p *PostMortem) describeSignatures() (text string) {
 	return text
 }
 
-// plotMemory draws a bar for each of the curve's most telling samples. A full bar is the limit, or else the peak.
+// plotMemory draws the curve as bars, and only the ends of a flat stretch. A full bar is the limit, or else the peak.
 func (p *PostMortem) plotMemory() (text string) {
-	const rows, width = 12, 40
-	var samples curve
+	const width = 40
 	full := max(p.LimitBytes, 1)
 	for _, s := range p.Memory {
-		samples, full = append(samples, sample{time.UnixMilli(-s.BeforeMS), s.UsedBytes}), max(full, s.UsedBytes)
+		full = max(full, s.UsedBytes)
 	}
-	for _, s := range samples.thin(rows).before(time.UnixMilli(0)) {
-		before, bar := catalog.Duration(time.Duration(s.BeforeMS)*time.Millisecond), strings.Repeat("#", max(int(s.UsedBytes*width/full), 1))
-		text += fmt.Sprintf("%6s before  %8s  %s\n", before, catalog.Bytes(s.UsedBytes), bar)
+	bar := func(i int) string { return strings.Repeat("#", max(int(p.Memory[i].UsedBytes*width/full), 1)) }
+	for i, s := range p.Memory {
+		if i > 0 && i+1 < len(p.Memory) && bar(i-1) == bar(i) && bar(i) == bar(i+1) {
+			continue
+		}
+		before := catalog.Duration(time.Duration(s.BeforeMS) * time.Millisecond)
+		text += fmt.Sprintf("%6s before  %8s  %s\n", before, catalog.Bytes(s.UsedBytes), bar(i))
 	}
 	return text
 }

@@ -13,12 +13,18 @@ const cleanupGrace = time.Second
 // Call returns the result of call, or timedOut if limit passes or ctx ends first. Since
 // call may outlive Call, it must not write to anything that the caller goes on to use.
 func Call[T any](ctx context.Context, limit time.Duration, timedOut T, call func(context.Context) T) T {
-	result, _ := run(ctx, limit, timedOut, call)
+	result, _ := run(ctx, limit, cleanupGrace, timedOut, call)
 	return result
 }
 
-// run is [Call]. If it abandons the call, abandoned receives a value when that call returns.
-func run[T any](ctx context.Context, limit time.Duration, timedOut T, call func(context.Context) T) (result T, abandoned <-chan T) {
+// Blocking is [Call] for a call that takes no context. Such a call cannot clean up, so it is abandoned as soon as limit passes.
+func Blocking[T any](limit time.Duration, timedOut T, call func() T) T {
+	result, _ := run(context.Background(), limit, 0, timedOut, func(context.Context) T { return call() })
+	return result
+}
+
+// run waits for a call until limit, and then for grace more. If it abandons the call, abandoned receives a value when that call returns.
+func run[T any](ctx context.Context, limit, grace time.Duration, timedOut T, call func(context.Context) T) (result T, abandoned <-chan T) {
 	if ctx.Err() != nil {
 		return timedOut, nil
 	}
@@ -34,7 +40,7 @@ func run[T any](ctx context.Context, limit time.Duration, timedOut T, call func(
 	case <-ctx.Done():
 		select {
 		case <-returned:
-		case <-time.After(cleanupGrace):
+		case <-time.After(grace):
 			return timedOut, returned
 		}
 	}
@@ -57,7 +63,7 @@ func CallWith[T any](ctx context.Context, b *Breaker, limit time.Duration, timed
 	if b.stuck != nil && b.stuck() && time.Now().Before(b.retryAt) {
 		return timedOut
 	}
-	result, abandoned := run(ctx, limit, timedOut, call)
+	result, abandoned := run(ctx, limit, cleanupGrace, timedOut, call)
 	if abandoned == nil {
 		*b = Breaker{}
 		return result

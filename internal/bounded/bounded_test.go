@@ -37,6 +37,18 @@ func TestCall(t *testing.T) {
 	})
 }
 
+func TestBlockingWaitsNoLongerThanItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release, start := make(chan struct{}), time.Now()
+		defer close(release)
+		quick := Blocking(time.Minute, "timed out", func() string { return "result" })
+		stuck := Blocking(time.Minute, "timed out", func() string { <-release; return "result" })
+		if quick != "result" || stuck != "timed out" || time.Since(start) != time.Minute {
+			t.Errorf("got %q and %q after %s", quick, stuck, time.Since(start))
+		}
+	})
+}
+
 func TestBreakerAbandonsFewCallsAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var breaker Breaker

@@ -30,7 +30,8 @@ func readDotenv(path string) map[string]string {
 	variables := map[string]string{}
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if value = strings.TrimSpace(value); strings.IndexAny(value, "\"'`") == 0 {
+		value = strings.TrimSpace(value)
+		if strings.IndexAny(value, "\"'`") == 0 {
 			value, _, _ = strings.Cut(value[1:], value[:1])
 		} else {
 			value, _, _ = strings.Cut(value, "#")

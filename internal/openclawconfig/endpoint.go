@@ -57,7 +57,8 @@ func (c *Config) Endpoint(version string, argv []string) Endpoint {
 	}
 	configured, _ := c.secret(c.Get("gateway", "auth", kind))
 	variable := strings.TrimSpace(c.Getenv("OPENCLAW_GATEWAY_" + strings.ToUpper(kind)))
-	if *secret = cmp.Or(c.flagSecret(argv, kind), configured, variable); *secret != variable {
+	*secret = cmp.Or(c.flagSecret(argv, kind), configured, variable)
+	if *secret != variable {
 		endpoint.Spare = variable
 	}
 	endpoint.SecretUnknown = *secret == ""

@@ -106,7 +106,8 @@ func replaceChildren(v *json5.Value, replace func(*json5.Value) (*json5.Value, e
 	}
 	if items := v.Items(); items != nil {
 		for i := range items {
-			if items[i], err = replace(items[i]); err != nil {
+			items[i], err = replace(items[i])
+			if err != nil {
 				return err
 			}
 		}

@@ -77,7 +77,8 @@ func chain(model *json5.Value) []string {
 // ProviderOf returns the provider of "provider/model" or of an alias, spelled as in
 // models.providers if it is there. It is "" when the name does not tell.
 func (c *Config) ProviderOf(model string) string {
-	if model = strings.TrimSpace(model); model == "" {
+	model = strings.TrimSpace(model)
+	if model == "" {
 		return ""
 	}
 	known := c.Get("agents", "defaults", "models")

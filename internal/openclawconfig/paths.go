@@ -107,7 +107,8 @@ func WithProfile(getenv func(string) string, argv []string) func(string) string 
 }
 
 func profileSuffix(profile string) string {
-	if profile = strings.TrimSpace(profile); profile == "" || strings.EqualFold(profile, "default") {
+	profile = strings.TrimSpace(profile)
+	if profile == "" || strings.EqualFold(profile, "default") {
 		return ""
 	}
 	return "-" + profile
@@ -123,7 +124,8 @@ func home(getenv func(string) string) string {
 func userPath(path string, getenv func(string) string) string { return absolute(path, home(getenv)) }
 
 func absolute(path, home string) string {
-	switch path = homedir.Expand(strings.TrimSpace(path), home); {
+	path = homedir.Expand(strings.TrimSpace(path), home)
+	switch {
 	case path == "":
 		return ""
 	case filepath.IsAbs(path):

@@ -110,7 +110,8 @@ func passesLists(tool string, tools *json5.Value) bool {
 // matches reports whether a list of names, groups and wildcards covers the tool.
 func matches(tool string, list *json5.Value) bool {
 	return slices.ContainsFunc(list.Strings(), func(entry string) bool {
-		switch entry = strings.ToLower(strings.TrimSpace(entry)); entry {
+		entry = strings.ToLower(strings.TrimSpace(entry))
+		switch entry {
 		case "group:fs":
 			return tool == "read" || tool == "write" || tool == "edit"
 		case "group:runtime":

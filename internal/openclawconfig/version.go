@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/internal/userfile"
+	"github.com/clawguest/clawguest/internal/version"
 )
 
 // Package is what an installed OpenClaw's package.json says.

@@ -1,7 +1,7 @@
 // Reads what a provider sent, and keeps nothing of it but a code from a closed list.
 import zlib from "node:zlib";
 
-/** The codes that may leave the plugin. The guest has the same list, in agent/turns/answer.go. */
+/** The codes that may leave the plugin. The guest has the same list. */
 export const CODES = new Set([
   "authentication_error", "permission_error", "invalid_api_key", "API_KEY_INVALID", "UNAUTHENTICATED", "PERMISSION_DENIED",
   "billing_error", "insufficient_quota", "billing_hard_limit_reached", "BILLING_DISABLED",
@@ -12,7 +12,7 @@ export const CODES = new Set([
 ]);
 
 /**
- * Errors that a provider tells apart only in words. Each pattern is anchored, since the rest of
+ * Errors that differ only in their message. Each pattern is anchored, since the rest of
  * a message may quote the request.
  * @type {[RegExp, string][]}
  */
@@ -54,8 +54,8 @@ function parse(text) {
 function codeOf(error) {
   const message = String(error?.message).slice(0, MAX_MESSAGE);
   const reasons = Array.isArray(error?.details) ? error.details.map((/** @type {any} */ detail) => detail?.reason) : [];
-  const inWords = MESSAGES.find(([pattern]) => pattern.test(message))?.[1];
-  return [inWords, ...reasons, error?.code, error?.type, error?.status].find((code) => CODES.has(code));
+  const fromMessage = MESSAGES.find(([pattern]) => pattern.test(message))?.[1];
+  return [fromMessage, ...reasons, error?.code, error?.type, error?.status].find((code) => CODES.has(code));
 }
 
 /**

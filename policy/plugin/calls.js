@@ -11,7 +11,7 @@ import { remember, shared } from "./shared.js";
  * @property {number} run A digest of the run's id.
  * @property {number} session A digest of the session's key.
  * @property {number} at When it last changed, in milliseconds since 1970.
- * @property {boolean} scheduled Whether OpenClaw began it on a timer, or for its own upkeep.
+ * @property {boolean} scheduled Whether OpenClaw began it on a timer, or for its own maintenance.
  * @property {number} requests
  * @property {boolean} [unseen] Whether the last call ended with no request that could be seen.
  * @property {number} bytes Of replies, without keep-alives and refusals.
@@ -43,11 +43,11 @@ import { remember, shared } from "./shared.js";
 
 const KEPT_BYTES = 1 << 16;
 const PROGRESS_EVERY_MS = 1000;
-/** How long the body of a refusal is awaited. */
+/** How long to wait for the body of a refusal. */
 const REFUSAL_WAIT_MS = 250;
 /** The shortest of OpenClaw's default timeouts for a silent model. */
 const DEFAULT_TIMEOUT_SECONDS = 60;
-/** OpenClaw's timer starts a little before a call can be seen. */
+/** The part of the timeout after which an abort counts as one, since OpenClaw's timer starts before a call is seen. */
 const TIMEOUT_SHARE = 0.8;
 const SCHEDULED_TRIGGERS = ["heartbeat", "cron", "memory"];
 const CLIENT_TIMEOUTS = ["UND_ERR_HEADERS_TIMEOUT", "UND_ERR_BODY_TIMEOUT"];
@@ -68,7 +68,7 @@ function publish(run) {
  * Returns a turn's record, and starts one if need be.
  * @type {(context: Context | undefined) => Run | undefined}
  */
-export function noteRun(context) {
+export function recordRun(context) {
   if (!context?.runId) return undefined;
   let run = shared.runs.get(context.runId);
   if (!run) {
@@ -81,11 +81,11 @@ export function noteRun(context) {
 }
 
 /**
- * Notes that a model call is about to make its request. config is OpenClaw's.
+ * Records that a model call is about to make its request. config is OpenClaw's.
  * @type {(context: Context | undefined, config: any) => void}
  */
-export function noteCall(context, config) {
-  const run = noteRun(context);
+export function recordCall(context, config) {
+  const run = recordRun(context);
   if (!run || !context?.trace?.spanId) return;
   const ofProvider = config?.models?.providers?.[context.modelProviderId ?? ""]?.timeoutSeconds;
   const seconds = Math.min(ofProvider || DEFAULT_TIMEOUT_SECONDS, config?.agents?.defaults?.timeoutSeconds || Infinity);
@@ -93,11 +93,11 @@ export function noteCall(context, config) {
 }
 
 /**
- * Notes the end of a model call. One makes no request if the provider's name cannot be resolved,
+ * Records the end of a model call. One makes no request if the provider's name cannot be resolved,
  * and none that shows if its transport is not undici.
  * @type {(context: Context | undefined) => void}
  */
-export function noteCallEnded(context) {
+export function recordCallEnded(context) {
   const call = shared.calls.get(context?.trace?.spanId ?? "");
   if (!call || call.seen) return;
   call.run.unseen = true;
@@ -124,7 +124,7 @@ function fail(run, failure) {
 }
 
 /**
- * Tells the network's errors from an abort, which may be OpenClaw's timeout for the model,
+ * Distinguishes the network's errors from an abort, which may be OpenClaw's timeout for the model,
  * the turn's deadline or a person. Only the silence before it shows which.
  * @type {(exchange: Exchange, error: any) => Failure["error"]}
  */
@@ -173,7 +173,7 @@ function onHeaders({ request, response }) {
   exchange.status = response.statusCode;
   exchange.html = !redirect && /html/i.test(header(response.headers, "content-type"));
   exchange.encoding = header(response.headers, "content-encoding").toLowerCase().replace("identity", "");
-  if (isRefusal(exchange)) setTimeout(quietly(onEnd), REFUSAL_WAIT_MS, { request }).unref();
+  if (isRefusal(exchange)) setTimeout(ignoreErrors(onEnd), REFUSAL_WAIT_MS, { request }).unref();
 }
 
 /** @type {(message: Message) => void} */
@@ -198,10 +198,10 @@ function onChunk({ request, chunk }) {
 }
 
 /**
- * Node ends the process if a subscriber throws.
+ * Wraps a handler so that it never throws. Node ends the process if a subscriber throws.
  * @type {(handler: (message: Message) => void) => (message: any) => void}
  */
-const quietly = (handler) => (message) => {
+const ignoreErrors = (handler) => (message) => {
   try {
     handler(message);
   } catch {
@@ -215,7 +215,7 @@ const quietly = (handler) => (message) => {
  */
 export function watchRequests() {
   const handlers = { create: onCreate, headers: onHeaders, bodyChunkReceived: onChunk, trailers: onEnd, error: onEnd };
-  const subscriptions = Object.entries(handlers).map(([step, handler]) => ({ name: `undici:request:${step}`, handler: quietly(handler) }));
+  const subscriptions = Object.entries(handlers).map(([step, handler]) => ({ name: `undici:request:${step}`, handler: ignoreErrors(handler) }));
   for (const { name, handler } of subscriptions) diagnostics.subscribe(name, handler);
   return () => subscriptions.forEach(({ name, handler }) => diagnostics.unsubscribe(name, handler));
 }

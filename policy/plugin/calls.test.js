@@ -58,7 +58,7 @@ async function start(t, config = {}) {
 
 const brief = (value) => JSON.parse(JSON.stringify(value ?? null));
 
-test("tells how each call ended", async (t) => {
+test("reports how each call ended", async (t) => {
   const { call } = await start(t);
   const gzipped = (response) => response.writeHead(429, { "content-encoding": "gzip" }).end(zlib.gzipSync('{"error":{"code":"insufficient_quota"}}'));
   const cases = [

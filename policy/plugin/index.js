@@ -1,9 +1,9 @@
 // clawguest's guard. It runs inside the OpenClaw gateway. It reads the guest's settings from
-// guard.json, and writes guard.live, which names the socket where it tells of model calls.
+// guard.json, and writes guard.live, which names the socket where it reports model calls.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { noteCall, noteCallEnded, noteRun } from "./calls.js";
+import { recordCall, recordCallEnded, recordRun } from "./calls.js";
 import { closeFeed, openFeed } from "./feed.js";
 import { ID, remember, shared } from "./shared.js";
 
@@ -34,7 +34,7 @@ import { ID, remember, shared } from "./shared.js";
 
 const SETTINGS_VERSION = 1;
 const REFUSALS_PER_TURN = 2;
-const MARK_CHECK_MS = 1000;
+const MARKER_CHECK_MS = 1000;
 
 // The guest recognises a refusal by its first four words.
 const REFUSAL =
@@ -43,7 +43,7 @@ const REFUSAL =
   "If it then fails for lack of privilege, find a way that needs none, or tell the user what is blocked.";
 
 /**
- * Reads the settings afresh, so that a change needs no reload. The guard works without them.
+ * Reads the settings each time, so that a change needs no reload. The guard works without them.
  * @type {(dir: string) => Settings}
  */
 function readSettings(dir) {
@@ -87,7 +87,7 @@ function beforeExec(call, context, dir) {
 
 /**
  * Returns the part to add to a command's result if the OOM counter rose while it
- * ran. It tells of each rise once.
+ * ran. It reports each rise once.
  * @type {(callId: string, result: Result, dir: string) => { type: "text", text: string } | undefined}
  */
 function memoryNotice(callId, result, dir) {
@@ -111,50 +111,50 @@ function memoryNotice(callId, result, dir) {
 }
 
 /**
- * Keeps the mark in place, and the feed open, for as long as the gateway has this plugin loaded. Only a
- * gateway starts services, so an `openclaw` command leaves no mark. The guest
- * deletes the mark to ask for fresh proof.
+ * Keeps the marker in place, and the feed open, for as long as the gateway has this plugin loaded. Only a
+ * gateway starts services, so an `openclaw` command leaves no marker. The guest
+ * deletes the marker to ask for fresh proof.
  * @type {(dir: string) => { id: string, start(): void, stop(): void }}
  */
-function markService(dir) {
+function markerService(dir) {
   const file = path.join(dir, "guard.live");
-  let mark = "";
+  let marker = "";
   /** @type {string | undefined} */
   let socket;
   /** @type {ReturnType<typeof setInterval> | undefined} */
   let timer;
   /** @type {(step: () => void) => void} */
-  const quietly = (step) => {
+  const ignoreErrors = (step) => {
     try {
       step();
     } catch {
-      // The guest reports a missing mark.
+      // The guest reports a missing marker.
     }
   };
   return {
     id: ID,
     start() {
-      quietly(() => (socket ??= openFeed()));
-      mark = JSON.stringify({ version: 1, pid: process.pid, load: randomUUID(), socket });
-      const write = () => quietly(() => fs.writeFileSync(file, mark));
+      ignoreErrors(() => (socket ??= openFeed()));
+      marker = JSON.stringify({ version: 1, pid: process.pid, load: randomUUID(), socket });
+      const write = () => ignoreErrors(() => fs.writeFileSync(file, marker));
       write();
       clearInterval(timer);
-      timer = setInterval(() => fs.existsSync(file) || write(), MARK_CHECK_MS);
-      quietly(() => timer?.unref());
+      timer = setInterval(() => fs.existsSync(file) || write(), MARKER_CHECK_MS);
+      ignoreErrors(() => timer?.unref());
     },
     stop() {
       clearInterval(timer);
-      if (socket) quietly(closeFeed);
+      if (socket) ignoreErrors(closeFeed);
       socket = undefined;
       // On a reload, the next copy may have started already.
-      quietly(() => fs.readFileSync(file, "utf8") === mark && fs.unlinkSync(file));
+      ignoreErrors(() => fs.readFileSync(file, "utf8") === marker && fs.unlinkSync(file));
     },
   };
 }
 
 /**
- * Answers which sessions wait for a command's approval. Before 2026.8 the gateway tells that only
- * to a client that may approve, and would take such a guest for someone who is going to.
+ * Answers which sessions wait for a command's approval. Before 2026.8 the gateway reveals that only
+ * to a client that may approve, and would then wait for the guest to do so.
  * @type {(request: { context: any, respond(ok: boolean, payload: object): void }) => void}
  */
 function listApprovals({ context, respond }) {
@@ -168,7 +168,7 @@ function register(api) {
   const dir = path.join(String(api.pluginConfig?.stateDir), "policy");
 
   /**
-   * OpenClaw fails a tool call whose hook throws, so nothing here may.
+   * Wraps a step so that it logs an error and never throws. OpenClaw fails a tool call whose hook throws.
    * @type {(step: (...args: any[]) => unknown) => (...args: any[]) => unknown}
    */
   const safely = (step) => (...args) => {
@@ -178,7 +178,7 @@ function register(api) {
       try {
         api.logger?.warn(`${ID}: ${error}`);
       } catch {
-        // There is nowhere left to say it.
+        // The logger itself has failed.
       }
       return undefined;
     }
@@ -190,7 +190,7 @@ function register(api) {
   );
 
   on("before_prompt_build", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => {
-    safely(noteRun)(context);
+    safely(recordRun)(context);
     // Calls that carry no run id are counted by session, from the start of the turn.
     shared.elevatedCalls.delete(context?.sessionKey ?? "");
     const { note } = readSettings(dir);
@@ -198,9 +198,9 @@ function register(api) {
   });
 
   on("model_call_started", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) =>
-    noteCall(context, api.runtime?.config?.current?.() ?? api.config),
+    recordCall(context, api.runtime?.config?.current?.() ?? api.config),
   );
-  on("model_call_ended", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => noteCallEnded(context));
+  on("model_call_ended", (/** @type {unknown} */ _, /** @type {Context | undefined} */ context) => recordCallEnded(context));
 
   safely(() => api.registerGatewayMethod("clawguest.approvals", listApprovals, { scope: "operator.read" }))();
 
@@ -220,7 +220,7 @@ function register(api) {
     safely(() => api.registerAgentToolResultMiddleware(addNotice, { matcher: ["exec", "process"] }))();
   }
 
-  safely(() => api.registerService(markService(dir)))();
+  safely(() => api.registerService(markerService(dir)))();
 }
 
 export default { id: ID, name: "clawguest guard", register };

@@ -86,7 +86,7 @@ test("gives the note as it is now", (t) => {
   assert.equal(guard.hooks.before_prompt_build({}, {}), undefined);
 });
 
-test("tells of a kill during a command, and not of one before it", (t) => {
+test("reports a kill during a command, and not of one before it", (t) => {
   const guard = load(t);
   const call = guard.start();
   guard.kills(4);
@@ -95,7 +95,7 @@ test("tells of a kill during a command, and not of one before it", (t) => {
   assert.equal(guard.finish(guard.start()), "out");
 });
 
-test("tells of a kill by the memory guard, even with no counter of the kernel's", (t) => {
+test("reports a kill by the memory guard, even with no counter of the kernel's", (t) => {
   const guard = load(t);
   fs.rmSync(guard.file("events"));
   const call = guard.start();
@@ -113,7 +113,7 @@ test("follows a command into the background", (t) => {
   assert.equal(guard.finish("poll3", { ...running, status: "completed" }), "out");
 });
 
-test("tells once when middleware runs too", (t) => {
+test("reports once when middleware runs too", (t) => {
   assert.equal(load(t).middleware, undefined);
   const guard = load(t, { middleware: true });
   const toolCallId = guard.start();
@@ -156,7 +156,7 @@ test("never throws, whatever it is handed", (t) => {
   plugin.register({ logger: broken });
 });
 
-test("keeps its mark while loaded, and spares a newer copy's", (t) => {
+test("keeps its marker while loaded, and spares a newer copy's", (t) => {
   t.mock.timers.enable({ apis: ["setInterval"] });
   const guard = load(t);
   guard.register();

@@ -1,8 +1,8 @@
 // What every copy of the plugin in one process shares. OpenClaw may load it several times, even within a turn.
 
 export const ID = "clawguest-guard";
-// No event tells on every release that a turn or a call is over, so the oldest entries go.
-const REMEMBERED = 1000;
+// Some releases send no event at the end of a turn or a call, so each map drops its oldest entries beyond this size.
+const MAX_ENTRIES = 1000;
 
 /**
  * @type {{
@@ -24,5 +24,5 @@ export const shared = (/** @type {any} */ (globalThis)[Symbol.for(`${ID}.2`)] ??
 export function remember(map, key, value) {
   map.delete(key);
   map.set(key, value);
-  if (map.size > REMEMBERED) map.delete(map.keys().next().value ?? key);
+  if (map.size > MAX_ENTRIES) map.delete(map.keys().next().value ?? key);
 }

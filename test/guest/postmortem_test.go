@@ -44,7 +44,8 @@ func (k ageKey) open(hub *sandbox.Hub, want string) (text string) {
 		decrypt := exec.Command(testenv.Program(k.t, "age"), "-d", "-i", k.file)
 		decrypt.Stdin = strings.NewReader(sealed)
 		plain, err := decrypt.Output()
-		if text = string(plain); err != nil || !strings.Contains(text, want) {
+		text = string(plain)
+		if err != nil || !strings.Contains(text, want) {
 			return fmt.Errorf("the hub answers %d, and age gives %q and %w", status, text, err)
 		}
 		return nil

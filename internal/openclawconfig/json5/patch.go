@@ -120,7 +120,8 @@ func (l layout) insert(n *node, key, value *Value) {
 		}
 		e.comma, last.comma, gap = last.comma, true, " "
 	}
-	if at.multiline = at.multiline || open; at.multiline {
+	at.multiline = at.multiline || open
+	if at.multiline {
 		gap = l.newline + at.indent
 	}
 	if key != nil {

@@ -75,7 +75,8 @@ func (p *parser) node() *node {
 			e.label = p.source[start:p.at]
 		}
 		e.value, n.tail = p.node(), p.trivia()
-		if e.comma = p.take(","); e.comma {
+		e.comma = p.take(",")
+		if e.comma {
 			e.beforeComma, n.tail = n.tail, p.trivia()
 		}
 		n.elements = append(n.elements, e)
