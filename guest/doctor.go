@@ -19,7 +19,7 @@ import (
 // probeTimeout bounds one exchange with the hub.
 const probeTimeout = 10 * time.Second
 
-// Diagnosis is the outcome of one of the doctor's tries.
+// Diagnosis is the outcome of one of the doctor's checks.
 type Diagnosis struct {
 	Subject string
 	// Detail says what was found, unless Err says what went wrong.
@@ -27,7 +27,7 @@ type Diagnosis struct {
 	Err    error
 }
 
-// Doctor tries the state folder, the running guest and a real exchange with the hub. It changes no status.
+// Doctor checks the state folder, the journal, the running guest and the way to the hub. It changes no status.
 func (c *Client) Doctor(ctx context.Context) []Diagnosis {
 	all := []Diagnosis{c.diagnoseFolder(), c.diagnoseJournal()}
 	running := c.GuestRuns()
@@ -42,14 +42,10 @@ func (c *Client) Doctor(ctx context.Context) []Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout+socketDelay)
 	defer cancel()
 	answer, err := c.ask(ctx, control.Request{Action: control.ProbeHub})
-	switch {
-	case errors.Is(err, errOlderGuest):
-		return append(all, Diagnosis{Subject: "guest", Detail: "answers, and is of an older release"})
-	case answer.Action == "":
+	if answer.Action == "" {
 		return append(all, Diagnosis{Subject: "guest", Err: err})
-	default:
-		return append(all, Diagnosis{Subject: "guest", Detail: "answers"}, Diagnosis{"guest's hub", answer.Message, err})
 	}
+	return append(all, Diagnosis{Subject: "guest", Detail: "answers"}, Diagnosis{"guest's hub", answer.Message, err})
 }
 
 // diagnoseFolder writes a file in the folder, or where the folder would be made.
@@ -76,6 +72,7 @@ func (c *Client) diagnoseJournal() Diagnosis {
 	return Diagnosis{"journal", detail, cmp.Or(c.Journal.Err(), journal.CheckWritable(c.settings.StateDir))}
 }
 
+// probeHub succeeds only if there is no hub, or the hub has answered with a receipt.
 func probeHub(ctx context.Context, hub uplink.Target) (detail string, err error) {
 	if hub.Address == "" {
 		return "none is set, so reports stay in the sandbox", nil

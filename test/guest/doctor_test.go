@@ -14,7 +14,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-func TestDoctorAndCommandsSayWhyAHubDoesNotHear(t *testing.T) {
+func TestDoctorAndCommandsSayWhyReportsDoNotReachTheHub(t *testing.T) {
 	t.Parallel()
 	hub := sandbox.StartHub(t)
 	unknownAuthority := httptest.NewUnstartedServer(nil)
