@@ -7,6 +7,7 @@ import (
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/agent/command"
+	"github.com/clawguest/clawguest/agent/formats"
 	"github.com/clawguest/clawguest/agent/openclaw"
 	"github.com/clawguest/clawguest/agent/stream"
 	"github.com/clawguest/clawguest/guest/settings"
@@ -29,7 +30,7 @@ func ChooseAgent(s settings.Settings, argv []string) NewAgent {
 	if s.Kind == report.AgentKindCommand {
 		return func(agent.Host) agent.Agent { return plain }
 	}
-	options := stream.Options{Certain: s.Kind == report.AgentKindStream, Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed()}
+	options := stream.Options{Formats: formats.All(), Certain: s.Kind == report.AgentKindStream, Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed()}
 	if options.Hooks {
 		// A hook inherits the agent's environment, and has no other way to find a state folder that a flag named.
 		_ = os.Setenv("CLAWGUEST_STATE_DIR", s.StateDir)

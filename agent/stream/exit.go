@@ -23,18 +23,18 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now, k := time.Now(), a.tracker
-	k.endOutput(now)
+	k.EndOutput(now)
 	a.exited = true
 	a.updateShape()
-	if k.latest == nil || k.open > 0 || exit.Signal != 0 || exit.Core && k.judge.Busy() {
+	if k.threads.latest == nil || k.OpenTurns() > 0 || exit.Signal != 0 || exit.Core && k.judge.Busy() {
 		return nil
 	}
 	facts := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}
-	if k.latest.cancelled && !a.longLived() {
+	if k.threads.latest.cancelled && !a.longLived() {
 		// Only a signal cancels the turn of a one-shot agent, and this one was not the guest's.
 		return new(catalog.AgentExitedInTurn.Failure(facts))
 	}
-	cause := k.exitCause(now)
+	cause := k.ExitCause(now)
 	if cause == nil {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 }
 
 // longLived reports whether the agent is known to take one prompt after another. The caller holds mu.
-func (a *Agent) longLived() bool { return a.tracker.format == formatAppServer || a.core.longLived }
+func (a *Agent) longLived() bool { return a.tracker.threads.longLived || a.core.LongLived }
 
 // MayRestart allows a stream's restart only between the turns of an agent that takes its prompts
 // from the guest's stdin. Any other might be given the same prompt again.
@@ -55,7 +55,7 @@ func (a *Agent) MayRestart() bool {
 	defer a.mu.Unlock()
 	k := a.tracker
 	// One that died before its first turn may have read a prompt, which would never be answered.
-	mayOweAnswer := k.open > 0 || a.exited && k.latest == nil
+	mayOweAnswer := k.OpenTurns() > 0 || a.exited && k.threads.latest == nil
 	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer
 }
 
@@ -75,8 +75,8 @@ func (a *Agent) FlushTurns(alive bool) {
 func (a *Agent) AfterEnd(death *report.Failure) {
 	a.catchUp()
 	a.mu.Lock()
-	a.tracker.endOutput(time.Now())
-	a.tracker.agentDied(death, time.Now())
+	a.tracker.EndOutput(time.Now())
+	a.tracker.AgentDied(death, time.Now())
 	a.mu.Unlock()
 	a.publish()
 }

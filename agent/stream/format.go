@@ -1,154 +1,55 @@
 package stream
 
 import (
-	"bytes"
-	"cmp"
-	"fmt"
-	"strings"
-
-	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/jsonscan"
-	"github.com/clawguest/clawguest/report"
 )
 
-// format is a shape of JSON lines. The zero value is none that is known.
-type format int
-
-const (
-	formatClaude format = iota + 1
-	formatExec
-	formatAppServer
-)
-
-// Output that shows no format within this much is that of a plain command.
-const (
-	maxOpeningLines = 100
-	maxOpeningBytes = 1 << 20
-)
-
-// recognise returns the format that an event opens. An event from the middle of a
-// stream counts only if the output is expected to be one.
-func recognise(e *event, expected bool) format {
-	switch {
-	case e.kind == "system" && e.thread != "" && (e.subtype == "init" || strings.HasPrefix(e.subtype, "hook_")):
-		return formatClaude
-	case e.kind == "thread.started" && e.thread != "":
-		return formatExec
-	case e.thread != "" && (e.method == "thread/started" || e.method == "turn/started" || e.kind == "" && e.version != ""):
-		return formatAppServer
-	case !expected:
-		return 0
-	case e.kind == "system", e.kind == "assistant", e.kind == "result":
-		return formatClaude
-	case strings.HasPrefix(e.kind, "turn."):
-		return formatExec
-	case strings.HasPrefix(e.method, "turn/"):
-		return formatAppServer
-	default:
-		return 0
-	}
+// Format is one shape of JSON lines, with what is known of the programs that print it.
+// Each has a directory of its own, and a line in package formats.
+type Format interface {
+	// ParseCommand returns what a command line shows, or the zero value for a program that the format does not know.
+	ParseCommand(Command) Invocation
+	// NewDecoder returns a decoder for the output of one process, which records its turns in threads.
+	NewDecoder(threads *Threads) Decoder
 }
 
-// gaveUp reports whether the output is that of a plain command.
-func (k *tracker) gaveUp() bool {
-	return k.format == 0 && !k.expected && (k.openingLines >= maxOpeningLines || k.openingBytes > maxOpeningBytes)
+// Decoder turns the lines of one process into the judge's facts. It reads no clock and does no I/O.
+//
+// Until the output's format is known, the decoder of every format is given each line. The first
+// whose Recognise returns true gets the rest, and the others are dropped.
+type Decoder interface {
+	// Decode reads one line of stdout as the current event, and changes nothing else, since the
+	// line may prove to be malformed. A line can be of any length, so it keeps only what it needs.
+	Decode(*jsonscan.Scanner)
+	// Recognise reports whether the current event shows that the output has this format. An event
+	// from the middle of a stream should count only if the output is expected to be a stream.
+	Recognise(expected bool) bool
+	// Apply records what the current event shows. It is called for the event that was recognised and each later one.
+	Apply()
 }
 
-// readLine reads a line of stdout. One that is no event of the format is passed over.
-func (k *tracker) readLine(l *line) {
-	if k.gaveUp() || k.readDelta(l.start) {
-		return
-	}
-	// Only the first lines are counted, so the count of a long stream cannot overflow.
-	defer func() { k.openingLines = min(k.openingLines+1, maxOpeningLines) }()
-	if !bytes.HasPrefix(bytes.TrimLeft(l.start, " \t\r"), []byte("{")) {
-		k.readLog(l) // Stderr may be the same file.
-		return
-	}
-	if k.scanner == nil {
-		k.scanner = new(jsonscan.Scanner)
-	}
-	if !k.event.decode(k.scanner, l) {
-		return
-	}
-	e := &k.event
-	k.format = cmp.Or(k.format, recognise(e, k.expected))
-	k.identify(e)
-	switch k.format {
-	case formatClaude:
-		k.applyClaude(e)
-	case formatExec:
-		k.applyExec(e)
-	case formatAppServer:
-		k.applyAppServer(e)
-	}
+// Skimmer is a [Decoder] that knows its commonest lines by how they start, which saves parsing them.
+type Skimmer interface {
+	// Skim reports whether it has dealt with the line that begins with start.
+	Skim(start []byte) bool
 }
 
-// readDelta reports whether a line is a piece of a reply, which only shows progress. Most
-// lines of a stream are, so they are known by how they start, and cost no parsing.
-func (k *tracker) readDelta(start []byte) bool {
-	t := k.latest
-	if k.open != 1 || !t.open {
-		return false // It would take parsing to tell whose it is.
-	}
-	if rest, found := bytes.CutPrefix(start, []byte(`{"type":"stream_event","event":{`)); found && k.format == formatClaude {
-		if !bytes.HasPrefix(rest, []byte(`"type":"ping"`)) {
-			k.judge.UnstreamedReplies, t.progressed = false, true
-		}
-		return true
-	}
-	// One of these comes with each piece of the model's reasoning.
-	if k.format == formatClaude && bytes.HasPrefix(start, []byte(`{"type":"system","subtype":"thinking_tokens"`)) {
-		t.progressed = true
-		return true
-	}
-	rest, found := bytes.CutPrefix(start, []byte(`{"method":"item/`))
-	if end := bytes.IndexByte(rest, '"'); found && k.format == formatAppServer && end > 0 && bytes.HasSuffix(rest[:end], []byte("elta")) {
-		t.progressed = true
-		return true
-	}
-	return false
+// LogReader is a [Decoder] for a program whose log shows something that its events do not.
+type LogReader interface {
+	// ReadLog is given the start of each line of stderr, and of each line of stdout that is no
+	// JSON object, since the two may be one file. Lines may come before the format is recognised.
+	ReadLog(start []byte)
 }
 
-// noteProgress tells the judge of the deltas since it was last called, all at once.
-func (k *tracker) noteProgress() {
-	if t := k.latest; t != nil && t.progressed {
-		if t.progressed = false; t.open {
-			k.observe(t, turns.BytesReceived{})
-		}
-	}
-}
-
-// The names of the programs in a status.
-const (
-	claudeName = "claude-code"
-	codexName  = "codex"
-)
-
-// identify reports the kind of agent when that is first known, and again if its name or version changes.
-func (k *tracker) identify(e *event) {
-	if k.format == 0 || k.described.AgentKind != "" && e.version == "" {
-		return
-	}
-	run := report.Run{AgentKind: report.AgentKindStream, AgentVersion: releaseNumber(e.version)}
-	switch {
-	// Centaur's harness-server has the program's name in place of a version.
-	case k.format == formatClaude && e.version != "", e.version == claudeName:
-		run.AgentName = claudeName
-	case k.format == formatExec, run.AgentVersion != "":
-		run.AgentName = codexName
-	}
-	if run != k.described {
-		k.described = run
-		k.emit(report.Report{Kind: report.KindAgent, Run: &run})
-	}
-}
-
-// releaseNumber returns the three numbers that a version starts with, or "". No other text of the agent's may reach a report.
-func releaseNumber(version string) string {
-	var major, minor, patch uint16
-	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
-		return ""
-	}
-	return fmt.Sprintf("%d.%d.%d", major, minor, patch)
+// Identity is what the output shows of the program that prints it.
+type Identity struct {
+	// Name goes into reports, so it must be a constant of the format's. It is empty if unknown.
+	Name string
+	// Version is as the program printed it. Only its numbers are reported.
+	Version string
+	// InstalledVersion, if set, finds the version of a program that prints none. It may read
+	// files. path is the program as the command line gave it, or empty if that was not seen.
+	InstalledVersion func(path string) string
+	// LongLived says that the program takes its prompts from stdin, one after another.
+	LongLived bool
 }

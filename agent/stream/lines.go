@@ -11,7 +11,7 @@ const lineBuffer = 16 << 10
 
 // line is one line of output, which may be of any length.
 type line struct {
-	// start is its beginning. It is good until Read is called.
+	// start is its beginning. It is valid until Read is called.
 	start []byte
 	// source has the rest, and is nil once the line's end has been taken from it.
 	source *bufio.Reader
@@ -33,7 +33,8 @@ func (l *line) refill() bool {
 		return false
 	}
 	piece, err := l.source.ReadSlice('\n')
-	if l.start = piece; err != bufio.ErrBufferFull { //nolint:errorlint // bufio does not wrap it, and this runs for each line.
+	l.start = piece
+	if err != bufio.ErrBufferFull { //nolint:errorlint // bufio does not wrap it, and this runs for each line.
 		l.source = nil
 	}
 	return len(piece) > 0
@@ -72,9 +73,15 @@ func (s *splitter) close() {
 func (s *splitter) run(pause func(struct{}) bool) {
 	s.pause = pause
 	source, l := bufio.NewReaderSize(s, lineBuffer), new(line)
-	for l.source = source; l.refill(); l.source = source {
-		for s.handle(l); l.source != nil; {
-			l.refill() // The handler has left this piece unread.
+	for {
+		l.source = source
+		if !l.refill() {
+			return
+		}
+		s.handle(l)
+		// Pass over whatever of the line the handler has left unread.
+		for l.source != nil {
+			l.refill()
 		}
 	}
 }

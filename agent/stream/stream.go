@@ -1,6 +1,10 @@
-// Package stream is the kind of agent that prints its turns as JSON lines: Claude Code, Codex,
-// or a wrapper around one. It reads the output as it passes, and never writes to the agent.
-// While the output shows no format that it knows, it is a plain command.
+// Package stream is the kind of agent that prints its turns as JSON lines, alone or beneath a
+// wrapper. It reads the output as it passes, and never writes to the agent. While the output
+// shows no known format, the agent is a plain command.
+//
+// The package knows no program. A [Format] does: its [Decoder] reads each line, and records
+// what it shows in [Threads] and their [Turn] values, which pass it to the judge in package
+// turns. [Tracker] ties those together without a clock or I/O, and [Agent] adds both.
 package stream
 
 import (
@@ -18,8 +22,10 @@ import (
 	"github.com/clawguest/clawguest/wrapper"
 )
 
-// Options are the operator's choices.
+// Options configure an [Agent].
 type Options struct {
+	// Formats are those that the output may have.
+	Formats []Format
 	// Certain says that the command is a stream, whatever its first lines.
 	Certain bool
 	// Stdin says that the agent reads the guest's.
@@ -44,9 +50,9 @@ type Agent struct {
 
 	// mu guards the rest. It is taken for each piece of output, so nothing that may block is done under it.
 	mu      sync.Mutex
-	tracker *tracker
+	tracker *Tracker
 	// core is how the program itself was started, once that is known.
-	core      invocation
+	core      Invocation
 	startedAt time.Time
 	// logOffset is where the process's output begins in the log.
 	logOffset int64
@@ -66,7 +72,7 @@ var (
 // New starts nothing.
 func New(plain command.Agent, options Options, host agent.Host) *Agent {
 	a := &Agent{
-		Agent: plain, host: host, options: options, tracker: newTracker(time.Now()), savedOffset: unknownOffset,
+		Agent: plain, host: host, options: options, tracker: NewTracker(options.Formats, time.Now()), savedOffset: unknownOffset,
 		changed: make(chan struct{}, 1), turnBegan: make(chan struct{}, 1),
 	}
 	a.Begin(unknownOffset)
@@ -75,7 +81,8 @@ func New(plain command.Agent, options Options, host agent.Host) *Agent {
 
 // Describe gives the kind if that is certain. The stream itself tells the rest.
 func (a *Agent) Describe(run *report.Run) {
-	if a.Agent.Describe(run); a.options.Certain {
+	a.Agent.Describe(run)
+	if a.options.Certain {
 		run.AgentKind = report.AgentKindStream
 	}
 }
@@ -83,13 +90,13 @@ func (a *Agent) Describe(run *report.Run) {
 // IsCore knows the programs and their launchers, and notes how the first was started. Beneath
 // a plain command they are mere tools.
 func (a *Agent) IsCore(argv []string) bool {
-	core := parseInvocation(argv)
-	if core.name == "" || a.Shape() != stdio.Events {
+	core := ParseCommand(a.options.Formats, argv)
+	if core.Name == "" || a.Shape() != stdio.Events {
 		return false
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.core.name == "" {
+	if a.core.Name == "" {
 		a.core = core
 		sleep.Nudge(a.changed)
 	}
@@ -100,7 +107,7 @@ func (a *Agent) IsCore(argv []string) bool {
 func (a *Agent) InTurn() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.tracker.open > 0
+	return a.tracker.OpenTurns() > 0
 }
 
 // TurnBegan is part of [wrapper.TurnSource].
@@ -110,7 +117,7 @@ func (a *Agent) TurnBegan() <-chan struct{} { return a.turnBegan }
 func (a *Agent) TurnBrokeOffAt() time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.tracker.brokeOffAt
+	return a.tracker.BrokeOffAt()
 }
 
 // Retry refuses, since the agent's stdin is its reader's.

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"log"
@@ -15,7 +14,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// Attach has the agent's output read from now on.
+// Attach starts reading the agent's output.
 func (a *Agent) Attach(streams stdio.Tappable) {
 	a.source = streams.Tap(a)
 	a.mu.Lock()
@@ -30,25 +29,25 @@ func (a *Agent) Attach(streams stdio.Tappable) {
 func (a *Agent) Begin(logOffset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.core, a.startedAt, a.logOffset, a.replaying, a.exited = parseInvocation(a.Command), time.Now(), logOffset, false, false
-	a.tracker.startProcess(a.options.Certain || promisesEvents(a.Command), a.core.streamsReplies, a.startedAt)
+	a.core, a.startedAt, a.logOffset, a.replaying, a.exited = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset, false, false
+	a.tracker.startProcess(a.options.Certain || promisesEvents(a.options.Formats, a.Command), a.core.StreamsReplies, a.startedAt)
 	a.updateShape()
 }
 
 // Stdout is part of [stdio.Tap].
-func (a *Agent) Stdout(p []byte) { a.read(p, (*tracker).readStdout) }
+func (a *Agent) Stdout(p []byte) { a.read(p, (*Tracker).ReadStdout) }
 
 // Stderr is part of [stdio.Tap].
 func (a *Agent) Stderr(p []byte) {
 	if a.Shape() == stdio.Events {
-		a.read(p, (*tracker).readStderr)
+		a.read(p, (*Tracker).ReadStderr)
 	}
 }
 
 // Shape is part of [stdio.Tap].
 func (a *Agent) Shape() stdio.Shape { return stdio.Shape(a.shape.Load()) }
 
-func (a *Agent) read(p []byte, read func(*tracker, []byte, time.Time)) {
+func (a *Agent) read(p []byte, read func(*Tracker, []byte, time.Time)) {
 	if a.Shape() == stdio.Plain {
 		return
 	}
@@ -56,7 +55,8 @@ func (a *Agent) read(p []byte, read func(*tracker, []byte, time.Time)) {
 	defer a.mu.Unlock()
 	turnCount := a.tracker.turnCount
 	read(a.tracker, p, time.Now())
-	if a.updateShape(); a.tracker.format != 0 {
+	a.updateShape()
+	if a.tracker.reader.recognised() {
 		sleep.Nudge(a.changed)
 	}
 	if a.tracker.turnCount != turnCount {
@@ -66,9 +66,9 @@ func (a *Agent) read(p []byte, read func(*tracker, []byte, time.Time)) {
 
 func (a *Agent) updateShape() {
 	shape := stdio.Undecided
-	if a.tracker.expected || a.tracker.format != 0 {
+	if reader := a.tracker.reader; reader.expected || reader.recognised() {
 		shape = stdio.Events
-	} else if a.tracker.gaveUp() {
+	} else if reader.gaveUp() {
 		shape = stdio.Plain
 	}
 	a.shape.Store(int32(shape))
@@ -82,8 +82,8 @@ func (a *Agent) catchUp() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.replaying {
-		// The last guest has told of what came and went.
-		a.replaying, a.tracker.reports = false, lastWords(a.tracker.reports)
+		// The last guest has already reported the failures that were raised and cleared again.
+		a.replaying, a.tracker.reports = false, compact(a.tracker.reports)
 	}
 }
 
@@ -93,23 +93,23 @@ func (a *Agent) AwaitWatch(context.Context) {
 	a.publish()
 }
 
-// publish passes on the judge's reports. The output does not wait for the journal, so this is not done as it is read.
+// publish passes on the judge's reports. It is kept apart from reading, so that the output never waits for the journal.
 func (a *Agent) publish() {
 	a.publishing.Lock()
 	defer a.publishing.Unlock()
 	a.mu.Lock()
 	var reports []report.Report
 	if !a.replaying {
-		reports, a.tracker.reports = a.tracker.reports, nil
+		reports = a.tracker.TakeReports()
 	}
-	isExec, program, offset := a.tracker.format == formatExec, a.core.path, a.logOffset
+	installedVersion, program, offset := a.tracker.installedVersion, a.core.Path, a.logOffset
 	a.mu.Unlock()
 	if a.Shape() == stdio.Events && offset != a.savedOffset {
 		a.saveLogOffset(offset)
 	}
 	for _, r := range reports {
-		if r.Kind == report.KindAgent && isExec {
-			r.Run.AgentVersion = codexVersion(cmp.Or(program, codexName))
+		if r.Kind == report.KindAgent && installedVersion != nil {
+			r.Run.AgentVersion = ReleaseNumber(installedVersion(program))
 		}
 		a.host.Emit(r)
 	}
@@ -153,6 +153,6 @@ func (a *Agent) Inherit(before report.Document, adopted bool) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tracker.expected, a.replaying, a.logOffset = true, true, record.LogOffset
+	a.tracker.reader.expected, a.replaying, a.logOffset = true, true, record.LogOffset
 	a.updateShape()
 }

@@ -5,99 +5,99 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/agent/turns"
-	"github.com/clawguest/clawguest/internal/jsonscan"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// tracker turns an agent's output into facts for the judge. Like the judge it reads no
-// clock and does no I/O, and it is not safe for concurrent use.
-type tracker struct {
-	judge *turns.Judge
+// Tracker turns an agent's output into reports, through a format's decoder and the judge.
+// It reads no clock and does no I/O, and it is not safe for concurrent use.
+type Tracker struct {
+	formats []Format
+	judge   *turns.Judge
 	// store gives threads their opaque names.
 	store *turns.Store
 	// reports are those that have yet to be taken.
 	reports []report.Report
-	// described is what was last reported of the agent.
-	described report.Run
+	// described is what was last reported of the agent, and installedVersion is from the same [Identity].
+	described        report.Run
+	installedVersion func(path string) string
 	// turnCount numbers the turns of all processes.
 	turnCount int
 	// now is the time of the output being read.
 	now time.Time
 
-	stdout, stderr splitter
-	scanner        *jsonscan.Scanner
-	event          event
-	process
-}
-
-// process is what is known of one process of the agent.
-type process struct {
-	// expected says that the output is a stream, however it begins.
-	expected                   bool
-	format                     format
-	openingLines, openingBytes int
-
-	threads map[string]thread
-	// latest is the turn that began last, and open counts those that have not ended.
-	latest *turn
-	open   int
-	// refusals are calls from Codex's log that no turn has been given yet.
-	refusals []turns.ToolResult
-	// failure is the last that was raised since a turn began, while it is in force.
+	// The rest is about the current process.
+	reader  *reader
+	threads *Threads
+	// failure is the last that was raised since a turn began, while it is active.
 	failure *report.Failure
-	// brokeOffAt is when a turn last failed in a way that may be a wrapper's word for its agent's death.
+	// brokeOffAt is when [Turn.BreakOff] was last called.
 	brokeOffAt time.Time
 }
 
-func newTracker(now time.Time) *tracker {
-	k := &tracker{store: turns.OpenStore("")}
+// NewTracker returns a tracker for a process that may print any of the formats, or none.
+func NewTracker(formats []Format, now time.Time) *Tracker {
+	k := &Tracker{formats: formats, store: turns.OpenStore(""), reader: &reader{}}
 	k.judge = turns.NewJudge(k.emit, now)
 	k.judge.FallbacksUnseen = true
-	k.stdout.handle, k.stderr.handle = k.readLine, k.readLog
+	k.startProcess(false, false, now)
 	return k
 }
 
-// startProcess forgets the last process. Its failures stay in force until a good turn.
-func (k *tracker) startProcess(expected, streamsReplies bool, now time.Time) {
-	k.endOutput(now)
-	k.process = process{expected: expected || k.format != 0, threads: map[string]thread{}}
+// startProcess forgets the last process, whose failures stay active until a good turn.
+// expected says that the new one's output is a stream, however it begins.
+func (k *Tracker) startProcess(expected, streamsReplies bool, now time.Time) {
+	k.EndOutput(now)
+	k.threads = &Threads{tracker: k, byID: map[string]thread{}}
+	k.reader = newReader(k.formats, k.threads, expected || k.reader.recognised())
+	k.failure, k.brokeOffAt = nil, time.Time{}
 	k.judge.UnstreamedReplies = !streamsReplies
 	k.judge.Connected(now)
 	k.judge.CaughtUp()
 }
 
-// readStdout judges the next bytes of stdout.
-func (k *tracker) readStdout(p []byte, now time.Time) {
+// ReadStdout judges the next bytes of stdout.
+func (k *Tracker) ReadStdout(p []byte, now time.Time) {
 	k.now = now
-	k.stdout.write(p)
-	if k.format == 0 {
-		k.openingBytes += len(p)
-	}
-	if k.noteProgress(); k.gaveUp() {
-		k.endOutput(now)
+	k.reader.writeStdout(p)
+	if t := k.threads.latest; t != nil {
+		t.flushProgress()
 	}
 }
 
-// readStderr judges the next bytes of stderr.
-func (k *tracker) readStderr(p []byte, now time.Time) {
+// ReadStderr judges the next bytes of stderr.
+func (k *Tracker) ReadStderr(p []byte, now time.Time) {
 	k.now = now
-	k.stderr.write(p)
+	k.reader.writeStderr(p)
 }
 
-// endOutput judges last lines that have no newline, and frees the buffers.
-func (k *tracker) endOutput(now time.Time) {
+// EndOutput judges last lines that have no newline, and frees the buffers.
+func (k *Tracker) EndOutput(now time.Time) {
 	k.now = now
-	k.stdout.close()
-	k.stderr.close()
-	k.scanner = nil
+	k.reader.close()
+}
+
+// OpenTurns counts the turns that the stream has begun and not ended.
+func (k *Tracker) OpenTurns() int { return k.threads.open }
+
+// Waiting says what the open turns wait on.
+func (k *Tracker) Waiting() report.Turn { return k.judge.Waiting() }
+
+// BrokeOffAt returns when a turn of this process last ended with [Turn.BreakOff], or the zero time.
+func (k *Tracker) BrokeOffAt() time.Time { return k.brokeOffAt }
+
+// TakeReports returns the reports that were made since it was last called.
+func (k *Tracker) TakeReports() []report.Report {
+	reports := k.reports
+	k.reports = nil
+	return reports
 }
 
 // maxReports is how many reports may wait before those that others have replaced are dropped.
 const maxReports = 256
 
-// emit queues a report of the judge's.
-func (k *tracker) emit(r report.Report) {
+// emit queues a report.
+func (k *Tracker) emit(r report.Report) {
 	switch {
 	case r.Failure != nil:
 		// Only the agent's reader can send a prompt.
@@ -106,14 +106,15 @@ func (k *tracker) emit(r report.Report) {
 	case r.Recovery != nil && k.failure != nil && k.failure.Class == r.Recovery.Class && k.failure.Subject == r.Recovery.Subject:
 		k.failure = nil
 	}
-	if k.reports = append(k.reports, r); len(k.reports) > maxReports {
-		k.reports = lastWords(k.reports)
+	k.reports = append(k.reports, r)
+	if len(k.reports) > maxReports {
+		k.reports = compact(k.reports)
 		k.reports = k.reports[max(0, len(k.reports)-maxReports/2):]
 	}
 }
 
-// lastWords keeps the last report about each thing, in order.
-func lastWords(reports []report.Report) (kept []report.Report) {
+// compact keeps only the last report about each thing, in order.
+func compact(reports []report.Report) (kept []report.Report) {
 	seen := map[[2]string]bool{}
 	for _, r := range slices.Backward(reports) {
 		about := [2]string{string(r.Kind)}
@@ -126,27 +127,32 @@ func lastWords(reports []report.Report) (kept []report.Report) {
 			about = [2]string{r.Warning.Code, r.Warning.Subject}
 		}
 		if !seen[about] {
-			seen[about], kept = true, append(kept, r)
+			seen[about] = true
+			kept = append(kept, r)
 		}
 	}
 	slices.Reverse(kept)
 	return kept
 }
 
-// advance reports the stalls, verdicts and unanswered requests that are due, and returns when the next is, or zero.
-func (k *tracker) advance(now time.Time, timeouts turns.Timeouts) time.Time {
+// verdictDelay is how long the verdict on a turn that broke off waits to learn that the agent has died.
+const verdictDelay = 800 * time.Millisecond
+
+// Advance reports the stalls, verdicts and unanswered requests that are due, and returns when
+// the next is, or zero. stall is how long a turn may make no progress.
+func (k *Tracker) Advance(now time.Time, stall time.Duration) time.Time {
 	k.now = now
+	timeouts := turns.Timeouts{Stall: stall, Verdict: verdictDelay}
 	k.judge.Advance(now, timeouts)
 	next := k.judge.NextDeadline(timeouts)
-	for _, thread := range k.threads {
-		// A reader answers most requests at once, so only one that is left waiting is told of.
+	for _, thread := range k.threads.byID {
 		t := thread.turn
 		if t == nil || !t.open || t.askedAt.IsZero() {
 			continue
 		}
-		if due := t.askedAt.Add(timeouts.Stall); !now.Before(due) {
+		if due := t.askedAt.Add(stall); !now.Before(due) {
 			t.askedAt = time.Time{}
-			k.observe(t, turns.ApprovalRequested{})
+			t.Observe(turns.ApprovalRequested{})
 		} else if next.IsZero() || due.Before(next) {
 			next = due
 		}
@@ -154,24 +160,24 @@ func (k *tracker) advance(now time.Time, timeouts turns.Timeouts) time.Time {
 	return next
 }
 
-// concludeEnded gives the verdicts that are being held, and reports no stall.
-func (k *tracker) concludeEnded(now time.Time) {
+// concludeEnded gives the verdicts that are being delayed, and reports no stall.
+func (k *Tracker) concludeEnded(now time.Time) {
 	k.judge.Advance(now, turns.Timeouts{Stall: turns.MaxPause})
 }
 
-// exitCause returns the failure of the last turn, for a process that has exited between turns, or nil.
-func (k *tracker) exitCause(now time.Time) *report.Failure {
+// ExitCause returns the failure of the last turn, for a process that has exited between turns, or nil.
+func (k *Tracker) ExitCause(now time.Time) *report.Failure {
 	k.concludeEnded(now)
 	// A turn whose tools worked again after a loop has got out of it.
-	if k.failure != nil && catalog.IsLoop(k.failure.Class) && k.latest.toolsWork {
+	if k.failure != nil && catalog.IsLoop(k.failure.Class) && k.threads.latest.toolsWork {
 		return nil
 	}
 	return k.failure
 }
 
-// agentDied reports the turns that the death has cut short.
-func (k *tracker) agentDied(death *report.Failure, now time.Time) {
-	if k.open > 0 || k.judge.Busy() {
+// AgentDied reports the turns that the death has cut short.
+func (k *Tracker) AgentDied(death *report.Failure, now time.Time) {
+	if k.threads.open > 0 || k.judge.Busy() {
 		k.judge.Disconnected(now, now)
 		k.judge.AgentEnded(death, now)
 	}

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/clawguest/clawguest/agent/turns"
@@ -10,148 +9,152 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-const (
-	// onlyThread stands for the session of a format that has one turn at a time.
-	onlyThread = "only"
-	maxThreads = 64
-)
+// Turn is one turn of a stream. A decoder passes facts about model calls to Observe. For tools,
+// approvals and the turn's end it uses the other methods, which keep what a stream needs beside the judge.
+type Turn struct {
+	// Replied says that the turn has given the answer that it was meant to. The decoder sets it.
+	Replied bool
+	// Data is for the decoder's own state about the turn.
+	Data any
 
-// thread is a session.
-type thread struct {
-	subAgent bool
-	// turn is its latest, or nil.
-	turn *turn
-}
+	threads *Threads
+	judged  *turns.Turn
+	// open says that the stream has yet to show the turn's end.
+	open      bool
+	cancelled bool
+	// progressed says that bytes have come that the judge has not been told of.
+	progressed bool
 
-// turn adds what the translation needs to the judge's turn.
-type turn struct {
-	*turns.Turn
-	// open says that the stream has yet to show its end.
-	open bool
-	// progressed says that deltas have come that the judge has not been told of.
-	progressed         bool
-	replied, cancelled bool
-
-	running []item
+	running []Call
+	// background has the ids of the calls that were left running. While there are any, the agent may be silent for pollTime.
+	background []string
+	pollTime   time.Duration
 	// toolsWork says that the last call to finish succeeded.
 	toolsWork bool
-	// denials counts the denied calls that the judge knows of.
-	denials int
-
-	// Of Claude Code: its session's id, the error of its last message, and whether it has just announced a denial.
-	session, errorKind string
-	deniedNext         bool
-
-	// Of Codex: the commands that it has left running, each source's count of denials, and when it asked for an approval.
-	background               []string
-	deniedItems, deniedInLog int
-	askedAt                  time.Time
+	denials   int
+	// askedAt is when the turn asked for an approval that has been neither answered nor reported, or zero.
+	askedAt time.Time
 }
 
-// startThread records a new session. A good turn in it clears the failures of earlier ones.
-func (k *tracker) startThread(id string, subAgent bool) {
-	k.putThread(id, thread{subAgent, k.threads[id].turn})
-	if !subAgent {
-		k.judge.SessionCreated(k.store.Subject(id), k.now)
-	}
+// Call is a tool call that has started.
+type Call struct {
+	// ID and Name are the agent's own text. Neither reaches a report.
+	ID, Name  string
+	Arguments Arguments
 }
 
-// putThread makes room by forgetting a thread, if possible one with no open turn.
-func (k *tracker) putThread(id string, value thread) {
-	if _, known := k.threads[id]; !known && len(k.threads) == maxThreads {
-		var victim string
-		for victim = range k.threads {
-			if k.openTurn(victim) == nil {
-				break
-			}
-		}
-		if t := k.openTurn(victim); t != nil {
-			k.end(t, turns.Dismissed{})
-		}
-		delete(k.threads, victim)
-	}
-	k.threads[id] = value
-}
-
-// openTurn returns the thread's turn if that has not ended, and otherwise nil.
-func (k *tracker) openTurn(id string) *turn {
-	if t := k.threads[id].turn; t != nil && t.open {
-		return t
-	}
-	return nil
-}
-
-// begin opens a turn, in place of any of the thread's whose end was missed.
-func (k *tracker) begin(id string) *turn {
-	if missed := k.openTurn(id); missed != nil {
-		k.end(missed)
-	}
-	subAgent := k.threads[id].subAgent
-	session := turns.Session{Subject: k.store.Subject(id), Background: subAgent}
-	if subAgent {
-		session.Subject = turns.SubAgentSubject(session.Subject)
-	}
-	t := &turn{Turn: k.judge.Open(session, k.now), open: true}
-	k.turnCount++
-	t.ID = strconv.Itoa(k.turnCount)
-	k.putThread(id, thread{subAgent, t})
-	k.observe(t, turns.AttemptStarted{})
-	k.latest, k.failure = t, nil
-	k.open++
-	k.applyRefusals()
-	return t
-}
-
-func (k *tracker) observe(t *turn, facts ...turns.Fact) {
+// Observe passes facts to the judge.
+func (t *Turn) Observe(facts ...turns.Fact) {
 	if t.open && len(t.background) > 0 {
-		facts = append(facts, turns.Activity{Pause: maxPoll})
+		facts = append(facts, turns.Activity{Pause: t.pollTime})
 	}
-	k.judge.Observe(t.Turn, k.now, facts...)
+	k := t.threads.tracker
+	k.judge.Observe(t.judged, k.now, facts...)
 }
 
-func (k *tracker) startTool(t *turn, call item) {
-	t.running = capped.Append(t.running, call, maxItems)
-	k.observe(t, turns.ToolStarted{ID: call.id, Checksum: call.arguments, Waits: call.waits})
+// Skimmed records a piece of a reply to the [Threads.Sole] turn. It is cheaper than Observe, since
+// the judge is told once for each piece of output rather than for each line.
+func (t *Turn) Skimmed() { t.progressed = true }
+
+// flushProgress tells the judge of what Skimmed has recorded.
+func (t *Turn) flushProgress() {
+	if t.progressed && t.open {
+		t.Observe(turns.BytesReceived{})
+	}
+	t.progressed = false
 }
 
-// runningTool returns the name of the tool that a call uses, or "".
-func (t *turn) runningTool(id string) string {
-	if i := slices.IndexFunc(t.running, func(call item) bool { return call.id == id }); i >= 0 {
-		return t.running[i].name
+// StartTool records that a call began.
+func (t *Turn) StartTool(call Call) {
+	t.running = capped.Append(t.running, call, MaxItems)
+	t.Observe(turns.ToolStarted{ID: call.ID, Checksum: call.Arguments.Checksum, Waits: call.Arguments.Waits})
+}
+
+// RunningTool returns the name of the tool that a running call uses, or "".
+func (t *Turn) RunningTool(id string) string {
+	if i := slices.IndexFunc(t.running, func(call Call) bool { return call.ID == id }); i >= 0 {
+		return t.running[i].Name
 	}
 	return ""
 }
 
-func (k *tracker) finishTool(t *turn, result turns.ToolFinished) {
-	t.running = slices.DeleteFunc(t.running, func(call item) bool { return call.id == result.ID })
+// FinishTool records a call's result. The call need not have been started.
+func (t *Turn) FinishTool(result turns.ToolFinished) {
+	t.background = slices.DeleteFunc(t.background, func(id string) bool { return id == result.ID })
+	t.finishTool(result)
+}
+
+func (t *Turn) finishTool(result turns.ToolFinished) {
+	t.running = slices.DeleteFunc(t.running, func(call Call) bool { return call.ID == result.ID })
 	t.toolsWork = result.Result == turns.ToolSucceeded || result.Result == turns.ToolChangedFiles
 	if result.Result == turns.ToolDenied {
 		t.denials++
 	}
-	k.observe(t, result)
+	t.Observe(result)
 }
 
-// complete ends a turn that the agent counts as a success.
-func (k *tracker) complete(t *turn) {
-	if t.replied {
-		k.end(t, turns.ModelOutput{}, turns.ModelAnswered{Final: true}, turns.Finished{})
-	} else {
-		k.fail(t, turns.ModelError{FromCode: catalog.TurnEmpty})
+// LeaveRunning records that the agent has gone on without the results of a tool's running calls, and
+// may wait for them in silence for pollTime. A server that it started then hides no stall for longer than that.
+func (t *Turn) LeaveRunning(tool string, pollTime time.Duration) {
+	t.pollTime = pollTime
+	for _, call := range slices.Clone(t.running) {
+		if call.Name == tool && len(t.background) < MaxItems {
+			t.background = append(t.background, call.ID)
+			t.finishTool(turns.ToolFinished{ID: call.ID})
+		}
 	}
 }
 
-func (k *tracker) fail(t *turn, failure turns.ModelError) { k.end(t, failure, turns.Finished{}) }
+// Denials counts the results so far that were [turns.ToolDenied].
+func (t *Turn) Denials() int { return t.denials }
 
-func (k *tracker) cancel(t *turn) {
-	t.cancelled, k.failure = true, nil
-	k.end(t, turns.Aborted{})
+// ApprovalRequested records that the agent has asked its reader a question. A reader answers most
+// of them at once, so it is a failure only if it is left unanswered for as long as a stall takes.
+func (t *Turn) ApprovalRequested() { t.askedAt = t.threads.tracker.now }
+
+// ApprovalAnswered records that the reader has answered.
+func (t *Turn) ApprovalAnswered() {
+	t.askedAt = time.Time{}
+	t.Observe(turns.ApprovalAnswered{})
 }
 
-// end closes a turn with its last facts.
-func (k *tracker) end(t *turn, facts ...turns.Fact) {
+// AwaitsVerdict reports whether the turn is open, or has only broken off.
+func (t *Turn) AwaitsVerdict() bool { return t.judged.Pending() }
+
+// Complete ends a turn that the agent counts as a success. It fails if it has not replied.
+func (t *Turn) Complete() {
+	if t.Replied {
+		t.end(turns.ModelOutput{}, turns.ModelAnswered{Final: true}, turns.Finished{})
+	} else {
+		t.Fail(turns.ModelError{FromCode: catalog.TurnEmpty})
+	}
+}
+
+// Fail ends the turn with an error.
+func (t *Turn) Fail(failure turns.ModelError) { t.end(failure, turns.Finished{}) }
+
+// BreakOff ends the turn with an error that may be a wrapper's way of saying that its agent has died.
+// The verdict waits a moment, to see whether it has.
+func (t *Turn) BreakOff(failure turns.ModelError) {
+	k := t.threads.tracker
+	k.brokeOffAt = k.now
+	t.end(failure, turns.Ended{})
+}
+
+// Cancel ends a turn that someone has interrupted.
+func (t *Turn) Cancel() {
+	t.cancelled, t.threads.tracker.failure = true, nil
+	t.end(turns.Aborted{})
+}
+
+// Dismiss ends a turn that was no real work. It neither raises a failure nor clears one.
+func (t *Turn) Dismiss() { t.end(turns.Dismissed{}) }
+
+// end closes the turn with its last facts.
+func (t *Turn) end(facts ...turns.Fact) {
 	if t.open {
 		t.open, t.running, t.background = false, nil, nil
-		k.open--
+		t.threads.open--
 	}
-	k.observe(t, facts...)
+	t.Observe(facts...)
 }

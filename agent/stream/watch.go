@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/internal/stdio"
+	"github.com/clawguest/clawguest/internal/warnings"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -16,31 +16,33 @@ const (
 	// The defaults of --stall-after. The second is for an agent that prints nothing while its model writes or thinks.
 	streamedStall   = 5 * time.Minute
 	unstreamedStall = 10 * time.Minute
-	// verdictDelay is how long a wrapper's unknown error waits for the news that its agent has died.
-	verdictDelay = 800 * time.Millisecond
-	// inputPatience is how long a one-shot agent may take to begin its turn before its stdin is suspected.
-	inputPatience = 20 * time.Second
-	// While a clock runs it is looked at every clockTick. A look that comes a whole tick late shows that the sandbox was paused.
-	clockTick = 5 * time.Second
-	// restBetweenLooks keeps a busy stream from costing a heartbeat for each line.
-	restBetweenLooks = 20 * time.Millisecond
+	// inputTimeout is how long a one-shot agent may take to begin its turn before its stdin is suspected.
+	inputTimeout = 20 * time.Second
+	// maxSleep is the longest time between two checks while a deadline is pending. A check that comes
+	// this much later than it should shows that the sandbox was paused.
+	maxSleep = 5 * time.Second
+	// minSleep is the shortest time between two checks, so that a busy stream does not cost one for each line.
+	minSleep = 20 * time.Millisecond
 )
 
 // watcher is the state of one call of Watch.
 type watcher struct {
 	*Agent
+	// shown is what the host was last told that the turn waits on.
 	shown report.Turn
-	// warnedOfInput says that the warning about stdin is in force.
-	warnedOfInput bool
+	// inputWarning holds the warning about stdin. It is changed under the agent's mu.
+	inputWarning *warnings.Set
 }
 
-// Watch keeps the clock, and shows what the turn waits on, for one process. It does not wake between turns.
+// Watch reports stalls as they fall due, and shows what the turn waits on, for one process. It does not wake between turns.
 func (a *Agent) Watch(ctx context.Context) {
-	w := watcher{Agent: a}
-	defer w.clearUp()
-	for due := w.look(0); ; {
+	w := watcher{Agent: a, inputWarning: warnings.NewSet(a.tracker.emit)}
+	defer w.clearWarnings()
+	defer w.show(report.Turn{})
+	due := w.check(0)
+	for {
 		var timer <-chan time.Time
-		began, wait := time.Now(), min(time.Until(due), clockTick)
+		began, wait := time.Now(), min(time.Until(due), maxSleep)
 		if !due.IsZero() {
 			timer = time.After(wait)
 		}
@@ -49,21 +51,22 @@ func (a *Agent) Watch(ctx context.Context) {
 			return
 		case <-a.changed:
 		case <-timer:
-			// Neither a slow reader nor a pause is the model's silence.
-			if waited := time.Since(began); a.source.Backlogged() || waited > max(wait, 0)+clockTick {
-				due = w.look(waited + restBetweenLooks)
+			// Neither a slow reader nor a paused sandbox is the model's silence.
+			if waited := time.Since(began); a.source.Backlogged() || waited > max(wait, 0)+maxSleep {
+				due = w.check(waited + minSleep)
 				continue
 			}
 			a.catchUp()
 		}
-		if due = w.look(0); !sleep.For(ctx, restBetweenLooks) {
+		due = w.check(0)
+		if !sleep.For(ctx, minSleep) {
 			return
 		}
 	}
 }
 
-// look reports what is due, leaving excused out of every silence. It returns when to look next, or zero.
-func (w *watcher) look(excused time.Duration) (due time.Time) {
+// check reports what is due, after subtracting pause from every turn's silence. It returns when to check next, or zero.
+func (w *watcher) check(pause time.Duration) (due time.Time) {
 	w.mu.Lock()
 	now, k := time.Now(), w.tracker
 	stall := streamedStall
@@ -71,31 +74,29 @@ func (w *watcher) look(excused time.Duration) (due time.Time) {
 		stall = unstreamedStall
 	}
 	stall = cmp.Or(w.host.StallAfter, stall)
-	k.judge.Paused(excused, now)
-	due = k.advance(now, turns.Timeouts{Stall: stall, Verdict: verdictDelay})
-	if at := w.checkInput(now, min(stall, inputPatience)); !at.IsZero() {
-		due = at
-	}
-	waiting := k.judge.Waiting()
+	k.judge.Paused(pause, now)
+	due = k.Advance(now, stall)
+	inputDue := w.checkInput(now, min(stall, inputTimeout))
+	waiting := k.Waiting()
 	w.mu.Unlock()
 
 	w.publish()
 	w.show(waiting)
-	return due
+	return cmp.Or(inputDue, due)
 }
 
 // checkInput warns of a one-shot agent that has not begun its turn, and returns when that will be due. The caller holds mu.
-func (w *watcher) checkInput(now time.Time, patience time.Duration) (due time.Time) {
-	waits := w.options.Stdin && w.core.events && !w.core.longLived && w.tracker.latest == nil
-	switch due = w.startedAt.Add(patience); {
-	case waits && now.Before(due):
+func (w *watcher) checkInput(now time.Time, timeout time.Duration) time.Time {
+	waits := w.options.Stdin && w.core.Events && !w.core.LongLived && w.tracker.threads.latest == nil
+	due := w.startedAt.Add(timeout)
+	switch {
+	case !waits:
+		w.inputWarning.ClearAll()
+	case now.Before(due):
 		return due
-	case waits && !w.warnedOfInput:
-		w.tracker.emit(catalog.StreamAwaitsInput.Warn(catalog.Facts{}))
-	case !waits && w.warnedOfInput:
-		w.tracker.emit(catalog.StreamAwaitsInput.Clear(""))
+	default:
+		w.inputWarning.Raise(catalog.StreamAwaitsInput.Note(catalog.Facts{}))
 	}
-	w.warnedOfInput = waits
 	return time.Time{}
 }
 
@@ -103,20 +104,16 @@ func (w *watcher) show(waiting report.Turn) {
 	if waiting == w.shown {
 		return
 	}
-	if w.shown = waiting; waiting.Running == 0 {
+	w.shown = waiting
+	if waiting.Running == 0 {
 		w.host.ShowTurn(nil)
 	} else {
 		w.host.ShowTurn(&waiting)
 	}
 }
 
-// clearUp withdraws what held only while the process ran.
-func (w *watcher) clearUp() {
-	w.show(report.Turn{})
-	w.clearWarnings()
-}
-
-// clearWarnings withdraws the warnings about a turn that is yet to begin or to end.
+// clearWarnings ends the warnings about a turn that is yet to begin or to end, which hold only while
+// the process runs. It goes by the status, since the tracker's queue may hold reports that are not to be published.
 func (a *Agent) clearWarnings() {
 	if a.Shape() != stdio.Events {
 		return

@@ -88,13 +88,14 @@ func TestAStalledReaderSlowsTheAgentAndIsNotTheModelsSilence(t *testing.T) {
 	reader, writer, err := os.Pipe()
 	testenv.Must(t, err)
 	defer reader.Close()
-	s.Write("flood", s.Read("begin")+strings.Repeat(`{"type":"stream_event","event":{}}`+"\n", 200_000)+s.Read("end"))
+	// The guest reads ahead of a stalled reader. Keep-alives are no progress, so that alone cannot put off a stall.
+	s.Write("flood", s.Read("begin")+strings.Repeat(`{"type":"stream_event","event":{"type":"ping"}}`+"\n", 200_000)+s.Read("end"))
 	cmd := s.Exec(s.Program, "run", "--stall-after", "2s", "--", "sh", "-c", "cat flood; touch written")
 	cmd.Stdout = writer
 	run := s.Launch(cmd)
 	writer.Close()
 	s.Await(inTurn)
-	time.Sleep(2500 * time.Millisecond)
+	time.Sleep(3 * time.Second)
 	if _, err := os.Stat(s.Path("written")); err == nil {
 		t.Error("the agent was not slowed")
 	}

@@ -1,0 +1,31 @@
+// Package claude is the stream format of Claude Code, as `--output-format stream-json` prints it.
+package claude
+
+import (
+	"strings"
+
+	"github.com/clawguest/clawguest/agent/stream"
+)
+
+// Name is the program's name in a status.
+const Name = "claude-code"
+
+// Format is Claude Code's [stream.Format].
+type Format struct{}
+
+// ParseCommand knows the program by its name, or by where npm and its own installer put it.
+func (Format) ParseCommand(c stream.Command) stream.Invocation {
+	isClaude := c.Program() == "claude" || strings.HasSuffix(c.Path, "/claude-code/cli.js") || strings.Contains(c.Path, "/claude/versions/")
+	if !isClaude || len(c.Args) > 0 && c.Args[0] == "mcp" {
+		return stream.Invocation{}
+	}
+	return stream.Invocation{
+		Name:           Name,
+		Events:         c.HasValue("--output-format", "stream-json"),
+		StreamsReplies: c.Has("--include-partial-messages"),
+		LongLived:      c.HasValue("--input-format", "stream-json"),
+	}
+}
+
+// NewDecoder is part of [stream.Format].
+func (Format) NewDecoder(threads *stream.Threads) stream.Decoder { return &decoder{threads: threads} }

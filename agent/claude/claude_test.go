@@ -1,0 +1,101 @@
+package claude_test
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/testenv/cli"
+	"github.com/clawguest/clawguest/testenv/replay"
+)
+
+const (
+	turnStart = `{"type":"system","subtype":"init","session_id":"s"}`
+	turnEnd   = `{"type":"result","subtype":"success","num_turns":1,"result":"Done."}`
+)
+
+func bashCall(command, result string, isError bool) []string {
+	return []string{
+		fmt.Sprintf(`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"c","name":"Bash","input":{"command":%q}}]}}`, command),
+		fmt.Sprintf(`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c","content":%q,"is_error":%t}]}}`, result, isError),
+	}
+}
+
+func TestRecordings(t *testing.T) { replay.EachRecording(t, cli.Claude, replay.CheckVerdict) }
+
+func TestOnlyAReplyThatIsStreamedCanBeSaidToHaveStalled(t *testing.T) {
+	replay.New().Print(turnStart).Wait(time.Hour).Expect(t, "turn_stalled/no_output").Print(turnEnd).Expect(t, "")
+
+	r := replay.New().Print(turnStart)
+	for range 10 {
+		r.Wait(50*time.Second).Print(`{"type":"stream_event","event":{"type":"content_block_delta"}}`).Expect(t, "")
+	}
+	r.Wait(50*time.Second).Print(`{"type":"stream_event","event":{"type":"ping"}}`, `{"type":"keep_alive"}`).Wait(50*time.Second).Expect(t, "turn_stalled/")
+}
+
+func TestEachRetryShowsAtOnce(t *testing.T) {
+	r := replay.New().Print(turnStart)
+	for attempt := 1; attempt <= 3; attempt++ {
+		r.Wait(25 * time.Second).Print(fmt.Sprintf(`{"type":"system","subtype":"api_retry","attempt":%d,"retry_delay_ms":512.5,"error_status":null,"error":"unknown"}`, attempt))
+		if turn := r.Waiting(); turn.Attempt != attempt || turn.Reason != "no_answer" || len(r.Expect(t, "").Status().Warnings) != 1 {
+			t.Errorf("at attempt %d the turn is %+v", attempt, turn)
+		}
+	}
+	r.Wait(25*time.Second).Expect(t, "model_error/no_answer").Print(turnEnd).Expect(t, "")
+}
+
+func TestALoopThatTheAgentGotOutOfIsNotWhyItStopped(t *testing.T) {
+	loop := slices.Repeat(bashCall("make", "Exit code 2", true), 5)
+	for want, after := range map[string][]string{"tool_error_loop": nil, "": bashCall("make -B", "", false)} {
+		r := replay.New().Print(turnStart).Print(loop...).Print(after...).Print(turnEnd)
+		if cause := r.ExitCause(r.Clock); !cli.Matches(cause, want) {
+			t.Errorf("the cause is %+v, want %q", cause, want)
+		}
+	}
+}
+
+func TestAHugeLineCostsNoMemory(t *testing.T) {
+	r, piece := replay.New().Print(turnStart), bytes.Repeat([]byte(`x\n`), 20_000)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r.ReadStdout([]byte(`{"result":"Credit balance is too low`), r.Clock)
+	for range 500 {
+		r.ReadStdout(piece, r.Clock)
+	}
+	r.Print(`","is_error":true,"type":"result"}`).Expect(t, "model_auth/billing")
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 1<<20 {
+		t.Errorf("a line of 30 MB took %d bytes", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestASubAgentsFailureIsNotTheTurns(t *testing.T) {
+	replay.New().Print(turnStart, `{"type":"assistant","parent_tool_use_id":"c","error":"rate_limit"}`, `{"type":"result","parent_tool_use_id":"c","is_error":true}`).
+		Expect(t, "").Print(turnEnd).Expect(t, "")
+}
+
+func TestTurnsThatNeedNoReply(t *testing.T) {
+	for _, end := range []string{
+		`{"type":"result","subtype":"success","num_turns":0,"result":""}`,
+		`{"type":"result","subtype":"success","num_turns":2,"result":"","structured_output":{}}`,
+		`{"type":"result","subtype":"success","num_turns":2,"result":"","terminal_reason":"hook_stopped"}`,
+	} {
+		if r := replay.New().Print(turnStart, end).Wait(time.Hour).Expect(t, ""); r.OpenTurns() != 0 {
+			t.Errorf("%s does not end the turn", end)
+		}
+	}
+}
+
+func TestCommandLines(t *testing.T) {
+	replay.CheckCommands(t, map[string]string{
+		"claude -p --output-format stream-json -- --help":                      "claude-code events",
+		"/x/claude.exe --output-format=stream-json --input-format stream-json": "claude-code events long-lived",
+		"claude --output-format stream-json --include-partial-messages":        "claude-code events streamed",
+		"node --no-warnings /x/@anthropic-ai/claude-code/cli.js -p":            "claude-code",
+		"/x/claude/versions/2.1.358 --output-format json":                      "claude-code",
+
+		"claude mcp serve": "", "claude --version": "", "sh wrapper claude -p --output-format stream-json": "", "sh -c claude": "", "node": "",
+	})
+}

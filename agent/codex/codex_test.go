@@ -1,0 +1,118 @@
+package codex_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/agent/claude"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv/cli"
+	"github.com/clawguest/clawguest/testenv/replay"
+)
+
+func notification(method, thread, params string) string {
+	return fmt.Sprintf(`{"method":%q,"params":{"threadId":%q,%s}}`, method, thread, params)
+}
+
+func started(thread string) string { return notification("turn/started", thread, `"turn":{}`) }
+
+func completed(thread, turn string) string {
+	return notification("turn/completed", thread, `"turn":{`+turn+`}`)
+}
+
+const (
+	replied = `"status":"completed","items":[{"type":"agentMessage","text":"Done."}]`
+	refused = `"status":"failed","error":{"message":"?","codexErrorInfo":"unauthorized"}`
+)
+
+func TestRecordings(t *testing.T) { replay.EachRecording(t, cli.Codex, replay.CheckVerdict) }
+
+// Beneath Centaur's harness-server, all that is left of Claude Code's error is its text.
+func TestClaudesErrorsAsCentaurPassesThemOn(t *testing.T) {
+	replay.EachRecording(t, cli.Claude, func(t *testing.T, c replay.Case) {
+		var result struct {
+			IsError bool `json:"is_error"`
+			Result  json.RawMessage
+		}
+		lines := slices.Collect(strings.Lines(c.Recording.Stdout))
+		if c.Form != cli.ClaudeLongLived || json.Unmarshal([]byte(lines[len(lines)-1]), &result) != nil || !result.IsError || result.Result == nil {
+			return
+		}
+		r := replay.New().Print(`{"method":"thread/started","params":{"thread":{"id":"a","cliVersion":"claude-code"}}}`, started("a"),
+			completed("a", `"status":"failed","error":{"message":`+string(result.Result)+`,"codexErrorInfo":null}`))
+		if run := r.Expect(t, c.Scenario.Outcome(c.Release)).Status().Run; run.AgentName != claude.Name || run.AgentVersion != "" {
+			t.Errorf("the agent is %+v", run)
+		}
+	})
+}
+
+func TestThreadsAreJudgedApart(t *testing.T) {
+	r := replay.New().Print(started("a"), started("b"))
+	for range 3 {
+		r.Wait(50 * time.Second).Print(notification("item/agentMessage/delta", "b", `"delta":"x"`))
+	}
+	r.Print(completed("b", replied)).Expect(t, "turn_stalled")
+	r.Print(completed("a", refused), started("b"), completed("b", replied)).Expect(t, "model_auth")
+	r.Print(`{"method":"thread/started","params":{"thread":{"id":"c"}}}`, started("c"), completed("c", replied)).Expect(t, "")
+}
+
+func TestACommandLeftRunningDoesNotHideAStall(t *testing.T) {
+	r := replay.New().Print(started("a"), notification("item/started", "a", `"item":{"type":"commandExecution","id":"c"}`)).Wait(time.Hour).Expect(t, "")
+	r.Print(notification("thread/tokenUsage/updated", "a", `"tokenUsage":{}`)).Wait(5*time.Minute).Expect(t, "").Wait(time.Minute).Expect(t, "turn_stalled")
+}
+
+func TestOnlyAnApprovalThatIsLeftWaitingIsAFailure(t *testing.T) {
+	ask, answer := notification("item/commandExecution/requestApproval", "a", `"itemId":"c"`), notification("serverRequest/resolved", "a", `"requestId":1`)
+	r := replay.New().Print(started("a"), notification("item/started", "a", `"item":{"type":"commandExecution","id":"c"}`))
+	r.Print(ask).Wait(time.Second).Print(answer).Wait(time.Hour).Expect(t, "")
+	r.Print(ask).Wait(time.Hour).Expect(t, "turn_stalled/approval").Print(answer).Expect(t, "")
+}
+
+func TestAWrappersOwnErrorWaitsToSeeWhetherItsAgentHasDied(t *testing.T) {
+	brokeOff := func() *replay.Replay {
+		return replay.New().Print(started("a"), notification("error", "a", `"willRetry":false,"error":{"message":"the program exited","codexErrorInfo":null}`)).Expect(t, "")
+	}
+	brokeOff().Wait(time.Second).Expect(t, "model_error/unclassified")
+	r := brokeOff()
+	if r.OpenTurns() != 0 || !r.BrokeOffAt().Equal(r.Clock) {
+		t.Errorf("%d turns are open, and one broke off at %s", r.OpenTurns(), r.BrokeOffAt())
+	}
+	r.AgentDied(&report.Failure{Class: report.OOMKilled}, r.Clock)
+	r.Wait(time.Second).Expect(t, "turn_interrupted/oom_killed")
+}
+
+func TestADenialOnBothStreamsCountsOnce(t *testing.T) {
+	denial := []string{
+		`{"type":"item.completed","item":{"type":"command_execution","status":"failed","exit_code":null}}`,
+		`2026-01-01T00:00:00Z ERROR codex_core::tools::router: error=exec_command failed: Rejected("no")`,
+	}
+	r := replay.New().Print(`{"type":"thread.started","thread_id":"a"}`, `{"type":"turn.started"}`)
+	r.Print(denial...).Print(denial...).Print("quoted: "+denial[1]).Expect(t, "").Print(denial...).Expect(t, "tool_policy_loop")
+}
+
+func TestASubAgentsFailureEndsWithItsParentsGoodTurn(t *testing.T) {
+	replay.New().Print(started("a"), `{"method":"thread/started","params":{"thread":{"id":"b","parentThreadId":"a"}}}`, started("b"), completed("b", refused)).
+		Expect(t, "model_auth").Print(completed("a", replied)).Expect(t, "")
+}
+
+func TestACompactionNeedsNoReply(t *testing.T) {
+	r := replay.New().Print(started("a"), notification("item/completed", "a", `"item":{"type":"contextCompaction"}`), completed("a", `"status":"completed"`))
+	if r.Wait(time.Hour).Expect(t, "").OpenTurns() != 0 {
+		t.Error("the turn has not ended")
+	}
+}
+
+func TestCommandLines(t *testing.T) {
+	replay.CheckCommands(t, map[string]string{
+		"node /x/bin/codex.js -c a=b exec --json": "codex events",
+		"codex exec": "codex",
+		"/x/codex-x86_64-unknown-linux-musl app-server": "codex events long-lived",
+		"/x/harness-server claude-code":                 "events",
+
+		"codex mcp-server": "", "codex-linux-sandbox exec": "", "codex exec --help": "",
+	})
+}

@@ -1,0 +1,182 @@
+package codex
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clawguest/clawguest/agent/claude"
+	"github.com/clawguest/clawguest/agent/stream"
+	"github.com/clawguest/clawguest/agent/turns"
+	"github.com/clawguest/clawguest/internal/jsonscan"
+)
+
+// maxPoll is how long Codex may wait in silence for a command that it has left running.
+const maxPoll = 5 * time.Minute
+
+// decoder follows one process. Those of app-server may run the turns of several threads side by side.
+type decoder struct {
+	threads *stream.Threads
+	event   event
+	// appServer says which form was recognised.
+	appServer bool
+	// refusals are calls from the log that no turn has been given yet.
+	refusals []turns.ToolResult
+}
+
+var (
+	_ stream.Skimmer   = (*decoder)(nil)
+	_ stream.LogReader = (*decoder)(nil)
+)
+
+func (d *decoder) Decode(s *jsonscan.Scanner) {
+	d.event = event{items: d.event.items[:0]}
+	s.Object(func(key []byte) { d.event.readMember(s, key) })
+}
+
+func (d *decoder) Recognise(expected bool) bool {
+	e := &d.event
+	if e.kind == "thread.started" && e.thread != "" || expected && strings.HasPrefix(e.kind, "turn.") {
+		return true
+	}
+	opens := e.thread != "" && (e.method == "thread/started" || e.method == "turn/started" || e.kind == "" && e.version != "")
+	d.appServer = opens || expected && strings.HasPrefix(e.method, "turn/")
+	return d.appServer
+}
+
+// Skim knows app-server's pieces of a reply or of a command's output, which only show progress.
+func (d *decoder) Skim(start []byte) bool {
+	t := d.threads.Sole()
+	rest, isItem := bytes.CutPrefix(start, []byte(`{"method":"item/`))
+	if t == nil || !isItem || !d.appServer {
+		return false
+	}
+	// Their methods end in "/delta" or in "Delta".
+	if end := bytes.IndexByte(rest, '"'); end < 0 || !bytes.HasSuffix(rest[:end], []byte("elta")) {
+		return false
+	}
+	t.Skimmed()
+	return true
+}
+
+func (d *decoder) Apply() {
+	d.threads.Identify(d.identity())
+	if !d.appServer {
+		d.event.renameForAppServer()
+	}
+	d.applyNotification(&d.event)
+}
+
+func (d *decoder) identity() stream.Identity {
+	version := d.event.version
+	switch {
+	case !d.appServer:
+		return stream.Identity{Name: Name, InstalledVersion: installedVersion}
+	case version == claude.Name:
+		// harness-server has the program's name in place of a version.
+		return stream.Identity{Name: claude.Name, LongLived: true}
+	case stream.ReleaseNumber(version) != "":
+		return stream.Identity{Name: Name, Version: version, LongLived: true}
+	default:
+		return stream.Identity{LongLived: true}
+	}
+}
+
+// renameForAppServer turns an event of exec into the notification that app-server has for it.
+func (e *event) renameForAppServer() {
+	e.thread, e.method = stream.OnlyThread, strings.ReplaceAll(e.kind, ".", "/")
+	switch e.kind {
+	case "turn.failed":
+		e.method, e.turnStatus = "turn/completed", "failed"
+	case "error":
+		notice, isRetry := strings.CutPrefix(e.message, "Reconnecting...")
+		if !isRetry {
+			e.method = "" // turn.failed repeats it.
+			return
+		}
+		_, details, _ := strings.Cut(notice, "(")
+		e.willRetry, e.details = true, strings.TrimSuffix(details, ")")
+	}
+}
+
+func (d *decoder) applyNotification(e *event) {
+	switch e.method {
+	case "thread/started":
+		d.threads.Create(e.thread, e.subAgent)
+		return
+	case "turn/started":
+		d.begin(e.thread)
+		return
+	}
+	t := d.turnOf(e)
+	switch {
+	case t == nil:
+	case e.method == "turn/completed":
+		d.endTurn(t, e)
+	case e.method == "error" && e.willRetry:
+		failure, attempt := e.modelError(), 0
+		_, _ = fmt.Sscanf(e.message, "Reconnecting... %3d/", &attempt) // Some retries have no number.
+		t.Observe(turns.CallFailed{Cause: failure.FromCode, Status: failure.Status, Attempt: attempt})
+	case e.method == "error":
+		d.failTurn(t, e)
+	case e.method == "thread/tokenUsage/updated":
+		// The model has been given its results, so a command with none has been left running.
+		t.Observe(turns.CallSucceeded{})
+		t.LeaveRunning("commandExecution", maxPoll)
+	case strings.HasSuffix(e.method, "/requestApproval"), strings.HasSuffix(e.method, "/requestUserInput"):
+		t.ApprovalRequested()
+	case e.method == "serverRequest/resolved":
+		t.ApprovalAnswered()
+	case (e.method == "item/started" || e.method == "item/completed") && len(e.items) == 1:
+		applyItem(t, e.items[0], e.method == "item/completed")
+	case strings.HasPrefix(e.method, "item/"):
+		t.Observe(turns.Activity{})
+	}
+}
+
+// turnOf returns the turn that an event is about, or nil. Only a turn's end can be about one that is not open.
+func (d *decoder) turnOf(e *event) *stream.Turn {
+	if t := d.threads.Open(e.thread); t != nil || e.method != "turn/completed" {
+		return t
+	}
+	switch last := d.threads.Last(e.thread); {
+	case last == nil:
+		// An adopted agent's turn/started may be gone from the log.
+		return d.begin(e.thread)
+	case last.AwaitsVerdict():
+		return last
+	default:
+		return nil
+	}
+}
+
+func (d *decoder) begin(thread string) *stream.Turn {
+	t := d.threads.Begin(thread)
+	t.Data = new(denials)
+	d.applyRefusals()
+	return t
+}
+
+func (d *decoder) endTurn(t *stream.Turn, e *event) {
+	switch e.turnStatus {
+	case "interrupted":
+		t.Cancel()
+	case "failed":
+		d.failTurn(t, e)
+	default:
+		t.Replied = t.Replied || slices.ContainsFunc(e.items, isReply)
+		t.Complete()
+	}
+}
+
+func (d *decoder) failTurn(t *stream.Turn, e *event) {
+	failure := e.modelError()
+	// harness-server gives an error with no kind and no known words when its agent has died.
+	if d.appServer && failure.FromCode.Class == "" && e.errorKind == "" {
+		t.BreakOff(failure)
+	} else {
+		t.Fail(failure)
+	}
+}
