@@ -79,6 +79,11 @@ func tooLarge(cause error) error {
 	return &deliveryError{warning: catalog.HubUnreachable, cause: cause, tooLarge: true}
 }
 
+func isTooLarge(err error) bool {
+	failure, ok := errors.AsType[*deliveryError](err)
+	return ok && failure.tooLarge
+}
+
 // firstLine makes a server's text fit for a terminal. It drops the page that grpc-go quotes
 // after a status line, since such a page may repeat our request with its secrets.
 func firstLine(text string) string {

@@ -32,13 +32,11 @@ func serveBoth(t *testing.T, handler http.HandlerFunc) string {
 	return server.Listener.Addr().String()
 }
 
-func expectWarning(t *testing.T, what string, err error, want catalog.Warning) *deliveryError {
+func expectWarning(t *testing.T, what string, err error, want catalog.Warning) {
 	t.Helper()
-	got, ok := errors.AsType[*deliveryError](err)
-	if !ok || got.warning != want {
-		t.Fatalf("%s gives %v, want %s", what, err, want.Code)
+	if got, ok := errors.AsType[*deliveryError](err); !ok || got.warning != want {
+		t.Errorf("%s gives %v, want %s", what, err, want.Code)
 	}
-	return got
 }
 
 func TestTheWrongSchemeIsNoReceiver(t *testing.T) {
@@ -90,7 +88,8 @@ func TestGRPCStatusesWithNoCodeAreExplained(t *testing.T) {
 			w.Header().Set("Grpc-Message", "the hub is full: 100%25 larger than max")
 		})
 		err := Probe(t.Context(), Target{Address: "grpc://" + address, ID: "c1"})
-		if expectWarning(t, status, err, want).tooLarge || !strings.Contains(err.Error(), "100% larger") {
+		expectWarning(t, status, err, want)
+		if isTooLarge(err) || !strings.Contains(err.Error(), "100% larger") {
 			t.Errorf("%s is taken for too large, or lacks the server's words: %v", status, err)
 		}
 	}
@@ -113,9 +112,9 @@ func TestARefusalIsKnownByItsCodeInAnyWords(t *testing.T) {
 		})
 		for _, scheme := range []string{"http", "grpc"} {
 			err := Probe(t.Context(), Target{Address: scheme + "://" + address, ID: "c1"})
-			failure := expectWarning(t, fmt.Sprint(code, " over ", scheme), err, want)
-			if failure.tooLarge != (code == wire.ErrorTooLarge) || !strings.HasSuffix(failure.cause.Error(), ": non") {
-				t.Errorf("%s over %s gives %#v", code, scheme, failure)
+			expectWarning(t, fmt.Sprint(code, " over ", scheme), err, want)
+			if isTooLarge(err) != (code == wire.ErrorTooLarge) || !strings.Contains(err.Error(), ": non: ") {
+				t.Errorf("%s over %s gives %#v", code, scheme, err)
 			}
 		}
 	}
@@ -148,7 +147,8 @@ func TestTheReceiversRefusalsHaveCodesAndKeepTheirWords(t *testing.T) {
 				words = c.grpc
 			}
 			_, err := openLink(t, target).exchange(t.Context(), c.delivery)
-			if expectWarning(t, words, err, c.want).tooLarge != (len(c.delivery.Reports) > 0) || !strings.Contains(err.Error(), words) {
+			expectWarning(t, words, err, c.want)
+			if isTooLarge(err) != (len(c.delivery.Reports) > 0) || !strings.Contains(err.Error(), words) {
 				t.Errorf("the refusal is %#v: %v; want %q", err, err, words)
 			}
 		}

@@ -133,7 +133,7 @@ func (u *Uplink) send(ctx context.Context, reports []report.Report, beat bool) (
 	if delivery.SealedPostmortem != nil {
 		u.recordSealedAttempt(receipt)
 	}
-	if failure, ok := errors.AsType[*deliveryError](err); ok && failure.tooLarge {
+	if isTooLarge(err) {
 		// The next step sends less, or counts another try at the post-mortem.
 		if delivery.SealedPostmortem != nil || s.shrink(delivery) {
 			return result, nil
