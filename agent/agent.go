@@ -1,5 +1,7 @@
 // Package agent is the one interface between a run and a kind of agent. Each kind has a
-// folder beneath it, which holds all that is known of its releases, needs, readiness and events.
+// directory beneath it, which holds all that is known of its releases, needs, readiness and events:
+// command, openclaw and stream. So does each format of a stream, and package formats lists those.
+// Package turns judges the turns of all of them.
 package agent
 
 import (
@@ -42,7 +44,7 @@ type FolderOwner interface {
 	Folders() []string
 }
 
-// Host is what a run lends its agent. The functions are safe for concurrent use.
+// Host is what a run provides to its agent. The functions are safe for concurrent use.
 type Host struct {
 	StateDir string
 	// Environ is the environment that the agent gets.

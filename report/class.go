@@ -77,7 +77,7 @@ const (
 	startAgain = "Check the post-mortem, then start the agent again." + sealHint
 )
 
-// classes is in order of precedence: of two failures in force, the earlier is shown.
+// classes is in order of precedence: of two active failures, the earlier is shown.
 var classes = []ClassInfo{
 	{GuestLost, StatusOffline, ByGuestReturn, true, "the guest went silent with no failure known", "Check that the sandbox is running and can reach the hub, then start clawguest run again."},
 

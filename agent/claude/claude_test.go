@@ -66,7 +66,8 @@ func TestAHugeLineCostsNoMemory(t *testing.T) {
 		r.ReadStdout(piece, r.Clock)
 	}
 	r.Print(`","is_error":true,"type":"result"}`).Expect(t, "model_auth/billing")
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 1<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 1<<20 {
 		t.Errorf("a line of 30 MB took %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }
@@ -82,7 +83,8 @@ func TestTurnsThatNeedNoReply(t *testing.T) {
 		`{"type":"result","subtype":"success","num_turns":2,"result":"","structured_output":{}}`,
 		`{"type":"result","subtype":"success","num_turns":2,"result":"","terminal_reason":"hook_stopped"}`,
 	} {
-		if r := replay.New().Print(turnStart, end).Wait(time.Hour).Expect(t, ""); r.OpenTurns() != 0 {
+		r := replay.New().Print(turnStart, end).Wait(time.Hour).Expect(t, "")
+		if r.OpenTurns() != 0 {
 			t.Errorf("%s does not end the turn", end)
 		}
 	}

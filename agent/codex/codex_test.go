@@ -101,7 +101,8 @@ func TestASubAgentsFailureEndsWithItsParentsGoodTurn(t *testing.T) {
 
 func TestACompactionNeedsNoReply(t *testing.T) {
 	r := replay.New().Print(started("a"), notification("item/completed", "a", `"item":{"type":"contextCompaction"}`), completed("a", `"status":"completed"`))
-	if r.Wait(time.Hour).Expect(t, "").OpenTurns() != 0 {
+	r.Wait(time.Hour).Expect(t, "")
+	if r.OpenTurns() != 0 {
 		t.Error("the turn has not ended")
 	}
 }

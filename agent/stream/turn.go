@@ -22,7 +22,7 @@ type Turn struct {
 	// open says that the stream has yet to show the turn's end.
 	open      bool
 	cancelled bool
-	// progressed says that bytes have come that the judge has not been told of.
+	// progressed says that bytes have come that have not been passed to the judge.
 	progressed bool
 
 	running []Call

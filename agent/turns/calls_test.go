@@ -10,7 +10,7 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// expectWarnings compares the messages of the warnings in force.
+// expectWarnings compares the messages of the active warnings.
 func (f *fixture) expectWarnings(want ...string) {
 	f.t.Helper()
 	var got []string

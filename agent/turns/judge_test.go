@@ -52,7 +52,7 @@ func (f *fixture) wait(d time.Duration) {
 	f.Advance(f.now, timeouts)
 }
 
-// expect compares the failures in force, each written as "class/reason".
+// expect compares the active failures, each written as "class/reason".
 func (f *fixture) expect(want string) {
 	f.t.Helper()
 	var got []string
@@ -60,7 +60,7 @@ func (f *fixture) expect(want string) {
 		got = append(got, string(c.Class)+"/"+c.Reason)
 	}
 	if strings.Join(got, " ") != want {
-		f.t.Fatalf("in force: %q, want %q", got, want)
+		f.t.Fatalf("active: %q, want %q", got, want)
 	}
 }
 

@@ -34,7 +34,7 @@ func TestRepeatedCalls(t *testing.T) {
 		"one command":         {func(uint32) []turns.Fact { return command(1, 1, 0) }, 20, catalog.TurnNoProgress},
 		"one failing command": {func(uint32) []turns.Fact { return command(1, 1, 1) }, 5, catalog.TurnErrorLoop},
 		"a cycle of two":      {func(uint32) []turns.Fact { return append(command(1, 1, 0), command(2, 2, 0)...) }, 20, catalog.TurnNoProgress},
-		"refused pushes, spelled anew and with looks around": {
+		"refused pushes, spelled anew and with other commands in between": {
 			func(n uint32) []turns.Fact { return append(command(100+n, n, 0), command(n, 1, 128)...) }, 5, catalog.TurnErrorLoop},
 		"an hour of polling": {func(uint32) []turns.Fact { return append(command(1, 1, 8), sleep...) }, 3601, catalog.TurnNoProgress},
 		"denied calls":       {only(turns.ToolDenied), 3, catalog.TurnDeniedLoop},

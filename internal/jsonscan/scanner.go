@@ -53,7 +53,8 @@ func (s *Scanner) Reset(source io.Reader) {
 // Finish checks that nothing follows the value, and returns the first error. It
 // reads malformed input to its end, so that what follows it can be read.
 func (s *Scanner) Finish() error {
-	if s.Peek(); len(s.window) > 0 {
+	s.Peek()
+	if len(s.window) > 0 {
 		s.fail()
 	}
 	if errors.Is(s.err, ErrMalformed) && s.source != nil {
@@ -86,8 +87,8 @@ func (s *Scanner) more() bool {
 	return len(s.window) > 0
 }
 
-// look returns the next byte, or 0 if there is none.
-func (s *Scanner) look() byte {
+// peekByte returns the next byte, even white space, or 0 if there is none.
+func (s *Scanner) peekByte() byte {
 	if len(s.window) == 0 && !s.more() {
 		return 0
 	}
@@ -175,7 +176,8 @@ func (s *Scanner) container(opener, closer byte, element func()) {
 		return
 	}
 	s.depth++
-	for element(); s.accept(','); {
+	element()
+	for s.accept(',') {
 		element()
 	}
 	s.depth--
@@ -219,7 +221,8 @@ func (s *Scanner) enter() (opened bool) {
 		if s.depth+len(s.closers) >= maxDepth {
 			s.fail()
 		}
-		if opened = !s.accept(closer); opened {
+		opened = !s.accept(closer)
+		if opened {
 			s.closers = append(s.closers, closer)
 		}
 	case '"':
@@ -282,21 +285,22 @@ func (s *Scanner) readNumber() {
 
 // take keeps the next byte if it is a or b.
 func (s *Scanner) take(a, b byte) bool {
-	c := s.look()
+	c := s.peekByte()
 	if c != a && c != b {
 		return false
 	}
-	if s.next(); len(s.kept) <= maxNumber {
+	s.next()
+	if len(s.kept) <= maxNumber {
 		s.kept = append(s.kept, c)
 	}
 	return true
 }
 
 func (s *Scanner) digits() {
-	if !isDigit(s.look()) {
+	if !isDigit(s.peekByte()) {
 		s.fail()
 	}
-	for c := s.look(); isDigit(c); c = s.look() {
+	for c := s.peekByte(); isDigit(c); c = s.peekByte() {
 		s.take(c, c)
 	}
 }

@@ -47,7 +47,8 @@ func (s *Scanner) readString(limit int, sum *uint32) {
 		}
 		plain := plainLength(s.window)
 		keep(s.window[:plain])
-		if s.window = s.window[plain:]; len(s.window) == 0 {
+		s.window = s.window[plain:]
+		if len(s.window) == 0 {
 			continue
 		}
 		switch s.next() {
@@ -85,7 +86,8 @@ func plainLength(text []byte) int {
 func pair(high, r rune, keep func(rune)) rune {
 	if high != 0 {
 		joined := utf16.DecodeRune(high, r)
-		if keep(joined); joined != utf8.RuneError {
+		keep(joined)
+		if joined != utf8.RuneError {
 			return 0
 		}
 	}

@@ -2,7 +2,7 @@ package catalog
 
 import "github.com/clawguest/clawguest/report"
 
-// Why a gateway refused to start, as it said itself.
+// The reasons that OpenClaw's gateway gives when it refuses to start.
 var (
 	StartConfigRefused = cause(Cause{ID: "start_config_refused", Class: report.ConfigInvalid, Reason: "refused",
 		Sentence: "the gateway refused openclaw.json and did not start", Remedy: correctOpenClawConfig})

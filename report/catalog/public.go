@@ -18,9 +18,9 @@ var anonymous = strings.NewReplacer(
 const signals = `SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
 	SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGSYS`
 
-// Public words a failure for a hub, with no text from the guest in it. The failure
-// only chooses one of this release's sentences by its id, and gives its numbers. Where the
-// sentence needs a name, or a number that is missing, the class's own stands in.
+// Public describes a failure for a hub, with no text from the guest in it. The failure only
+// chooses one of this release's sentences by its id, and gives its numbers. If that sentence
+// needs a name, or a number that is missing, the class's own is used instead.
 // known is false for a class that this release does not know.
 func Public(failure report.Failure) (public Cause, known bool) {
 	info, known := failure.Class.Info()

@@ -10,7 +10,7 @@ import (
 // Scenario is one turn with a known outcome.
 type Scenario struct {
 	Name string
-	// Want is the class and reason that the turn leaves in force, such as "model_auth/billing", or
+	// Want is the class and reason that the turn leaves active, such as "model_auth/billing", or
 	// empty for none. Without the slash, any reason will do.
 	Want string
 	// Except has another outcome for some releases, by [Release.String].
@@ -136,7 +136,8 @@ func networkFaults() []Scenario {
 	nobodyListens := func(a *Agent) {
 		// The kernel hands out no port this low, so no other test's server can be on it.
 		const url = "http://127.0.0.1:2"
-		if a.Setenv("ANTHROPIC_BASE_URL=" + url); a.Release.Program == Codex {
+		a.Setenv("ANTHROPIC_BASE_URL=" + url)
+		if a.Release.Program == Codex {
 			a.Provider("base_url", url)
 		}
 	}

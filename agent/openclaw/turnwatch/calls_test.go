@@ -155,7 +155,8 @@ func TestBackgroundRunsNeitherClearNorPoseAsTheWork(t *testing.T) {
 			var got []string
 			doc := statusAfter(replay(limits{}, c.tapes...))
 			for _, failure := range doc.Conditions {
-				if got = append(got, failure.Reason); !failure.Retryable {
+				got = append(got, failure.Reason)
+				if !failure.Retryable {
 					got = append(got, "not to be retried")
 				}
 			}
@@ -170,8 +171,8 @@ func TestBackgroundRunsNeitherClearNorPoseAsTheWork(t *testing.T) {
 }
 
 func TestATurnThatFailedUnwatchedGetsItsCauseFromThePlugin(t *testing.T) {
-	l := newLife(t)
-	l.hear(begin("1", turns.FromClient)...)
+	l := newDriver(t)
+	l.receive(begin("1", turns.FromClient)...)
 	started := l.now.UnixMilli()
 	l.newGuest()
 	l.feedOpened(l.now)
@@ -188,11 +189,11 @@ func TestATurnThatFailedUnwatchedGetsItsCauseFromThePlugin(t *testing.T) {
 }
 
 func TestAnAbsentPluginLeavesTheGatewaysAccount(t *testing.T) {
-	l := newLife(t)
+	l := newDriver(t)
 	l.feedOpened(l.now)
-	l.hear(begin("1", turns.FromClient)...)
+	l.receive(begin("1", turns.FromClient)...)
 	l.feedClosed(l.now)
-	l.hear(wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "error", Ending: wsclient.Ending{Error: "LLM request timed out."}})
+	l.receive(wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "error", Ending: wsclient.Ending{Error: "LLM request timed out."}})
 	l.advance(l.now.Add(verdictTimeout))
 	l.expect(noFallback)
 }
@@ -203,7 +204,8 @@ func TestAnApprovalThatNobodyCanGiveIsSaid(t *testing.T) {
 		"expired":  {Status: "failed", Opening: "Exec denied (gateway id=1, approval-timeout): make"},
 		"headless": {Status: "error", Error: "exec denied: Headless runs cannot wait for interactive exec approval."},
 	} {
-		if tool.Name = "exec"; !slices.Contains(toolFacts("result", tool), turns.Fact(turns.ApprovalRequested{})) {
+		tool.Name = "exec"
+		if !slices.Contains(toolFacts("result", tool), turns.Fact(turns.ApprovalRequested{})) {
 			t.Errorf("a request that is %s is passed over", name)
 		}
 	}

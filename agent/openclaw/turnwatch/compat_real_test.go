@@ -144,7 +144,8 @@ func TestCompatScenarios(t *testing.T) {
 			}
 			p := perform(t, gateway.Find(t, version), !*noGuard, names...)
 			delays := "none failed"
-			if slices.Sort(p.shownAfter); len(p.shownAfter) > 0 {
+			slices.Sort(p.shownAfter)
+			if len(p.shownAfter) > 0 {
 				delays = fmt.Sprintf("%d ms, %d ms", p.shownAfter[len(p.shownAfter)/2].Milliseconds(), slices.Max(p.shownAfter).Milliseconds())
 			}
 			table += fmt.Sprintf("| %s | %d of %d | %s |\n", version, p.right, len(p.takes), delays)
@@ -156,7 +157,7 @@ func TestCompatScenarios(t *testing.T) {
 	fmt.Print(table)
 }
 
-// backgroundRuns has a real cron job succeed and a real sub-agent fail, while the scenarios' failures are in force.
+// backgroundRuns has a real cron job succeed and a real sub-agent fail, while the scenarios' failures are active.
 func (p *performance) backgroundRuns() {
 	t := p.t
 	judged := func(what string, match func(turns.Session) bool) {
@@ -164,7 +165,7 @@ func (p *performance) backgroundRuns() {
 			return tr.judge.Latest(func(t *turns.Turn) bool { return match(t.Session()) }) != nil && !tr.judge.Busy()
 		})
 	}
-	before := p.inForce()
+	before := p.active()
 	var job struct{ ID string }
 	testenv.Must(t, p.client.Call("cron.add", map[string]any{
 		"name": "check", "schedule": map[string]any{"kind": "every", "everyMs": 24 * time.Hour.Milliseconds()}, "sessionTarget": "isolated",
@@ -172,8 +173,8 @@ func (p *performance) backgroundRuns() {
 	}, &job))
 	testenv.Must(t, p.client.Call("cron.run", map[string]any{"id": job.ID, "mode": "force"}, nil))
 	judged("the cron job", func(s turns.Session) bool { return s.Background })
-	if after := p.inForce(); len(after) != len(before) {
-		t.Errorf("a cron job left %d of %d failures in force", len(after), len(before))
+	if after := p.active(); len(after) != len(before) {
+		t.Errorf("a cron job left %d of %d failures active", len(after), len(before))
 	}
 
 	subAgentFailed := func(f report.Failure) bool { return strings.HasPrefix(f.Subject, turns.SubAgentSubject("")) }
@@ -186,5 +187,5 @@ func (p *performance) backgroundRuns() {
 		return slices.ContainsFunc(p.all(), func(r report.Report) bool { return r.Failure != nil && subAgentFailed(*r.Failure) })
 	})
 	p.client.Turn(t, parent, "[afterwards] Go.")
-	p.until("the parent's turn to clear it", func(*tracker) bool { return !slices.ContainsFunc(p.inForce(), subAgentFailed) })
+	p.until("the parent's turn to clear it", func(*tracker) bool { return !slices.ContainsFunc(p.active(), subAgentFailed) })
 }

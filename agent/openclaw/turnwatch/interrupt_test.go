@@ -10,12 +10,13 @@ import (
 	"github.com/clawguest/clawguest/agent/openclaw/wsclient"
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const key = "agent:main:dashboard:1"
 
-// life drives a tracker through connections and gateways, with its store in a folder.
-type life struct {
+// driver drives a tracker through connections and gateways, with its store in a folder.
+type driver struct {
 	*tracker
 	t            *testing.T
 	now          time.Time
@@ -24,14 +25,14 @@ type life struct {
 	dir, session string
 }
 
-func newLife(t *testing.T) *life {
-	l := &life{t: t, now: epoch, dir: t.TempDir(), session: key}
+func newDriver(t *testing.T) *driver {
+	l := &driver{t: t, now: epoch, dir: t.TempDir(), session: key}
 	l.newGuest()
 	l.connect()
 	return l
 }
 
-func (l *life) newGuest() {
+func (l *driver) newGuest() {
 	l.fold, l.store = report.Fold{}, turns.OpenStore(l.dir)
 	l.tracker = newTracker(l.fold.Apply, l.store.Subject, l.now)
 	l.store.Restore(l.judge, nil, l.now)
@@ -39,7 +40,7 @@ func (l *life) newGuest() {
 	l.judge.ExpectResumes()
 }
 
-func (l *life) hear(events ...wsclient.Event) {
+func (l *driver) receive(events ...wsclient.Event) {
 	for _, e := range events {
 		l.now = l.now.Add(100 * time.Millisecond)
 		l.observe(&e, l.now)
@@ -48,40 +49,41 @@ func (l *life) hear(events ...wsclient.Event) {
 	}
 }
 
-func (l *life) connect(sessions ...wsclient.Session) {
+func (l *driver) connect(sessions ...wsclient.Session) {
 	l.now = l.now.Add(10 * time.Second)
 	l.connected(l.now)
 	l.list(sessions...)
 }
 
-func (l *life) list(sessions ...wsclient.Session) {
+func (l *driver) list(sessions ...wsclient.Session) {
 	l.advance(l.now)
-	l.hear(wsclient.Event{Name: wsclient.SessionList, Sessions: sessions})
+	l.receive(wsclient.Event{Name: wsclient.SessionList, Sessions: sessions})
 }
 
 // answerHistory fails unless the tracker requests the session's history.
-func (l *life) answerHistory(history wsclient.Event) {
+func (l *driver) answerHistory(history wsclient.Event) {
 	l.t.Helper()
 	if asked := l.nextHistoryRequest(l.now); asked != key {
 		l.t.Fatalf("the tracker asks about %q", asked)
 	}
 	history.Name = wsclient.History
-	l.hear(history)
+	l.receive(history)
 }
 
-func (l *life) kill() {
+func (l *driver) kill() {
 	l.disconnected(l.now)
 	l.judge.AgentEnded(&report.Failure{Class: report.OOMKilled}, l.now)
 	l.store.Save(l.judge, l.now)
 }
 
-// expect compares the failures and warnings in force, such as "turn_interrupted/oom_killed turn_resumed".
-func (l *life) expect(want string) {
+// expect compares the active failures and warnings, such as "turn_interrupted/oom_killed turn_resumed".
+func (l *driver) expect(want string) {
 	l.t.Helper()
 	var got []string
 	doc := l.fold.Document("", report.Presence{})
 	for _, f := range doc.Conditions {
-		if got = append(got, string(f.Class)+"/"+f.Reason); f.Subject != l.store.Subject(l.session) {
+		got = append(got, string(f.Class)+"/"+f.Reason)
+		if f.Subject != l.store.Subject(l.session) {
 			l.t.Errorf("%s is about %q", f.Class, f.Subject)
 		}
 	}
@@ -89,7 +91,7 @@ func (l *life) expect(want string) {
 		got = append(got, w.Code)
 	}
 	if strings.Join(got, " ") != want {
-		l.t.Fatalf("in force: %q, want %q", got, want)
+		l.t.Fatalf("active: %q, want %q", got, want)
 	}
 }
 
@@ -118,10 +120,10 @@ func TestADeathInterruptsJustTheOpenTurns(t *testing.T) {
 		})
 		last := slices.IndexFunc(cues, func(c cue) bool { return isLifecycle(&c.event) && c.event.Phase == "end" })
 		for cut := range cues {
-			l := newLife(t)
+			l := newDriver(t)
 			l.session = tp.session
 			for _, c := range cues[:cut+1] {
-				l.hear(c.event)
+				l.receive(c.event)
 			}
 			l.kill()
 			l.expect(map[bool]string{true: "turn_interrupted/oom_killed"}[cut >= first && cut < last])
@@ -130,22 +132,22 @@ func TestADeathInterruptsJustTheOpenTurns(t *testing.T) {
 }
 
 func TestOnlyATurnThatWasAskedForClearsAnInterruption(t *testing.T) {
-	l := newLife(t)
-	l.hear(begin("1", turns.FromClient)...)
+	l := newDriver(t)
+	l.receive(begin("1", turns.FromClient)...)
 	l.kill()
 	l.connect(wsclient.Session{Key: key, Status: "running", Aborted: true})
 	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromClient}})
 	l.expect("turn_interrupted/oom_killed turn_resuming")
-	l.hear(begin("2", turns.FromRecovery)...)
+	l.receive(begin("2", turns.FromRecovery)...)
 	l.expect("turn_interrupted/oom_killed turn_resuming")
-	l.hear(finish("2")...)
+	l.receive(finish("2")...)
 	l.expect("turn_interrupted/oom_killed turn_resumed")
-	l.hear(slices.Concat(begin("3", turns.FromAgent), finish("3"))...)
+	l.receive(slices.Concat(begin("3", turns.FromAgent), finish("3"))...)
 
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Status: "done"})
 	l.expect("turn_interrupted/oom_killed turn_resumed")
-	l.hear(slices.Concat(begin("4", turns.FromClient), finish("4"))...)
+	l.receive(slices.Concat(begin("4", turns.FromClient), finish("4"))...)
 	l.expect("")
 	l.newGuest()
 	l.expect("")
@@ -170,12 +172,12 @@ func TestTheWarningHasNoGapAsTheGatewayResumes(t *testing.T) {
 		"a client's prompt":        {prompt(turns.FromClient), 20 * time.Second, settled},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLife(t)
-			l.hear(begin("1", turns.FromClient)...)
+			l := newDriver(t)
+			l.receive(begin("1", turns.FromClient)...)
 			l.kill()
 			l.connect(wsclient.Session{Key: key, Status: "running", Aborted: true})
 			l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromClient}})
-			l.hear(test.events...)
+			l.receive(test.events...)
 			l.now = l.now.Add(test.after)
 			l.list(wsclient.Session{Key: key, Status: "running", Active: test.events != nil})
 			l.expect(test.want)
@@ -184,20 +186,20 @@ func TestTheWarningHasNoGapAsTheGatewayResumes(t *testing.T) {
 }
 
 func TestATurnThatWasResumedUnseenClearsNothing(t *testing.T) {
-	l := newLife(t)
-	l.hear(begin("1", turns.FromClient)...)
+	l := newDriver(t)
+	l.receive(begin("1", turns.FromClient)...)
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Active: true, Status: "running"})
 	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "toolResult", Origin: turns.FromRecovery}})
 	l.expect("turn_interrupted/unwatched turn_resuming")
-	l.hear(finish("2")...)
+	l.receive(finish("2")...)
 	l.expect("turn_interrupted/unwatched turn_resumed")
 }
 
 func TestAnAbortIsAnInterruptionOnlyAtAShutdown(t *testing.T) {
 	for pause, want := range map[time.Duration]string{time.Second: "turn_interrupted/oom_killed", time.Minute: ""} {
-		l := newLife(t)
-		l.hear(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "aborted"})...)
+		l := newDriver(t)
+		l.receive(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Chat, Session: key, Run: "1", State: "aborted"})...)
 		l.now = l.now.Add(pause)
 		l.kill()
 		l.expect(want)
@@ -211,8 +213,8 @@ func TestWhatNobodyCanContinueIsNotInterrupted(t *testing.T) {
 		"a sub-agent":     {{Name: wsclient.Agent, Session: "agent:main:subagent:1", Run: "1", Stream: "lifecycle", Phase: "start"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLife(t)
-			l.hear(events...)
+			l := newDriver(t)
+			l.receive(events...)
 			l.kill()
 			l.expect("")
 		})
@@ -246,14 +248,17 @@ func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 	} {
 		for _, when := range []string{"began before the gap", "began in the gap", "began before the guest's death"} {
 			t.Run(name+", "+when, func(t *testing.T) {
-				l := newLife(t)
+				l := newDriver(t)
 				if when != "began in the gap" {
-					l.hear(begin("1", turns.FromClient)...)
+					l.receive(begin("1", turns.FromClient)...)
 				}
 				started := l.now.UnixMilli()
 				if when == "began before the guest's death" {
 					l.newGuest()
-				} else if l.disconnected(l.now); when == "began in the gap" {
+				} else {
+					l.disconnected(l.now)
+				}
+				if when == "began in the gap" {
 					started += 1000
 				}
 				l.catchUp.sameGateway = !strings.HasPrefix(name, "a kill")
@@ -274,8 +279,8 @@ func TestATurnThatEndedUnseenGetsItsVerdict(t *testing.T) {
 }
 
 func TestAnUnlistedTurnOfALivingGatewayIsFollowed(t *testing.T) {
-	l := newLife(t)
-	l.hear(begin("1", turns.FromClient)...)
+	l := newDriver(t)
+	l.receive(begin("1", turns.FromClient)...)
 	l.disconnected(l.now)
 	l.connect(wsclient.Session{Key: key, Status: "running"})
 	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "toolUse"}})
@@ -285,9 +290,9 @@ func TestAnUnlistedTurnOfALivingGatewayIsFollowed(t *testing.T) {
 }
 
 func TestAPromptThatNeverStartedIsNotJudgedByTheTurnBefore(t *testing.T) {
-	l := newLife(t)
+	l := newDriver(t)
 	before := l.now.Add(-time.Minute).UnixMilli()
-	l.hear(sent)
+	l.receive(sent)
 	l.newGuest()
 	l.connect(wsclient.Session{Key: key, Status: "done", StartedMS: before})
 	l.answerHistory(wsclient.Event{Message: wsclient.Message{Role: "assistant", StopReason: "stop", AtMS: before + 1}})
@@ -296,13 +301,13 @@ func TestAPromptThatNeverStartedIsNotJudgedByTheTurnBefore(t *testing.T) {
 }
 
 func TestARefusedListIsAskedForAgain(t *testing.T) {
-	l := newLife(t)
-	l.hear(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Agent, Run: "1", Stream: "lifecycle", Phase: "error"})...)
+	l := newDriver(t)
+	l.receive(append(begin("1", turns.FromClient), wsclient.Event{Name: wsclient.Agent, Run: "1", Stream: "lifecycle", Phase: "error"})...)
 	l.now = l.nextWake()
 	if !l.advance(l.now) {
 		t.Fatal("the tracker does not ask about a turn that is ending")
 	}
-	l.hear(wsclient.Event{Name: wsclient.SessionList, Refused: true})
+	l.receive(wsclient.Event{Name: wsclient.SessionList, Refused: true})
 	l.advance(l.now)
 	l.expect("model_error/unclassified")
 	if wake := l.nextWake(); wake.Sub(l.now) != endingPollInterval || !l.advance(wake) {
@@ -312,14 +317,32 @@ func TestARefusedListIsAskedForAgain(t *testing.T) {
 
 func TestALoopThatTheGuardEndedIsClearedByItsOwnTurn(t *testing.T) {
 	for third, want := range map[string]string{"completed": "", "blocked": "tool_policy_loop/"} {
-		l := newLife(t)
-		l.hear(begin("1", turns.FromClient)...)
+		l := newDriver(t)
+		l.receive(begin("1", turns.FromClient)...)
 		for _, status := range []string{"blocked", "blocked", third} {
 			tool := wsclient.Tool{Name: "exec", Call: "call", Elevated: true, Status: status, Denial: "plugin-before-tool-call", DenialText: "elevated exec is unavailable"}
-			l.hear(wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "start", Tool: tool}, wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "result", Tool: tool})
+			l.receive(wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "start", Tool: tool}, wsclient.Event{Name: wsclient.ToolUse, Run: "1", Phase: "result", Tool: tool})
 		}
 		l.expect("tool_policy_loop/")
-		l.hear(finish("1")...)
+		l.receive(finish("1")...)
 		l.expect(want)
+	}
+}
+
+func TestFailuresHaveOpenClawsOwnRemedies(t *testing.T) {
+	l := newDriver(t)
+	l.receive(begin("1", turns.FromClient)...)
+	l.judge.Advance(l.now.Add(time.Hour), l.timeouts())
+	l.kill()
+	var remedies string
+	for _, failure := range l.fold.Document("", report.Presence{}).Conditions {
+		public, _ := catalog.Public(failure)
+		if public.Remedy != failure.Remedy {
+			t.Errorf("a hub would say %q in place of %q", public.Remedy, failure.Remedy)
+		}
+		remedies += failure.Remedy
+	}
+	if !strings.Contains(remedies, "--model-timeout") || !strings.Contains(remedies, "Retry the turn") {
+		t.Errorf("the remedies for a stall and an interruption are %q", remedies)
 	}
 }

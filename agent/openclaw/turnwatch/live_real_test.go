@@ -50,7 +50,7 @@ func (w *watched) all() []report.Report {
 	return slices.Clone(w.reports)
 }
 
-func (w *watched) inForce() []report.Failure {
+func (w *watched) active() []report.Failure {
 	return statusAfter(w.all()).Conditions
 }
 
@@ -99,7 +99,7 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		client := home.Connect(t)
 		server.On("[job]", model.Text(""))
 		client.Turn(t, client.NewSession(t), "[job]")
-		w.until("the failure", func(tr *tracker) bool { return len(w.inForce()) == 1 && !tr.judge.Busy() })
+		w.until("the failure", func(tr *tracker) bool { return len(w.active()) == 1 && !tr.judge.Busy() })
 
 		answer := make(chan struct{})
 		server.On("[job]", model.After(answer, model.Text("Back.")))
@@ -107,7 +107,7 @@ func TestRealRetryAndReconnect(t *testing.T) {
 		w.until("the new turn", func(tr *tracker) bool { return tr.judge.Waiting().WaitingOn == report.WaitingOnModel })
 		retry(catalog.TurnRetryBusy)
 		close(answer)
-		w.until("the recovery", func(*tracker) bool { return len(w.inForce()) == 0 })
+		w.until("the recovery", func(*tracker) bool { return len(w.active()) == 0 })
 
 		requests := server.Requests("[job]")
 		if count := strings.Count(string(requests[len(requests)-1].Body), string(catalog.TurnRetryPrompt)); count != 1 {

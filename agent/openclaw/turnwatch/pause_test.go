@@ -23,10 +23,12 @@ func TestAPauseOfTheGuestIsNoStall(t *testing.T) {
 	}
 
 	resumed := began.Add(time.Hour)
-	if wakeAt(began, resumed); len(raised) > 0 {
+	wakeAt(began, resumed)
+	if len(raised) > 0 {
 		t.Fatalf("the pause raised %v", raised)
 	}
-	if wakeAt(resumed, resumed.Add(tr.timeouts().Stall)); len(raised) != 1 {
+	wakeAt(resumed, resumed.Add(tr.timeouts().Stall))
+	if len(raised) != 1 {
 		t.Errorf("a silence after the pause raised %v", raised)
 	}
 }

@@ -22,7 +22,8 @@ func TestAGatewayThatListsSlowlyIsLeftTimeForItsTurns(t *testing.T) {
 
 	var polls []time.Time
 	for end := now.Add(verdictTimeout); now.Before(end) && !tr.nextWake().IsZero(); {
-		if now = tr.nextWake(); tr.advance(now) {
+		now = tr.nextWake()
+		if tr.advance(now) {
 			polls = append(polls, now)
 			answer()
 		}

@@ -85,7 +85,8 @@ func (tp tape) from(created, begins time.Duration) tape {
 		tp.approval += shift
 	}
 	for i := range tp.cues {
-		if tp.cues[i].at += shift; i < first {
+		tp.cues[i].at += shift
+		if i < first {
 			tp.cues[i].at = created
 		}
 	}
@@ -131,7 +132,8 @@ func replay(limits limits, tapes ...tape) (reports []report.Report) {
 			now = later(now, wake)
 			for _, tp := range tapes {
 				session := wsclient.Session{Key: tp.session, Active: now.Sub(epoch) < tp.idle}
-				if all = append(all, session); tp.approval != 0 && now.Sub(epoch) >= tp.approval {
+				all = append(all, session)
+				if tp.approval != 0 && now.Sub(epoch) >= tp.approval {
 					asking = append(asking, session)
 				}
 			}
@@ -142,7 +144,8 @@ func replay(limits limits, tapes ...tape) (reports []report.Report) {
 				tr.approvalsListed(asking, now)
 			}
 		}
-		if now = epoch.Add(c.at); c.calls != nil {
+		now = epoch.Add(c.at)
+		if c.calls != nil {
 			tr.recorded(*c.calls, now)
 		} else {
 			tr.observe(&c.event, now)
@@ -222,7 +225,7 @@ func TestWhichTurnsClearAFailure(t *testing.T) {
 				"an abort in the same session":    {aborted.from(0, afterwards).into(failed.session), false},
 			} {
 				if left := statusAfter(replay(limits{}, failed, c.next)).Conditions; (len(left) == 0) != c.clears {
-					t.Errorf("after %s and %s, %v is in force", name, what, left)
+					t.Errorf("after %s and %s, %v is active", name, what, left)
 				}
 			}
 		}

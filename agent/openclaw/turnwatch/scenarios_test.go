@@ -74,7 +74,8 @@ func expectScenario(t *testing.T, release, name string, got []string) (right boo
 	if other, differs := exceptions[release[:strings.LastIndex(release, ".")]][name]; differs {
 		want = other
 	}
-	if right = known && gives(got, want); !right {
+	right = known && gives(got, want)
+	if !right {
 		t.Errorf("%s gives %q, want %q", name, got, want)
 	}
 	return right

@@ -103,7 +103,8 @@ func (e *Event) readPayload(s *jsonscan.Scanner) {
 			s.Array(func() {
 				var next Message
 				next.read(s)
-				if next.Origin = cmp.Or(next.Origin, e.Message.Origin); next.Role != "system" {
+				next.Origin = cmp.Or(next.Origin, e.Message.Origin)
+				if next.Role != "system" {
 					e.Message = next
 				}
 			})
