@@ -78,7 +78,7 @@ func (c *Client) stopOrphans() (string, error) {
 		return "", fmt.Errorf("%w; run clawguest stop again", err)
 	}
 	// The orphans are the last guest's, whatever id this command has.
-	options := journalOptions(c.settings)
+	options := c.settings.JournalOptions()
 	options.ID = ""
 	writer := journal.NewRunWriter(lock, options)
 	defer writer.Close()

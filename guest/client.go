@@ -31,12 +31,15 @@ type Client struct {
 
 // NewClient touches neither the disk nor the network. Its errors are faults in the settings.
 func NewClient(s settings.Settings, say func(string)) (*Client, error) {
-	return newClient(s, say), hubTarget(s, cmp.Or(s.ID, DefaultID())).Validate()
+	return newClient(s, say), s.HubTarget(cmp.Or(s.ID, settings.DefaultID())).Validate()
 }
 
 func newClient(s settings.Settings, say func(string)) *Client {
-	return &Client{s, journal.NewReader(s.StateDir, journalOptions(s)), say}
+	return &Client{s, journal.NewReader(s.StateDir, s.JournalOptions()), say}
 }
+
+// Settings are those of the run that the command speaks of.
+func (c *Client) Settings() settings.Settings { return c.settings }
 
 // Close frees the journal.
 func (c *Client) Close() { c.Journal.Close() }
@@ -55,7 +58,7 @@ func (c *Client) ask(ctx context.Context, request control.Request) (control.Answ
 	answer, err := control.Ask(ctx, c.settings.StateDir, request)
 	for began := time.Now(); errors.Is(err, control.ErrNoGuest) && c.Journal.GuestRuns(); {
 		if time.Since(began) > socketDelay || !sleep.For(ctx, 20*time.Millisecond) {
-			return answer, errors.New("a guest is running but has no socket; send it SIGTERM to stop it")
+			return answer, errors.New("a guest is running, and its socket is out of reach; run this in its network namespace, or send it SIGTERM to stop it")
 		}
 		answer, err = control.Ask(ctx, c.settings.StateDir, request)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/wrapper"
 )
 
@@ -48,7 +49,9 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 	var err error
 	switch action := request.Action; {
 	case action == control.Status:
-		answer.Status = new(c.journal.Document())
+		answer.Status, answer.Command = new(c.journal.Document()), string(c.keeper.claim.Command)
+	case action == control.ShareHub:
+		answer.Hub = new(c.uplink.Target())
 	case action == control.PostMortem:
 		answer.PostMortem = new(c.postMortems.Latest())
 	case action == control.Append && request.Record != nil:
@@ -78,9 +81,11 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 
 // useHub takes the address and token of a repeated `run --detach`. The message is empty if they are those in use.
 func (c controller) useHub(hub uplink.Target) (message string, err error) {
-	if id := c.journal.ID(); hub.ID != id {
+	id := c.journal.ID()
+	if wire.SandboxID(hub.ID) != wire.SandboxID(id) {
 		return "", fmt.Errorf("its id is %s, and not %s; to change that, use clawguest stop first", id, hub.ID)
 	}
+	hub.ID = id
 	if changed, err := c.uplink.Retarget(hub); !changed {
 		return "", err
 	}
@@ -94,7 +99,7 @@ func (c controller) connect(server *control.Server) (disconnect func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { c.uplink.Run(ctx, c) })
-	if server.Serve(func(request control.Request) control.Answer { return c.answer(ctx, request) }) != nil {
+	if !server.Serve(func(request control.Request) control.Answer { return c.answer(ctx, request) }) {
 		c.emit(catalog.GuestNoSocket.Warn(catalog.Facts{}))
 	}
 	background.Go(func() { c.keeper.run(ctx) })

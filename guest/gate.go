@@ -13,20 +13,29 @@ import (
 	"github.com/clawguest/clawguest/wrapper"
 )
 
+// Profile is the part of a kind of agent that a gate needs.
+type Profile interface {
+	Workspace() string
+	Needs() probes.Needs
+	Capabilities(probed map[string]report.Capability) map[string]report.Capability
+}
+
 // GateOptions are those of `clawguest gate`.
 type GateOptions struct {
 	// NeedAgent also requires a ready agent. NoRecord leaves no trace in the journal or at the hub.
 	NeedAgent, NoRecord bool
-	// Progress, if set, hears what a check is doing.
+	// AboutToStart fails the gate for what the agent needs in order to start, such as its interpreter.
+	AboutToStart bool
+	// Progress, if set, is told what a check is doing.
 	Progress func(check, doing string)
 }
 
 // Gate checks, and records what it found. It returns ctx's error, having recorded nothing, if the checks were interrupted.
-func (c *Client) Gate(ctx context.Context, options GateOptions) (probes.Result, error) {
+func (c *Client) Gate(ctx context.Context, profile Profile, options GateOptions) (probes.Result, error) {
 	waitUntil := time.Now().Add(c.settings.Wait)
-	profile := chooseProfile(c.settings, c.Status().Run)
 	gate := newGate(c.settings, profile)
-	if gate.Progress = options.Progress; !c.settings.OpenClaw {
+	gate.Progress = options.Progress
+	if !options.AboutToStart {
 		gate.Needs = gate.Needs.Advisory()
 	}
 	result := gate.Check(ctx)
@@ -75,16 +84,31 @@ func agentFinding(doc report.Document) catalog.Finding {
 	}
 }
 
-func newGate(s settings.Settings, profile gateProfile) probes.Gate {
+func newGate(s settings.Settings, profile Profile) probes.Gate {
 	sidecars := map[string]string{}
 	for _, sidecar := range s.Sidecars {
 		sidecars[sidecar.Name] = sidecar.Argv[0]
 	}
+	workspace, environ := cmp.Or(s.Workspace, profile.Workspace()), settings.AgentEnviron()
+	repos, _ := probes.Place(context.Background(), workspace, s.Repos, environ)
 	return probes.Gate{
-		Workspace: cmp.Or(s.Workspace, profile.Workspace()), Needs: profile.Needs(),
-		Repos: s.Repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: agentEnviron(),
+		Workspace: workspace, Needs: profile.Needs(),
+		Repos: repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: environ,
 		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
 		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
 		Run: wrapper.TheReaper().Run,
 	}
+}
+
+// Capabilities probes the sandbox, and narrows the result to what that kind of agent can use.
+func (c *Client) Capabilities(ctx context.Context, profile Profile) map[string]report.Capability {
+	return profile.Capabilities(newGate(c.settings, profile).Capabilities(ctx))
+}
+
+// Record puts reports and findings in the journal, and delivers them.
+func (c *Client) Record(reports []report.Report, findings []catalog.Finding, capabilities map[string]report.Capability) {
+	if len(findings) > 0 {
+		reports = append(reports, checklistReports(findings, capabilities)...)
+	}
+	c.record(control.Record{Reports: reports})
 }

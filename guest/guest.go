@@ -4,43 +4,25 @@
 package guest
 
 import (
-	"os"
 	"slices"
-	"strings"
 
-	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/report"
 )
 
-// DefaultID is the id of a guest that nothing names.
-func DefaultID() string {
-	if host, _ := os.Hostname(); host != "" {
-		return host
-	}
-	return "localhost"
+// Kind is the kind of agent that a run is for, bound to its command line.
+type Kind struct {
+	Command runs.Command
+	// New makes the agent, given what the run lends it.
+	New func(agent.Host) agent.Agent
+	// Secrets lists those in the agent's own config, for post-mortems to mask.
+	Secrets func() []string
 }
 
-// journalOptions keep the id in the journal unless the settings give one, so that a bare
-// `clawguest status` speaks of the run that it sits beside.
-func journalOptions(s settings.Settings) journal.Options {
-	host, _ := os.Hostname()
-	return journal.Options{ID: s.ID, DefaultID: DefaultID(), Sandbox: journal.Sandbox(os.Getenv), Host: host, Destination: s.Hub}
-}
-
-func hubTarget(s settings.Settings, id string) uplink.Target {
-	return uplink.Target{Address: s.Hub, ID: id, Token: s.HubToken, CAFile: s.HubCA, AllowCleartext: s.HubAllowCleartext}
-}
-
-// agentEnviron leaves out the guest's token and the receiver's secrets. The hub's
-// address goes too, since a clawguest that the agent calls could not use it.
-func agentEnviron() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return name == "CLAWGUEST_HUB" || strings.HasPrefix(name, "CLAWGUEST_HUB_") || name == "CLAWGUEST_OPERATOR_TOKEN"
-	})
-}
+func hubTarget(s settings.Settings, id string) uplink.Target { return s.HubTarget(id) }
 
 // findFailure returns the first failure in force that matches, or nil.
 func findFailure(doc report.Document, match func(report.Failure) bool) *report.Failure {

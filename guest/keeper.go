@@ -2,11 +2,10 @@ package guest
 
 import (
 	"context"
-	"log"
 	"time"
 
-	"github.com/clawguest/clawguest/guest/control"
 	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/internal/filewatch"
 	"github.com/clawguest/clawguest/wrapper"
 )
@@ -20,25 +19,20 @@ const (
 
 // keeper puts a run's state folder back after it was deleted, cut short or rolled back.
 type keeper struct {
-	stateDir   string
-	journal    *journal.Writer
-	server     *control.Server
+	claim      *runs.Claim
 	records    *wrapper.Records
 	workspaces *workspaces
 }
 
 func (k *keeper) run(ctx context.Context) {
-	filewatch.AwaitDamage(ctx, k.stateDir, journal.FileName, repairDelay, repairEvery, k.repair)
+	filewatch.AwaitDamage(ctx, string(k.claim.Folder), journal.FileName, repairDelay, repairEvery, k.repair)
 }
 
 func (k *keeper) repair() {
-	if !k.journal.Repair() {
+	if !k.claim.Journal.Repair() {
 		return
 	}
 	k.records.Restore()
-	// A socket that had to be made again shows that the other files went too.
-	if made, _ := k.server.Restore(); made {
-		log.Print("the state folder was deleted or replaced, and has been put back")
-		k.workspaces.apply(control.Record{})
-	}
+	k.claim.Restore()
+	k.workspaces.restore()
 }

@@ -28,7 +28,7 @@ func (c *Client) record(record control.Record) {
 		c.recordApart(record.Reports)
 		return
 	}
-	writer := journal.NewWriter(dir, journalOptions(c.settings))
+	writer := journal.NewWriter(dir, c.settings.JournalOptions())
 	defer writer.Close()
 	if len(record.Reports) > 0 && (!guestRuns || !c.handOver(record)) {
 		appendAndLog(writer, record.Reports...)
@@ -53,7 +53,7 @@ func (c *Client) recordApart(reports []report.Report) {
 		return
 	}
 	defer os.RemoveAll(dir)
-	writer := journal.NewWriter(dir, journalOptions(c.settings))
+	writer := journal.NewWriter(dir, c.settings.JournalOptions())
 	defer writer.Close()
 	writer.Append(reports...)
 	c.deliver(writer)
@@ -66,12 +66,8 @@ func (c *Client) handOver(record control.Record) bool {
 	_, err := c.ask(ctx, control.Request{Action: control.Append, Record: &record})
 	if err != nil {
 		log.Printf("cannot hand reports to the running guest, so they are appended: %v", err)
-		// A guest of the first release takes up repositories from this file, as does the next guest.
-		repos := loadRepos(c.settings.StateDir)
-		repos.apply(record)
-		repos.save(c.settings.StateDir)
 	}
-	return err == nil
+	return err == nil || errors.Is(err, control.ErrSilent)
 }
 
 // deliverThroughGuest has the running guest deliver, which it does with a heartbeat. It reports

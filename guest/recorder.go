@@ -34,7 +34,7 @@ func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error)
 		}
 	}
 	link, err := uplink.New(uplink.Options{
-		Target: hubTarget(s, writer.ID()), Source: writer, Sealed: writer, Emit: record,
+		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer, Emit: record,
 		Warnings: func() []report.Note { return writer.Document().Warnings },
 	})
 	return &recorder{writer, link}, err

@@ -3,83 +3,93 @@ package guest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/clawguest/clawguest/guest/control"
-	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/guestlog"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper"
 )
 
 const (
-	alreadyRunning = "another clawguest run is using this state folder, so nothing was started"
-	// exitGrace is how long a guest whose run is over may take to let go of the lock.
+	alreadyRunning = "the same command is already running here, so nothing was started"
+	// exitGrace is how long a guest whose run is over may take to leave its folder.
 	exitGrace = 5 * time.Second
 )
 
-// claimedFolder is a state folder that this process has to itself.
-type claimedFolder struct {
-	journal *journal.Writer
-	server  *control.Server
-	// before is the status that the last guest left.
-	before report.Document
-}
-
-// tryClaim returns nil if another guest has the folder.
-func (c *Client) tryClaim() *claimedFolder {
-	server, err := control.Claim(c.settings.StateDir)
-	if err != nil {
-		return nil
-	}
-	before := c.Journal.Document()
-	lock, err := journal.TakeRunLock(c.settings.StateDir)
-	if err != nil {
-		server.Close()
-		return nil
-	}
-	return &claimedFolder{journal.NewRunWriter(lock, journalOptions(c.settings)), server, before}
-}
-
-// release leaves the folder to the next run. The journal can still be delivered.
-func (f *claimedFolder) release() {
-	f.server.Close()
-	f.journal.ReleaseRunLock()
-	f.server.Release()
-}
-
-// claimFolder returns the folder, or else the exit code of a run that found another. ElasticClaw repeats
-// its whole bootstrap, so a repeat with --detach joins the run that is there, and replaces only one that is over or dies.
-func claimFolder(ctx context.Context, s settings.Settings, console *Console) (folder *claimedFolder, exitCode int) {
-	c := newClient(s, console.Say)
-	defer c.Close()
+// claimFolder returns a folder and an id, or else the exit code of a run that has none. ElasticClaw repeats its whole
+// bootstrap, so a repeat with --detach joins the run that is there, and replaces only one that is over or dies.
+func claimFolder(ctx context.Context, s settings.Settings, command runs.Command, console *Console) (claim *runs.Claim, exitCode int) {
 	ctx, cancel := context.WithTimeout(ctx, s.DetachTimeout)
 	defer cancel()
 	for {
-		if folder := c.tryClaim(); folder != nil {
-			return folder, 0
+		claim, err := runs.Take(ctx, s, command)
+		same, repeated := errors.AsType[runs.SameCommandError](err)
+		if err == nil {
+			return claim, 0
+		} else if !repeated {
+			return nil, refuse(s, console, err)
 		}
-		if !s.Detach {
-			if _, vacated := c.awaitExit(ctx); vacated && ctx.Err() == nil {
-				continue
-			}
-			console.Say(alreadyRunning + "; use clawguest stop first, or another CLAWGUEST_STATE_DIR")
-			return nil, wrapper.ExitGuest
-		}
+		c := newClient(s.InFolder(string(same.Folder)), console.Say)
 		doc, vacated := c.joinRun(ctx)
-		switch finding := agentFinding(doc); {
+		c.Close()
+		switch failure := agentFinding(doc).Failure; {
 		case vacated && ctx.Err() == nil:
-		case finding.Failure != nil:
-			console.Say(Describe(finding.Failure))
-			console.Say(alreadyRunning)
-			return nil, wrapper.ExitGuest
+		case failure != nil:
+			defer console.Say(alreadyRunning)
+			return nil, refuse(s, console, errors.New(Describe(failure)))
 		default:
-			console.Say(alreadyRunning + "; its agent is ready")
+			console.Say(alreadyRunning + "; its agent is ready, and its id is " + doc.ID)
 			return nil, 0
 		}
 	}
+}
+
+// refuse says why a run cannot begin, and returns its exit code.
+func refuse(s settings.Settings, console *Console, reason error) int {
+	console.Say(reason.Error())
+	if err := RecordRefusal(s.TerminationLog, reason); err != nil {
+		console.Say(err.Error())
+	}
+	return wrapper.ExitGuest
+}
+
+// moveInto returns the settings of the run that has the claim, and says what its caller would not expect.
+func moveInto(claim *runs.Claim, asked settings.Settings, console *Console) settings.Settings {
+	s := asked.InFolder(string(claim.Folder))
+	s.ID = claim.ID
+	guestlog.Start(s.StateDir, "run")
+	if s.Detach && s.Log != asked.Log {
+		if err := printTo(s.Log); err != nil {
+			log.Printf("cannot move the guest's own output: %v", err)
+		}
+	}
+	if s.Detach && (s.StateDir != asked.StateDir || s.ID != asked.ID) {
+		console.Say(fmt.Sprintf("this run is beside another; give status, wait and stop --id %s", s.ID))
+	}
+	if records, err := wrapper.LoadRecords(s.StateDir); err == nil && records.AgentLives() {
+		console.Say("the same command still runs here under a guest that died, so it is adopted and not started again; clawguest stop ends it")
+	}
+	return s
+}
+
+// printTo points stdout and stderr at a log.
+func printTo(path string) error {
+	file, err := stdio.OpenLog(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return errors.Join(unix.Dup2(int(file.Fd()), unix.Stdout), unix.Dup2(int(file.Fd()), unix.Stderr))
 }
 
 // joinRun waits for the outcome of another guest's start, and reports whether that
@@ -110,11 +120,9 @@ func (c *Client) handOverHub(ctx context.Context) {
 	if c.settings.Hub == "" {
 		return
 	}
-	answer, err := c.ask(ctx, control.Request{Action: control.UseHub, Hub: new(hubTarget(c.settings, c.settings.ID))})
+	answer, err := c.ask(ctx, control.Request{Action: control.UseHub, Hub: new(c.settings.HubTarget(c.settings.ID))})
 	switch {
 	case errors.Is(err, control.ErrNoGuest):
-	case errors.Is(err, errOlderGuest):
-		c.say("the running guest is of an older release, and keeps the hub address and token that it started with")
 	case err != nil:
 		c.say("the running guest keeps its hub address and token: " + err.Error())
 	case answer.Message != "":
@@ -123,7 +131,12 @@ func (c *Client) handOverHub(ctx context.Context) {
 }
 
 // NotReady says why a detached start has come to nothing by its deadline. It records nothing, since the guest carries on.
-func (c *Client) NotReady() string {
+func NotReady(s settings.Settings, command runs.Command) string {
+	if folder := runs.Running(s.StateDir, command); folder != "" {
+		s = s.InFolder(string(folder))
+	}
+	c := newClient(s, nil)
+	defer c.Close()
 	late := "the agent was not ready within " + catalog.Duration(c.settings.DetachTimeout) +
 		"; the guest keeps trying, and a repeat of this command waits for it"
 	if doc := c.Status(); doc.Failure != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/checklist"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/internal/version"
@@ -30,28 +31,28 @@ type run struct {
 }
 
 // Run is `clawguest run`, and returns its exit code. The end of ctx is a request to stop.
-func Run(ctx context.Context, s settings.Settings, newAgent NewAgent, console *Console) int {
+func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) int {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	caught := catchSignals(lifetime, stop, s.PTY)
 
-	folder, exitCode := claimFolder(ctx, s, console)
+	folder, exitCode := claimFolder(ctx, s, kind.Command, console)
 	if folder == nil {
 		return exitCode
 	}
-	defer folder.journal.Close()
-	r, err := newRun(s, folder, newAgent, console, stop)
+	defer folder.Journal.Close()
+	s = moveInto(folder, s, console)
+	r, err := newRun(s, folder, kind, console, stop)
 	if err != nil {
-		folder.release()
-		console.Say(err.Error())
-		return wrapper.ExitGuest
+		folder.Release()
+		return refuse(s, console, err)
 	}
 	go caught.forward(lifetime, r.controller)
 
-	r.begin(folder.before)
-	disconnect := r.connect(folder.server)
+	r.begin(folder.Before, folder.ReplacesLostRun)
+	disconnect := r.connect(folder.Server)
 	exitCode, streams := wrapper.ExitGuest, stdio.Streams(nil)
 	if r.prepare(ctx) {
 		if streams = r.openStreams(); streams != nil {
@@ -60,7 +61,7 @@ func Run(ctx context.Context, s settings.Settings, newAgent NewAgent, console *C
 	}
 	err = r.finish(ctx, exitCode, streams)
 	disconnect()
-	folder.release()
+	folder.Release()
 	if err != nil {
 		r.keepDelivering(caught.terminated, err, exitCode)
 	}
@@ -68,8 +69,8 @@ func Run(ctx context.Context, s settings.Settings, newAgent NewAgent, console *C
 }
 
 // newRun builds the parts.
-func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, console *Console, stop context.CancelCauseFunc) (*run, error) {
-	writer, before := folder.journal, folder.before
+func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console, stop context.CancelCauseFunc) (*run, error) {
+	writer, before := folder.Journal, folder.Before
 	records, err := wrapper.LoadRecords(s.StateDir)
 	if err != nil {
 		return nil, err
@@ -81,25 +82,28 @@ func newRun(s settings.Settings, folder *claimedFolder, newAgent NewAgent, conso
 	reporter := &reporter{recorder: recorder, console: console}
 	workspaces := newWorkspaces(s.StateDir, before.Status == report.StatusOffline || records.AgentLives())
 	host := agent.Host{
-		StateDir: s.StateDir, Environ: agentEnviron(), StallAfter: s.StallAfter,
+		StateDir: s.StateDir, Environ: settings.AgentEnviron(), StallAfter: s.StallAfter,
 		Emit: reporter.report, Status: writer.Document, ShowTurn: reporter.showTurn, Repositories: workspaces.repositories,
 	}
-	theAgent := newAgent(host)
+	theAgent := kind.New(host)
 	gate := newGate(s, theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
 	options := supervisorOptions(s, theAgent, host, records, gate.Workspace)
 	options.OnMemory = reporter.observeMemory
 	supervisor := wrapper.New(options)
-	reporter.postMortems = newCollector(s, theAgent, supervisor, recorder)
-	keeper := &keeper{s.StateDir, writer, folder.server, records, workspaces}
+	reporter.postMortems = newCollector(s, kind, supervisor, recorder)
+	keeper := &keeper{folder, records, workspaces}
 	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
 }
 
 // begin opens the run in the journal.
-func (r *run) begin(before report.Document) {
+func (r *run) begin(before report.Document, replacesLostRun bool) {
 	started := &report.Run{GuestVersion: version.Version()}
 	r.agent.Describe(started)
 	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
+	if replacesLostRun {
+		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
+	}
 	r.adopting = r.records.AgentLives()
 	r.emit(append(reports, r.unwatchedEnd(before)...)...)
 	r.forewarn()

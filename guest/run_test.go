@@ -84,7 +84,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, flags: map[string][]string{"state-dir": {t.TempDir()}, "workspace": {t.TempDir()}, "log": {t.TempDir() + "/log"}}}
+	f := &fixture{t: t, flags: map[string][]string{"id": {"c1"}, "state-dir": {t.TempDir()}, "workspace": {t.TempDir()}, "log": {t.TempDir() + "/log"}}}
 	f.agent = &fakeAgent{Agent: command.Agent{Command: []string{"sleep", "1000"}}}
 	f.agent.ready.Store(true)
 	return f
@@ -106,7 +106,9 @@ func (f *fixture) start(flags map[string][]string) {
 	f.exited = make(chan int, 1)
 	s, newAgent := f.settings(flags), func(host agent.Host) agent.Agent { f.agent.host = host; return f.agent }
 	var running sync.WaitGroup
-	running.Go(func() { f.exited <- Run(ctx, s, newAgent, NewConsole()) })
+	running.Go(func() {
+		f.exited <- Run(ctx, s, Kind{Command: "test", New: newAgent, Secrets: func() []string { return nil }}, NewConsole())
+	})
 	f.t.Cleanup(func() { f.cancel(); running.Wait() })
 }
 
@@ -209,7 +211,7 @@ func TestALaterGateReachesTheAgentAndAWithdrawalUndoesIt(t *testing.T) {
 	f := newFixture(t)
 	f.start(nil)
 	f.await(report.StatusRunning)
-	_, err := f.client(map[string][]string{"repo": {"acme/api"}}).Gate(t.Context(), GateOptions{})
+	_, err := f.client(map[string][]string{"repo": {"acme/api"}}).Gate(t.Context(), f.agent.Agent, GateOptions{})
 	testenv.Must(t, err)
 	f.await(report.StatusWorkspaceIncomplete)
 	f.expectCalls("Describe Inherit Prepare BeforeStart WorkspaceChanged 1")

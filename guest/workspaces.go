@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"encoding/json"
 	"log"
 	"maps"
 	"os"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/control"
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 )
@@ -41,13 +40,12 @@ func (set repoSet) add(workspace string, repos []probes.Repo) {
 	}
 }
 
-// apply takes in the repositories that a command required, and drops those whose checks it withdrew.
-func (set repoSet) apply(record control.Record) {
-	set.add(record.Workspace, record.Repos)
+// dropReplaced drops the repositories whose checks a command has withdrawn, or has made again in another workspace.
+func (set repoSet) dropReplaced(record control.Record) {
 	for _, r := range record.Reports {
 		for _, check := range r.Checks {
 			for workspace, repos := range set {
-				if check.Reason == report.Withdrawn {
+				if check.Reason == report.Withdrawn || workspace != record.Workspace {
 					set[workspace] = probes.WithoutCheck(workspace, repos, check.Name)
 				}
 			}
@@ -56,24 +54,11 @@ func (set repoSet) apply(record control.Record) {
 }
 
 func loadRepos(stateDir string) repoSet {
-	var stored storedRepos
-	content, err := os.ReadFile(filepath.Join(stateDir, repositoriesFile))
-	if err != nil || json.Unmarshal(content, &stored) != nil || stored.Version != repositoriesVersion || stored.Workspaces == nil {
+	stored, _ := statefile.Load[storedRepos](filepath.Join(stateDir, repositoriesFile), repositoriesVersion) // the journal reports an unreadable folder
+	if stored.Workspaces == nil {
 		return repoSet{}
 	}
 	return stored.Workspaces
-}
-
-func (set repoSet) save(stateDir string) {
-	path := filepath.Join(stateDir, repositoriesFile)
-	content, err := json.Marshal(storedRepos{repositoriesVersion, set})
-	if err == nil {
-		err = atomicfile.Write(path, content, 0o600)
-	}
-	if err != nil {
-		log.Printf("cannot store the required repositories: %v", err)
-	}
-	atomicfile.GiveToFolderOwner(path)
 }
 
 // workspaces holds a run's required checkouts, and watches them. It is safe for concurrent use.
@@ -82,7 +67,9 @@ type workspaces struct {
 	// changed is signalled when checks or repositories have changed.
 	changed chan struct{}
 
-	mu sync.Mutex
+	// saving orders writes of the file. It is taken before mu, which is not held during I/O.
+	saving sync.Mutex
+	mu     sync.Mutex
 	// own are the run's own repositories, and later those of later gates.
 	own, later repoSet
 }
@@ -104,11 +91,31 @@ func (w *workspaces) require(workspace string, repos []probes.Repo) {
 // apply takes in a command's record, whose reports are in the journal already.
 func (w *workspaces) apply(record control.Record) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.own.apply(control.Record{Reports: record.Reports})
-	w.later.apply(record)
-	w.later.save(w.stateDir)
+	w.own.dropReplaced(record)
+	w.later.dropReplaced(record)
+	w.later.add(record.Workspace, record.Repos)
+	w.mu.Unlock()
+	w.restore()
 	sleep.Nudge(w.changed)
+}
+
+// restore makes the file match the later repositories.
+func (w *workspaces) restore() {
+	w.saving.Lock()
+	defer w.saving.Unlock()
+	later := repoSet{}
+	w.mu.Lock()
+	for workspace, repos := range w.later {
+		later[workspace] = slices.Clone(repos)
+	}
+	w.mu.Unlock()
+	sameSpec := func(a, b probes.Repo) bool { return a.String() == b.String() }
+	if maps.EqualFunc(later, loadRepos(w.stateDir), func(a, b []probes.Repo) bool { return slices.EqualFunc(a, b, sameSpec) }) {
+		return
+	}
+	if err := statefile.Save(filepath.Join(w.stateDir, repositoriesFile), storedRepos{repositoriesVersion, later}); err != nil {
+		log.Printf("cannot store the required repositories: %v", err)
+	}
 }
 
 func (w *workspaces) all() repoSet {

@@ -2,7 +2,6 @@ package wrapper
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +29,7 @@ func (o osProcesses) start(ctx context.Context, name string, argv []string, conn
 	if err := errors.Join(cmd.Err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	r := record{Name: name, Mark: rand.Text(), Since: time.Now()}
+	r := record{Name: name, Mark: o.records.newMark(), Since: time.Now()}
 	cmd.Env = append(slices.Clone(o.environ), markVariable+"="+r.Mark)
 	// Its own session keeps it from getting the signals meant for the guest's group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -2,6 +2,7 @@ package wrapper
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,6 +70,15 @@ func readRecords(path string) (stored storedRecords, err error) {
 		err = json.Unmarshal(content, &stored)
 	}
 	return stored, err
+}
+
+// newMark returns a value for markVariable. It ends in the state folder, so that a hook or a command that the child starts finds its run.
+func (r *Records) newMark() string { return rand.Text() + ":" + filepath.Dir(r.path) }
+
+// StateDirOfParent returns the state folder of the run whose agent or sidecar started this process, or "".
+func StateDirOfParent() string {
+	_, dir, _ := strings.Cut(os.Getenv(markVariable), ":")
+	return dir
 }
 
 // AgentLives reports whether there is an agent to adopt.

@@ -11,13 +11,18 @@ import (
 )
 
 func newStop() *cobra.Command {
-	return newAction((*guest.Client).Stop, settings.Hub, &cobra.Command{
+	var all bool
+	stop := func(c *guest.Client, ctx context.Context) (string, error) { return c.StopWithOthers(ctx, all) }
+	command := newAction(stop, settings.Hub, &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the agent and its sidecars, as no failure",
 		Long: `Stop the agent and its sidecars, and deliver what the hub lacks. What a dead
-guest left running is stopped too. It is no error if nothing is running.`,
-		Example: "  clawguest stop",
+guest left running is stopped too. It is no error if nothing is running.
+Of several runs it stops the first, unless --id names another.`,
+		Example: "  clawguest stop\n  clawguest stop --id pod-7~2\n  clawguest stop --all",
 	})
+	command.Flags().BoolVar(&all, "all", false, "stop every run in the state folder")
+	return command
 }
 
 func newRestart() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clawguest/clawguest/guest"
 	"github.com/clawguest/clawguest/guest/guestlog"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 )
 
@@ -45,10 +46,15 @@ func addSettings(command *cobra.Command, groups settings.Group) *settingFlags {
 
 func (f *settingFlags) load() (settings.Settings, error) { return settings.Load(f.groups, f.sources) }
 
-// open makes a command's client. Only a command that changes something writes to the guest's log.
+func (f *settingFlags) has(flag string) bool { return f.sources.Flags[flag] != nil }
+
+// open makes the client of the run that a command speaks of. Only a command that changes something writes to the guest's log.
 func (f *settingFlags) open(command *cobra.Command, changes bool) (*guest.Client, error) {
 	s, err := f.load()
 	if err != nil {
+		return nil, err
+	}
+	if s, err = runs.Choose(s, f.has("id")); err != nil {
 		return nil, err
 	}
 	if changes {

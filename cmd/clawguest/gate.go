@@ -40,7 +40,9 @@ the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		progress := checklist.New(os.Stderr)
-		result, err := client.Gate(ctx, guest.GateOptions{NeedAgent: *needAgent, NoRecord: *noRecord, Progress: progress.Progress})
+		result, err := client.Gate(ctx, chooseProfile(ctx, client.Settings(), client.Status()), guest.GateOptions{
+			NeedAgent: *needAgent, NoRecord: *noRecord, AboutToStart: client.Settings().Kind == report.AgentKindOpenClaw, Progress: progress.Progress,
+		})
 		progress.EndProgress()
 		if err != nil {
 			return failed(errors.New("the gate was interrupted"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/policy/hooks"
 )
 
@@ -16,6 +17,10 @@ func newPolicyHook() *cobra.Command {
 	command.RunE = func(*cobra.Command, []string) error {
 		s, err := flags.load()
 		if err == nil {
+			// The variable that named a state folder may have been overruled by a flag of the run's.
+			if own := runs.Enclosing(); own != "" && !flags.has("state-dir") {
+				s.StateDir = string(own)
+			}
 			err = hooks.Run(s.StateDir, os.Stdin, os.Stdout)
 		}
 		return failed(err)

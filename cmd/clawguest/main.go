@@ -10,6 +10,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -40,9 +42,18 @@ func failed(err error) error {
 }
 
 // lastLines follow all else that a command prints, since a hub shows only the first lines and the cause belongs there.
-var lastLines []string
+var (
+	lastLines   []string
+	lastLinesMu sync.Mutex
+)
 
-func sayLast(line string) { lastLines = append(lastLines, line) }
+func sayLast(line string) {
+	lastLinesMu.Lock()
+	defer lastLinesMu.Unlock()
+	if !slices.Contains(lastLines, line) {
+		lastLines = append(lastLines, line)
+	}
+}
 
 func main() {
 	// Go sizes itself to the host, which in a sandbox may have 64 cores.
@@ -51,13 +62,17 @@ func main() {
 
 	log.SetOutput(io.Discard) // until a command starts the guest's log
 
-	command, err := newRoot().ExecuteC()
+	root := newRoot()
+	command, err := root.ExecuteC()
 	result := exit{exitUsage, err}
 	// Every other code of `run` belongs to the agent.
 	if err == nil {
 		result.code = 0
 	} else if !errors.As(err, &result) && command.Name() == "run" {
 		result.code = wrapper.ExitGuest
+		if err := recordRefusal(root, err); err != nil {
+			sayLast(err.Error())
+		}
 	}
 	if result.err != nil {
 		fmt.Fprintln(os.Stderr, "clawguest:", result.err)

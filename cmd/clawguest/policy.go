@@ -1,14 +1,20 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawguest/clawguest/agent/openclaw"
+	"github.com/clawguest/clawguest/guest"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/policy"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 func newPolicy() *cobra.Command {
@@ -55,7 +61,7 @@ for memory. That takes root, so do it while the image is built.`,
 		if err != nil {
 			return err
 		}
-		result, err := client.ApplyPolicy(command.Context(), *dryRun)
+		result, err := applyPolicy(command.Context(), client, *dryRun)
 		switch {
 		case !*dryRun:
 			return printPolicy(result, err, "policy applied")
@@ -81,11 +87,38 @@ func newPolicyRemove() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result, err := client.RemovePolicy(command.Context())
+		result, err := removePolicy(command.Context(), client)
 		// Neither half is left in place because the other has failed.
 		return failed(errors.Join(printPolicy(result, err, "policy removed"), removeHooks()))
 	}
 	return command
+}
+
+// applyPolicy changes and records nothing in a dry run.
+func applyPolicy(ctx context.Context, c *guest.Client, dryRun bool) (policy.Result, error) {
+	installation := openclaw.Find(nil)
+	p := installation.Policy(c.Settings().StateDir, settings.AgentEnviron(), policyChoices(c.Settings()))
+	if dryRun {
+		return p.DryRun(p.Choices(), p.Sandbox(nil))
+	}
+	capabilities := c.Capabilities(ctx, installation)
+	result, err := p.Apply(ctx, p.Choices(), p.Sandbox(capabilities))
+	if _, refused := errors.AsType[*policy.Error](err); refused {
+		c.Record(nil, []catalog.Finding{openclaw.ConfigFinding(err)}, nil)
+	} else if err == nil {
+		c.Record(result.Reports, []catalog.Finding{result.Finding}, capabilities)
+	}
+	return result, err
+}
+
+func removePolicy(ctx context.Context, c *guest.Client) (policy.Result, error) {
+	result, err := openclaw.Find(nil).Policy(c.Settings().StateDir, nil, openclaw.Choices{}).Remove(ctx)
+	reports := result.Reports
+	if err == nil && slices.ContainsFunc(c.Status().Checks, func(check report.Check) bool { return check.Name == policy.CheckName }) {
+		reports = append(reports, catalog.Withdrawal(policy.CheckName))
+	}
+	c.Record(reports, nil, nil)
+	return result, err
 }
 
 func printPolicy(result policy.Result, err error, done string) error {

@@ -25,7 +25,7 @@ content is not. It works whether or not the guest still runs, and sends nothing.
 		if err != nil {
 			return err
 		}
-		latest, err := client.PostMortem(command.Context())
+		latest, err := client.PostMortem(command.Context(), knownSecrets(nil))
 		switch {
 		case err != nil:
 		case *asJSON:

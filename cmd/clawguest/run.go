@@ -5,12 +5,13 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/guest"
-	"github.com/clawguest/clawguest/guest/guestlog"
 	"github.com/clawguest/clawguest/guest/postmortem"
+	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 )
 
@@ -41,16 +42,17 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 		if err := postmortem.CheckRecipients(s.SealTo); err != nil {
 			return err
 		}
-		s.ID = cmp.Or(s.ID, guest.DefaultID())
-		client, err := guest.NewClient(s, sayLast)
-		if err != nil {
+		s = runs.InheritHub(s)
+		s.ID = cmp.Or(s.ID, settings.DefaultID())
+		if err := s.HubTarget(s.ID).Validate(); err != nil {
 			return err
 		}
+		kind := chooseKind(s, argv)
 		if s.Detach && !guest.Detached() {
 			said, code, err := guest.Detach(s.Log, s.DetachTimeout)
 			if errors.Is(err, guest.ErrNotReady) {
 				// A hub shows only the first lines, so the present cause replaces the earlier ones.
-				return errors.New(client.NotReady())
+				return errors.New(guest.NotReady(s, kind.Command))
 			}
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))
@@ -58,11 +60,22 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 		// A second thread would spin at every wake-up, looking for work that is not there.
 		runtime.GOMAXPROCS(1)
 		console := guest.NewConsole()
-		guestlog.Start(s.StateDir, command.Name())
-		code := guest.Run(command.Context(), s, guest.ChooseAgent(s, argv), console)
+		code := guest.Run(command.Context(), s, kind, console)
 		console.Flush()
 		console.Release(code)
 		return exit{code: code}
 	}
 	return command
+}
+
+// recordRefusal puts an error of `run` in the termination log. The command line or the settings may be
+// what is wrong, so it reads the flags again and passes over those that it does not know.
+func recordRefusal(root *cobra.Command, reason error) error {
+	_, args, _ := root.Find(os.Args[1:]) // it has found run once already
+	lenient := &cobra.Command{FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}}
+	flags := addSettings(lenient, settings.Gate|settings.Policy|settings.Run|settings.Hub)
+	// Without "--", the flags end at the first word that is none.
+	lenient.Flags().SetInterspersed(slices.Contains(args, "--"))
+	_ = lenient.ParseFlags(args) // it keeps those before an error
+	return guest.RecordRefusal(settings.TerminationLog(flags.sources), reason)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawguest/clawguest/guest"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -38,10 +39,14 @@ func newStatus() *cobra.Command {
 		if err := client.Journal.Err(); err != nil {
 			return failed(err)
 		}
+		others := client.OtherRuns()
 		if *asJSON {
-			err = jsonOut().Encode(doc)
+			err = jsonOut().Encode(struct {
+				report.Document
+				OtherRuns []guest.OtherRun `json:"other_runs,omitempty"`
+			}{doc, others})
 		} else {
-			_, err = io.WriteString(os.Stdout, describeStatus(doc, time.Now()))
+			_, err = io.WriteString(os.Stdout, describeStatus(doc, time.Now())+describeOthers(others))
 		}
 		if err == nil && *check && !doc.Ready() {
 			return exit{code: exitFailed}
@@ -102,6 +107,22 @@ func describeStatus(doc report.Document, now time.Time) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Capabilities)) {
 		row(name, "%s: %s", doc.Capabilities[name].State, cmp.Or(doc.Capabilities[name].Reason, "no reason given"))
+	}
+	return text.String()
+}
+
+func describeOthers(others []guest.OtherRun) string {
+	if len(others) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	text.WriteString("\nOther runs, for which commands take --id:\n")
+	for _, other := range others {
+		fmt.Fprintf(&text, "  %-13s %s", other.ID, other.Status)
+		if other.Failure != nil {
+			fmt.Fprintf(&text, ": %s (%s)", other.Failure.Message, other.Failure.Class)
+		}
+		text.WriteString("\n")
 	}
 	return text.String()
 }

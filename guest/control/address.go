@@ -1,14 +1,18 @@
 // Package control carries a command's request to the running guest, over a socket that
 // only its user and root can use.
 //
-// The guest listens at two addresses. One is a file in the state folder, which other
-// containers that share the folder can reach. The other is abstract, and so outlasts a
-// folder that is deleted, and needs no room on the disk.
+// The socket is abstract, so it outlasts a state folder that is deleted, and needs no room on
+// the disk. Its name is derived from the folder's path. A process in another mount namespace,
+// such as another container of the pod, knows the folder by another path, and so reads the
+// name from a file in the folder.
 package control
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,27 +21,53 @@ import (
 
 	"github.com/clawguest/clawguest/internal/ancestor"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/statefile"
 )
 
-const socketName = "control.sock"
+const (
+	addressFile    = "control.json"
+	addressVersion = 1
+)
 
-// inFolder calls use with a name for the socket's file that fits the kernel's 107 bytes,
-// however deep the folder is.
-func inFolder(stateDir string, use func(socket string) error) error {
-	dir, err := os.Open(stateDir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
+// address is the content of addressFile.
+type address struct {
+	Version int    `json:"version"`
+	Socket  string `json:"socket"`
+	// Key shows the guest that a caller can read the folder.
+	Key string `json:"key"`
 }
 
-// abstractName stands for the folder's path. The containers of a pod share abstract
-// names, and a path means another folder in each, so the mount namespace is part of it.
-func abstractName(stateDir string) string {
-	absolute, _ := filepath.Abs(stateDir)
-	sum := sha256.Sum256([]byte(namespace("self", "mnt") + ancestor.RealPath(absolute)))
-	return fmt.Sprintf("@clawguest/%x", sum[:16])
+func loadAddress(stateDir string) (address, error) {
+	return statefile.Load[address](filepath.Join(stateDir, addressFile), addressVersion)
+}
+
+// Place tells a folder from every other in the network namespace. The containers of a pod share
+// that, and a path means another folder in each, so the mount namespace is part of it.
+func Place(dir string) string {
+	absolute, _ := filepath.Abs(dir)
+	return namespace("self", "mnt") + ancestor.RealPath(absolute)
+}
+
+func abstractName(of string) string {
+	return fmt.Sprintf("@clawguest/%.16x", sha256.Sum256([]byte(of)))
+}
+
+func listen(name string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "unix", name)
+}
+
+// Reserve takes a name until release is called or the process ends. It fails only with [ErrTaken], and release is never nil.
+func Reserve(name ...string) (release func(), err error) {
+	listener, err := listen(abstractName(fmt.Sprintf("%q", name)))
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return func() {}, ErrTaken
+	case err != nil:
+		log.Printf("cannot reserve a name, and so does without: %v", err)
+		return func() {}, nil
+	default:
+		return func() { listener.Close() }, nil
+	}
 }
 
 func namespace(pid, kind string) string {
@@ -68,16 +98,20 @@ func peerOf(conn net.Conn) peer {
 
 // An abstract socket has no permissions, so each end checks the other as the folder's permissions would.
 
+func (p peer) isSameUser() bool      { return p.uid == os.Geteuid() }
+func (p peer) isOurUserOrRoot() bool { return p.uid == 0 || p.isSameUser() }
+
+// mayCommand reports whether the peer needs no key. Another user's namespaces cannot be read, so root's are taken on trust.
 func (p peer) mayCommand() bool {
-	return p.PID != 0 && (p.uid == 0 && os.Geteuid() != 0 || (p.uid == 0 || p.uid == os.Geteuid()) && p.shares("mnt"))
+	return p.PID != 0 && (p.uid == 0 && os.Geteuid() != 0 || p.isOurUserOrRoot() && p.shares("mnt"))
 }
 
 func (p peer) mayBeGuestOf(stateDir string) bool {
-	if p.uid == os.Geteuid() {
-		return p.PID != 0
+	if p.isOurUserOrRoot() {
+		return true
 	}
 	var folder syscall.Stat_t
-	return p.PID != 0 && os.Geteuid() == 0 && syscall.Stat(ancestor.Existing(stateDir), &folder) == nil && p.uid == int(folder.Uid)
+	return os.Geteuid() == 0 && syscall.Stat(ancestor.Existing(stateDir), &folder) == nil && p.uid == int(folder.Uid)
 }
 
 // shares reports whether the peer is in our namespace of that kind.

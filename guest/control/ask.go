@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -24,52 +25,55 @@ var (
 	ErrHungUp = errors.New("the guest did not answer; clawguest status shows how it stands")
 )
 
-// Listens reports whether a guest has the folder's abstract name.
+// Listens reports whether a guest has the folder's socket.
 func Listens(stateDir string) bool {
-	conn, err := dialAbstract(stateDir)
+	conn, _, err := dial(context.Background(), stateDir)
 	if err == nil {
 		conn.Close()
 	}
-	return err == nil || errors.Is(err, syscall.EAGAIN)
+	return err == nil || errors.Is(err, ErrSilent)
 }
 
-func dialAbstract(stateDir string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(context.Background(), "unix", abstractName(stateDir))
-	if err == nil && !peerOf(conn).mayBeGuestOf(stateDir) {
-		conn.Close()
-		return nil, syscall.ECONNREFUSED
+// dial connects to the folder's guest, and returns the key that the folder holds, if any.
+func dial(ctx context.Context, stateDir string) (conn net.Conn, key string, err error) {
+	stored, loadErr := loadAddress(stateDir)
+	conn, err = dialName(ctx, abstractName(Place(stateDir)), stateDir)
+	if errors.Is(err, ErrNoGuest) && stored.Socket != "" && journal.GuestRuns(stateDir) {
+		// Without the lock, the folder would be a copy of that guest's.
+		conn, err = dialName(ctx, stored.Socket, stateDir)
 	}
-	return conn, err
+	if errors.Is(loadErr, fs.ErrPermission) && (err != nil || !peerOf(conn).isSameUser()) {
+		if err == nil {
+			conn.Close()
+		}
+		return nil, "", fmt.Errorf("cannot read %s; run this as the user that runs the guest", stateDir)
+	}
+	return conn, stored.Key, err
 }
 
-func dial(ctx context.Context, stateDir string) (conn net.Conn, err error) {
-	err = inFolder(stateDir, func(socket string) error {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
-		return err
-	})
-	if err == nil {
-		return conn, nil
-	}
-	if conn, err := dialAbstract(stateDir); err == nil {
-		return conn, nil
-	}
+func dialName(ctx context.Context, name, stateDir string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOTDIR):
+	case err == nil && peerOf(conn).mayBeGuestOf(stateDir):
+		return conn, nil
+	case err == nil:
+		conn.Close()
+		return nil, ErrNoGuest
+	case errors.Is(err, syscall.ECONNREFUSED):
 		return nil, ErrNoGuest
 	case errors.Is(err, syscall.EAGAIN):
 		// So many have called that its queue is full.
 		return nil, ErrSilent
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open the guest's socket in %s; run this as the user that runs the guest", stateDir)
 	default:
 		return nil, fmt.Errorf("cannot reach the guest: %w", err)
 	}
 }
 
 // Ask sends a request to the running guest, and returns its answer. A stop resumes a guest
-// that is paused, and its caller must then call [Answer.AwaitEnd].
+// that is paused, and its caller must then call [Answer.AwaitEnd]. An [Append] that fails with
+// [ErrSilent] waits in the socket, and takes effect if the guest goes on.
 func Ask(ctx context.Context, stateDir string, request Request) (answer Answer, err error) {
-	conn, err := dial(ctx, stateDir)
+	conn, key, err := dial(ctx, stateDir)
 	if err != nil {
 		return answer, err
 	}
@@ -80,15 +84,23 @@ func Ask(ctx context.Context, stateDir string, request Request) (answer Answer, 
 	}()
 	guest := peerOf(conn)
 	answer.SamePIDs = guest.shares("pid")
-	if answer.Guest = guest.ID; guest.Stopped && request.Action == report.ActionStop {
+	answer.Guest = guest.ID
+	if guest.Stopped && request.Action == report.ActionStop {
 		guest.Signal(syscall.SIGCONT)
-	} else if guest.Stopped {
-		return answer, fmt.Errorf("%w, since it is paused; resume it with kill -CONT %d", ErrSilent, guest.PID)
+	} else if guest.Stopped && request.Action != Append {
+		return answer, paused(guest)
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	request.Version = 1
-	request.Expires, _ = ctx.Deadline()
-	if err = json.NewEncoder(conn).Encode(request); err == nil {
+	request.Version, request.Key = 1, key
+	// Reports are worth having however late the guest reads them.
+	if request.Action != Append {
+		request.Expires, _ = ctx.Deadline()
+	}
+	err = json.NewEncoder(conn).Encode(request)
+	if err == nil && guest.Stopped && request.Action == Append {
+		return answer, paused(guest)
+	}
+	if err == nil {
 		err = json.NewDecoder(conn).Decode(&answer)
 	}
 	switch {
@@ -100,6 +112,10 @@ func Ask(ctx context.Context, stateDir string, request Request) (answer Answer, 
 		answer.conn = conn
 	}
 	return answer, nil
+}
+
+func paused(guest peer) error {
+	return fmt.Errorf("%w, since it is paused; resume it with kill -CONT %d", ErrSilent, guest.PID)
 }
 
 // AwaitEnd returns once the guest that took a stop has let go of the folder, or ctx ends. It reports

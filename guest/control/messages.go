@@ -11,11 +11,16 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// Request asks something of the running guest: a [report.Action], or one of those below.
+// Action is a [report.Action], or one of those below.
+type Action = report.Action
+
+// Request asks something of the running guest.
 type Request struct {
 	// Version is set by [Ask], since the guest may be of another release than the command.
 	Version int           `json:"v"`
 	Action  report.Action `json:"action"`
+	// Key is set by [Ask], from the state folder.
+	Key string `json:"key,omitempty"`
 	// Expires is set by [Ask]. A guest that was stopped must not act on a request that its caller has given up on.
 	Expires time.Time `json:"expires,omitzero"`
 
@@ -27,11 +32,13 @@ type Request struct {
 const (
 	// UseHub has the guest report to Request.Hub from now on.
 	UseHub report.Action = "use_hub"
+	// ShareHub has it give Answer.Hub, to a run that its agent has started.
+	ShareHub report.Action = "share_hub"
 	// ProbeHub has it try an exchange with its own hub.
 	ProbeHub report.Action = "probe_hub"
 	// Append has it take in Request.Record.
 	Append report.Action = "append"
-	// Status has it give Answer.Status.
+	// Status has it give Answer.Status and Answer.Command.
 	Status report.Action = "status"
 	// PostMortem has it give Answer.PostMortem.
 	PostMortem report.Action = "postmortem"
@@ -52,9 +59,12 @@ type Answer struct {
 	report.CommandOutcome
 	Status     *report.Document       `json:"status,omitempty"`
 	PostMortem *postmortem.PostMortem `json:"postmortem,omitempty"`
+	Hub        *uplink.Target         `json:"hub,omitempty"`
+	// Command is the hash of what the guest runs, and where.
+	Command string `json:"command,omitempty"`
 	// OtherHub says that a Deliver was not for this guest's hub.
 	OtherHub bool `json:"other_hub,omitempty"`
-	// HeldOpen says that the connection stays open until the guest has let go of the folder.
+	// HeldOpen says that the connection stays open until the guest has left the folder.
 	HeldOpen bool `json:"held_open,omitempty"`
 
 	conn net.Conn

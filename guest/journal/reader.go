@@ -98,3 +98,12 @@ func (r *Reader) Close() {
 	defer r.mu.Unlock()
 	r.index.attach(nil)
 }
+
+// GuestRuns reports whether a guest has the run lock of the folder.
+func GuestRuns(dir string) bool { return newFolder(dir).isLocked(aliveByte) }
+
+// StoredID returns the id that the folder's reports are filed under, or "".
+func StoredID(dir string) string {
+	stored, _ := load[identity](newFolder(dir).path(identityName))
+	return stored.ID
+}

@@ -38,6 +38,25 @@ func readFile(path string) (map[string][]given, error) {
 	return parseFile(path, content)
 }
 
+// readOneKey finds a key's value in the file, or else in its own line, since the rest of the file may be the mistake.
+func readOneKey(path, key string) []given {
+	// A pipe has been read already, and opening it again could wait for ever.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
+		return nil
+	}
+	content, _ := os.ReadFile(path)
+	for _, text := range append([][]byte{content}, bytes.Split(content, []byte("\n"))...) {
+		var values map[string]any
+		if !bytes.Contains(text, []byte(key)) || yaml.Unmarshal(text, &values) != nil {
+			continue
+		}
+		if value, ok := values[key].(string); ok {
+			return []given{{value: value, from: filepath.Dir(path)}}
+		}
+	}
+	return nil
+}
+
 func parseFile(path string, content []byte) (map[string][]given, error) {
 	top, err := onlyDocument(content)
 	if err != nil {

@@ -61,11 +61,28 @@ func Load(groups Group, sources Sources) (Settings, error) {
 		}
 		chosen[setting.Flag] = len(values) > 0 && !values[0].byDefault
 	}
+	s.StateDirGiven = chosen["state-dir"]
 	s.deriveDetachTimeout(chosen)
 	if err := s.addElasticClaw(groups, sources.Getenv); err != nil {
 		return Settings{}, err
 	}
 	return s, s.reconcile()
+}
+
+// TerminationLog returns that one setting, or "", from sources that [Load] may refuse.
+func TerminationLog(sources Sources) string {
+	all := All()
+	setting := all[slices.IndexFunc(all, func(s Setting) bool { return s.Flag == "termination-log" })]
+	var fromFile []given
+	if path, err := absolute(given{value: cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG"))}, sources.Getenv); err == nil {
+		fromFile = readOneKey(path, setting.Key())
+	}
+	var s Settings
+	values, _ := setting.pick(sources, fromFile) // only a list can fail
+	if setting.apply(&s, values, sources.Getenv) != nil {
+		return ""
+	}
+	return s.TerminationLog
 }
 
 // pick returns the setting's values from the first source that has any.
@@ -162,7 +179,7 @@ func (s *Settings) reconcile() error {
 	case s.OpenClaw && (s.Kind == report.AgentKindCommand || s.Kind == report.AgentKindStream):
 		return fmt.Errorf("--openclaw contradicts --kind %s; drop one", s.Kind)
 	case s.Detach && s.Log == "":
-		s.Log = filepath.Join(s.StateDir, "agent.log")
+		s.Log = s.defaultLog()
 	}
 	if s.OpenClaw {
 		s.Kind = report.AgentKindOpenClaw

@@ -12,6 +12,8 @@ import (
 // Settings are everything that an operator can choose.
 type Settings struct {
 	StateDir string
+	// StateDirGiven is false if StateDir is the default.
+	StateDirGiven bool
 	// ID is empty when nothing names the guest.
 	ID string
 

@@ -12,7 +12,7 @@ func All() []Setting {
 	return []Setting{
 		{Group: State, Flag: "state-dir", Argument: "DIR", Path: true, Default: "~/.clawguest", Help: "folder of the journal, the lock and the plugin",
 			set: one(text, func(s *Settings) *string { return &s.StateDir })},
-		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else the host name)",
+		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else the host name); a run beside the first has one such as ID~2",
 			set: one(guestID, func(s *Settings) *string { return &s.ID })},
 
 		{Group: Hub, Flag: "hub", Argument: "URL", Help: "hub to send reports to: grpc://, grpcs://, http:// or https://",
@@ -24,7 +24,7 @@ func All() []Setting {
 		{Group: Hub, Flag: "hub-allow-cleartext", Help: "allow sending the token to another machine without TLS",
 			set: one(boolean, func(s *Settings) *bool { return &s.HubAllowCleartext })},
 
-		{Group: Gate, Flag: "workspace", Argument: "DIR", Path: true, Help: "folder of the repositories (default OpenClaw's workspace)",
+		{Group: Gate, Flag: "workspace", Argument: "DIR", Path: true, Help: "folder of the repositories (default the current folder, or for OpenClaw its workspace)",
 			set: one(text, func(s *Settings) *string { return &s.Workspace })},
 		{Group: Gate, Flag: "repo", Plural: "repos", Argument: "SPEC", Help: "required repository: owner/name or a clone URL, with an optional =PATH",
 			set: many(probes.ParseRepo, func(s *Settings) *[]probes.Repo { return &s.Repos })},
@@ -48,6 +48,9 @@ func All() []Setting {
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.GateTimeout })},
 		{Group: Gate, Flag: "openclaw", Help: "treat the agent as OpenClaw, whatever its command is called",
 			set: one(boolean, func(s *Settings) *bool { return &s.OpenClaw })},
+		{Group: Gate, Flag: "kind", Argument: "KIND", Default: KindAuto,
+			Help: "the kind of agent: command, openclaw, stream, or auto, which knows OpenClaw by its name and a stream by its first lines",
+			set:  one(choice(KindAuto, report.AgentKindCommand, report.AgentKindOpenClaw, report.AgentKindStream), func(s *Settings) *string { return &s.Kind })},
 
 		{Group: Policy, Flag: "fallback", Plural: "fallbacks", Argument: "MODEL", Help: "provider/model to try after the primary",
 			set: many(modelName, func(s *Settings) *[]string { return &s.Fallbacks })},
@@ -56,9 +59,6 @@ func All() []Setting {
 		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "what to do from a turn's third elevated call on: drop (the flag; the default) or refuse (the call)",
 			set: one(choice(ElevatedDrop, ElevatedRefuse), func(s *Settings) *string { return &s.Elevated })},
 
-		{Group: Run, Flag: "kind", Argument: "KIND", Default: KindAuto,
-			Help: "the kind of agent: command, openclaw, stream, or auto, which knows OpenClaw by its name and a stream by its first lines",
-			set:  one(choice(KindAuto, report.AgentKindCommand, report.AgentKindOpenClaw, report.AgentKindStream), func(s *Settings) *string { return &s.Kind })},
 		{Group: Run, Flag: "restart", Argument: "WHEN", Default: RestartNever, Help: "restart the agent: never or on-failure",
 			set: one(choice(RestartNever, RestartOnFailure), func(s *Settings) *string { return &s.Restart })},
 		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "maximum restarts in a row, for the agent and for each sidecar",

@@ -105,7 +105,7 @@ func madeOf(value, punctuation string) bool {
 }
 
 func guestID(value string) (string, error) {
-	if !madeOf(value, "._-:@") || len(value) > 128 {
+	if !madeOf(value, "._-:@~") || len(value) > 128 || strings.HasPrefix(value, "~") {
 		return "", fmt.Errorf("%s cannot be an id; use up to 128 letters, digits, dots, dashes and underscores", quoted(value))
 	}
 	return value, nil

@@ -17,7 +17,7 @@ var (
 		Sentence: "the agent's log, terminal or pipes cannot be opened", Remedy: "Give --log a file that this user can write; clawguest run prints the error."})
 	GuestNoSocket = warning(Warning{Code: "no_control_socket",
 		Sentence: "clawguest stop, restart and retry cannot reach this guest, since its socket cannot be made",
-		Remedy:   "Point CLAWGUEST_STATE_DIR at a writable folder on a local disk."})
+		Remedy:   "Let the sandbox make Unix sockets, and check its limit on open files."})
 	GuestSettingsIgnored = warning(Warning{Code: "settings_ignored",
 		Sentence: "{name} will have no effect, since the agent is not OpenClaw",
 		Remedy:   "Add --openclaw if the command runs OpenClaw under another name. Otherwise leave that out."})

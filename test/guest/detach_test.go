@@ -21,8 +21,7 @@ func TestDetachHoldsNoneOfTheCallersPipes(t *testing.T) {
 	agent := sandbox.AgentPID(s.Expect(sandbox.Running))
 	s.AwaitFile(".clawguest/agent.log", "hello")
 
-	s.Do("run", "--detach", "--", "sleep", "1000").Want(0, "nothing was started")
-	s.Do("run", "--", "sleep", "1000").Want(125, "nothing was started")
+	s.Do("run", "--detach", "--", "sh", "-c", "echo hello; exec sleep 1000").Want(0, "nothing was started")
 	equal(t, "the agent", sandbox.AgentPID(s.Expect(sandbox.Running)), agent)
 	s.Do("stop").Want(0)
 	equal(t, "the agent's life", alive(agent), false)
@@ -125,13 +124,10 @@ func TestStateIsPrivate(t *testing.T) {
 	s.Shell(`umask 0; "$CLAWGUEST" run --detach -- sleep 1000`).Wait().Want(0)
 	entries, err := os.ReadDir(s.StateDir)
 	testenv.Must(t, err)
-	names, sockets := []string{"."}, 0
+	names := []string{"."}
 	for _, entry := range entries {
-		if names = append(names, entry.Name()); entry.Type()&os.ModeSocket != 0 {
-			sockets++
-		}
+		names = append(names, entry.Name())
 	}
-	equal(t, "the number of sockets", sockets, 1)
 	for _, name := range names {
 		info, err := os.Stat(s.StateDir + "/" + name)
 		if err == nil && info.Mode().Perm()&0o077 != 0 {

@@ -29,7 +29,7 @@ func TestTheFolderComesBackUnderARun(t *testing.T) {
 			before := s.Reports()
 
 			s.Shell(damage).Wait().Want(0)
-			s.Do("run", "--", "sleep", "1000").Want(125, "another clawguest run")
+			s.Do("run", "--detach", "--", "sleep", "1000").Want(0, "nothing was started")
 			s.Expect(sandbox.Running)
 			equal(t, "reports", len(s.Reports()), len(before))
 

@@ -116,6 +116,7 @@ func TestOnlyANewerRunTakesTheIDFromALiveOne(t *testing.T) {
 	t.Parallel()
 	hub := sandbox.StartHub(t)
 	first, second := guestOf(t, hub, "grpc", "c1"), guestOf(t, hub, "http", "c1")
+	second.Setenv("DAYTONA_SANDBOX_ID=replacement")
 	agent := runAgent(first)
 	agree(t, hub, first, sandbox.Running)
 	second.Do("gate", "--repo", "acme/api").Want(1)

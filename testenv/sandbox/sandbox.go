@@ -34,11 +34,13 @@ type Sandbox struct {
 	user *syscall.Credential
 }
 
-// New makes a sandbox with no OpenClaw and no hub.
+// New makes a sandbox with no OpenClaw and no hub. Every kind of agent has Workspace as its workspace.
 func New(t testing.TB) *Sandbox {
 	t.Helper()
 	dir := testenv.ScratchHome(t)
-	return at(t, dir, []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), testenv.Tag(dir)})
+	s := at(t, dir, []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), testenv.Tag(dir)})
+	s.Setenv("CLAWGUEST_WORKSPACE=" + s.Workspace)
+	return s
 }
 
 func at(t testing.TB, dir string, env []string) *Sandbox {

@@ -172,3 +172,14 @@ func userConfig(env Environ) (settings config, complete bool) {
 	}
 	return settings, err == nil
 }
+
+// Origins returns the addresses of the origin of the checkout in dir, if there is one. They may hold credentials.
+func Origins(dir string, env Environ) []string {
+	l, refusal := locate(dir)
+	if refusal != Healthy {
+		return nil
+	}
+	user, _ := userConfig(env)
+	local, _ := loadConfig(env.Get("HOME"), l.common("config"), l.own("config.worktree")) // the whole check reports a bad config
+	return slices.Concat(user, local).origins()
+}
