@@ -34,12 +34,12 @@ func Choose(s settings.Settings, idTyped bool) (settings.Settings, error) {
 	if s.ID == "" {
 		return s, nil
 	}
-	if id := journal.StoredID(s.StateDir); s.ID == wire.SandboxID(id) {
-		s.ID = id
-		return s, nil
-	}
 	folder, known := withID(s.StateDir, s.ID)
-	switch {
+	switch first := journal.StoredID(s.StateDir); {
+	case s.ID == wire.SandboxID(first) && (folder == "" || !folder.InUse()):
+		// The first run here has a suffix if one in another state folder had the plain id.
+		s.ID = first
+		return s, nil
 	case folder != "":
 		return s.InFolder(string(folder)), nil
 	case strings.Contains(s.ID, wire.RunSeparator):

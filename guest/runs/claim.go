@@ -20,7 +20,7 @@ const (
 	maxRuns = 10_000
 	// exitGrace is how long a guest whose run is over may take to leave its folder.
 	exitGrace = 3 * time.Second
-	pollEvery = 20 * time.Millisecond
+	pollEvery = 5 * time.Millisecond
 )
 
 // Claim is a folder and an id that this process has to itself.
@@ -45,21 +45,20 @@ func (SameCommandError) Error() string { return "the same command is running alr
 
 // Take claims the folder in which a dead guest left the same command running, or else the first free one.
 func Take(ctx context.Context, s settings.Settings, command Command) (*Claim, error) {
+	Folder(s.StateDir).awaitExit(ctx)
+	defer takeTurn(ctx, s.StateDir)()
 	if s.Detach {
-		defer takeTurn(ctx, s.StateDir, command)()
 		if folder := Running(s.StateDir, command); folder != "" {
 			return nil, SameCommandError{folder}
 		}
 	}
-	existing := List(s.StateDir)
-	for _, folder := range existing {
+	for _, folder := range List(s.StateDir) {
 		if folder.HasProcesses() && folder.ran(command) && !folder.GuestRuns() {
 			if claim := folder.claim(s, command); claim != nil {
 				return claim, nil
 			}
 		}
 	}
-	existing[0].awaitExit(ctx)
 	for n := 1; n <= maxRuns; n++ {
 		if folder := folderOf(s.StateDir, n); !folder.InUse() {
 			if claim := folder.claim(s, command); claim != nil {
@@ -70,13 +69,13 @@ func Take(ctx context.Context, s settings.Settings, command Command) (*Claim, er
 	return nil, fmt.Errorf("%d runs are using %s already; end some with clawguest stop --all", maxRuns, s.StateDir)
 }
 
-// takeTurn keeps two detached runs of one command from each finding that the other is not there yet.
-func takeTurn(ctx context.Context, root string, command Command) (done func()) {
+// takeTurn lets one run choose at a time, so that the first folder gets the plain id, and a repeat finds the run that it repeats.
+func takeTurn(ctx context.Context, root string) (done func()) {
 	// The process whose turn it is may be paused.
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for {
-		release, err := control.Reserve("start", control.Place(root), string(command))
+		release, err := control.Reserve("start", control.Place(root))
 		if !errors.Is(err, control.ErrTaken) || !sleep.For(ctx, pollEvery) {
 			return release
 		}

@@ -36,9 +36,10 @@ func (c *idClaim) release() {
 
 // claimID takes the id of the settings, or else the first free one with a suffix.
 func (f Folder) claimID(s settings.Settings) *idClaim {
+	// The reservation of a dead guest is gone, and its agent keeps the id.
 	inUse := map[string]bool{}
 	for _, other := range List(f.Root()) {
-		if other != f && other.InUse() {
+		if other != f && other.HasProcesses() {
 			inUse[journal.StoredID(string(other))] = true
 		}
 	}

@@ -227,7 +227,7 @@ func TestEveryRefusalIsInTheTerminationLog(t *testing.T) {
 		"--termination-log ended":                               "needs a command",
 		"--termination-log ended --hub ftp://hub -- true":       "grpc://",
 		"--termination-log ended --config absent -- true":       "absent",
-		"--termination-log ended --detach --log file/x -- true": "file/x",
+		"--termination-log ended --detach --log file/x -- true": "cannot open the log",
 		"--termination-log ended --tool no-such-tool -- true":   "no-such-tool",
 		"--config bad.yaml -- true":                             "stop_timout",
 		"--config broken.yaml -- true":                          "not valid YAML",
