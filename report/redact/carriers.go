@@ -130,8 +130,10 @@ func (c carrier) holdsSecret(value string, where setting) bool {
 	if c.isBearer() {
 		return c.syntax == "space"
 	}
-	if c.kind == doubtfulName {
-		return looksRandom(word, 12) && (c.syntax != "space" && c.syntax != "list" || c.isFlag())
+	// A name in capitals, such as STRIPE_KEY, is a variable's, and is judged as it would be in the environment.
+	isVariable := strings.Contains(c.name, "_") && c.name == strings.ToUpper(c.name)
+	if c.kind == doubtfulName && !isVariable {
+		return looksRandom(word) && (c.syntax != "space" && c.syntax != "list" || c.isFlag())
 	}
 	switch c.syntax {
 	case "colon":
@@ -139,7 +141,7 @@ func (c carrier) holdsSecret(value string, where setting) bool {
 		if strings.HasSuffix(c.behind(), "/") || c.name == "PASS" {
 			return false
 		}
-		return where == inOutput || c.kind == headerName || c.quote != "" || looksRandom(word, 6)
+		return where == inOutput || c.kind == headerName || c.quote != "" || looksRandom(word)
 	case "element":
 		return !strings.HasSuffix(c.behind(), "/") && strings.Contains(c.behind(), "<") && strings.IndexAny(value, " <") != 0
 	case "space", "list":
@@ -147,15 +149,15 @@ func (c carrier) holdsSecret(value string, where setting) bool {
 			return !strings.HasPrefix(value, "-")
 		}
 		// Kubernetes follows the word "secret" with the name of one.
-		return where == inOutput && !strings.HasPrefix(strings.ToLower(c.name), "secret") && looksRandom(word, 6)
+		return where == inOutput && !strings.HasPrefix(strings.ToLower(c.name), "secret") && looksRandom(word)
 	default:
 		return true
 	}
 }
 
-// looksRandom reports whether a word has at least that length, and both letters and digits.
-func looksRandom(word string, length int) bool {
-	return len(word) >= length && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) &&
+// looksRandom reports whether a word has both letters and digits, and is too long for a name such as "sha256".
+func looksRandom(word string) bool {
+	return len(word) > len("sha256") && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) &&
 		!strings.ContainsAny(word, "(:")
 }
 

@@ -51,7 +51,7 @@ func secretsInArguments(arguments []string) (values []string) {
 		if !strings.HasPrefix(flag, "-") || strings.Contains(flag, " ") {
 			continue
 		}
-		if kind := kindOf(flag); kind >= secretName || kind == doubtfulName && looksRandom(value, 12) {
+		if kind := kindOf(flag); kind >= secretName || kind == doubtfulName && looksRandom(value) {
 			values = append(values, value)
 		}
 	}
