@@ -331,3 +331,37 @@ func TestRootLeavesAUsersFilesTheirs(t *testing.T) {
 		t.Errorf("the hard link holds %s", read(t, link))
 	}
 }
+
+func TestAChangeWaitsForTheLock(t *testing.T) {
+	s := newScratch(t, plain)
+	testenv.Must(t, New(s.target).locked(t.Context(), func(*state) error {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if _, err := s.Apply(ctx, usual, Sandbox{}); !errors.Is(err, context.DeadlineExceeded) || s.text() != plain {
+			t.Errorf("the error is %v, and the config is %s", err, s.text())
+		}
+		return nil
+	}))
+}
+
+func TestTheDiffMasksAValueByItsKey(t *testing.T) {
+	before, err := json5.Parse([]byte(`{apiKey: "canary", model: "opus"}`))
+	testenv.Must(t, err)
+	if got := (Result{Changes: changes(before, json5.NewObject())}).Diff(); got != "- apiKey: \"[masked]\"\n- model: \"opus\"\n" {
+		t.Errorf("the diff is\n%s", got)
+	}
+}
+
+func TestChoicesAreWithheldOneByOneAndThenPutBack(t *testing.T) {
+	s := newScratch(t, plain)
+	s.apply(usual, Sandbox{})
+	for i, want := range []struct{ fallbacks, timeout string }{{"", "90"}, {"", ""}, {`["openai/gpt"]`, "90"}} {
+		withholding, err := s.WithholdMore(t.Context())
+		testenv.Must(t, err)
+		_, err = s.BeforeStart(t.Context(), Sandbox{})
+		if err != nil || withholding != (i < 2) {
+			t.Errorf("step %d gives %t, %v", i, withholding, err)
+		}
+		s.expect("agents.defaults.model.fallbacks", want.fallbacks, "models.providers.anthropic.timeoutSeconds", want.timeout)
+	}
+}

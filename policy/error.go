@@ -55,13 +55,3 @@ func unreadable(err error) error {
 	}
 	return newError(cause, facts, err)
 }
-
-// summary describes err for the guest's log. The text of a syntax error may quote the
-// config, which holds secrets, so that one is given in the catalog's words.
-func summary(err error) string {
-	_, syntax := errors.AsType[*json5.SyntaxError](err)
-	if failure, ok := errors.AsType[*Error](err); ok && syntax {
-		return failure.Finding.Message
-	}
-	return err.Error()
-}

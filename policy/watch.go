@@ -111,7 +111,7 @@ func (w *watcher) check(ctx context.Context, now time.Time) (stable bool) {
 		if err == nil || errors.Is(err, userfile.ErrChanged) {
 			w.brokenSince = time.Time{}
 		} else if w.brokenSince.IsZero() {
-			log.Printf("cannot restore the policy: %s", summary(err))
+			log.Printf("cannot restore the policy: %v", err)
 			w.brokenSince = now
 		}
 	}
@@ -236,7 +236,7 @@ func (w *watcher) promptReload(ctx context.Context) {
 		return w.rewrite(config, config.Text, "")
 	})
 	if err != nil {
-		log.Printf("cannot make the gateway reload its config: %s", summary(err))
+		log.Printf("cannot make the gateway reload its config: %v", err)
 	}
 }
 

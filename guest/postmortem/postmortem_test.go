@@ -255,3 +255,92 @@ func TestDamagedAndNewerFilesArePassedOver(t *testing.T) {
 		}
 	}
 }
+
+func TestWhat1b7c69bStoredOpens(t *testing.T) {
+	const dir = "testdata/1b7c69b"
+	stored, history := load[PostMortem](dir, latestName), load[record](dir, historyName)
+	text := stored.Text()
+	for _, want := range []string{"exited with code 3", "missing_module: ", "left-pad", "  agent\n", " before "} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is missing from\n%s", want, text)
+		}
+	}
+	if history.lastMeasured().IsZero() || len(history.Largest) == 0 {
+		t.Errorf("the history is %+v", history)
+	}
+}
+
+func TestAFailureReportedAgainKeepsItsEvidence(t *testing.T) {
+	r := newRig(t, func() []byte { return []byte("EADDRINUSE") })
+	again := death(catalog.AgentExited, report.ProcessStopped)
+	again.Failure.Evidence.PostMortem = &report.PostMortem{Signatures: []string{"disk_full"}}
+	r.Examine(again)
+	if got := r.Latest().Signatures; !slices.Equal(got, []string{"disk_full"}) {
+		t.Errorf("the signatures are %v", got)
+	}
+}
+
+func TestOfFailuresAtOneTimeTheFirstIsKept(t *testing.T) {
+	c, at := &Collector{}, time.Now()
+	first := &draft{failure: &report.Failure{At: at}}
+	c.pending = first
+	c.writeSoon(&draft{failure: &report.Failure{At: at}})
+	kept := c.pending == first
+	c.writeSoon(&draft{failure: &report.Failure{At: at.Add(time.Second)}})
+	if !kept || c.pending == first {
+		t.Error("a failure of the same time has replaced the first, or a later one has not")
+	}
+}
+
+func TestFailedTurnsDoNotUseUpTheSealsOfDeaths(t *testing.T) {
+	r := newRig(t, func() []byte { return nil }, newKey(t))
+	for range sealsPerHour + 1 {
+		r.Examine(new(catalog.TurnFailed.Raise(catalog.Facts{})))
+		r.Flush()
+	}
+	r.Examine(death(catalog.AgentExited, report.ProcessRestarting))
+	r.Flush()
+	if len(r.sealed) != sealsPerHour+1 {
+		t.Errorf("%d were sealed", len(r.sealed))
+	}
+}
+
+func TestTheOutputOutlastsItsStreams(t *testing.T) {
+	output := []byte("last words")
+	r := newRig(t, func() []byte { return output })
+	r.KeepOutput()
+	output = nil
+	if got := r.Latest().Output; got != "last words" {
+		t.Errorf("the output is %q", got)
+	}
+}
+
+func TestTheEndOfALogStartsAtAWholeLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	testenv.Must(t, os.WriteFile(path, []byte(strings.Repeat("x", tailBytes)+"\nlast\n"), 0o600))
+	// The second offset is from before the log was truncated.
+	for _, from := range []int64{0, 2 * tailBytes} {
+		if got := string(readTail(path, from)); got != "last\n" {
+			t.Errorf("from %d the end is %.40q", from, got)
+		}
+	}
+}
+
+func TestTheGuestsLogIsMaskedToo(t *testing.T) {
+	folder := Folder{t.TempDir(), func() []string { return []string{"swordfish"} }}
+	testenv.Must(t, os.WriteFile(guestlog.Path(folder.Dir), []byte("got swordfish\n"), 0o600))
+	if got := folder.Latest(report.Document{}).GuestLog; got != "got [masked]" {
+		t.Errorf("the log is %q", got)
+	}
+}
+
+func TestOnlyAnUnrelatedLaterFailureOutdatesAPostMortem(t *testing.T) {
+	p := PostMortem{Failure: &report.Failure{At: time.Now()}}
+	for class, want := range map[report.Class]bool{report.TurnInterrupted: true, report.TurnStalled: false} {
+		var status report.Document
+		status.Failure = &report.Failure{Class: class, At: p.Failure.At.Add(time.Second)}
+		if got := p.isLatest(status); got != want {
+			t.Errorf("after %s it is the latest: %t", class, got)
+		}
+	}
+}

@@ -205,6 +205,37 @@ func TestTheUsersEditsSurvive(t *testing.T) {
 	}
 }
 
+func TestALayoutSurvivesWhenOneListHasTwoOfOurHooks(t *testing.T) {
+	const ours = `{"command":"'/bin/clawguest'` + commandSuffix + `"}`
+	s := newScratch(t, codex)
+	s.write(`{"hooks":{"Stop":[{"hooks":[{'command':'x'},` + ours + `]},{"hooks":[` + ours + `]}]}}`)
+	s.remove()
+	if got := s.text(); got != `{"hooks":{"Stop":[{"hooks":[{'command':'x'}]}]}}` {
+		t.Errorf("the file is %s", got)
+	}
+}
+
+func TestAHookThatIsAddedLaterSharesTheFirstRecord(t *testing.T) {
+	s := newScratch(t, codex)
+	before, fewer := s.snapshot(true), s
+	fewer.events = s.events[:1]
+	fewer.install("/bin/clawguest")
+	s.install("/bin/clawguest")
+	s.remove()
+	if after := s.snapshot(true); after != before {
+		t.Errorf("there remains\n%s", after)
+	}
+}
+
+func TestAnyUserCanReadNewHooks(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o077))
+	s := newScratch(t, claude)
+	s.install("/bin/clawguest")
+	if got := s.snapshot(false); !strings.Contains(got, "claude-code drwxr-xr-x") || !strings.Contains(got, ".d drwxr-xr-x") || !strings.Contains(got, ".json -rw-r--r--") {
+		t.Errorf("the modes are\n%s", got)
+	}
+}
+
 func TestALinkMadeAfterTheInstallKeepsItsFile(t *testing.T) {
 	s := newScratch(t, codex)
 	s.install("/bin/clawguest")

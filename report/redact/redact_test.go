@@ -190,7 +190,7 @@ func TestSecretsOfTheProcessAreMaskedWhereverTheyAppear(t *testing.T) {
 	secrets := newSecrets(slices.Concat(
 		secretsInEnvironment([]string{
 			"GH_PAT=hidden-a\n", "DATABASE_URL=postgres://bob:hidden%2Fb@db/shop", "HEADERS=Authorization: Bearer hidden-c", `DB_PASS=hidden"d`,
-			"TEST_DATABASE=postgres://postgres:postgres@db", "GOOGLE_APPLICATION_CREDENTIALS=/etc/google/login.json",
+			"CHAT_WEBHOOK_URL=https://chat.example.com/hooks/abc", "TEST_DATABASE=postgres://postgres:postgres@db", "GOOGLE_APPLICATION_CREDENTIALS=/etc/google/login.json",
 		}),
 		secretsInArguments([]string{
 			"run", "--env", "GH_PAT", "--repo", "acme/billing", "--", "agent", "--api-key", "hidden-e", "--password=hidden f", "API_TOKEN=hidden-g",
@@ -202,7 +202,7 @@ func TestSecretsOfTheProcessAreMaskedWhereverTheyAppear(t *testing.T) {
 			t.Errorf("%s is left as %q", value, got)
 		}
 	}
-	const ordinary = "postgres at db/shop, /etc/google/login.json, acme/billing, --permission-mode, customer validation"
+	const ordinary = "postgres at db/shop, https://chat.example.com/docs, /etc/google/login.json, acme/billing, --permission-mode, customer validation"
 	if got := maskLines(ordinary, secrets); got != ordinary {
 		t.Errorf("ordinary words become %q", got)
 	}

@@ -102,6 +102,10 @@ func testHooks(t *testing.T, releases []cli.Release) {
 	if left, err := os.ReadDir("/etc/claude-code"); err != nil || len(left) > 0 || string(content) != administrators {
 		t.Errorf("the administrator's hooks are now %s, and /etc/claude-code holds %v (%v)", content, left, err)
 	}
+
+	// Codex ignores a file with a comment, and the comment is the administrator's to remove.
+	testenv.Must(t, os.WriteFile("/etc/codex/hooks.json", []byte("// Ours.\n{}"), 0o644))
+	root.Do("policy", "apply", "--hooks").Want(0, "/etc/codex/hooks.json, which is not strict JSON")
 }
 
 func hooksTellTheModel(t *testing.T, a *cli.Agent) {
