@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// status is the text of /proc/PID/status.
+// status is the text of /proc/PID/status, or of another file with a field on each line.
 type status string
 
 func (id ID) status() status {
@@ -28,6 +28,30 @@ func (s status) number(field string, base int) uint64 {
 
 // PrivateBytes is the resident size without mapped files and shared memory, which a kill would not free.
 func (id ID) PrivateBytes() int64 { return int64(id.status().number("RssAnon", 10)) << 10 }
+
+// MappedBytes is the size of the private, writable memory that the process has mapped, whether or not it has touched it.
+func (id ID) MappedBytes() int64 { return int64(id.status().number("VmData", 10)) << 10 }
+
+// UntouchedHeapBytes is how much of the mapping with the most private memory has yet to be touched.
+// It reports false if the mappings cannot be read.
+func (id ID) UntouchedHeapBytes() (int64, bool) {
+	smaps, _ := os.ReadFile(path(id.PID, "smaps"))
+	return untouchedHeapBytes(string(smaps))
+}
+
+func untouchedHeapBytes(smaps string) (untouched int64, found bool) {
+	var most uint64
+	for _, rest := range strings.Split(smaps, "\nSize:")[1:] {
+		mapping := status("\nSize:" + rest)
+		if size, private := mapping.number("Size", 10), mapping.number("Anonymous", 10); private > most && private <= size && size < 1<<50 {
+			most, untouched = private, int64(size-private)<<10
+		}
+	}
+	return untouched, most > 0
+}
+
+// HasTracer reports whether a debugger is attached.
+func (id ID) HasTracer() bool { return id.status().number("TracerPid", 10) != 0 }
 
 // User is the real user id.
 func (id ID) User() int { return int(id.status().number("Uid", 10)) }

@@ -21,26 +21,27 @@ import (
 const (
 	promptEvent      = "UserPromptSubmit"
 	sessionEvent     = "SessionStart"
+	toolStartEvent   = "PreToolUse"
 	toolEvent        = "PostToolUse"
 	toolFailureEvent = "PostToolUseFailure"
 )
 
 const (
-	// folder, in the state folder, holds noteFile and a file for each session.
+	// folder, in the state folder, holds noteFile and a file for each session and each running command.
 	folder   = "hooks"
 	noteFile = "note.json"
-	// formatVersion is that of both kinds of file.
+	// formatVersion is that of all these files.
 	formatVersion = 1
 	// sessionLifetime is how long the file of an unused session is kept.
 	sessionLifetime = 7 * 24 * time.Hour
 )
 
-// record is the content of the note's file, and of a session's.
+// record is the content of the note's file, of a session's and of a command's.
 type record struct {
 	Version int `json:"version"`
 	// Note is the text to give, or that the session was last given.
 	Note string `json:"note"`
-	// OOMKills is the count when the session's hook last ran.
+	// OOMKills is the count when the session's hook last ran, or when the command began.
 	OOMKills int64 `json:"oom_kills,omitempty"`
 }
 
@@ -75,7 +76,7 @@ func WriteNote(stateDir, note string) error {
 
 // Run is the hook. It reads a program's event from stdin, and prints what the model should be told, if anything.
 func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
-	var event, sessionID string
+	var event, sessionID, callID string
 	// An event holds a command's whole output, and memory has perhaps just run out.
 	s := new(jsonscan.Scanner)
 	s.Reset(stdin)
@@ -85,6 +86,8 @@ func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
 			event = s.Text(64)
 		case "session_id":
 			sessionID = s.Text(256)
+		case "tool_use_id":
+			callID = s.Text(256)
 		default:
 			s.Skip()
 		}
@@ -94,6 +97,7 @@ func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
 	}
 
 	path := filepath.Join(stateDir, folder, fmt.Sprintf("session-%.8x.json", sha256.Sum256([]byte(sessionID))))
+	callPath := filepath.Join(stateDir, folder, fmt.Sprintf("call-%.8x.json", sha256.Sum256([]byte(sessionID+"\x00"+callID))))
 	before, known := readRecord(path)
 	kernelKills, _ := cgroup.Self().OOMKills()
 	now := record{Version: formatVersion, Note: before.Note, OOMKills: kernelKills + cgroup.GuardKills(stateDir)}
@@ -104,9 +108,17 @@ func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
 		if now.Note = currentNote(stateDir); now.Note != before.Note || event == sessionEvent {
 			text = now.Note
 		}
+	case toolStartEvent:
+		// Commands may run side by side, so each has its own file.
+		return record{OOMKills: now.OOMKills}.write(callPath)
 	case toolEvent, toolFailureEvent:
-		if known && now.OOMKills > before.OOMKills {
-			text = memoryNotice()
+		start, startKnown := readRecord(callPath)
+		_ = os.Remove(callPath) // If it stays, WriteNote deletes it in time.
+		switch {
+		case startKnown && now.OOMKills > start.OOMKills:
+			text = memoryNotice(killedDuringCommand)
+		case !startKnown && known && now.OOMKills > before.OOMKills:
+			text = memoryNotice(killedAtUnknownTime)
 		}
 	}
 	var err error
@@ -127,12 +139,20 @@ func currentNote(stateDir string) string {
 	return policy.MeasureSandbox(nil).Note()
 }
 
-// memoryNotice has the words of the guard plugin's.
-func memoryNotice() string {
+// Each notice is a format, whose argument is a sentence on the limit.
+const (
+	// killedDuringCommand has the words of the guard plugin's notice.
+	killedDuringCommand = "[clawguest] A process was killed for lack of memory while this command ran, so its output may be incomplete. %s" +
+		"Do not repeat the command unchanged: use fewer parallel jobs, or work on less at a time."
+	// killedAtUnknownTime is for a command whose start no hook saw.
+	killedAtUnknownTime = "[clawguest] A process was killed for lack of memory while this command ran, or else before it began. %s" +
+		"If this command's output is incomplete, use fewer parallel jobs, or work on less at a time."
+)
+
+func memoryNotice(format string) string {
 	var limit string
 	if memory, _ := cgroup.Self().Memory(); memory.Limit > 0 {
 		limit = "The sandbox's memory limit is " + catalog.Bytes(memory.Limit) + ", for all processes together. "
 	}
-	return "[clawguest] A process was killed for lack of memory while this command ran, so its output may be incomplete. " + limit +
-		"Do not repeat the command unchanged: use fewer parallel jobs, or work on less at a time."
+	return fmt.Sprintf(format, limit)
 }

@@ -35,20 +35,20 @@ func guardModes() []string {
 }
 
 // guarded is a guest, run by an ordinary user under a memory limit. Its agent holds some
-// memory, and then runs a command once for each call of round.
+// memory, and then takes a step once for each call of round.
 type guarded struct {
 	*sandbox.Sandbox
 	args []string
 	run  *sandbox.Process
 }
 
-func newGuarded(b *testing.B, mode string, agentMiB int, command string) *guarded {
+func newGuarded(b *testing.B, mode string, agentMiB int, step string) *guarded {
 	s := sandbox.New(b)
 	s.DropRoot()
 	s.Limit(cgroups.Limits{Memory: int64(*guardLimit) << 20, GroupKill: vm.Inside()})
 	args := []string{"run", "--memory-guard", mode, "--", sandbox.Victim(b), fmt.Sprint("hold=", agentMiB), "touch=idle"}
 	for range *guardRounds {
-		args = append(args, "await=go", "command="+command, "touch=idle")
+		args = append(args, "await=go", step, "touch=idle")
 	}
 	return &guarded{Sandbox: s, args: args}
 }
@@ -83,7 +83,7 @@ func BenchmarkGuardAgainstAGreedyTool(b *testing.B) {
 	for _, mode := range guardModes() {
 		for _, rate := range []int{102, 512, 2048} {
 			b.Run(fmt.Sprintf("%s/%dMiBps", mode, rate), func(b *testing.B) {
-				g := newGuarded(b, mode, *guardLimit*6/10, fmt.Sprintf("grow=%d:%d", rate, *guardLimit))
+				g := newGuarded(b, mode, *guardLimit*6/10, fmt.Sprintf("command=grow=%d:%d", rate, *guardLimit))
 				var survived float64
 				var rates []float64
 				for n := range *guardRounds {
@@ -94,22 +94,44 @@ func BenchmarkGuardAgainstAGreedyTool(b *testing.B) {
 					rates = append(rates, reached)
 				}
 				slices.Sort(rates)
-				show(b, map[string]float64{"rounds": float64(*guardRounds), "survived": survived, "reached-MiB/s": rates[len(rates)/2]})
+				show(b, map[string]float64{"rounds": float64(*guardRounds), "survived": survived, "kernel-kills": float64(g.Group.OOMKills()), "reached-MiB/s": rates[len(rates)/2]})
 			})
 		}
 	}
 }
 
-// BenchmarkGuardBesideHealthyBuilds runs builds that take memory as fast as they can, until they and the agent hold 85% of the limit.
-func BenchmarkGuardBesideHealthyBuilds(b *testing.B) {
-	agent := *guardLimit / 5
-	g := newGuarded(b, guardModes()[0], agent, fmt.Sprintf("hold=%d,sleep=100,exit=0", *guardLimit*85/100-agent))
-	for n := range *guardRounds {
-		if !g.round(n) {
-			b.Fatalf("the agent died in round %d", n)
-		}
+// BenchmarkGuardAgainstParallelJobs runs jobs that each take memory as fast as they can, until they are killed.
+func BenchmarkGuardAgainstParallelJobs(b *testing.B) {
+	for _, jobs := range []int{1, 8} {
+		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
+			g := newGuarded(b, guardModes()[0], *guardLimit*6/10, fmt.Sprintf("jobs=%d,hog", jobs))
+			var survived, first float64
+			for n := range *guardRounds {
+				before := g.Group.OOMKills()
+				if g.round(n) {
+					survived++
+				}
+				if g.Group.OOMKills() == before {
+					first++
+				}
+			}
+			show(b, map[string]float64{"rounds": float64(*guardRounds), "survived": survived, "before-the-kernel": first})
+		})
 	}
-	show(b, map[string]float64{"rounds": float64(*guardRounds), "kills": float64(cgroup.GuardKills(g.StateDir) + g.Group.OOMKills())})
+}
+
+// BenchmarkGuardBesideHealthyBuilds runs builds that take memory as fast as they can, until they and the agent hold a share of the limit.
+func BenchmarkGuardBesideHealthyBuilds(b *testing.B) {
+	for _, percent := range []int{85, 92, 96} {
+		b.Run(fmt.Sprint(percent, "%"), func(b *testing.B) {
+			agent := *guardLimit / 5
+			g := newGuarded(b, guardModes()[0], agent, fmt.Sprintf("command=hold=%d,sleep=100,exit=0", *guardLimit*percent/100-agent))
+			for n := range *guardRounds {
+				g.round(n)
+			}
+			show(b, map[string]float64{"rounds": float64(*guardRounds), "guard-kills": float64(cgroup.GuardKills(g.StateDir)), "kernel-kills": float64(g.Group.OOMKills())})
+		})
+	}
 }
 
 // BenchmarkGuardCPU measures guests side by side, with steady agents that hold a share of the limit.

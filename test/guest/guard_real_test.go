@@ -30,15 +30,12 @@ func limited(t *testing.T, limits cgroups.Limits) *sandbox.Sandbox {
 	return s
 }
 
-// untilTheGuardWins runs an agent where the guard ends what is greedy: by default under the VM's group kill, and elsewhere
-// because it is asked to. A machine too busy to let the guest run for a quarter of a second gets another try.
+// untilTheGuardWins runs an agent where the guard ends what is greedy.
+// A machine too busy to let the guest run for a quarter of a second gets another try.
 func untilTheGuardWins(t *testing.T, want sandbox.Condition, args ...string) (*sandbox.Sandbox, report.Document) {
 	t.Helper()
 	for range 3 {
-		s := limited(t, cgroups.Limits{Memory: guardedLimit, GroupKill: vm.Inside()})
-		if !vm.Inside() {
-			s.Setenv("CLAWGUEST_MEMORY_GUARD=on")
-		}
+		s := guarded(t, guardedLimit)
 		s.Start(append([]string{"run"}, args...)...)
 		doc := awaitJournal(s, func(doc report.Document) bool { return want(doc) || s.Group.OOMKills() > 0 })
 		if s.Group.OOMKills() == 0 {
@@ -57,8 +54,7 @@ func withStep(s *sandbox.Sandbox, step string) proc.Table {
 }
 
 func TestRealOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
-	// The pause lets even a starved guard see that the large job has stopped growing. That job must also
-	// stop short of 92%, where the guard may end it, though each process takes some 5 MiB more in the VM.
+	// The pause lets even a starved guard see that the large job has stopped growing.
 	s, doc := untilTheGuardWins(t, sandbox.Has(report.ToolOOMKilled), "--", sandbox.Victim(t),
 		"hold=10", "worker=hold=80,touch=steady", "await=steady", "sleep=1500", "command=worker=sleep=1,creep", "touch=survived")
 	s.AwaitFile("survived", "")

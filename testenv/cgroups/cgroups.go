@@ -108,6 +108,18 @@ func (g *Group) OOMKills() int64 {
 	return count
 }
 
+// Held is the private and shared memory of the group's processes, in bytes.
+func (g *Group) Held() (total int64) {
+	fields := words(filepath.Join(g.Dir(), "memory.stat"))
+	for i, field := range fields {
+		if field == "active_anon" || field == "inactive_anon" {
+			bytes, _ := strconv.ParseInt(fields[i+1], 10, 64)
+			total += bytes
+		}
+	}
+	return total
+}
+
 // SetPids changes the pids limit of a group that was made with one.
 func (g *Group) SetPids(limit int64) {
 	g.t.Helper()

@@ -9,13 +9,16 @@
 //	hog          take memory until killed
 //	grow=RATE:MIB  take that much at RATE MiB a second, and keep the pace reached in the file "rate"
 //	creep        take 10 MiB a second until killed, or less on a slow machine
+//	share=MIB    take that much shared memory, as files in a tmpfs do, at 50 MiB a second
 //	release      give back all that was taken
 //	cache=MIB    fill the page cache through a file in the working folder
 //	fork         start processes until the pids limit refuses one
 //	tool=A,B     run a victim with those steps as the kernel's first choice, and wait for it
 //	command=A,B  run a victim with those steps in a process group of its own, and wait for it
 //	worker=A,B   start a victim with those steps, and go on
+//	jobs=N,A,B   run N victims with those steps side by side, and wait for them all
 //	launch=A,B   run a victim with those steps, and exit 1
+//	script=FILE  run that script with sh in a process group of its own, and wait for it
 //	thread       end the main thread, and leave the others
 //	files        open files until the limit refuses one
 //	shell=A,B    run a victim with those steps, and exit as a shell would
@@ -72,6 +75,8 @@ func take(step, argument string) {
 		grow(atoi(rate), atoi(size))
 	case "creep":
 		creep()
+	case "share":
+		share(number)
 	case "release":
 		for _, block := range held {
 			must(syscall.Munmap(block))
@@ -90,11 +95,25 @@ func take(step, argument string) {
 		wait(start(argument, true))
 	case "worker":
 		start(argument, false)
+	case "jobs":
+		count, steps, _ := strings.Cut(argument, ",")
+		var jobs []*exec.Cmd
+		for range atoi(count) {
+			jobs = append(jobs, start(steps, false))
+		}
+		for _, job := range jobs {
+			wait(job)
+		}
 	case "launch":
 		wait(start(argument, false))
 		os.Exit(1)
 	case "shell":
 		os.Exit(wait(start(argument, false)))
+	case "script":
+		cmd := exec.Command("sh", argument)
+		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+		must(cmd.Start())
+		wait(cmd)
 	case "thread":
 		_, _, _ = syscall.Syscall(syscall.SYS_EXIT, 0, 0, 0)
 	case "files":
@@ -113,6 +132,15 @@ func hold(mebibytes int) {
 	must(err)
 	touch(block)
 	held = append(held, block)
+}
+
+func share(mebibytes int) {
+	for range mebibytes {
+		block, err := syscall.Mmap(-1, 0, mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_SHARED)
+		must(err)
+		touch(block)
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func touch(block []byte) {

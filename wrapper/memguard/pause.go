@@ -65,8 +65,7 @@ func (pa *pauser) pause(s *snapshot, processes []process) {
 	var added []process
 	for _, p := range processes {
 		for _, member := range s.lineage(p) {
-			// What someone else has stopped is theirs to resume.
-			if !pa.has(member.ID) && !member.Stopped && !member.Traced {
+			if !pa.has(member.ID) && mayPause(member.ID) {
 				added, pa.paused = append(added, member), append(pa.paused, member.ID)
 			}
 		}
@@ -88,6 +87,13 @@ func (pa *pauser) pause(s *snapshot, processes []process) {
 		}
 		p.Signal(syscall.SIGSTOP)
 	}
+}
+
+// mayPause is false for a process that someone else has stopped, which is theirs
+// to resume, and for one under a debugger, which would take the signal for a breakpoint.
+func mayPause(id proc.ID) bool {
+	stat, err := proc.Look(id.PID)
+	return err == nil && stat.ID == id && !stat.Stopped && !id.HasTracer()
 }
 
 func (pa *pauser) resumeAll() {

@@ -30,6 +30,17 @@ type runner struct {
 	// peak is the most private memory that it has had, and idle how long it has run since.
 	peak int64
 	idle time.Duration
+	// mapped is the memory that it had mapped when it was paused.
+	mapped int64
+}
+
+// fillsHeapWithin reports whether the process is only filling a heap that it mapped earlier, and whose rest fits in room.
+func (r *runner) fillsHeapWithin(room int64) bool {
+	if r.MappedBytes() > r.mapped+mebibyte {
+		return false
+	}
+	untouched, known := r.UntouchedHeapBytes()
+	return known && untouched <= room
 }
 
 // restraint is one period in which the growing processes run one at a time, in steps.
@@ -48,7 +59,7 @@ func (r *restraint) admit(growing []process) (admitted []process) {
 	for _, p := range growing {
 		known := r.seen[p.ID]
 		if known == nil || !slices.Contains(r.queue, known) && p.private >= known.peak+noise {
-			r.seen[p.ID] = &runner{ID: p.ID, peak: p.private}
+			r.seen[p.ID] = &runner{ID: p.ID, peak: p.private, mapped: p.MappedBytes()}
 			r.queue, admitted = append(r.queue, r.seen[p.ID]), append(admitted, p)
 		}
 	}
@@ -61,8 +72,17 @@ func (r *restraint) lastRoom(limit int64) int64 {
 	return max(reserve(limit), min(reserve(limit)+risk, limit/25))
 }
 
+// isSpent reports whether no further step is safe.
+func (r *restraint) isSpent(limit, room int64) bool {
+	if room >= r.lastRoom(limit) {
+		return false
+	}
+	// However long its step turns out, a process that fills a small enough heap cannot reach the limit.
+	return room < reserve(limit) || slices.ContainsFunc(r.queue, func(p *runner) bool { return !p.fillsHeapWithin(room - reserve(limit)) })
+}
+
 // restrain pauses the growing processes, and lets them go on in steps until they stop growing or there is room again.
-// Nobody can tell beforehand whether a process will fit, so one is ended only when no further step is safe.
+// It is seldom known beforehand whether a process will fit, so one is ended only when no further step is safe.
 func (g *guard) restrain(ctx context.Context) {
 	defer g.pauser.resumeAll()
 	r := &restraint{seen: map[proc.ID]*runner{}}
@@ -80,7 +100,7 @@ func (g *guard) restrain(ctx context.Context) {
 		switch {
 		case len(g.growing) == 0, len(r.queue) == 0, room > g.trend.pauseRoom()*5/4:
 			return
-		case room < r.lastRoom(g.trend.limit):
+		case r.isSpent(g.trend.limit, room):
 			if !g.endGreediest(ctx, r, g.trend.limit-room) {
 				return
 			}
