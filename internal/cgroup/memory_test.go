@@ -87,6 +87,12 @@ func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
 	if used := meter.Refresh().Used; used != 600 || meter.Used() != used {
 		t.Errorf("the group counts %d and the meter %d, want 600", used, meter.Used())
 	}
+	// Each process has page tables and a stack, which the kernel cannot reclaim.
+	write(t, root, "sys/fs/cgroup/memory/cgroup.procs", "5\n")
+	meter.Members()
+	if used := meter.Refresh().Used; used != 1200 || meter.Used() != used {
+		t.Errorf("with a process, the group counts %d and the meter %d, want 1200", used, meter.Used())
+	}
 }
 
 // The plugin and the hooks read this file, so its form is fixed.

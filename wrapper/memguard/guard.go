@@ -117,7 +117,7 @@ func (g *guard) check(ctx context.Context) time.Duration {
 	case g.snapshotIsDue():
 		g.takeSnapshot()
 	}
-	wait := g.trend.schedule()
+	wait := max(g.trend.schedule()-time.Since(g.trend.at), time.Millisecond)
 	if len(g.growing) > 0 {
 		wait = min(wait, reviewInterval)
 	}

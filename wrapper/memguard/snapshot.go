@@ -44,7 +44,7 @@ func newSnapshot(meter *cgroup.Meter, supervised Supervised) *snapshot {
 	began := time.Now()
 	table := proc.LookAll(meter.Members()).Filter(func(p proc.Stat) bool { return p.PID != os.Getpid() })
 	s := assignRoles(table, supervised.Sort(table))
-	// The newest processes are the likeliest to be growing, so they are measured nearest to the total.
+	// The sizes are read last, just before the total that they are compared with.
 	for _, stat := range table {
 		p := s.processes[stat.PID]
 		p.private = p.PrivateBytes()

@@ -79,12 +79,12 @@ func (t *trend) runningOut() bool { return t.room() < t.pauseRoom() && t.used > 
 // short reports whether it is time to steer the kernel.
 func (t *trend) short() bool { return t.used >= t.limit/2 || t.within(time.Second) > t.room() }
 
-// schedule returns the time until the next sample: that in which the fastest growth would use up the room.
+// schedule returns the time from this sample to the next: that in which the fastest growth would use up the room.
 func (t *trend) schedule() time.Duration {
 	room, least := t.room()-t.pauseRoom(), steadyInterval
 	if t.within(4*steadyInterval) > room && t.rate > mebibyte {
 		least = urgentInterval
 	}
 	t.due = t.at.Add(max(least, time.Duration(float64(room)/max(fastestGrowth, 2*t.rate)*float64(time.Second))))
-	return max(time.Millisecond, time.Until(t.due))
+	return t.due.Sub(t.at)
 }
