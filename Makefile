@@ -3,8 +3,10 @@ export CGO_ENABLED := 0
 TEST := go test -count=1 -timeout 40m
 ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
 SEEDS := 2000
+# go.work joins the two modules, and a pattern still stops at the edge of one.
+ALL := ./... ./report/...
 
-.PHONY: build demo test race simulate test-released test-real compat drill soak bench fuzz lint check check-types check-generated check-api generate docs dist real-things
+.PHONY: build demo test race simulate test-released test-real compat drill soak bench fuzz lint check check-types check-generated check-api check-library generate docs dist real-things
 
 build:
 	scripts/build.sh cmd/clawguest bin/clawguest
@@ -14,7 +16,7 @@ demo: build
 	@scripts/demo.sh
 
 test:
-	$(TEST) -tags grpcnotrace ./...
+	$(TEST) -tags grpcnotrace $(ALL)
 
 race:
 	scripts/race.sh
@@ -32,13 +34,13 @@ real-things:
 	-go run ./testenv/vm/install
 
 test-real: real-things
-	$(ISOLATED) -p 2 -run '^TestReal' ./...
+	$(ISOLATED) -p 2 -run '^TestReal' $(ALL)
 
 # Installs several releases of each agent, and takes about an hour.
 compat: real-things
 	go run ./testenv/gateway/install compat
 	go run ./testenv/cli/install all
-	$(ISOLATED) -timeout 3h -p 1 -v -run '^TestCompat' ./...
+	$(ISOLATED) -timeout 3h -p 1 -v -run '^TestCompat' $(ALL)
 
 drill: real-things
 	$(ISOLATED) -v -run '^TestRealDrill$$' ./test/drill
@@ -54,13 +56,13 @@ fuzz:
 
 # A cache that is shared with another checkout holds that one's paths, and then no nolint comment is found.
 lint:
-	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
-	go vet -tags grpcnotrace,real ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run $(ALL)
+	go vet -tags grpcnotrace,real $(ALL)
 	shellcheck .ci/run $$(git ls-files '*.sh')
 
-check: check-types check-generated check-api
+check: check-types check-generated check-api check-library
 
-check-types check-generated check-api:
+check-types check-generated check-api check-library:
 	scripts/$@.sh
 
 generate:

@@ -16,12 +16,13 @@ import (
 	"github.com/clawguest/clawguest/hub/api"
 	"github.com/clawguest/clawguest/hub/clawapi"
 	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/postgres"
+	"github.com/clawguest/clawguest/hub/replica"
 	"github.com/clawguest/clawguest/hub/webhook"
-	"github.com/clawguest/clawguest/internal/retry"
-	"github.com/clawguest/clawguest/internal/sqlmigrate"
-	"github.com/clawguest/clawguest/internal/sqlstore"
-	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/receiver/cluster"
+	"github.com/clawguest/clawguest/report/retry"
+	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
 // Config is a hub's validated settings.
@@ -50,10 +51,14 @@ type Config struct {
 	ElasticClawToken string
 }
 
-// These build the tables of the webhook and of retries. New steps go at the end.
+// These make the tables of the webhook and of retries.
 var (
-	sqliteSteps   = []string{webhook.Schema, retry.Schema(retriesTable), webhook.SchemaForQueues}
-	postgresSteps = []string{webhook.PostgresSchema + retry.Schema(retriesTable)}
+	sqliteSteps = []sqlstore.Step{
+		{From: 0, To: 1, SQL: webhook.Schema},
+		{From: 1, To: 2, SQL: retry.Schema(retriesTable)},
+		{From: 2, To: 3, SQL: webhook.SchemaForQueues},
+	}
+	postgresSteps = []sqlstore.Step{{From: 0, To: 1, SQL: webhook.PostgresSchema + retry.Schema(retriesTable)}}
 )
 
 const retriesTable = "elasticclaw_retries"
@@ -96,17 +101,20 @@ const (
 
 func (h *Hub) openSQLite(ctx context.Context) (err error) {
 	data := h.config.Data
-	if h.outbound, err = data.Database(ctx, outboundFile); err != nil {
+	h.outbound, err = data.Database(ctx, outboundFile)
+	if err != nil {
 		return err
 	}
 	h.opened = append(h.opened, h.outbound)
-	if err := sqlmigrate.Up(ctx, h.outbound, sqlmigrate.UserVersion, sqliteSteps...); err != nil {
+	if err := sqlstore.For(h.outbound).Migrate(ctx, sqlstore.UserVersion, sqliteSteps...); err != nil {
 		return fmt.Errorf("cannot prepare %s in %s: %w", outboundFile, data, err)
 	}
-	if h.records, err = data.Database(ctx, recordsFile); err == nil {
-		h.opened = append(h.opened, h.records)
+	h.records, err = data.Database(ctx, recordsFile)
+	if err != nil {
+		return err
 	}
-	return err
+	h.opened = append(h.opened, h.records)
+	return nil
 }
 
 func (h *Hub) openPostgres(ctx context.Context) error {
@@ -123,10 +131,11 @@ func (h *Hub) openPostgres(ctx context.Context) error {
 		}
 		h.opened = append(h.opened, member)
 	}
-	if err := sqlstore.For(db).Migrate(ctx, sqlmigrate.Table("clawguest_hub_schema"), postgresSteps...); err != nil {
+	store := postgres.StoreOf(db)
+	if err := store.Migrate(ctx, sqlstore.VersionTable("clawguest_hub_schema"), postgresSteps...); err != nil {
 		return fmt.Errorf("cannot prepare the hub's tables in PostgreSQL: %w", err)
 	}
-	return nil
+	return store.MigrateReceiver(ctx)
 }
 
 func (h *Hub) start(ctx context.Context) (err error) {
@@ -136,18 +145,21 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	}
 	if c.ElasticClaw != nil {
 		h.elasticClaw = &clawapi.Client{Hub: c.ElasticClaw, Token: c.ElasticClawToken}
-		if h.retrier, err = retry.New(ctx, h.outbound, retriesTable, c.Limits.KeepFor); err != nil {
+		h.retrier, err = retry.New(ctx, h.outbound, retriesTable, c.Limits.KeepFor)
+		if err != nil {
 			return err
 		}
 	}
 	options := c.Limits
 	options.DB, options.Authenticate = h.records, receiver.RotatingAuthenticator(c.HubSecret, c.PreviousHubSecret)
 	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.logChange, c.Log, 2*options.OfflineAfter
-	if h.guests, err = receiver.New(ctx, options); err != nil {
-		place := "PostgreSQL"
-		if c.Database == "" {
-			place = fmt.Sprintf("%s in %s", recordsFile, c.Data)
-		}
+	store, peers := sqlstore.For(h.records), cluster.Peers(&cluster.Single{})
+	place := fmt.Sprintf("%s in %s", recordsFile, c.Data)
+	if c.Database != "" {
+		peers, place = replica.New(postgres.StoreOf(h.records)), "PostgreSQL"
+	}
+	h.guests, err = receiver.NewReplica(ctx, options, store, peers)
+	if err != nil {
 		return fmt.Errorf("cannot use %s: %w", place, err)
 	}
 	h.opened = append(h.opened, h.guests)
@@ -164,7 +176,7 @@ func (h *Hub) enqueueWebhook(change receiver.Change) error {
 	if h.webhook == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), sqlstore.JobTimeout/2)
+	ctx, cancel := context.WithTimeout(context.Background(), cluster.JobTimeout/2)
 	defer cancel()
 	return h.webhook.Observe(ctx, change.Now, change.Past)
 }

@@ -7,9 +7,11 @@ import (
 	"os"
 
 	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/postgres"
+	"github.com/clawguest/clawguest/hub/replica"
 	"github.com/clawguest/clawguest/hub/webhook"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 // Imported counts what [Import] has copied.
@@ -26,7 +28,8 @@ func Import(ctx context.Context, data datadir.Dir, database string) (imported Im
 	if err := to.openPostgres(ctx); err != nil {
 		return imported, err
 	}
-	if from.config.Data, err = data.Snapshot(ctx, recordsFile, outboundFile); err != nil {
+	from.config.Data, err = data.Snapshot(ctx, recordsFile, outboundFile)
+	if err != nil {
 		return imported, err
 	}
 	defer func() { err = errors.Join(err, from.Close(), os.RemoveAll(string(from.config.Data))) }()
@@ -34,12 +37,14 @@ func Import(ctx context.Context, data datadir.Dir, database string) (imported Im
 		return imported, err
 	}
 	// The webhook's record goes first, so that a running replica repeats no event for the guests that follow.
-	if imported.Events, err = webhook.Import(ctx, to.outbound, from.outbound); err != nil {
+	imported.Events, err = webhook.Import(ctx, to.outbound, from.outbound)
+	if err != nil {
 		return imported, fmt.Errorf("cannot import the webhook's events: %w", err)
 	}
 	if err := retry.Import(ctx, to.outbound, from.outbound, retriesTable); err != nil {
 		return imported, fmt.Errorf("cannot import the retries: %w", err)
 	}
 	imported.Guests, err = receiver.Import(ctx, to.records, from.records)
-	return imported, err
+	// Even an import that failed may have copied some guests.
+	return imported, errors.Join(err, replica.RequestReload(context.WithoutCancel(ctx), postgres.StoreOf(to.records)))
 }

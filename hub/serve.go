@@ -93,11 +93,11 @@ func (h *Hub) routes(stopping, closing <-chan struct{}) http.Handler {
 			h.health(w, r)
 		}
 	})
-	operator := &api.API{
+	routes := &api.API{
 		Guests: h.guests, Token: c.OperatorToken, ViewerToken: c.ViewerToken, Enrolment: c.Enrolment,
 		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), ElasticClaw: h.elasticClaw, Retries: h.retrier, Log: c.Log, Closing: closing,
 	}
-	operator.Mount(mux)
+	routes.Mount(mux)
 	page.Mount(mux)
 	return mux
 }

@@ -11,7 +11,7 @@ func TestAnAgentThatExitsAfterAFailedTurnStopsWithThatFailure(t *testing.T) {
 	raise := func(second int64, failure report.Failure) report.Report {
 		return report.Report{Kind: report.KindFailure, At: time.Unix(second, 0), Failure: &failure}
 	}
-	exit := raise(3, report.Failure{Class: report.Exited, Reason: report.ReasonTurnFailed, Subject: report.Agent, Evidence: report.Evidence{ExitCode: new(0)}})
+	exit := raise(3, report.Failure{Class: report.Exited, Reason: report.ReasonTurnFailed, Subject: report.Agent, Evidence: report.Evidence{ExitCode: new(int)}})
 	exit.Process = &report.Process{Name: report.Agent, State: report.ProcessStopped}
 	fold := func(reports ...report.Report) report.Document {
 		var f report.Fold

@@ -16,7 +16,8 @@ func step(word string) Report {
 	case "run":
 		return Report{Kind: KindRunStarted, Run: &Run{}}
 	case "end":
-		return Report{Kind: KindRunEnded, Run: &Run{ExitCode: new(1)}}
+		code := 1
+		return Report{Kind: KindRunEnded, Run: &Run{ExitCode: &code}}
 	case "agent", "bridge":
 		return Report{Kind: KindProcess, Process: &Process{Name: verb, State: ProcessState(rest)}}
 	case "die", "again":

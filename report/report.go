@@ -57,7 +57,7 @@ type Report struct {
 type Run struct {
 	GuestVersion    string `json:"guest_version,omitempty"`
 	OpenClawVersion string `json:"openclaw_version,omitempty"`
-	// AgentKind is one of the AgentKind constants. The first release leaves it empty.
+	// AgentKind is one of the AgentKind constants. It is empty in the oldest stored reports.
 	AgentKind string `json:"agent_kind,omitempty"`
 	// AgentName is "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
 	AgentName    string `json:"agent_name,omitempty"`
@@ -124,6 +124,9 @@ type Capability struct {
 // Agent is the name of the process that the status follows, and the subject of
 // the failures that end it. Every other process is a sidecar.
 const Agent = "agent"
+
+// SubAgentPrefix begins the subject of a failure in a session that does a part of another session's work.
+const SubAgentPrefix = "sub-agent "
 
 // ProcessState is where a process stands in its life.
 type ProcessState string

@@ -7,9 +7,9 @@ PATH=$(scripts/tool.sh buf)/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/fresh" "$work/checkout"
-cp -R go.mod go.sum buf.yaml buf.gen.yaml proto "$work/fresh"
+cp -R --parents go.mod go.sum report/go.mod report/go.sum buf.yaml buf.gen.yaml proto "$work/fresh"
 "$work/fresh/proto/generate.sh"
 find report -name '*.pb.go' -exec cp --parents -t "$work/checkout" {} +
 
 cd "$work"
-diff -ru checkout/report fresh/report || { echo "The generated code is out of date; run make generate." >&2 && exit 1; }
+diff -ru -x go.mod -x go.sum checkout/report fresh/report || { echo "The generated code is out of date; run make generate." >&2 && exit 1; }

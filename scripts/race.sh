@@ -1,9 +1,9 @@
 #!/bin/sh
 # Runs tests under the race detector, which needs gcc. Package testenv then builds the programs with it too.
-# Usage: scripts/race.sh [ARGUMENT OF GO TEST]..., by default ./...
+# Usage: scripts/race.sh [ARGUMENT OF GO TEST]..., by default every package of both modules.
 set -eu
 cd "$(dirname "$0")/.."
-[ $# -gt 0 ] || set -- ./...
+[ $# -gt 0 ] || set -- ./... ./report/...
 
 # Reports go to files, so that one from a child process counts even if no test reads its output or exit code.
 reports=$(mktemp -d)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/hub/datadir"
-	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
+	"github.com/clawguest/clawguest/hub/postgres"
 	"github.com/clawguest/clawguest/internal/version"
 )
 

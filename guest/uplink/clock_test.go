@@ -48,7 +48,7 @@ func TestAWrongClockIsWarnedOfUntilItIsRight(t *testing.T) {
 		dates <- step.hubAhead
 		g.notice(1)
 		testenv.Must(t, g.flush())
-		doc, _ := h.Guest("c1")
+		doc, _ := h.Status(h.t.Context(), "c1")
 		if g.warns(catalog.HubClockSkew.Code) != (step.want != "") || step.want != "" && !strings.Contains(doc.Warnings[0].Message, step.want) {
 			t.Errorf("with the hub %s ahead, its warnings are %+v", step.hubAhead, doc.Warnings)
 		}

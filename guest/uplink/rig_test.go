@@ -207,7 +207,7 @@ func (h *hub) awaitCopy(g *guest) {
 func (h *hub) await(want func(report.Document) bool) (doc report.Document) {
 	h.t.Helper()
 	testenv.Eventually(h.t, func() error {
-		doc, _ = h.Guest("c1")
+		doc, _ = h.Status(h.t.Context(), "c1")
 		if !want(doc) {
 			return fmt.Errorf("the hub says %+v", doc)
 		}

@@ -90,7 +90,7 @@ func TestAReplacedSandboxCannotOverwriteTheNewOne(t *testing.T) {
 		old.journal.Append(catalog.AgentCrashed.Raise(catalog.Facts{Subject: report.Agent}))
 		testenv.Must(t, old.flush())
 		h.awaitCopy(old)
-		if doc, _ := h.Guest("c1"); doc.Failure != nil || doc.Incarnation != replacement.journal.Incarnation() || !old.warns(catalog.HubSuperseded.Code) {
+		if doc, _ := h.Status(h.t.Context(), "c1"); doc.Failure != nil || doc.Incarnation != replacement.journal.Incarnation() || !old.warns(catalog.HubSuperseded.Code) {
 			t.Errorf("the hub says %+v", doc)
 		}
 	})
@@ -112,7 +112,7 @@ func TestSilenceKeepsTheKnownFailure(t *testing.T) {
 		if doc := h.await(is(report.StatusOffline)); doc.Failure.Class != report.MemoryPressure || doc.Terminal {
 			t.Errorf("the hub says %+v", doc)
 		}
-		if _, err := h.Issue(t.Context(), "c1", report.ActionStop); !errors.Is(err, receiver.ErrCannotHear) {
+		if _, err := h.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionStop}); !errors.Is(err, receiver.ErrCannotHear) {
 			t.Errorf("a command to a silent guest gives %v", err)
 		}
 	})
@@ -132,7 +132,7 @@ func TestACommandRunsOnce(t *testing.T) {
 		g.run()
 		h.await(is(report.StatusRunning))
 		for range 2 {
-			_, err := h.Issue(t.Context(), "c1", report.ActionRetry)
+			_, err := h.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionRetry})
 			testenv.Must(t, err)
 		}
 		<-started
@@ -143,7 +143,8 @@ func TestACommandRunsOnce(t *testing.T) {
 		h.awaitCopy(g)
 		close(finish)
 		testenv.Eventually(t, func() error {
-			if all := h.Commands("c1"); len(all) != 1 || all[0].State != receiver.CommandDone || all[0].Message != "retried" {
+			detail, _ := h.Inspect(t.Context(), "c1")
+			if all := detail.Commands; len(all) != 1 || all[0].State != receiver.CommandDone || all[0].Message != "retried" {
 				return fmt.Errorf("the commands are %+v", all)
 			}
 			return nil
@@ -159,8 +160,8 @@ func TestAnotherGuestsTokenIsRefused(t *testing.T) {
 		g := h.guest(func(o *Options) { o.Target.Token = receiver.Token(secret, "c2") })
 		g.notice(1)
 		err := g.flush()
-		if _, known := h.Guest("c1"); err == nil || known || !g.warns(catalog.HubRefusedToken.Code) {
-			t.Errorf("flush gives %v, and the hub knows the guest: %v", err, known)
+		if _, unknown := h.Status(t.Context(), "c1"); err == nil || unknown == nil || !g.warns(catalog.HubRefusedToken.Code) {
+			t.Errorf("flush gives %v, and the hub knows the guest: %v", err, unknown == nil)
 		}
 	})
 }

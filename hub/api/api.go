@@ -2,17 +2,15 @@
 package api
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"strconv"
 
 	"github.com/clawguest/clawguest/hub/clawapi"
-	"github.com/clawguest/clawguest/hub/request"
-	"github.com/clawguest/clawguest/internal/retry"
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 // API serves a receiver's guests and commands to callers with a token.
@@ -33,93 +31,44 @@ type API struct {
 
 // Mount adds the routes to mux.
 func (a *API) Mount(mux *http.ServeMux) {
-	for pattern, handle := range map[string]handler{
+	common := &operator.API{Guests: a.Guests, Log: a.Log, AfterForget: a.forgetRetries}
+	routes := map[string]operator.Handler{
 		"GET /v1/guests":                   a.listGuests,
-		"GET /v1/guests/{id}":              a.getGuest,
 		"GET /v1/guests/{id}/reports":      a.listReports,
 		"GET /v1/guests/{id}/incarnations": a.listIncarnations,
 		"GET /v1/guests/{id}/commands":     a.listCommands,
 		"POST /v1/guests/{id}/commands":    a.issueCommand,
 		"GET /v1/guests/{id}/view":         a.viewGuest,
-		"GET /v1/guests/{id}/postmortem":   a.getPostMortem,
-		"POST /v1/guests/{id}/acknowledge": a.acknowledge,
-		"DELETE /v1/guests/{id}":           a.forget,
-		"GET /v1/failures":                 a.listFailures,
-		"GET /metrics":                     a.serveMetrics,
+		"GET /v1/failures":                 common.ListFailures,
 		"GET /v1/fleet":                    a.viewFleet,
-	} {
-		mux.Handle(pattern, a.protect(handle))
+		"GET /metrics":                     a.serveMetrics,
 	}
-}
-
-// A handler either writes its response or returns an error.
-type handler func(http.ResponseWriter, *http.Request) error
-
-// clientError is an error with the HTTP status to send.
-type clientError struct {
-	status  int
-	message string
-}
-
-func (r clientError) Error() string { return r.message }
-
-func clientErrorf(status int, format string, args ...any) error {
-	return clientError{status, fmt.Sprintf(format, args...)}
-}
-
-// protect wraps a handler with authorization, and writes its error as JSON.
-func (a *API) protect(handle handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		// This tells the page that an answer is not a proxy's.
-		w.Header().Set("Clawguest-Hub", "1")
-		err := a.authorize(r)
-		if err == nil {
-			err = handle(w, r)
-		}
-		if err == nil || r.Context().Err() != nil {
-			return
-		}
-		response := a.explain(r, err)
-		if response.status == http.StatusUnauthorized {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-		}
-		_ = writeJSON(w, response.status, map[string]string{"error": response.message}) // Strings always encode.
-	}
-}
-
-// explain chooses the answer to an error. Any that is not the caller's comes of the database.
-func (a *API) explain(r *http.Request, err error) clientError {
-	if response, ok := errors.AsType[clientError](err); ok {
-		return response
-	}
-	switch {
-	case errors.Is(err, receiver.ErrUnknownGuest):
-		return clientError{http.StatusNotFound, fmt.Sprintf("no guest with id %q has reported", r.PathValue("id"))}
-	case errors.Is(err, receiver.ErrInvalid):
-		return clientError{http.StatusBadRequest, err.Error()}
-	case errors.Is(err, receiver.ErrCannotHear), errors.Is(err, receiver.ErrChanged), errors.Is(err, retry.ErrRetried):
-		return clientError{http.StatusConflict, err.Error()}
-	default:
-		a.Log.Error("cannot serve an API request", "route", r.Pattern, "error", err)
-		return clientError{http.StatusServiceUnavailable, "the hub cannot use its database now; its log says why"}
+	maps.Copy(routes, common.GuestRoutes("/v1/guests/{id}"))
+	for pattern, handle := range routes {
+		mux.Handle(pattern, common.Serve(func(w http.ResponseWriter, r *http.Request) error {
+			// This tells the page that an answer is not a proxy's.
+			w.Header().Set("Clawguest-Hub", "1")
+			if err := a.authorize(r); err != nil {
+				return err
+			}
+			return handle(w, r)
+		}))
 	}
 }
 
 // The roles that a token gives.
 const (
-	operator = "operator"
-	viewer   = "viewer"
+	roleOperator = "operator"
+	roleViewer   = "viewer"
 )
 
 // role returns the caller's, or "" if it has none.
 func (a *API) role(r *http.Request) string {
 	switch {
-	case request.HasToken(r, a.Token):
-		return operator
-	case request.HasToken(r, a.ViewerToken):
-		return viewer
+	case operator.HasToken(r, a.Token):
+		return roleOperator
+	case operator.HasToken(r, a.ViewerToken):
+		return roleViewer
 	default:
 		return ""
 	}
@@ -130,24 +79,13 @@ func (a *API) role(r *http.Request) string {
 func (a *API) authorize(r *http.Request) error {
 	switch role := a.role(r); {
 	case role == "":
-		return clientErrorf(http.StatusUnauthorized, "send the operator token, or the viewer token, as Authorization: Bearer")
-	case role == viewer && r.Method != http.MethodGet && r.Method != http.MethodHead:
-		return clientErrorf(http.StatusForbidden, "the viewer token only reads; use the operator token")
+		return operator.Errorf(http.StatusUnauthorized, "send the operator token, or the viewer token, as Authorization: Bearer")
+	case role == roleViewer && !operator.OnlyReads(r):
+		return operator.Errorf(http.StatusForbidden, "the viewer token only reads; use the operator token")
 	}
 	if err := new(http.CrossOriginProtection).Check(r); err != nil {
-		return clientErrorf(http.StatusForbidden, "cross-origin request refused; a proxy must forward the Host header")
+		return operator.Errorf(http.StatusForbidden, "cross-origin request refused; a proxy must forward the Host header")
 	}
-	return nil
-}
-
-func writeJSON(w http.ResponseWriter, status int, value any) error {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // A write fails only if the client has gone.
 	return nil
 }
 
@@ -171,7 +109,7 @@ func parseLimit(r *http.Request) (int, error) {
 	}
 	limit, err := strconv.Atoi(text)
 	if err != nil || limit < 1 {
-		return 0, clientErrorf(http.StatusBadRequest, "limit must be a positive integer, not %q", text)
+		return 0, operator.Errorf(http.StatusBadRequest, "limit must be a positive integer, not %q", text)
 	}
 	return min(limit, maxLimit), nil
 }

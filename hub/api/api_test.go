@@ -16,9 +16,9 @@ import (
 	"github.com/clawguest/clawguest/hub/api"
 	"github.com/clawguest/clawguest/hub/clawapi"
 	"github.com/clawguest/clawguest/hub/datadir"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -77,6 +77,14 @@ func (f *fixture) deliver(id, incarnation string, reports ...report.Report) {
 	receipt, err := f.api.Guests.Deliver(id, delivery)
 	testenv.Must(f.t, err)
 	equal(f.t, "the acknowledged seq", receipt.GetAcked(), f.seq[key])
+}
+
+// storedCommands counts those that the receiver has for c1.
+func (f *fixture) storedCommands() int {
+	f.t.Helper()
+	detail, err := f.api.Guests.Inspect(f.t.Context(), "c1")
+	testenv.Must(f.t, err)
+	return len(detail.Commands)
 }
 
 // call makes a request such as "GET /v1/guests" as the operator. Headers are names and values.
@@ -140,7 +148,7 @@ func TestEveryRouteNeedsTheOperatorToken(t *testing.T) {
 		}
 	}
 	equal(t, "a cross-site command", f.call(postCommand, `{"action": "stop"}`, "Sec-Fetch-Site", "cross-site").Code, http.StatusForbidden)
-	equal(t, "the number of commands", len(f.api.Guests.Commands("c1")), 0)
+	equal(t, "the number of commands", f.storedCommands(), 0)
 
 	got := f.call("GET /v1/guests/c1", "", "Authorization", "bearer "+token)
 	equal(t, "a lower-case scheme", got.Code, http.StatusOK)
@@ -162,7 +170,7 @@ func TestBadRequestsNameTheProblem(t *testing.T) {
 	f.expect(postCommand, `{"action": "stop", "force": true}`, http.StatusBadRequest, "force")
 	f.expect(postCommand, strings.Repeat(" ", 5000)+`{"action": "stop"}`, http.StatusBadRequest, "too large")
 	f.expect(postCommand, `{"action": "stop", "incarnation": "two"}`, http.StatusConflict, "replaced")
-	equal(t, "the number of commands", len(f.api.Guests.Commands("c1")), 0)
+	equal(t, "the number of commands", f.storedCommands(), 0)
 }
 
 func TestGuestsArePaginated(t *testing.T) {
@@ -287,7 +295,7 @@ func TestActionsFollowTheGuestsState(t *testing.T) {
 	for range 2 {
 		f.expect(postCommand, `{"action": "restart", "incarnation": "one"}`, http.StatusAccepted, `"pending"`)
 	}
-	equal(t, "the commands after a double click", len(f.api.Guests.Commands("c1")), 1)
+	equal(t, "the commands after a double click", f.storedCommands(), 1)
 	f.expectEnabled("retry stop")
 
 	f.deliver("c1", "one", ended)
@@ -332,6 +340,6 @@ func TestElasticClawGetsOnePromptForEachFailure(t *testing.T) {
 		f.expectEnabled("restart stop")
 	}
 	equal(t, "the prompts", prompts.Load(), 2)
-	equal(t, "the commands sent to the guest", len(f.api.Guests.Commands("c1")), 0)
+	equal(t, "the commands sent to the guest", f.storedCommands(), 0)
 	equal(t, "the commands listed", len(get[struct{ Commands []receiver.Command }](f, "/v1/guests/c1/commands").Commands), 2)
 }

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/clawguest/clawguest/hub/request"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 var actions = []report.Action{report.ActionRetry, report.ActionRestart, report.ActionStop}
@@ -30,7 +30,7 @@ func (a *API) actionStates(ctx context.Context, detail receiver.Detail) (map[rep
 			return nil, err
 		}
 		state := actionState{Enabled: reason == "", Reason: reason}
-		if a.goesThroughElasticClaw(action) {
+		if a.goesThroughElasticClaw(detail.Guest.ID, action) {
 			state.Via = "ElasticClaw"
 		}
 		states[action] = state
@@ -38,8 +38,15 @@ func (a *API) actionStates(ctx context.Context, detail receiver.Detail) (map[rep
 	return states, nil
 }
 
-func (a *API) goesThroughElasticClaw(action report.Action) bool {
-	return action == report.ActionRetry && a.ElasticClaw != nil
+func (a *API) goesThroughElasticClaw(id string, action report.Action) bool {
+	return action == report.ActionRetry && a.ElasticClaw != nil && retry.IsClawsAgent(id)
+}
+
+func (a *API) forgetRetries(ctx context.Context, id string) error {
+	if a.Retries == nil {
+		return nil
+	}
+	return a.Retries.Forget(ctx, id)
 }
 
 // disabledReason says why an action is unavailable, or returns "". A retry through
@@ -61,7 +68,7 @@ func (a *API) disabledReason(ctx context.Context, detail receiver.Detail, action
 		return "the agent has ended for good", nil
 	case action != report.ActionRetry:
 		return "", nil
-	case retry.Obstacle(doc) != "", a.ElasticClaw == nil:
+	case retry.Obstacle(doc) != "", !a.goesThroughElasticClaw(doc.ID, action):
 		return retry.Obstacle(doc), nil
 	}
 	retried, err := a.Retries.Retried(ctx, doc.ID, retry.Key(doc, retry.FailedTurn(doc)))
@@ -93,12 +100,12 @@ func (a *API) listCommands(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"commands": detail.Commands})
+	return operator.WriteJSON(w, http.StatusOK, map[string]any{"commands": detail.Commands})
 }
 
 func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
 	var input receiver.Request
-	if err := request.JSON(r, &input, `{"action": "retry"}`); err != nil {
+	if err := operator.ReadJSON(r, &input, `{"action": "retry"}`); err != nil {
 		return err
 	}
 	if err := input.Check(); err != nil {
@@ -106,7 +113,7 @@ func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
 	}
 	var command receiver.Command
 	var err error
-	if a.goesThroughElasticClaw(input.Action) {
+	if a.goesThroughElasticClaw(r.PathValue("id"), input.Action) {
 		command, err = a.retryThroughElasticClaw(r, input)
 	} else {
 		command, err = a.Guests.Ask(r.Context(), r.PathValue("id"), input)
@@ -119,13 +126,15 @@ func (a *API) issueCommand(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusAccepted, command)
+	return operator.WriteJSON(w, http.StatusAccepted, command)
 }
 
 // retryThroughElasticClaw checks what a guest would check for itself, since ElasticClaw accepts any prompt.
 func (a *API) retryThroughElasticClaw(r *http.Request, input receiver.Request) (receiver.Command, error) {
 	ctx, id := r.Context(), r.PathValue("id")
-	retry.AwaitDecision(ctx, a.Guests, id)
+	if _, err := retry.AwaitDecision(ctx, a.Guests, id); err != nil {
+		return receiver.Command{}, err
+	}
 	detail, err := a.guestWithRetries(r)
 	if err != nil {
 		return receiver.Command{}, err
@@ -139,7 +148,7 @@ func (a *API) retryThroughElasticClaw(r *http.Request, input receiver.Request) (
 		reason = "the guest's sandbox or run has been replaced; check its status before sending a command"
 	}
 	if err != nil || reason != "" {
-		return receiver.Command{}, cmp.Or(err, clientErrorf(http.StatusConflict, "%s", reason))
+		return receiver.Command{}, cmp.Or(err, operator.Errorf(http.StatusConflict, "%s", reason))
 	}
 	return a.Retries.Retry(ctx, id, retry.Key(doc, retry.FailedTurn(doc)), input.ID, func(ctx context.Context) (receiver.CommandState, string) {
 		return a.ElasticClaw.Prompt(ctx, id)

@@ -100,7 +100,7 @@ func (a *API) buildFleetView(ctx context.Context, query receiver.Query, role str
 	for _, standing := range fleet.Guests {
 		view.Guests = append(view.Guests, newRow(standing))
 	}
-	if fleet.Total == 0 && role == operator {
+	if fleet.Total == 0 && role == roleOperator {
 		view.Enrol = &a.Enrolment
 	}
 	return view, err

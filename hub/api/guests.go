@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
@@ -22,15 +23,7 @@ func (a *API) listGuests(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"guests": docs, "next": next})
-}
-
-func (a *API) getGuest(w http.ResponseWriter, r *http.Request) error {
-	detail, err := a.guest(r)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, detail.Guest)
+	return operator.WriteJSON(w, http.StatusOK, map[string]any{"guests": docs, "next": next})
 }
 
 func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
@@ -38,7 +31,7 @@ func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"incarnations": outcomes})
+	return operator.WriteJSON(w, http.StatusOK, map[string]any{"incarnations": outcomes})
 }
 
 // listReports writes one incarnation's reports as JSON lines. It does not paginate, so a
@@ -51,11 +44,11 @@ func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
 	doc, query := detail.Guest, r.URL.Query()
 	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	if err != nil {
-		return clientErrorf(http.StatusBadRequest, "after must be a report's seq, not %q", query.Get("after"))
+		return operator.Errorf(http.StatusBadRequest, "after must be a report's seq, not %q", query.Get("after"))
 	}
 	name := cmp.Or(query.Get("incarnation"), doc.Incarnation)
 	if !slices.ContainsFunc(detail.Incarnations, func(i receiver.Incarnation) bool { return i.Name == name }) {
-		return clientErrorf(http.StatusNotFound, "%q has no incarnation %q", doc.ID, name)
+		return operator.Errorf(http.StatusNotFound, "%q has no incarnation %q", doc.ID, name)
 	}
 	reports, err := a.reportsAfter(r.Context(), doc.ID, name, after)
 	if err != nil {

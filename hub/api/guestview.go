@@ -42,14 +42,16 @@ func (a *API) buildGuestView(r *http.Request, limit int) (view guestView, err er
 		return view, err
 	}
 	view = guestView{Standing: detail.Standing, Run: detail.Run, Actions: map[report.Action]actionState{}, Memory: append([]receiver.MemorySample{}, detail.Memory...)}
-	if a.role(r) == operator {
-		if view.Actions, err = a.actionStates(ctx, detail); err != nil {
+	if a.role(r) == roleOperator {
+		view.Actions, err = a.actionStates(ctx, detail)
+		if err != nil {
 			return view, err
 		}
 	}
 	commands := slices.DeleteFunc(detail.Commands, func(c receiver.Command) bool { return c.Run != detail.Run || c.Run == "" })
 	view.Commands = commands[:min(len(commands), shownCommands)]
-	if view.Sandboxes, err = a.Guests.Outcomes(ctx, detail.Guest.ID); err != nil {
+	view.Sandboxes, err = a.Guests.Outcomes(ctx, detail.Guest.ID)
+	if err != nil {
 		return view, err
 	}
 	timeline, err := a.latestReports(ctx, detail, limit+1)

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"github.com/clawguest/clawguest/report/operator"
 )
 
 // longPollTimeout is how long a request waits for a change. It is short, so that the
@@ -39,7 +41,7 @@ func (a *API) longPoll(w http.ResponseWriter, r *http.Request, changed <-chan st
 		return err
 	}
 	response.Role = a.role(r)
-	return writeJSON(w, http.StatusOK, response)
+	return operator.WriteJSON(w, http.StatusOK, response)
 }
 
 func snapshot(build func() (any, error)) (pollResponse, error) {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/hub/outbound"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 // Client talks to one ElasticClaw hub, with a user's token.

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/clawguest/clawguest/hub/clawapi"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 	"github.com/clawguest/clawguest/testenv"
 )
 

@@ -22,8 +22,8 @@ const (
 	// maxInFlight bounds one sender's requests at a time.
 	maxInFlight = 32
 	// gonePause follows the answer 410, which asks for no more. One request then finds out whether that still holds.
-	gonePause = time.Hour
-	tidyEvery = 10 * time.Minute
+	gonePause  = time.Hour
+	pruneEvery = 10 * time.Minute
 )
 
 // Run delivers events, those of different guests side by side, until ctx ends.
@@ -35,14 +35,15 @@ func (s *Sender) Run(ctx context.Context) {
 	// webhook that has asked for a pause is not met by a crowd at its end.
 	inFlight, window := 0, maxInFlight
 	results := make(chan error, maxInFlight)
-	var tidied time.Time
+	var pruned time.Time
 	for ctx.Err() == nil {
-		var tidyErr error
-		if time.Since(tidied) > tidyEvery {
-			tidied, tidyErr = time.Now(), s.tidy(ctx)
+		var pruneErr error
+		if time.Since(pruned) > pruneEvery {
+			pruned, pruneErr = time.Now(), s.prune(ctx)
 		}
 		events, pause, err := s.takeDue(ctx, window-inFlight)
-		if err = errors.Join(err, tidyErr); err != nil && ctx.Err() == nil {
+		err = errors.Join(err, pruneErr)
+		if err != nil && ctx.Err() == nil {
 			s.log.Error("cannot use the webhook's queue", "error", err)
 			pause = 5 * s.FirstPause
 		}
@@ -77,9 +78,10 @@ func (s *Sender) resume(ctx context.Context) error {
 	return err
 }
 
-// takeDue claims at most limit events, and says how long to wait before looking again.
+// takeDue claims at most limit events, and says how long to wait before trying again.
 func (s *Sender) takeDue(ctx context.Context, limit int) (events []queued, pause time.Duration, err error) {
-	if pause = tidyEvery; s.isShared {
+	pause = pruneEvery
+	if s.isShared {
 		// Another replica may queue an event, and die.
 		pause = s.FirstPause
 	}
@@ -96,7 +98,8 @@ func (s *Sender) takeDue(ctx context.Context, limit int) (events []queued, pause
 	case due.After(now):
 		return nil, min(pause, due.Sub(now)), nil
 	}
-	if events, err = s.claim(ctx, now, limit); len(events) > 0 {
+	events, err = s.claim(ctx, now, limit)
+	if len(events) > 0 {
 		pause = 0
 	}
 	return events, min(pause, s.FirstPause), err
@@ -112,7 +115,7 @@ func (s *Sender) deliver(ctx context.Context, e queued) error {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), s.Timeout)
 	defer stop()
 	backoff := s.pauseAfter(e.attempts)
-	pause, pauseErr := s.heed(ctx, refusal, backoff)
+	pause, pauseErr := s.pauseIfAsked(ctx, refusal, backoff)
 	var err error
 	switch {
 	case refusal == nil:
@@ -128,14 +131,14 @@ func (s *Sender) deliver(ctx context.Context, e queued) error {
 		_, err = s.db.ExecContext(ctx, `UPDATE webhook_outbox SET attempts = attempts + 1, due = $1 WHERE position = $2`,
 			time.Now().Add(backoff).UnixMilli(), e.position)
 	}
-	if err = errors.Join(pauseErr, err); err != nil {
+	if err := errors.Join(pauseErr, err); err != nil {
 		s.log.Error("cannot use the webhook's queue", "error", err)
 	}
 	return refusal
 }
 
-// heed stops all senders if the webhook has asked for that, for at least the given pause. It returns the pause that holds.
-func (s *Sender) heed(ctx context.Context, refusal error, pause time.Duration) (time.Duration, error) {
+// pauseIfAsked stops all senders if the webhook has asked for that, for at least the given pause. It returns the pause that applies.
+func (s *Sender) pauseIfAsked(ctx context.Context, refusal error, pause time.Duration) (time.Duration, error) {
 	answer, ok := errors.AsType[*badAnswer](refusal)
 	if !ok || !answer.asksForPause() {
 		return pause, nil
@@ -145,7 +148,7 @@ func (s *Sender) heed(ctx context.Context, refusal error, pause time.Duration) (
 	return pause, err
 }
 
-// badAnswer is one that is no success.
+// badAnswer is a response whose status is not 2xx.
 type badAnswer struct {
 	status     int
 	retryAfter time.Duration

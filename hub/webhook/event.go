@@ -36,15 +36,15 @@ type eventData struct {
 	Past bool `json:"past,omitempty"`
 }
 
-// news says what, if anything, to send about doc, and what will then stand
-// announced. announced is the last call's standing, and is empty for a well guest.
-func news(announced string, doc report.Document) (eventType, standing string) {
+// nextEvent returns the type of event to send about doc, if any, and a key for the failure that has
+// then been announced. announced is the key from the last call. The key is empty for a well guest.
+func nextEvent(announced string, doc report.Document) (eventType, key string) {
 	if doc.Failure != nil {
-		standing = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
-		if standing == announced {
+		key = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
+		if key == announced {
 			return "", announced
 		}
-		return failed, standing
+		return failed, key
 	}
 	switch {
 	case announced == "", doc.Status == report.StatusStarting:

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/sqlstore"
+	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
 // Each guest's events are a queue in webhook_outbox. Only the oldest has a time at which it is due,
@@ -20,7 +20,7 @@ type queued struct {
 	attempts          int
 }
 
-// withQueue calls change in a transaction that has a guest's queue to itself, with what stands announced of the guest.
+// withQueue calls change in a transaction that has a guest's queue to itself, with the key of the guest's announced failure.
 func withQueue(ctx context.Context, db *sql.DB, guest string, change func(tx *sql.Tx, announced string) error) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -93,8 +93,8 @@ func (s *Sender) remove(ctx context.Context, e queued) error {
 	})
 }
 
-// tidy gives up on the events that have outlived their time, as they do while the webhook is gone.
-func (s *Sender) tidy(ctx context.Context) error {
+// prune gives up on the events that have outlived their time, as they do while the webhook is gone.
+func (s *Sender) prune(ctx context.Context) error {
 	now := time.Now()
 	result, err := s.db.ExecContext(ctx, `DELETE FROM webhook_outbox WHERE created < $1`, now.Add(-s.Lifetime).UnixMilli())
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *Sender) tidy(ctx context.Context) error {
 	return errors.Join(promoteErr, err)
 }
 
-// Import copies what stands announced, and the events that wait, from a SQLite database to
+// Import copies what has been announced, and the events that wait, from a SQLite database to
 // PostgreSQL. It copies no event twice, and returns the number that were new.
 func Import(ctx context.Context, to, from *sql.DB) (added int, err error) {
 	var e queued

@@ -19,8 +19,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/clawguest/clawguest/internal/sleep"
-	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
 // Schema makes a [Sender]'s first tables in SQLite, and [SchemaForQueues] brings them up to
@@ -93,14 +93,13 @@ func Keys(secret string) ([][]byte, error) {
 // New makes a sender, which delivers nothing until [Sender.Run]. summary must give
 // text that is safe in public.
 func New(db *sql.DB, target *url.URL, keys [][]byte, summary func(report.Document) string, log *slog.Logger) *Sender {
-	_, isShared := sqlstore.For(db).(sqlstore.Shared)
 	return &Sender{
 		FirstPause: time.Second, LongestPause: 5 * time.Minute, Timeout: 10 * time.Second, Lifetime: 24 * time.Hour,
-		db: db, isShared: isShared, target: target, keys: keys, summary: summary, log: log, wake: make(chan struct{}, 1), attempts: newAttempts(),
+		db: db, isShared: sqlstore.For(db).Shared(), target: target, keys: keys, summary: summary, log: log, wake: make(chan struct{}, 1), attempts: newAttempts(),
 	}
 }
 
-// Observe queues an event if doc is news. Seeing the same state again is harmless.
+// Observe queues an event if doc calls for one. Seeing the same state again is harmless.
 // past says that the guest has moved on since. It writes to the database, but never waits on the network.
 func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) error {
 	// Most changes are a well guest's, and need no write.
@@ -109,12 +108,12 @@ func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) er
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	if eventType, _ := news(announced, doc); eventType == "" {
+	if eventType, _ := nextEvent(announced, doc); eventType == "" {
 		return nil
 	}
-	defer s.lookAgain()
+	defer s.wakeUp()
 	return withQueue(ctx, s.db, doc.ID, func(tx *sql.Tx, announced string) error {
-		eventType, standing := news(announced, doc)
+		eventType, key := nextEvent(announced, doc)
 		if eventType == "" {
 			return nil
 		}
@@ -128,9 +127,9 @@ func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) er
 		if err != nil {
 			return fmt.Errorf("cannot queue a webhook event: %w", err)
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE webhook_announced SET standing = $1, at = $2 WHERE guest = $3`, standing, now.UnixMilli(), doc.ID)
+		_, err = tx.ExecContext(ctx, `UPDATE webhook_announced SET standing = $1, at = $2 WHERE guest = $3`, key, now.UnixMilli(), doc.ID)
 		return err
 	})
 }
 
-func (s *Sender) lookAgain() { sleep.Nudge(s.wake) }
+func (s *Sender) wakeUp() { sleep.Nudge(s.wake) }

@@ -21,7 +21,6 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/clawguest/clawguest/hub/webhook"
-	"github.com/clawguest/clawguest/internal/sqlmigrate"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -65,7 +64,8 @@ func inRig(t *testing.T, secret string, test func(*rig)) {
 		testenv.Must(t, err)
 		defer db.Close()
 		db.SetMaxOpenConns(1)
-		testenv.Must(t, sqlmigrate.Up(t.Context(), db, sqlmigrate.UserVersion, webhook.Schema, webhook.SchemaForQueues))
+		_, err = db.Exec(webhook.Schema + webhook.SchemaForQueues)
+		testenv.Must(t, err)
 		keys, err := webhook.Keys(secret)
 		testenv.Must(t, err)
 		library, err := standardwebhooks.NewWebhook(secret)

@@ -17,10 +17,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/retry"
-	"github.com/clawguest/clawguest/internal/sqlmigrate"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
+	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
 // Route is where the adapter's routes lie, beneath the hub's address.
@@ -40,7 +40,7 @@ type Options struct {
 
 	// OfflineGrace is how long the hub lets a bridge stay away. The default is the hub's, 10 minutes.
 	OfflineGrace time.Duration
-	// Logger hears of what the adapter does and cannot do. The default is [slog.Default].
+	// Logger is told of what the adapter does and cannot do. The default is [slog.Default].
 	Logger *slog.Logger
 	// MetricsToken, if set, opens the route of Prometheus's metrics. They cover every tenant's claws, so no user's token does.
 	MetricsToken string
@@ -61,7 +61,7 @@ type Adapter struct {
 	workers sync.WaitGroup
 
 	mu sync.Mutex
-	// followed has an entry for each claw with a worker: true if there was news since the worker last looked.
+	// followed has an entry for each claw with a worker: true if its status has changed since the worker began.
 	followed map[string]bool
 }
 
@@ -69,14 +69,13 @@ const (
 	retriesTable = "clawguest_retries"
 	// keepFor matches the receiver's default.
 	keepFor = 30 * 24 * time.Hour
-	// followEndedFor is how long after a guest has ended a restarted hub still looks at its claw.
+	// followEndedFor is how long after a guest has ended a restarted hub still checks its claw.
 	followEndedFor = 72 * time.Hour
 	// closeTimeout bounds the wait for a call that ignores its context, as the hub's stop does.
 	closeTimeout = 5 * time.Second
 )
 
-// migrations are only ever appended to.
-var migrations = []string{retry.Schema(retriesTable) + progressSchema + endingsSchema}
+var migrations = []sqlstore.Step{{From: 0, To: 1, SQL: retry.Schema(retriesTable) + progressSchema + endingsSchema}}
 
 // Mount adds the adapter's routes to mux and its tables to the database, and starts
 // following the recent guests. ctx bounds only that; it works until [Adapter.Close].
@@ -108,25 +107,17 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	return a, nil
 }
 
-// forget drops all that is stored of a claw's guest.
-func (a *Adapter) forget(ctx context.Context, id string) error {
-	if err := a.guests.Forget(ctx, id); err != nil {
-		return err
-	}
-	// What has been said and retried stays until it ages out, so that a guest that comes back has none of it repeated.
-	_, err := a.options.DB.ExecContext(ctx, `DELETE FROM clawguest_endings WHERE claw = ?`, id)
-	return err
-}
-
-func (a *Adapter) open(ctx context.Context) (err error) {
+func (a *Adapter) open(ctx context.Context) error {
 	db := a.options.DB
-	if err = sqlmigrate.Up(ctx, db, sqlmigrate.Table("clawguest_adapter_schema"), migrations...); err == nil {
+	err := sqlstore.For(db).Migrate(ctx, sqlstore.VersionTable("clawguest_adapter_schema"), migrations...)
+	if err == nil {
 		err = errors.Join(dropOldProgress(ctx, db), dropOldEndings(ctx, db))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot prepare the adapter's tables: %w", err)
 	}
-	if a.retries, err = retry.New(ctx, db, retriesTable, keepFor); err != nil {
+	a.retries, err = retry.New(ctx, db, retriesTable, keepFor)
+	if err != nil {
 		return err
 	}
 	a.guests, err = receiver.New(ctx, receiver.Options{
@@ -137,31 +128,40 @@ func (a *Adapter) open(ctx context.Context) (err error) {
 }
 
 // follow makes sure that a claw has a worker. Each has its own, so a slow one delays no other.
+// A run beside a claw's agent gets none: whatever becomes of it, the claw can go on.
 func (a *Adapter) follow(id string) {
+	if !retry.IsClawsAgent(id) {
+		return
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	_, running := a.followed[id]
-	if a.followed[id] = running; running || a.ctx.Err() != nil {
+	a.followed[id] = running
+	if running || a.ctx.Err() != nil {
 		return
 	}
 	a.workers.Go(func() {
 		<-a.loaded
-		for again := true; again; again = a.hasNews(id) {
+		for {
 			(&worker{Adapter: a, id: id}).run(a.ctx)
+			if a.release(id) {
+				return
+			}
 		}
 	})
 }
 
-// hasNews is asked by a worker that has finished. Unless it must look again, it is forgotten.
-func (a *Adapter) hasNews(id string) bool {
+// release forgets a worker that has finished. It returns false instead if the status has changed
+// meanwhile, and then the worker must run again.
+func (a *Adapter) release(id string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.followed[id] && a.ctx.Err() == nil {
 		a.followed[id] = false
-		return true
+		return false
 	}
 	delete(a.followed, id)
-	return false
+	return true
 }
 
 // Holds reports whether the hub should keep a claw's prompts queued for now. The bridge
@@ -172,13 +172,19 @@ func (a *Adapter) Holds(id string) bool {
 	if a == nil {
 		return false
 	}
-	doc, _ := a.guests.Guest(id)
+	doc, err := a.guests.Status(context.Background(), id)
+	if err != nil {
+		if !errors.Is(err, receiver.ErrUnknownGuest) {
+			a.options.Logger.Error("cannot read a guest's status, so its prompts are not held", "claw", id, "error", err)
+		}
+		return false
+	}
 	return doc.Status != report.StatusOffline && (restarting(doc) || retry.Resuming(doc) && !stalled(doc))
 }
 
 // stalled reports whether a turn has stalled, leaving out one that was interrupted afterwards.
 func stalled(doc report.Document) bool {
-	stall, interruption := inForce(doc, report.TurnStalled), inForce(doc, report.TurnInterrupted)
+	stall, interruption := activeFailure(doc, report.TurnStalled), activeFailure(doc, report.TurnInterrupted)
 	return stall != nil && (interruption == nil || !stall.At.Before(interruption.At))
 }
 

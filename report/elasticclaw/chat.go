@@ -6,9 +6,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 // passing is how long a trouble that often ends by itself must last to be worth a line.
@@ -54,8 +54,9 @@ func (w *worker) tell(ctx context.Context) error {
 // noteworthy returns the highest failure that the operator should hear of by now, or nil.
 func (w *worker) noteworthy() (highest *report.Failure) {
 	for _, info := range report.Classes() {
-		failure := inForce(w.doc, info.Class)
-		if lasted := w.lasted(string(info.Class), failure != nil); highest == nil && lasted > w.delayFor(failure) {
+		failure := activeFailure(w.doc, info.Class)
+		lasted := w.lasted(string(info.Class), failure != nil)
+		if highest == nil && lasted > w.delayFor(failure) {
 			highest = failure
 		}
 	}
@@ -94,7 +95,7 @@ func (w *worker) currentLine(failure *report.Failure) line {
 	offline := w.doc.Status == report.StatusOffline
 	silent := w.lasted("silent", offline) > passing
 	stopped := w.lasted("stopped", w.doc.Terminal) > passing/6
-	inHand := failure == nil || failure.Class == report.TurnInterrupted && w.Owed.Prompted
+	handled := failure == nil || failure.Class == report.TurnInterrupted && w.Pending.Prompted
 	switch {
 	case silent && w.claw.Connected:
 		return line{"unwatched", unwatchedLine, true}
@@ -109,15 +110,15 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{"restarting", restartingLine(*failure), true}
 	case !w.doc.Ready():
 		return line{}
-	case w.Owed.unasked() && w.Owed.Bridge && w.claw.Connected:
-		return line{"continuing " + w.Owed.Key, bridgeLine, false}
-	case w.Owed.unasked() && !w.Owed.Bridge:
-		return line{"continuing " + w.Owed.Key, continuingLine(inForce(w.doc, report.TurnInterrupted), w.Said == "restarting"), false}
-	case inHand && w.Replacement:
+	case w.Pending.unasked() && w.Pending.Bridge && w.claw.Connected:
+		return line{"continuing " + w.Pending.Key, bridgeLine, false}
+	case w.Pending.unasked() && !w.Pending.Bridge:
+		return line{"continuing " + w.Pending.Key, continuingLine(activeFailure(w.doc, report.TurnInterrupted), w.Said == "restarting"), false}
+	case handled && w.Replacement:
 		return line{"replaced " + w.Incarnation, replacedLine, false}
-	case inHand && w.Unsettled:
+	case handled && w.Unsettled:
 		return line{"well", wellLine, false}
-	case inHand:
+	case handled:
 		return line{}
 	case failure.Class == report.ToolOOMKilled:
 		// It tells of a moment, so it stays true.

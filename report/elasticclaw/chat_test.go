@@ -12,8 +12,8 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw"
-	"github.com/clawguest/clawguest/testenv"
-	"github.com/clawguest/clawguest/testenv/clawhub"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
+	"github.com/clawguest/clawguest/report/internal/testutil"
 )
 
 const noFallback = "model timeout: no fallback configured (model_timeout)"
@@ -67,7 +67,7 @@ func TestARecoveryClearsTheRecordAndSaysSo(t *testing.T) {
 		r.pass(time.Minute)
 		r.send(catalog.Recovered(report.ModelTimeout, session))
 		r.expectRecord("")
-		r.expect(clawhub.Notice, "no fallback configured", "no failure is in force")
+		r.expect(clawhub.Notice, "no fallback configured", "no failure is active")
 	})
 }
 
@@ -147,7 +147,7 @@ func TestASandboxThatWasGivenUpSaysWhy(t *testing.T) {
 				GivenUp struct{ By, Reason string } `json:"given_up"`
 			}
 		}
-		testenv.Must(r.t, json.Unmarshal([]byte(body), &got))
+		testutil.Must(r.t, json.Unmarshal([]byte(body), &got))
 		want := []string{"||", "|hub|no disk", "model_timeout|adapter|" + r.StopReason()}
 		var rows []string
 		for _, o := range got.Incarnations {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 )
 
 const (
@@ -22,15 +22,15 @@ const (
 	blindQuiet = 30 * time.Second
 	// startLimit is how long a continuation may take to start a turn.
 	startLimit = 3 * time.Minute
-	// stuckLimit is how long an answer may be owed with nothing running. It outlasts the
+	// stuckLimit is how long an answer may be pending with nothing running. It outlasts the
 	// hub's keep-alive, which brings a dead guest back.
 	stuckLimit = 6 * time.Minute
 	// sameMoment allows for a turn's end being heard of just before the death that caused it.
 	sameMoment = 3 * time.Second
 )
 
-// glimpse is what one look keeps for the next.
-type glimpse struct {
+// observation is what one check keeps for the next.
+type observation struct {
 	agent, bridge int
 	// awaited says that a turn was running for the hub, and awaitedUntil is when that was last so.
 	awaited      bool
@@ -51,52 +51,54 @@ func (c Claw) obstacle() string {
 	}
 }
 
-// trackDebt notes that an answer is owed, and that it no longer is. Only a continuation
+// trackPendingAnswer notes that an answer is pending, or that it no longer is. Only a continuation
 // settles it. The hub delivers its queue in order, so a message that waited out the restart
 // goes first, and its turn clears the interruption without giving the lost answer.
-func (w *worker) trackDebt() {
+func (w *worker) trackPendingAnswer() {
 	cutOff, bridge := w.turnCutOff()
-	interruption := inForce(w.doc, report.TurnInterrupted)
+	interruption := activeFailure(w.doc, report.TurnInterrupted)
 	key := retry.Key(w.doc, interruption)
 	switch {
 	case w.doc.Status == report.StatusOffline:
 	case key != "" && key != w.Interruption:
 		// A continuation that is cut short has failed, unless an operator did that.
-		if w.Interruption = key; !w.Owed.Prompted || w.Owed.Inferred || interruption.Reason == catalog.TurnRestarted.Reason {
-			w.Owed = debt{Key: key, Overtaken: w.Owed.Overtaken}
+		w.Interruption = key
+		if !w.Pending.Prompted || w.Pending.Inferred || interruption.Reason == catalog.TurnRestarted.Reason {
+			w.Pending = pendingAnswer{Key: key, Overtaken: w.Pending.Overtaken}
 		}
-	case w.Owed.Key == "" && cutOff:
-		w.Owed = debt{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true, Bridge: bridge}
-	case key != "" || w.Owed.Inferred:
+	case w.Pending.Key == "" && cutOff:
+		w.Pending = pendingAnswer{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true, Bridge: bridge}
+	case key != "" || w.Pending.Inferred:
 	// A new run starts without conditions, and raises the interruption again before its agent is ready.
-	case w.doc.Ready() && w.Owed.unasked():
-		w.Owed.Overtaken = true
+	case w.doc.Ready() && w.Pending.unasked():
+		w.Pending.Overtaken = true
 	case w.doc.Ready() || w.doc.Terminal:
-		w.Owed = debt{}
+		w.Pending = pendingAnswer{}
 	}
-	if w.lasted("prompted since", w.Owed.unasked() && w.doc.Ready() && w.claw.Connected && w.claw.Busy) >= sameMoment {
-		w.Owed.Overtaken = true
+	busyFor := w.lasted("prompted since", w.Pending.unasked() && w.doc.Ready() && w.claw.Connected && w.claw.Busy)
+	if busyFor >= sameMoment {
+		w.Pending.Overtaken = true
 	}
-	w.Owed.Ran = w.Owed.Ran || w.Owed.Prompted && w.doc.Turn != nil
+	w.Pending.Ran = w.Pending.Ran || w.Pending.Prompted && w.doc.Turn != nil
 	switch {
-	case !w.Owed.unasked():
+	case !w.Pending.unasked():
 		w.request = ""
-	case !w.Owed.Inferred:
+	case !w.Pending.Inferred:
 		// An operator's retry has the same key, so only one of the two is sent.
-		w.Owed.Failed = cmp.Or(retry.Key(w.doc, retry.FailedTurn(w.doc)), w.Owed.Failed)
-		if w.request == "" && !w.Owed.Overtaken {
+		w.Pending.Failed = cmp.Or(retry.Key(w.doc, retry.FailedTurn(w.doc)), w.Pending.Failed)
+		if w.request == "" && !w.Pending.Overtaken {
 			w.request = unstored(interruption, w.claw)
 		}
 	}
 }
 
-// unasked reports whether an answer is owed, and its continuation has yet to be sent.
-func (d debt) unasked() bool { return d.Key != "" && !d.Prompted }
+// unasked reports whether an answer is pending, and its continuation has yet to be sent.
+func (p pendingAnswer) unasked() bool { return p.Key != "" && !p.Prompted }
 
 // turnCutOff reports whether the bridge or the agent has just gone in a turn that the hub awaited, and
-// whether it was the bridge alone. A guest reports only the agent, and only if it is new enough and sees the turns.
+// whether it was the bridge alone. A guest reports only the agent, and only if it sees the turns.
 func (w *worker) turnCutOff() (cutOff, bridge bool) {
-	was, now := w.last, glimpse{awaitedUntil: w.last.awaitedUntil}
+	was, now := w.last, observation{awaitedUntil: w.last.awaitedUntil}
 	for _, p := range w.doc.Processes {
 		switch {
 		case p.State != report.ProcessRunning:
@@ -107,30 +109,31 @@ func (w *worker) turnCutOff() (cutOff, bridge bool) {
 		}
 	}
 	blind := slices.ContainsFunc(w.doc.Warnings, func(n report.Note) bool { return n.Code == catalog.TurnsUnseen.Code })
-	if now.awaited = w.claw.Busy && (w.doc.Turn != nil || blind); now.awaited || was.awaited {
+	now.awaited = w.claw.Busy && (w.doc.Turn != nil || blind)
+	if now.awaited || was.awaited {
 		now.awaitedUntil = w.now
 	}
 	w.last = now
 	// A new run lists no bridge until it has found it again, so only a stopped or different one counts.
-	bridgeWent := was.bridge != 0 && now.bridge != was.bridge && (now.bridge != 0 || inForce(w.doc, report.SidecarStopped) != nil)
+	bridgeWent := was.bridge != 0 && now.bridge != was.bridge && (now.bridge != 0 || activeFailure(w.doc, report.SidecarStopped) != nil)
 	agentWent := was.agent != 0 && now.agent != was.agent && (now.agent != 0 || agentOf(w.doc).State == report.ProcessRestarting)
 	return (bridgeWent || agentWent) && w.now.Sub(now.awaitedUntil) <= sameMoment, !agentWent
 }
 
 // failedContinuation reports whether an interrupted turn is past continuing.
 func (w *worker) failedContinuation() (verdict, bool) {
-	owed := w.Owed.Key != "" && !w.Owed.Inferred
+	pending := w.Pending.Key != "" && !w.Pending.Inferred
 	failed := retry.FailedTurn(w.doc)
 	moving := (w.doc.Turn != nil || w.claw.Busy) && !stalled(w.doc)
-	still := w.lasted("owed and still", owed && !moving)
+	still := w.lasted("pending and still", pending && !moving)
 	switch {
-	case !owed:
-	case w.Owed.Prompted && failed != nil && retry.Key(w.doc, failed) != w.Owed.Failed:
+	case !pending:
+	case w.Pending.Prompted && failed != nil && retry.Key(w.doc, failed) != w.Pending.Failed:
 		return verdict{failure: failed, because: "the attempt to continue an interrupted turn failed too"}, true
-	case w.Owed.Ran && still >= blindQuiet:
+	case w.Pending.Ran && still >= blindQuiet:
 		// It ended with no verdict, as when someone aborts it. The operator has taken over.
-		w.Owed = debt{}
-	case w.Owed.Prompted && !w.Owed.Ran && still >= startLimit:
+		w.Pending = pendingAnswer{}
+	case w.Pending.Prompted && !w.Pending.Ran && still >= startLimit:
 		return verdict{failure: failed, because: "the agent did not take up the request to continue"}, true
 	case still >= stuckLimit:
 		return verdict{failure: failed, because: "the interrupted turn could not be continued for " + catalog.Duration(stuckLimit)}, true
@@ -143,17 +146,18 @@ func (w *worker) idleFor() time.Duration {
 	return w.lasted("idle", cmp.Or(retry.PromptObstacle(w.doc), w.claw.obstacle()) == "")
 }
 
-// continueTurn sends the one prompt for an answer that is owed, when its time has come.
+// continueTurn sends the one prompt for a pending answer, when its time has come.
 func (w *worker) continueTurn(ctx context.Context) error {
-	key, wait := w.Owed.Failed, quiet
-	if w.Owed.Inferred {
-		key, wait = w.Owed.Key, blindQuiet
+	key, wait := w.Pending.Failed, quiet
+	if w.Pending.Inferred {
+		key, wait = w.Pending.Key, blindQuiet
 	}
-	if idle := w.idleFor(); !w.Owed.unasked() || key == "" || idle < wait {
+	idle := w.idleFor()
+	if !w.Pending.unasked() || key == "" || idle < wait {
 		return nil
 	}
 	prompt := retry.Prompt
-	if w.Owed.Overtaken {
+	if w.Pending.Overtaken {
 		prompt = overtakenPrompt
 	}
 	command, err := w.promptOnce(ctx, w.id, key, continuation(prompt, w.request))
@@ -164,10 +168,11 @@ func (w *worker) continueTurn(ctx context.Context) error {
 	case command.State != receiver.CommandDone:
 		return errors.New(command.Message)
 	}
-	delete(w.began, "owed and still")
+	delete(w.began, "pending and still")
 	delete(w.began, "idle")
-	if w.Owed.Prompted = true; w.Owed.Inferred {
-		w.Owed = debt{}
+	w.Pending.Prompted = true
+	if w.Pending.Inferred {
+		w.Pending = pendingAnswer{}
 	}
 	return nil
 }
@@ -207,13 +212,13 @@ func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receive
 // guide passes a loop's guidance on once its turn has ended, since the agent reads no prompt
 // before then. If the agent loops again, it is not told again.
 func (w *worker) guide(ctx context.Context) error {
-	loop := cmp.Or(inForce(w.doc, report.ToolPolicyLoop), inForce(w.doc, report.ToolErrorLoop))
+	loop := cmp.Or(activeFailure(w.doc, report.ToolPolicyLoop), activeFailure(w.doc, report.ToolErrorLoop))
 	if loop == nil {
 		w.Guided = ""
 		return nil
 	}
 	cause, _ := catalog.Public(*loop)
-	if w.Guided != "" || w.Owed.Key != "" || cause.Guidance == "" || !w.claw.working() || w.idleFor() < quiet {
+	if w.Guided != "" || w.Pending.Key != "" || cause.Guidance == "" || !w.claw.working() || w.idleFor() < quiet {
 		return nil
 	}
 	key := retry.Key(w.doc, loop)

@@ -10,7 +10,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw"
-	"github.com/clawguest/clawguest/testenv/clawhub"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 )
 
 const continuation, lateContinuation = "Your last turn was cut short", "An earlier turn was cut short"

@@ -60,7 +60,14 @@ func (w *worker) dropEnding(ctx context.Context) error {
 	return err
 }
 
-// outcomes lists what became of a claw's sandboxes. One that was given up shows the failure in force then.
+// forgetEndings drops a claw's endings. What has been said and retried stays until it ages out,
+// so that none of it is repeated if the guest comes back.
+func (a *Adapter) forgetEndings(ctx context.Context, id string) error {
+	_, err := a.options.DB.ExecContext(ctx, `DELETE FROM clawguest_endings WHERE claw = ?`, id)
+	return err
+}
+
+// outcomes lists what became of a claw's sandboxes. One that was given up shows the failure that was active then.
 func (a *Adapter) outcomes(ctx context.Context, id string) ([]outcome, error) {
 	reported, err := a.guests.Outcomes(ctx, id)
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/testenv/clawhub"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 )
 
 func TestHistoryAcknowledgingAndForgetting(t *testing.T) {

@@ -34,11 +34,11 @@ type sandbox struct {
 	Cause string `json:"cause,omitempty"`
 	// Recorded is what the adapter last put in the claw's record.
 	Recorded string `json:"recorded,omitempty"`
-	// Guided is the key of the loop that the agent was last given guidance on, while one is in force.
+	// Guided is the key of the loop that the agent was last given guidance on, while one is active.
 	Guided string `json:"guided,omitempty"`
 	// Interruption is the key of the last interrupted turn that was taken up.
-	Interruption string `json:"interruption,omitempty"`
-	Owed         debt   `json:"owed,omitzero"`
+	Interruption string        `json:"interruption,omitempty"`
+	Pending      pendingAnswer `json:"owed,omitzero"`
 }
 
 // successor is the state of a new sandbox whose guest has not reported. It is empty if none is expected.
@@ -49,8 +49,8 @@ const (
 	successorStarting successor = "starting"
 )
 
-// debt is an answer that the chat is owed, and will not get without a prompt.
-type debt struct {
+// pendingAnswer is the answer to an interrupted turn, which will not come without a prompt.
+type pendingAnswer struct {
 	// Key names what cut the turn off. Inferred says that the guest reported no interruption,
 	// and Bridge that it was the bridge that went.
 	Key      string `json:"key"`

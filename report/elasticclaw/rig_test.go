@@ -17,10 +17,10 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
+	"github.com/clawguest/clawguest/report/internal/testutil"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/wire"
-	"github.com/clawguest/clawguest/testenv"
-	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
 const secret, metricsToken = "secret-0000", "metrics-0000"
@@ -54,12 +54,12 @@ func inRig(t *testing.T, test func(r *rig)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db")+"?_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)")
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		defer db.Close()
 		db.SetMaxOpenConns(1) // a second would sleep on SQLite's lock, and seem to be done
 		r := &rig{t: t, db: db, claws: clawhub.Hub{"c1": {}, "c2": {}}}
 		r.mount()
-		defer func() { testenv.Must(t, r.adapter.Close()) }()
+		defer func() { testutil.Must(t, r.adapter.Close()) }()
 		r.guest, r.other = r.boot("c1", "one"), r.boot("c2", "one")
 		test(r)
 	})
@@ -71,11 +71,11 @@ func (r *rig) mount() {
 	r.adapter, err = elasticclaw.Mount(r.t.Context(), r.mux, elasticclaw.Options{
 		DB: r.db, HubURL: "https://hub.example.com", Secret: secret, Auth: clawhub.Auth, Claws: r.claws, MetricsToken: metricsToken, Logger: slog.New(slog.DiscardHandler),
 	})
-	testenv.Must(r.t, err)
+	testutil.Must(r.t, err)
 }
 
 func (r *rig) restartHub() {
-	testenv.Must(r.t, r.adapter.Close())
+	testutil.Must(r.t, r.adapter.Close())
 	r.mount()
 }
 
@@ -116,13 +116,14 @@ func (g *guest) send(reports ...report.Report) {
 		delivery.Reports = append(delivery.Reports, wire.FromReport(r))
 	}
 	body, err := wire.EncodeJSON(delivery)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	request := httptest.NewRequest(http.MethodPost, elasticclaw.Route+wire.Path, bytes.NewReader(body))
 	for name, value := range wire.Headers(g.id, receiver.Token(secret, g.id)) {
 		request.Header.Set(name, value)
 	}
 	response := httptest.NewRecorder()
-	if g.rig.mux.ServeHTTP(response, request); response.Code != http.StatusOK {
+	g.rig.mux.ServeHTTP(response, request)
+	if response.Code != http.StatusOK {
 		t.Fatalf("the uplink answers %d: %s", response.Code, response.Body)
 	}
 	synctest.Wait()
@@ -168,7 +169,8 @@ func (g *guest) ready() {
 // setTurn starts or ends a turn, which the hub awaits or knows nothing of.
 func (g *guest) setTurn(running, awaited bool, reports ...report.Report) {
 	g.Update(func(c *elasticclaw.Claw) { c.Busy = awaited })
-	if g.turn = nil; running {
+	g.turn = nil
+	if running {
 		g.turn = &report.Turn{WaitingOn: report.WaitingOnTool, Since: time.Now(), Running: 1}
 	}
 	g.send(reports...)

@@ -2,137 +2,126 @@ package elasticclaw
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
+	"maps"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/clawguest/clawguest/hub/request"
-	"github.com/clawguest/clawguest/internal/retry"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/retry"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
-// answer is the status and the body for a request about one guest. A body is sent as JSON, unless it is an ageFile.
-type answer func(*http.Request, report.Document) (status int, body any)
-
-type ageFile []byte
-
 func (a *Adapter) route(mux *http.ServeMux) {
-	mux.Handle("POST "+Route+wire.Path, a.guests)
-	part := func(name string, pick func(report.Document) any) answer {
-		return func(_ *http.Request, doc report.Document) (int, any) {
-			return http.StatusOK, map[string]any{name: pick(doc)}
-		}
-	}
+	api := &operator.API{Guests: a.guests, Log: a.options.Logger, Visible: a.maySee, AfterForget: a.forgetEndings}
 	const guest = Route + "/{id}"
-	for pattern, answer := range map[string]answer{
-		"GET " + guest:                   func(_ *http.Request, doc report.Document) (int, any) { return http.StatusOK, doc },
-		"GET " + guest + "/checks":       part("checks", func(doc report.Document) any { return doc.Checks }),
-		"GET " + guest + "/warnings":     part("warnings", func(doc report.Document) any { return doc.Warnings }),
-		"GET " + guest + "/capabilities": part("capabilities", func(doc report.Document) any { return doc.Capabilities }),
+	routes := map[string]operator.Handler{
+		"GET " + guest + "/checks":       a.servePart("checks", func(doc report.Document) any { return doc.Checks }),
+		"GET " + guest + "/warnings":     a.servePart("warnings", func(doc report.Document) any { return doc.Warnings }),
+		"GET " + guest + "/capabilities": a.servePart("capabilities", func(doc report.Document) any { return doc.Capabilities }),
 		"GET " + guest + "/incarnations": a.listIncarnations,
-		"GET " + guest + "/postmortem":   a.getPostMortem,
-		"POST " + guest + "/retry":       a.retryTurn,
-		"POST " + guest + "/acknowledge": a.acknowledge,
 		"GET " + guest + "/triage":       a.getTriage,
-		"DELETE " + guest:                a.forgetGuest,
-	} {
-		mux.HandleFunc(pattern, a.options.Auth(a.serve(answer)))
+		"POST " + guest + "/retry":       a.retryTurn,
 	}
-	mux.HandleFunc("GET "+Route+"/v1/failures", a.options.Auth(func(w http.ResponseWriter, r *http.Request) {
-		status, body := a.listFailures(r)
-		respond(w, r, status, body)
-	}))
+	maps.Copy(routes, api.GuestRoutes(guest))
+	for pattern, handle := range routes {
+		mux.HandleFunc(pattern, a.options.Auth(api.Serve(a.authorize(handle))))
+	}
+	mux.HandleFunc("GET "+Route+"/v1/failures", a.options.Auth(api.Serve(api.ListFailures)))
+	mux.HandleFunc("GET "+Route+"/v1/metrics", api.Serve(a.metricsHandler()))
+	mux.Handle("POST "+Route+wire.Path, a.guests)
+}
+
+// maySee reports whether the user may see a guest. A run beside a claw's agent belongs to that claw.
+func (a *Adapter) maySee(r *http.Request, id string) bool {
+	return a.options.Claws.Allow(r, wire.SandboxID(id), false)
+}
+
+// authorize lets a request through if the user may see, or act on, the guest that its path names.
+func (a *Adapter) authorize(handle operator.Handler) operator.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		id := r.PathValue("id")
+		if _, err := a.guests.Status(r.Context(), id); err != nil {
+			return err
+		}
+		if !a.maySee(r, id) {
+			// A claw that this user may not see looks like one that does not exist.
+			return receiver.ErrUnknownGuest
+		}
+		if !operator.OnlyReads(r) && !a.options.Claws.Allow(r, wire.SandboxID(id), true) {
+			return operator.Errorf(http.StatusForbidden, "you may not act on this claw")
+		}
+		return handle(w, r)
+	}
+}
+
+func (a *Adapter) metricsHandler() operator.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(a.guests.Metrics())
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	mux.HandleFunc("GET "+Route+"/v1/metrics", func(w http.ResponseWriter, r *http.Request) {
-		if request.HasToken(r, a.options.MetricsToken) {
-			metrics.ServeHTTP(w, r)
-			return
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if !operator.HasToken(r, a.options.MetricsToken) {
+			return operator.Errorf(http.StatusUnauthorized, "send the adapter's Options.MetricsToken as Authorization: Bearer")
 		}
-		status, body := refusal(http.StatusUnauthorized, "send the adapter's Options.MetricsToken as Authorization: Bearer")
-		respond(w, r, status, body)
-	})
+		metrics.ServeHTTP(w, r)
+		return nil
+	}
 }
 
-func (a *Adapter) serve(answer answer) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		id := r.PathValue("id")
-		var status int
-		var body any
-		switch doc, known := a.guests.Guest(id); {
-		// A claw that this user may not see looks like one that does not exist.
-		case !known || !a.options.Claws.Allow(r, id, false):
-			status, body = refusal(http.StatusNotFound, "no guest of that claw has reported")
-		case r.Method != http.MethodGet && r.Method != http.MethodHead && !a.options.Claws.Allow(r, id, true):
-			status, body = refusal(http.StatusForbidden, "you may not act on this claw")
-		default:
-			status, body = answer(r, doc)
+// servePart serves one field of the status, under its name.
+func (a *Adapter) servePart(name string, pick func(report.Document) any) operator.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		doc, err := a.guests.Status(r.Context(), r.PathValue("id"))
+		if err != nil {
+			return err
 		}
-		respond(w, r, status, body)
+		return operator.WriteJSON(w, http.StatusOK, map[string]any{name: pick(doc)})
 	}
 }
 
-func respond(w http.ResponseWriter, r *http.Request, status int, body any) {
-	w.Header().Set("Cache-Control", "no-store")
-	if file, ok := body.(ageFile); ok {
-		request.SendPostMortem(w, r.PathValue("id"), file)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // Nobody is left to tell.
-}
-
-func refusal(status int, message string) (int, any) {
-	return status, map[string]string{"error": message}
-}
-
-func (a *Adapter) failure(r *http.Request, err error) (int, any) {
-	switch {
-	case errors.Is(err, receiver.ErrInvalid):
-		return refusal(http.StatusBadRequest, err.Error())
-	case errors.Is(err, receiver.ErrChanged):
-		return refusal(http.StatusConflict, err.Error())
-	}
-	a.options.Logger.Error("cannot answer a request about a guest", "route", r.Pattern, "error", err)
-	return refusal(http.StatusInternalServerError, "the hub cannot answer now; its log says why")
-}
-
-func (a *Adapter) listIncarnations(r *http.Request, doc report.Document) (int, any) {
-	outcomes, err := a.outcomes(r.Context(), doc.ID)
+func (a *Adapter) getTriage(w http.ResponseWriter, r *http.Request) error {
+	detail, err := a.guests.Inspect(r.Context(), r.PathValue("id"))
 	if err != nil {
-		return a.failure(r, err)
+		return err
 	}
-	return http.StatusOK, map[string]any{"incarnations": outcomes}
+	return operator.WriteJSON(w, http.StatusOK, detail.Triage)
 }
 
-func (a *Adapter) retryTurn(r *http.Request, doc report.Document) (int, any) {
-	ctx := r.Context()
-	doc = retry.AwaitDecision(ctx, a.guests, doc.ID)
-	claw, err := a.options.Claws.Claw(ctx, doc.ID)
+func (a *Adapter) listIncarnations(w http.ResponseWriter, r *http.Request) error {
+	outcomes, err := a.outcomes(r.Context(), r.PathValue("id"))
 	if err != nil {
-		return a.failure(r, err)
+		return err
+	}
+	return operator.WriteJSON(w, http.StatusOK, map[string]any{"incarnations": outcomes})
+}
+
+func (a *Adapter) retryTurn(w http.ResponseWriter, r *http.Request) error {
+	ctx, id := r.Context(), r.PathValue("id")
+	if !retry.IsClawsAgent(id) {
+		return operator.Errorf(http.StatusConflict, "this run is not the claw's agent, so the hub cannot prompt it")
+	}
+	doc, err := retry.AwaitDecision(ctx, a.guests, id)
+	if err != nil {
+		return err
+	}
+	claw, err := a.options.Claws.Claw(ctx, id)
+	if err != nil {
+		return err
 	}
 	if obstacle := cmp.Or(retry.Obstacle(doc), claw.obstacle()); obstacle != "" {
-		return refusal(http.StatusConflict, obstacle)
+		return operator.Errorf(http.StatusConflict, "%s", obstacle)
 	}
 	failure := retry.FailedTurn(doc)
-	command, err := a.promptOnce(ctx, doc.ID, retry.Key(doc, failure), continuation(retry.Prompt, unstored(failure, claw)))
-	a.options.Logger.Info("command requested", "claw", doc.ID, "action", report.ActionRetry, "from", r.RemoteAddr, "state", command.State)
-	switch {
-	case errors.Is(err, retry.ErrRetried):
-		return refusal(http.StatusConflict, err.Error())
-	case err != nil:
-		return a.failure(r, err)
-	case command.State != receiver.CommandDone:
-		return refusal(http.StatusServiceUnavailable, command.Message)
-	default:
-		return http.StatusAccepted, command
+	command, err := a.promptOnce(ctx, id, retry.Key(doc, failure), continuation(retry.Prompt, unstored(failure, claw)))
+	a.options.Logger.Info("command requested", "claw", id, "action", report.ActionRetry, "from", r.RemoteAddr, "state", command.State)
+	if err != nil {
+		return err
 	}
+	if command.State != receiver.CommandDone {
+		return operator.Errorf(http.StatusServiceUnavailable, "%s", command.Message)
+	}
+	return operator.WriteJSON(w, http.StatusAccepted, command)
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	prefix   = "[clawguest] "
-	wellLine = prefix + "The agent is running, and no failure is in force."
+	wellLine = prefix + "The agent is running, and no failure is active."
 	// The hub neither restores the bridge's session nor repeats a stage's prompt.
 	replacedLine  = prefix + "A new sandbox is running. Its agent may not know the earlier conversation: if it stays idle, send it the task again."
 	unwatchedLine = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
@@ -64,12 +64,14 @@ func clause(failure report.Failure) string {
 	return cause.Sentence + " (" + string(cause.Class) + ")"
 }
 
-// told reports whether a failure says more than that the guest has gone.
-func told(failure *report.Failure) bool { return failure != nil && failure.Class != report.GuestLost }
+// hasCause reports whether a failure says more than that the guest has gone.
+func hasCause(failure *report.Failure) bool {
+	return failure != nil && failure.Class != report.GuestLost
+}
 
 // publicCause is what a claw's record says of a failure. It is empty for none.
 func publicCause(failure *report.Failure) string {
-	if !told(failure) {
+	if !hasCause(failure) {
 		return ""
 	}
 	return clause(*failure)

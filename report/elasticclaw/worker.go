@@ -9,15 +9,16 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver"
 )
 
 const (
-	// lookAgain is the pause between looks while something is pending, and lookRarely
+	// checkOften is the pause between checks while something is pending, and checkRarely
 	// while nothing is. A report or a heartbeat cuts either short.
-	lookAgain  = time.Second
-	lookRarely = 15 * time.Second
-	// lookForSuccessor is the pause while a new sandbox may be on its way.
-	lookForSuccessor = 3 * time.Second
+	checkOften  = time.Second
+	checkRarely = 15 * time.Second
+	// checkForSuccessor is the pause while a new sandbox may be on its way.
+	checkForSuccessor = 3 * time.Second
 	// errorPause follows a call that failed.
 	errorPause = 5 * time.Second
 	// bridgeGrace outlasts the longest pause of the hub's loop that restarts a bridge, 20 s.
@@ -26,7 +27,7 @@ const (
 	successorLimit = 10 * time.Minute
 )
 
-// worker looks after one claw. At each look it compares how things stand with what it
+// worker looks after one claw. At each check it compares how things stand with what it
 // has done already, so a change that it slept through does no harm.
 type worker struct {
 	*Adapter
@@ -34,14 +35,14 @@ type worker struct {
 	progress
 	saved progress
 
-	// The present look.
+	// The present check.
 	now  time.Time
 	doc  report.Document
 	claw Claw
 
 	// began has the time since which each state that [worker.lasted] tracks has held.
 	began map[string]time.Time
-	last  glimpse
+	last  observation
 	// request is the one to repeat in the continuation. It is task content, so it is not stored.
 	request string
 }
@@ -49,8 +50,9 @@ type worker struct {
 // run returns when the claw needs nothing more, or ctx ends.
 func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed, pause := w.guests.Watch(w.id), lookRarely
-		switch done, err := w.look(ctx); {
+		changed, pause := w.guests.Watch(w.id), checkRarely
+		done, err := w.check(ctx)
+		switch {
 		case err != nil:
 			if ctx.Err() == nil {
 				w.options.Logger.Error("cannot act on a guest's status; trying again", "claw", w.id, "error", err)
@@ -59,9 +61,9 @@ func (w *worker) run(ctx context.Context) {
 		case done:
 			return
 		case w.Retired:
-			pause = lookForSuccessor
-		case w.doc.Status != report.StatusRunning, w.Owed.Key != "", w.Unsettled:
-			pause = lookAgain
+			pause = checkForSuccessor
+		case w.doc.Status != report.StatusRunning, w.Pending.Key != "", w.Unsettled:
+			pause = checkOften
 		}
 		select {
 		case <-changed:
@@ -71,23 +73,29 @@ func (w *worker) run(ctx context.Context) {
 	}
 }
 
-func (w *worker) look(ctx context.Context) (done bool, err error) {
+func (w *worker) check(ctx context.Context) (done bool, err error) {
 	if w.began == nil {
-		if w.progress, err = loadProgress(ctx, w.options.DB, w.id); err != nil {
+		w.progress, err = loadProgress(ctx, w.options.DB, w.id)
+		if err != nil {
 			return false, err
 		}
 		w.saved, w.began = w.progress, map[string]time.Time{}
 	}
-	if w.claw, err = w.options.Claws.Claw(ctx, w.id); err != nil {
+	w.claw, err = w.options.Claws.Claw(ctx, w.id)
+	if err != nil {
 		return false, err
 	}
 	// The status is read last, since the hub may have been slow.
-	doc, known := w.guests.Guest(w.id)
-	if !known {
+	doc, err := w.guests.Status(ctx, w.id)
+	if errors.Is(err, receiver.ErrUnknownGuest) {
 		return true, nil
 	}
-	if w.doc, w.now = doc, time.Now(); doc.Incarnation != w.Incarnation {
-		w.sandbox, w.began, w.last = sandbox{Incarnation: doc.Incarnation, Replacement: w.Unsettled}, map[string]time.Time{}, glimpse{}
+	if err != nil {
+		return false, err
+	}
+	w.doc, w.now = doc, time.Now()
+	if doc.Incarnation != w.Incarnation {
+		w.sandbox, w.began, w.last = sandbox{Incarnation: doc.Incarnation, Replacement: w.Unsettled}, map[string]time.Time{}, observation{}
 		w.request = ""
 	}
 	done, err = w.act(ctx)
@@ -120,15 +128,16 @@ func (w *worker) act(ctx context.Context) (done bool, err error) {
 	case !w.claw.listening():
 		return true, nil
 	}
-	w.trackDebt()
-	if verdict, ok := w.deadEnd(); ok && w.claw.working() {
+	w.trackPendingAnswer()
+	verdict, isDeadEnd := w.deadEnd()
+	if isDeadEnd && w.claw.working() {
 		return false, w.stop(ctx, verdict)
 	}
 	// A chat that cannot be written to must not hold up the continuation.
 	return false, errors.Join(w.tell(ctx), w.continueTurn(ctx), w.guide(ctx))
 }
 
-// lasted returns how long a state has held at every look, and is 0 if it does not hold now.
+// lasted records whether a state holds now, and returns how long it has held at every check, or 0.
 func (w *worker) lasted(state string, holds bool) time.Duration {
 	if !holds {
 		delete(w.began, state)
@@ -142,7 +151,7 @@ func (w *worker) lasted(state string, holds bool) time.Duration {
 
 // deadEnd reports whether the run cannot go on, and why.
 func (w *worker) deadEnd() (verdict, bool) {
-	sidecar := inForce(w.doc, report.SidecarStopped)
+	sidecar := activeFailure(w.doc, report.SidecarStopped)
 	offline := w.doc.Status == report.StatusOffline
 	bridgeDead := w.lasted("bridge dead", !w.claw.Connected && sidecar != nil && !offline) >= bridgeGrace
 	// The hub's reaper comes a little later, names no cause and replaces nothing.
@@ -178,14 +187,16 @@ func (w *worker) stop(ctx context.Context, v verdict) error {
 
 // retire ends the work on a sandbox. If the chat speaks of it, the chat is also told what follows.
 func (w *worker) retire() {
-	if w.Retired = true; w.Unsettled {
+	w.Retired = true
+	if w.Unsettled {
 		w.Successor = successorAwaited
 	}
 }
 
 // awaitSuccessor tells of a new sandbox that fails before its guest has reported.
 func (w *worker) awaitSuccessor(ctx context.Context) error {
-	switch waited := w.lasted("no successor", !w.claw.starting()); {
+	waited := w.lasted("no successor", !w.claw.starting())
+	switch {
 	case w.Successor == "":
 	case w.claw.starting():
 		w.Successor = successorStarting
@@ -233,8 +244,8 @@ func (w *worker) record(ctx context.Context, diagnostic string) error {
 	return err
 }
 
-// inForce returns the latest failure of a class, or nil.
-func inForce(doc report.Document, class report.Class) (latest *report.Failure) {
+// activeFailure returns the latest active failure of a class, or nil.
+func activeFailure(doc report.Document, class report.Class) (latest *report.Failure) {
 	for i, failure := range doc.Conditions {
 		if failure.Class == class && (latest == nil || failure.At.After(latest.At)) {
 			latest = &doc.Conditions[i]

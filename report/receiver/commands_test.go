@@ -7,8 +7,8 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/internal/testutil"
 	"github.com/clawguest/clawguest/report/receiver"
-	"github.com/clawguest/clawguest/testenv"
 )
 
 func TestACommandIsUnderWayUntilItsOutcomeIsKnown(t *testing.T) {
@@ -39,21 +39,21 @@ func TestACommandIsUnderWayUntilItsOutcomeIsKnown(t *testing.T) {
 		seq := deliver(t, r, name, batch(0, append(reports{started, ready}, c.before...)...)).Acked
 		request := receiver.Request{Action: c.action, ID: "k"}
 		_, err := r.Ask(t.Context(), name, request)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		deliver(t, r, name, batch(seq))
 		for _, next := range c.after {
-			if got := r.Commands(name)[0]; got.State != receiver.CommandDelivered {
+			if got := commandsOf(t, r, name)[0]; got.State != receiver.CommandDelivered {
 				t.Errorf("%s is %s before its %s report", name, got.State, next.Kind)
 			}
 			seq = deliver(t, r, name, batch(seq, next)).Acked
 		}
 		// A repeat of the request gets the same command, however the guest stands by now.
 		got, err := r.Ask(t.Context(), name, request)
-		if state, text, _ := strings.Cut(c.want, " "); err != nil || string(got.State) != state || !strings.Contains(got.Message, text) || len(r.Commands(name)) != 1 {
+		if state, text, _ := strings.Cut(c.want, " "); err != nil || string(got.State) != state || !strings.Contains(got.Message, text) || len(commandsOf(t, r, name)) != 1 {
 			t.Errorf("%s gives %+v, %v", name, got, err)
 		}
 	}
-	if again, err := r.Issue(t.Context(), "a retry", report.ActionRetry); again.ID != "k" || err != nil {
+	if again, err := r.Ask(t.Context(), "a retry", receiver.Request{Action: report.ActionRetry}); again.ID != "k" || err != nil {
 		t.Errorf("a second retry of one failure gives %+v, %v", again, err)
 	}
 }
@@ -61,15 +61,15 @@ func TestACommandIsUnderWayUntilItsOutcomeIsKnown(t *testing.T) {
 func TestACommandBelongsToItsRun(t *testing.T) {
 	r := open(t, database(t), receiver.Options{})
 	deliver(t, r, "c1", batch(0, started, ready))
-	restart, err := r.Issue(t.Context(), "c1", report.ActionRestart)
-	testenv.Must(t, err)
+	restart, err := r.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionRestart})
+	testutil.Must(t, err)
 	deliver(t, r, "c1", batch(2))
 	deliver(t, r, "c1", batch(2, report.Report{Kind: report.KindCommand, Command: &report.CommandOutcome{ID: restart.ID, Done: true}}))
-	_, err = r.Issue(t.Context(), "c1", report.ActionStop)
-	testenv.Must(t, err)
+	_, err = r.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionStop})
+	testutil.Must(t, err)
 
 	receipt := deliver(t, r, "c1", from("one", "next run", batch(3, started, agentIs(report.ProcessRunning, 1))))
-	if all := r.Commands("c1"); len(receipt.Commands) > 0 || all[0].State != receiver.CommandExpired || all[1].State != receiver.CommandUnanswered {
+	if all := commandsOf(t, r, "c1"); len(receipt.Commands) > 0 || all[0].State != receiver.CommandExpired || all[1].State != receiver.CommandUnanswered {
 		t.Errorf("the next run is given %v, and the commands are %+v", receipt.Commands, all)
 	}
 	if _, err := r.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionStop, Run: restart.Run}); !errors.Is(err, receiver.ErrChanged) {

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver/internal/record"
+	"github.com/clawguest/clawguest/report/receiver/internal/store"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -19,7 +19,7 @@ const (
 	// NeedsAttention shows the guests with a failure that nobody has acknowledged.
 	NeedsAttention = "trouble"
 	// Died shows those that have stopped with a failure. The status "stopped" shows only the others.
-	Died = "died"
+	Died = record.Died
 )
 
 // Query chooses among guests. Its zero value takes them all.
@@ -31,7 +31,7 @@ type Query struct {
 	// Class is that of the highest failure. Reason, if not nil, narrows it.
 	Class  report.Class
 	Reason *string
-	// Limit bounds the guests that are listed, as for [Receiver.Guests].
+	// Limit bounds the guests that are listed, as for [Receiver.Page].
 	Limit int
 }
 
@@ -62,142 +62,93 @@ const maxCauses = 100
 
 // Fleet counts and lists guests. Without a text, its cost does not grow with the guests that have ended.
 func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
-	counts, err := r.counts(ctx, "")
-	fleet := Fleet{Statuses: map[string]int{}, Causes: []Cause{}, Unconfirmed: r.unconfirmed()}
-	for t, guests := range counts {
+	fleet := Fleet{Statuses: map[string]int{}, Unconfirmed: r.table.Count().Unconfirmed}
+	counts, err := r.store.Counts(ctx, "")
+	for group, guests := range counts {
 		fleet.Total += guests
-		fleet.TotalAttention += guests * flag(t.Tier == tierAttention)
+		if group.Tier == record.TierAttention {
+			fleet.TotalAttention += guests
+		}
 	}
 	if err == nil && strings.TrimSpace(query.Text) != "" {
-		counts, err = r.counts(ctx, query.Text)
+		counts, err = r.store.Counts(ctx, query.Text)
 	}
 	if err != nil {
 		return Fleet{}, fmt.Errorf("cannot count the guests: %w", err)
 	}
-	matched, causes := map[tier]int{}, map[Cause]int{}
-	for t, guests := range counts {
-		if fleet.Statuses[t.shownAs()] += guests; t.Tier == tierAttention {
+
+	filter := query.filter()
+	matched, causes := map[record.Tier]int{}, map[Cause]int{}
+	for group, guests := range counts {
+		fleet.Statuses[group.ShownAs()] += guests
+		if group.Tier == record.TierAttention {
 			fleet.Attention += guests
-			causes[Cause{Class: report.Class(t.Class), Reason: t.Reason}] += guests
+			causes[Cause{Class: report.Class(group.Class), Reason: group.Reason}] += guests
 		}
-		if query.takes(t) {
+		if filter.Allows(group) {
 			fleet.Matched += guests
-			matched[t.Tier] += guests
+			matched[group.Tier] += guests
 		}
 	}
-	for cause, guests := range causes {
-		cause.Guests = guests
-		fleet.Causes = append(fleet.Causes, cause)
-	}
-	slices.SortFunc(fleet.Causes, func(a, b Cause) int {
-		return cmp.Or(cmp.Compare(b.Guests, a.Guests), cmp.Compare(a.Class, b.Class), cmp.Compare(a.Reason, b.Reason))
-	})
-	fleet.Causes = fleet.Causes[:min(len(fleet.Causes), maxCauses)]
-	if fleet.Guests, err = r.list(ctx, query, matched); err != nil {
+	fleet.Causes = commonest(causes)
+	fleet.Guests, err = r.list(ctx, filter, matched, pageSize(query.Limit))
+	if err != nil {
 		return Fleet{}, fmt.Errorf("cannot list the guests: %w", err)
 	}
 	return fleet, nil
 }
 
-func (t tally) shownAs() string {
-	if t.Status == report.StatusStopped && t.Class != "" {
-		return Died
+func (q Query) filter() store.Filter {
+	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason}
+	if q.Show == NeedsAttention {
+		filter.Tier, filter.ShownAs = record.TierAttention, ""
 	}
-	return string(t.Status)
+	return filter
 }
 
-func (q Query) takes(t tally) bool {
-	isShown := q.Show == "" || q.Show == t.shownAs() || q.Show == NeedsAttention && t.Tier == tierAttention
-	return isShown && (q.Class == "" || label(q.Class) == t.Class) && (q.Reason == nil || label(*q.Reason) == t.Reason)
-}
-
-// where is [Query.takes] and the search as SQL. It adds its arguments to s.
-func (q Query) where(s *statement) string {
-	const maxWords = 8
-	conditions := []string{"tier > 0"}
-	switch q.Show {
-	case "":
-	case NeedsAttention:
-		conditions = append(conditions, "tier = "+sqlstore.List(s, int(tierAttention)))
-	case Died:
-		conditions = append(conditions, "status = 'stopped' AND class != ''")
-	case string(report.StatusStopped):
-		conditions = append(conditions, "status = 'stopped' AND class = ''")
-	default:
-		conditions = append(conditions, "status = "+sqlstore.List(s, label(q.Show)))
+func commonest(counts map[Cause]int) []Cause {
+	causes := []Cause{}
+	for cause, guests := range counts {
+		cause.Guests = guests
+		causes = append(causes, cause)
 	}
-	if q.Class != "" {
-		conditions = append(conditions, "class = "+sqlstore.List(s, label(q.Class)))
-	}
-	if q.Reason != nil {
-		conditions = append(conditions, "reason = "+sqlstore.List(s, label(*q.Reason)))
-	}
-	words := strings.Fields(normalize(q.Text))
-	for _, word := range words[:min(len(words), maxWords)] {
-		pattern := strings.NewReplacer("!", "!!", "%", "!%").Replace(printable(word, wire.MaxNameBytes))
-		conditions = append(conditions, "words LIKE "+sqlstore.List(s, "%"+pattern+"%")+" ESCAPE '!'")
-	}
-	return strings.Join(conditions, " AND ")
-}
-
-// counts gives the number of guests in each tally, among those that match text.
-func (r *Receiver) counts(ctx context.Context, text string) (map[tally]int, error) {
-	q := sqlf(`SELECT tier, status, class, reason, guests FROM clawguest_counts`)
-	if text != "" {
-		where := Query{Text: text}.where(&q)
-		q.Query = `SELECT tier, status, class, reason, count(*) FROM clawguest_guests WHERE ` + where + ` GROUP BY 1, 2, 3, 4`
-	}
-	var t tally
-	var guests int
-	counts := map[tally]int{}
-	err := r.store.Query(ctx, q, []any{&t.Tier, &t.Status, &t.Class, &t.Reason, &guests}, func() error {
-		counts[t] = guests
-		return nil
+	slices.SortFunc(causes, func(a, b Cause) int {
+		return cmp.Or(cmp.Compare(b.Guests, a.Guests), cmp.Compare(a.Class, b.Class), cmp.Compare(a.Reason, b.Reason))
 	})
-	return counts, err
+	return causes[:min(len(causes), maxCauses)]
 }
 
-// list reads only the tiers that have a match, and in each stops at the last.
-func (r *Receiver) list(ctx context.Context, query Query, matched map[tier]int) ([]Standing, error) {
+// list returns the first guests that pass the filter. matched counts them by tier, which spares
+// the database from searching a tier that has none, or searching on after the last.
+func (r *Receiver) list(ctx context.Context, filter store.Filter, matched map[record.Tier]int, limit int) ([]Standing, error) {
 	var ids []string
-	limit := pageSize(query.Limit)
-	find := func(column string, value any, limit int) error {
-		var q statement
-		where := query.where(&q) + " AND " + column + " = " + sqlstore.List(&q, value) + " ORDER BY since DESC, id LIMIT " + sqlstore.List(&q, limit)
-		q.Query = `SELECT id FROM clawguest_guests WHERE ` + where
-		found, err := r.ids(ctx, q)
+	add := func(filter store.Filter, limit int) error {
+		found, err := r.store.Find(ctx, filter, limit)
 		ids = append(ids, slices.DeleteFunc(found, func(id string) bool { return slices.Contains(ids, id) })...)
 		return err
 	}
-	if name := strings.TrimSpace(query.Text); wire.CheckName(name) == nil {
-		if err := find("id", name, 1); err != nil {
+	exact := filter
+	exact.ID = strings.TrimSpace(filter.Text)
+	if wire.CheckName(exact.ID) == nil {
+		if err := add(exact, 1); err != nil {
 			return nil, err
 		}
 	}
-	for _, t := range slices.Sorted(maps.Keys(matched)) {
+	for _, tier := range slices.Sorted(maps.Keys(matched)) {
 		if len(ids) >= limit {
 			break
 		}
-		if err := find("tier", int(t), min(matched[t], limit)); err != nil {
+		filter.Tier = tier
+		if err := add(filter, min(matched[tier], limit)); err != nil {
 			return nil, err
 		}
 	}
 	ids = ids[:min(len(ids), limit)]
-	r.postForReader(ids...)
-	readings, err := r.read(ctx, ids...)
-	standings := make([]Standing, len(readings))
-	for i, s := range readings {
-		standings[i] = s.standing()
+	r.saveHeartbeats(ids...)
+	views, err := r.read(ctx, ids...)
+	standings := make([]Standing, len(views))
+	for i, v := range views {
+		standings[i] = standingOf(v)
 	}
 	return standings, err
-}
-
-func (r *Receiver) unconfirmed() (guests int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := time.Now()
-	for _, g := range r.guests {
-		guests += flag(g.connected && !g.silent && !now.Before(g.heardUntil))
-	}
-	return guests
 }

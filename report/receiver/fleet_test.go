@@ -14,9 +14,9 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/internal/testutil"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/wire"
-	"github.com/clawguest/clawguest/testenv"
 )
 
 var (
@@ -47,14 +47,14 @@ func beat(t *testing.T, r *receiver.Receiver, length time.Duration) {
 func inspect(t *testing.T, r *receiver.Receiver) receiver.Detail {
 	t.Helper()
 	detail, err := r.Inspect(t.Context(), "c1")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return detail
 }
 
 func expectFleet(t *testing.T, r *receiver.Receiver, query receiver.Query, want string) receiver.Fleet {
 	t.Helper()
 	fleet, err := r.Fleet(t.Context(), query)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	var ids []string
 	for _, s := range fleet.Guests {
 		ids = append(ids, s.Guest.ID)
@@ -72,7 +72,8 @@ func TestSearchMatchesNamesAndClassesAndNotSentences(t *testing.T) {
 			id   string
 			last report.Report
 		}{{"web", notice}, {"clean", stopped}, {"plain", dies(catalog.AgentKilled)}, {"web-2", dies(catalog.AgentOOMKilled)}} {
-			if time.Sleep(time.Second); guest.last.Failure != nil {
+			time.Sleep(time.Second)
+			if guest.last.Failure != nil {
 				guest.last.Failure.At = time.Now()
 			}
 			deliver(t, r, guest.id, batch(0, started, ready, guest.last))
@@ -89,7 +90,7 @@ func TestSearchMatchesNamesAndClassesAndNotSentences(t *testing.T) {
 		}
 		expectFleet(t, r, receiver.Query{Show: "stopped"}, "clean")
 		expectFleet(t, r, receiver.Query{Show: receiver.Died}, "web-2 plain")
-		expectFleet(t, r, receiver.Query{Class: report.Killed, Reason: new("")}, "plain")
+		expectFleet(t, r, receiver.Query{Class: report.Killed, Reason: new(string)}, "plain")
 	})
 }
 
@@ -101,7 +102,7 @@ func TestAnAcknowledgementCoversOnlyWhatWasSeen(t *testing.T) {
 		}
 		deliver(t, r, "c1", batch(0, started, ready, failure()))
 		first := inspect(t, r).FailureKey
-		testenv.Must(t, r.Acknowledge(t.Context(), "c1", first))
+		testutil.Must(t, r.Acknowledge(t.Context(), "c1", first))
 		expectFleet(t, r, trouble, "")
 
 		time.Sleep(time.Second)
@@ -110,7 +111,7 @@ func TestAnAcknowledgementCoversOnlyWhatWasSeen(t *testing.T) {
 			t.Errorf("acknowledging the earlier failure gives %v", err)
 		}
 		expectFleet(t, r, trouble, "c1")
-		testenv.Must(t, r.Acknowledge(t.Context(), "c1", ""))
+		testutil.Must(t, r.Acknowledge(t.Context(), "c1", ""))
 		if !inspect(t, r).Acknowledged {
 			t.Error("the failure is not acknowledged")
 		}
@@ -133,7 +134,8 @@ func TestOnlyLivingGuestsCountAndCostMemory(t *testing.T) {
 		if _, err := r.Deliver("c2", batch(0, started)); !errors.Is(err, receiver.ErrFull) || !strings.HasPrefix(err.Error(), "the hub is full: ") {
 			t.Errorf("a guest beyond the limit gets %v", err)
 		}
-		if time.Sleep(2 * time.Second); r.InMemory() != 1 {
+		time.Sleep(2 * time.Second)
+		if r.InMemory() != 1 {
 			t.Errorf("%d guests are in memory", r.InMemory())
 		}
 		time.Sleep(20 * time.Second)
@@ -147,7 +149,7 @@ func TestOnlyLivingGuestsCountAndCostMemory(t *testing.T) {
 func TestAForgottenGuestLeavesNothingAndMayReturn(t *testing.T) {
 	r := open(t, database(t), receiver.Options{})
 	deliver(t, r, "c1", batch(0, started, ready, timedOut))
-	testenv.Must(t, r.Forget(t.Context(), "c1"))
+	testutil.Must(t, r.Forget(t.Context(), "c1"))
 	history, err := r.Failures(t.Context(), time.Time{}, nil)
 	if fleet := expectFleet(t, r, receiver.Query{}, ""); err != nil || fleet.Total != 0 || history.Total != 0 || !errors.Is(r.Forget(t.Context(), "c1"), receiver.ErrUnknownGuest) {
 		t.Errorf("there is still %+v, and %+v: %v", fleet, history, err)
@@ -182,7 +184,7 @@ func TestHistoryKeepsSilencesAndCurvesThroughARestart(t *testing.T) {
 		deliver(t, r, "c1", from("three", "run 3", batch(0, started, ready)))
 
 		outcomes, err := r.Outcomes(t.Context(), "c1")
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		replaced, died := outcomes[1], outcomes[2]
 		if len(replaced.Offline) != 1 || !replaced.Offline[0].To.IsZero() || len(died.Offline) != 1 || died.Offline[0].To.Sub(died.Offline[0].From) != 25*time.Second {
 			t.Errorf("the times offline are %v and %v", replaced.Offline, died.Offline)
@@ -191,7 +193,7 @@ func TestHistoryKeepsSilencesAndCurvesThroughARestart(t *testing.T) {
 			t.Errorf("the curve is %+v", c)
 		}
 		history, err := r.Failures(t.Context(), time.Now().Add(-10*time.Minute), nil)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		if lost := history.Failures[0]; history.Total != 3 || lost.Class != report.GuestLost || lost.Guests != 1 || !slices.Equal(lost.Buckets[len(lost.Buckets)-2:], []int{1, 1}) {
 			t.Errorf("the history is %+v", history)
 		}
@@ -234,7 +236,7 @@ func TestLargeReportsAreBounded(t *testing.T) {
 	death := dies(catalog.AgentKilled)
 	death.Failure.Evidence.PostMortem = &report.PostMortem{Memory: make([]report.MemorySample, 5000), Signatures: make([]string, 5000)}
 	receipt := deliver(t, r, "c1", batch(0, append(reports, death)...))
-	doc, _ := r.Guest("c1")
+	doc := statusOf(t, r, "c1")
 	if p := doc.Failure.Evidence.PostMortem; len(receipt.Refusals) != 9 || len(p.Memory) != 256 || len(p.Signatures) != 32 {
 		t.Errorf("%d reports are refused, and the death has %d samples and %d signatures", len(receipt.Refusals), len(p.Memory), len(p.Signatures))
 	}
@@ -252,7 +254,7 @@ func gather(t *testing.T, r *receiver.Receiver) map[string]float64 {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(r.Metrics())
 	families, err := registry.Gather()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, metric := range family.Metric {

@@ -3,17 +3,17 @@ package receiver
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver/internal/record"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
-// Metrics returns the receiver's, for a Prometheus registry. Counters and times are of this
+// Metrics returns the receiver's metrics, for a Prometheus registry. Counters and times are of this
 // process, and gauges of the whole fleet. Every label has a fixed set of values.
 func (r *Receiver) Metrics() prometheus.Collector { return r.metrics }
 
@@ -84,20 +84,25 @@ func newMetrics(r *Receiver) *metrics {
 	return m
 }
 
-func (m *metrics) noteDelivery(d *wire.Delivery, took time.Duration, err error) {
+func (m *metrics) observeCommit(took time.Duration) { m.commitSeconds.Observe(took.Seconds()) }
+
+func (m *metrics) observeDelivery(d *wire.Delivery, took time.Duration, err error) {
 	switch {
 	case errors.Is(err, ErrFull):
 		m.refusedGuests.Inc()
 	case err != nil:
 		m.failedDeliveries.Inc()
 	default:
-		if m.heartbeats.Add(float64(flag(d.Heartbeat != nil))); len(d.Reports) > 0 {
+		if d.Heartbeat != nil {
+			m.heartbeats.Inc()
+		}
+		if len(d.Reports) > 0 {
 			m.deliverySeconds.Observe(took.Seconds())
 		}
 	}
 }
 
-func (m *metrics) noteReport(r report.Report) {
+func (m *metrics) ReportStored(r report.Report) {
 	m.reports.Inc()
 	note := r.Notice
 	if r.Kind == report.KindWarning {
@@ -108,23 +113,11 @@ func (m *metrics) noteReport(r report.Report) {
 	}
 }
 
-func (m *metrics) noteFailure(class report.Class) {
+func (m *metrics) FailureRaised(class report.Class) {
 	m.failures.WithLabelValues(classLabel(class)).Inc()
 }
 
-// isRestart reports whether r counts one more start of the agent than the reports before it in its run.
-func isRestart(before []report.Report, r report.Report) bool {
-	ofAgent := func(r report.Report) bool { return r.Process != nil && r.Process.Name == report.Agent }
-	if !ofAgent(r) {
-		return false
-	}
-	for _, earlier := range slices.Backward(before) {
-		if ofAgent(earlier) || earlier.Kind == report.KindRunStarted {
-			return ofAgent(earlier) && r.Process.Restarts > earlier.Process.Restarts
-		}
-	}
-	return false
-}
+func (m *metrics) AgentRestarted() { m.restarts.Inc() }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range m.own {
@@ -146,19 +139,22 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	r := m.receiver
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	counts, err := r.counts(ctx, "")
-	r.mu.Lock()
-	living := r.living
-	r.mu.Unlock()
-	gauge(livingGauge, living)
+	counts, err := r.store.Counts(ctx, "")
+	gauge(livingGauge, r.table.Count().Connected)
 	gauge(limitGauge, r.options.MaxGuests)
-	if gauge(healthyGauge, flag(err == nil && r.Health() == nil)); err != nil {
+	healthy := 0
+	if err == nil && r.Health() == nil {
+		healthy = 1
+	}
+	gauge(healthyGauge, healthy)
+	if err != nil {
 		return
 	}
 	statuses, classes := map[report.Status]int{}, map[string]int{}
-	for t, guests := range counts {
-		if statuses[t.Status] += guests; t.Tier == tierAttention {
-			classes[classLabel(report.Class(t.Class))] += guests
+	for group, guests := range counts {
+		statuses[group.Status] += guests
+		if group.Tier == record.TierAttention {
+			classes[classLabel(report.Class(group.Class))] += guests
 		}
 	}
 	for status := range statusSummaries {

@@ -2,12 +2,12 @@ package receiver
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver/internal/live"
+	"github.com/clawguest/clawguest/report/receiver/internal/record"
 )
 
 // Outcome says what became of one of a guest's sandboxes.
@@ -16,7 +16,7 @@ type Outcome struct {
 	// Status is empty once the sandbox's reports have aged out. A sandbox that was
 	// replaced with its run still open is offline.
 	Status report.Status `json:"status,omitempty"`
-	// Failure is the highest one in force at its end, or now.
+	// Failure is the highest one that was active at its end, or now.
 	Failure *report.Failure `json:"failure"`
 	// FirstCause is the first failure that ended the agent or a turn. If none did, it
 	// is the first that kept the agent from starting, or else the first other that did not recover.
@@ -30,17 +30,35 @@ type Outcome struct {
 	PostMortemAt time.Time `json:"postmortem_at,omitzero"`
 }
 
+// Period is a time in which a sandbox was offline.
+type Period struct {
+	// From is when it was last heard. To is the zero time if it has not come back.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to,omitzero"`
+}
+
+// Curve is the memory use that led to a failure.
+type Curve struct {
+	Class report.Class `json:"class"`
+	At    time.Time    `json:"at"`
+	// Samples has the oldest first.
+	Samples []MemorySample `json:"samples"`
+}
+
 // Outcomes lists what became of each sandbox that has had a guest's id, the current one first.
 func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
-	s, err := r.readOne(ctx, id)
+	v, err := r.readOne(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	var outcomes []Outcome
-	for _, x := range slices.Backward(s.Sandboxes) {
-		outcome := Outcome{Incarnation: x.Incarnation, LastSeen: x.LastSeen, Offline: append([]Period{}, x.Offline...), PostMortemAt: x.SealedAt}
-		if !x.Dropped {
-			if err := r.complete(ctx, s, &outcome); err != nil {
+	for _, sandbox := range slices.Backward(v.Sandboxes) {
+		outcome := Outcome{Incarnation: incarnationOf(sandbox), LastSeen: sandbox.LastSeen, Offline: []Period{}, PostMortemAt: sandbox.SealedAt}
+		for _, period := range sandbox.Offline {
+			outcome.Offline = append(outcome.Offline, Period(period))
+		}
+		if !sandbox.Dropped {
+			if err := r.completeOutcome(ctx, v, &outcome); err != nil {
 				return nil, err
 			}
 		}
@@ -49,27 +67,28 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 	return outcomes, nil
 }
 
-// complete adds what a sandbox's reports say.
-func (r *Receiver) complete(ctx context.Context, s reading, o *Outcome) error {
-	failures, err := r.reportsWhere(ctx, s.id, o.Name, failuresAndCures)
+// completeOutcome adds what a sandbox's reports say.
+func (r *Receiver) completeOutcome(ctx context.Context, v live.View, o *Outcome) error {
+	failures, err := r.store.FailuresAndRecoveries(ctx, v.ID, o.Name)
 	if err != nil {
 		return err
 	}
-	if o.Memory, err = r.curve(ctx, s.id, o.Name); err != nil {
-		return fmt.Errorf("cannot read the memory curve of %q: %w", s.id, err)
+	o.FirstCause = firstCause(failures)
+	curve, err := r.store.LatestCurve(ctx, v.ID, o.Name)
+	if err != nil {
+		return err
 	}
-	if o.FirstCause = firstCause(failures); o.Name == s.holder().Name {
-		doc := s.status()
+	if curve != nil {
+		o.Memory = &Curve{Class: curve.Class, At: curve.At, Samples: memorySamples(curve.Samples)}
+	}
+	if o.Name == v.Owner().Name {
+		doc := v.Status()
 		o.Status, o.Failure, o.LastSeen = doc.Status, doc.Failure, doc.LastSeen
 		return nil
 	}
-	reports, err := r.reportsWhere(ctx, s.id, o.Name, essentialOnly)
-	if err == nil && len(reports) == 0 {
-		// Version 1 of the tables marked the holder's alone.
-		reports, err = r.reportsWhere(ctx, s.id, o.Name, everyReport)
-	}
+	reports, _, err := r.store.EssentialReports(ctx, v.ID, o.Name)
 	if len(reports) > 0 {
-		doc := foldOf(reports).Document(s.id, report.Presence{LastSeen: o.LastSeen})
+		doc := record.FoldOf(reports).Document(v.ID, report.Presence{LastSeen: o.LastSeen})
 		o.Status, o.Failure = doc.Status, doc.Failure
 	}
 	return err
@@ -77,10 +96,10 @@ func (r *Receiver) complete(ctx context.Context, s reading, o *Outcome) error {
 
 func firstCause(reports []report.Report) (first *report.Failure) {
 	for i, r := range reports {
-		if r.Failure == nil || gravity(r.Failure) == 0 && recovers(r.Failure, reports[i:]) {
+		if r.Failure == nil || record.SeverityOf(r.Failure) == record.Minor && recovers(r.Failure, reports[i:]) {
 			continue
 		}
-		if first == nil || gravity(r.Failure) > gravity(first) {
+		if first == nil || record.SeverityOf(r.Failure) > record.SeverityOf(first) {
 			first = r.Failure
 		}
 	}
@@ -91,16 +110,4 @@ func recovers(failure *report.Failure, later []report.Report) bool {
 	return slices.ContainsFunc(later, func(r report.Report) bool {
 		return r.Recovery != nil && r.Recovery.Class == failure.Class && r.Recovery.Subject == failure.Subject
 	})
-}
-
-func gravity(failure *report.Failure) int {
-	info, _ := failure.Class.Info()
-	switch {
-	case info.Status == report.StatusStopped, catalog.IsFailedTurn(failure.Class):
-		return 2
-	case info.Status == report.StatusWorkspaceIncomplete, info.Status == report.StatusBootstrapFailed:
-		return 1
-	default:
-		return 0
-	}
 }

@@ -1,24 +1,57 @@
 package receiver_test
 
 import (
+	"cmp"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/internal/testutil"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/wire"
-	"github.com/clawguest/clawguest/testenv"
 )
 
 const secret = "secret-0000"
+
+func sqliteDatabase(t testing.TB) *sql.DB {
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db")+"?_pragma=journal_mode(WAL)&_pragma=busy_timeout(60000)")
+	testutil.Must(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+// open starts a receiver, which is closed when the test ends.
+func open(t testing.TB, db *sql.DB, options receiver.Options) *receiver.Receiver {
+	t.Helper()
+	options.DB, options.Authenticate = db, receiver.TokenAuthenticator(secret)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	r := start(t, options)
+	t.Cleanup(func() { r.Close() })
+	return r
+}
+
+func statusOf(t testing.TB, r *receiver.Receiver, id string) report.Document {
+	t.Helper()
+	doc, err := r.Status(t.Context(), id)
+	testutil.Must(t, err)
+	return doc
+}
+
+func commandsOf(t testing.TB, r *receiver.Receiver, id string) []receiver.Command {
+	t.Helper()
+	detail, err := r.Inspect(t.Context(), id)
+	testutil.Must(t, err)
+	return detail.Commands
+}
 
 // batch numbers reports from after, as a run that is alive would send them.
 func batch(after uint64, reports ...report.Report) *wire.Delivery {
@@ -33,7 +66,7 @@ func batch(after uint64, reports ...report.Report) *wire.Delivery {
 func deliver(t testing.TB, r *receiver.Receiver, id string, delivery *wire.Delivery) *wire.Receipt {
 	t.Helper()
 	receipt, err := r.Deliver(id, delivery)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return receipt
 }
 
@@ -46,8 +79,8 @@ var (
 
 func expectStatus(t *testing.T, r *receiver.Receiver, status report.Status, class report.Class) {
 	t.Helper()
-	testenv.Eventually(t, func() error {
-		doc, _ := r.Guest("c1")
+	testutil.Eventually(t, func() error {
+		doc := statusOf(t, r, "c1")
 		if doc.Status != status || (doc.Failure == nil) != (class == "") || class != "" && doc.Failure.Class != class {
 			return fmt.Errorf("the status is %s %+v", doc.Status, doc.Failure)
 		}
@@ -69,7 +102,7 @@ func TestAnUnknownClassIsKeptAndShown(t *testing.T) {
 	deliver(t, r, "c1", batch(0, started, ready, report.Report{Kind: "novel_kind"}, report.Report{Kind: report.KindFailure, Failure: novel}))
 	expectStatus(t, r, report.StatusDegraded, "gpu_lost")
 
-	doc, _ := r.Guest("c1")
+	doc := statusOf(t, r, "c1")
 	for _, class := range []report.Class{"gpu_lost", report.OOMKilled} {
 		doc.Failure.Class = class
 		if summary := receiver.Summary(doc); strings.Contains(summary, "TASK-TEXT") || strings.Contains(summary, "gpu") {
@@ -83,13 +116,13 @@ func TestNothingIsAcknowledgedUnlessStored(t *testing.T) {
 	r := open(t, db, receiver.Options{})
 	deliver(t, r, "c1", batch(0, started, ready))
 	_, err := db.Exec(`ALTER TABLE clawguest_failures RENAME TO away`)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	if receipt, err := r.Deliver("c1", batch(2, timedOut)); err == nil {
 		t.Fatalf("a failed write gives the receipt %v", receipt)
 	}
 	expectStatus(t, r, report.StatusRunning, "")
 	_, err = db.Exec(`ALTER TABLE away RENAME TO clawguest_failures`)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	deliver(t, r, "c1", batch(2, timedOut))
 	expectStatus(t, r, report.StatusModelTimeout, report.ModelTimeout)
 }
@@ -101,7 +134,7 @@ func TestARestartGivesGuestsGrace(t *testing.T) {
 	r.Close()
 
 	r = open(t, db, receiver.Options{OfflineAfter: time.Nanosecond, Grace: time.Hour})
-	if doc, _ := r.Guest("c1"); doc.Status != report.StatusModelTimeout {
+	if doc := statusOf(t, r, "c1"); doc.Status != report.StatusModelTimeout {
 		t.Errorf("within the grace the status is %s", doc.Status)
 	}
 	r.Close()
@@ -139,8 +172,8 @@ func TestRetentionKeepsTheStatus(t *testing.T) {
 	r.Close()
 
 	r = open(t, db, receiver.Options{KeepFor: time.Millisecond, Grace: time.Millisecond, OfflineAfter: time.Millisecond})
-	testenv.Eventually(t, func() error {
-		if _, known := r.Guest("c1"); known {
+	testutil.Eventually(t, func() error {
+		if _, err := r.Status(t.Context(), "c1"); !errors.Is(err, receiver.ErrUnknownGuest) {
 			return errors.New("the silent guest is still on record")
 		}
 		return nil
@@ -164,13 +197,13 @@ func TestAFloodOfFactsCannotHideADeath(t *testing.T) {
 func TestAnUndeliveredCommandExpires(t *testing.T) {
 	r := open(t, database(t), receiver.Options{CommandTTL: time.Nanosecond})
 	deliver(t, r, "c1", batch(0, started, ready))
-	if _, err := r.Issue(t.Context(), "c1", "exec"); !errors.Is(err, receiver.ErrInvalid) {
+	if _, err := r.Ask(t.Context(), "c1", receiver.Request{Action: "exec"}); !errors.Is(err, receiver.ErrInvalid) {
 		t.Errorf("an unknown action gives %v", err)
 	}
-	_, err := r.Issue(t.Context(), "c1", report.ActionStop)
-	testenv.Must(t, err)
-	if receipt := deliver(t, r, "c1", batch(2)); len(receipt.Commands) > 0 || r.Commands("c1")[0].State != receiver.CommandExpired {
-		t.Errorf("the receipt is %v, and the commands %+v", receipt, r.Commands("c1"))
+	_, err := r.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionStop})
+	testutil.Must(t, err)
+	if receipt := deliver(t, r, "c1", batch(2)); len(receipt.Commands) > 0 || commandsOf(t, r, "c1")[0].State != receiver.CommandExpired {
+		t.Errorf("the receipt is %v, and the commands %+v", receipt, commandsOf(t, r, "c1"))
 	}
 }
 
@@ -181,8 +214,9 @@ func TestGuestsComeInPages(t *testing.T) {
 	}
 	var ids string
 	for cursor, first := "", true; first || cursor != ""; first = false {
-		var page []report.Document
-		page, cursor = r.Guests(cursor, 2)
+		page, next, err := r.Page(t.Context(), cursor, 2)
+		testutil.Must(t, err)
+		cursor = next
 		for _, doc := range page {
 			ids += doc.ID
 		}
@@ -223,7 +257,7 @@ func TestRefusals(t *testing.T) {
 
 func FuzzDelivery(f *testing.F) {
 	seed, err := wire.EncodeJSON(batch(0, started, ready, timedOut, notice))
-	testenv.Must(f, err)
+	testutil.Must(f, err)
 	f.Add(string(seed))
 	f.Add(`{"incarnation": "b", "reports": [{"seq": 1, "kind": "failure"}, {"seq": 9, "kind": "command", "at": "9999-12-31T23:59:59Z"}]}`)
 	r := open(f, database(f), receiver.Options{})
@@ -238,45 +272,6 @@ func FuzzDelivery(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
-}
-
-// testdata/v1.sql is frozen: every later release must open it.
-func TestVersion1DatabaseOpens(t *testing.T) {
-	dump, err := os.ReadFile("testdata/v1.sql")
-	testenv.Must(t, err)
-	db := sqliteDatabase(t)
-	_, err = db.Exec(string(dump))
-	testenv.Must(t, err)
-	if onPostgres() {
-		released := db
-		db = database(t)
-		for range 2 {
-			if guests, err := receiver.Import(t.Context(), db, released); guests != 1 || err != nil {
-				t.Fatalf("the import gives %d, %v", guests, err)
-			}
-		}
-	}
-	r := open(t, db, receiver.Options{KeepFor: 200 * 365 * 24 * time.Hour})
-	expectStatus(t, r, report.StatusStopped, report.Killed)
-	reports, err := r.Reports(t.Context(), "c1", "", 0, 1000)
-	if err != nil || len(reports) != 9 || len(r.Incarnations("c1")) != 2 || r.Commands("c1")[0].State != receiver.CommandDone {
-		t.Errorf("the database gives %d reports, %v, %+v and %+v", len(reports), err, r.Incarnations("c1"), r.Commands("c1"))
-	}
-	history, err := r.Failures(t.Context(), time.Time{}, nil)
-	testenv.Must(t, err)
-	outcomes, err := r.Outcomes(t.Context(), "c1")
-	testenv.Must(t, err)
-	if doc, _ := r.Guest("c1"); history.Total != 2 || outcomes[1].FirstCause.Class != report.WorkspaceIncomplete || doc.LastSeen.UnixMilli() != 1798187556213 {
-		t.Errorf("the history is %+v, the outcomes %+v, and the last contact %s", history, outcomes, doc.LastSeen)
-	}
-	expectFleet(t, r, receiver.Query{Show: receiver.Died, Text: "killed"}, "c1")
-	r.Close()
-
-	_, err = db.Exec(`INSERT INTO clawguest_schema VALUES (999)`)
-	testenv.Must(t, err)
-	if _, err := receiver.New(t.Context(), receiver.Options{DB: db, Authenticate: receiver.TokenAuthenticator(secret)}); err == nil {
-		t.Error("a newer release's database was opened")
-	}
 }
 
 func TestASummaryHasTheReasonAndTheNumbers(t *testing.T) {
@@ -305,7 +300,7 @@ func TestEachSandboxKeepsItsOutcomeAndFirstCause(t *testing.T) {
 	deliver(t, r, "c1", replacement)
 
 	outcomes, err := r.Outcomes(t.Context(), "c1")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	now, was := outcomes[0], outcomes[1]
 	if now.Status != report.StatusRunning || now.FirstCause != nil ||
 		was.Status != report.StatusOffline || was.Failure.Class != report.SidecarStopped || was.FirstCause.Class != report.Killed {
@@ -315,11 +310,7 @@ func TestEachSandboxKeepsItsOutcomeAndFirstCause(t *testing.T) {
 
 func TestARefusedTokenIsLoggedOnce(t *testing.T) {
 	var log strings.Builder
-	r, err := receiver.New(t.Context(), receiver.Options{
-		DB: database(t), Authenticate: receiver.TokenAuthenticator(secret), Logger: slog.New(slog.NewTextHandler(&log, nil)),
-	})
-	testenv.Must(t, err)
-	defer r.Close()
+	r := open(t, database(t), receiver.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	for range 3 {
 		if err := r.Admit(t.Context(), "c1", "cg1_stale"); !errors.Is(err, receiver.ErrUnauthorized) {
 			t.Fatal(err)

@@ -17,7 +17,7 @@ var statusSummaries = map[report.Status]string{
 	report.StatusIdle:                "no run has started",
 }
 
-// Summary is one line on how a guest stands that is safe in a public comment.
+// Summary is one line about a guest's status that is safe in a public comment.
 // Every word of it is this release's own: doc only chooses among fixed sentences
 // and gives their numbers, so not even the guest's id or an unknown class's name gets in.
 func Summary(doc report.Document) string {

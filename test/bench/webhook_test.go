@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/postgres"
 	"github.com/clawguest/clawguest/hub/webhook"
-	"github.com/clawguest/clawguest/internal/sqlstore/postgres"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/pgserver"

@@ -20,8 +20,8 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 	"github.com/clawguest/clawguest/testenv"
-	"github.com/clawguest/clawguest/testenv/clawhub"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the manual")

@@ -15,8 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 	"github.com/clawguest/clawguest/testenv"
-	"github.com/clawguest/clawguest/testenv/clawhub"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/model"
 	"github.com/clawguest/clawguest/testenv/sandbox"

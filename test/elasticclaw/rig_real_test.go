@@ -23,9 +23,9 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/elasticclaw"
+	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
-	"github.com/clawguest/clawguest/testenv/clawhub"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
@@ -81,7 +81,7 @@ func (r *rig) mount(secret string) {
 		DB: r.db, HubURL: r.url, Secret: secret, Auth: clawhub.Auth, Claws: clawhub.Hub{clawID: r.claw},
 	})
 	testenv.Must(r.t, err)
-	mux.Handle("/claw/ws", r.claw.ServeBridge(func() bool { return r.adapter.Load().Holds(clawID) }))
+	mux.Handle("/claw/ws", serveBridge(r.claw, func() bool { return r.adapter.Load().Holds(clawID) }))
 	mux.Handle("/files/", http.StripPrefix("/files/", http.FileServer(http.Dir(r.Path("published")))))
 	r.adapter.Store(adapter)
 	r.routes.Store(mux)

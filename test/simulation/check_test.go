@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/guest/journal"
-	"github.com/clawguest/clawguest/internal/sqlstore"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/sqlstore"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -53,7 +53,7 @@ func (w *world) checkCounts() error {
 		`SELECT status FROM clawguest_counts JOIN (SELECT 1 AS n UNION SELECT 2 UNION SELECT 3) AS numbers ON n <= guests ORDER BY 1`))
 	var statuses []report.Status
 	for _, id := range []string{"c1", "c2"} {
-		if doc, known := w.hub.Guest(id); known {
+		if doc := w.hubStatus(id); doc.ID != "" {
 			statuses = append(statuses, doc.Status)
 		}
 	}
@@ -65,9 +65,9 @@ func (w *world) checkCounts() error {
 
 // checkStatus compares the hub's status with that of the folder that holds the id, and with the truth.
 func (w *world) checkStatus(id string) error {
-	got, known := w.hub.Guest(id)
+	got := w.hubStatus(id)
 	holder := w.owner[got.Incarnation]
-	if err := w.checkHolder(id, holder); err != nil || !known {
+	if err := w.checkHolder(id, holder); err != nil || got.ID == "" {
 		return err
 	}
 	if last := w.lastAnnounced(id); !w.faults[hubRestored] && (last.Status != got.Status || classOf(last) != classOf(got)) {
@@ -151,7 +151,7 @@ func sharedPart(doc report.Document) string {
 // checkReports fails for a report that is doubled, filed under another id, or lost for no reason.
 func (w *world) checkReports(id string) error {
 	copies := map[string]int{}
-	for _, incarnation := range w.hub.Incarnations(id) {
+	for _, incarnation := range w.inspect(id).Incarnations {
 		reports, err := w.hub.Reports(context.Background(), id, incarnation.Name, 0, 0)
 		testenv.Must(w.t, err)
 		inThis := map[string]bool{}

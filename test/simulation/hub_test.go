@@ -14,6 +14,8 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/wire"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/replicas"
 )
 
 // world is the sandboxes, the network and the hub, with a record of what really happened.
@@ -36,7 +38,7 @@ type world struct {
 	// hub is nil while it is stopped, and resumed is nil unless it is paused. It is the first of
 	// replicas, of which there are two on PostgreSQL.
 	hub             *receiver.Receiver
-	replicas        []replica
+	replicas        []replicas.Replica
 	arrivals        int
 	resumed         chan struct{}
 	diskFull, lossy bool
@@ -107,7 +109,7 @@ func (w *world) pauseHub(choice int) {
 	}
 	resumed := make(chan struct{})
 	for _, r := range w.replicas {
-		r.HoldTicks(resumed)
+		r.PauseTicks(resumed)
 	}
 	w.locked(func() { w.resumed = resumed })
 	w.wait(time.Duration(1+choice) * 4 * time.Second)
@@ -228,12 +230,19 @@ func (w *world) arrive(id string, delivery *wire.Delivery, sender *run) *wire.Re
 	return receipt
 }
 
-func (w *world) hubStatus(id string) (doc report.Document) {
-	if w.hub != nil {
-		doc, _ = w.hub.Guest(id)
+// inspect returns what the hub has of a guest. It is empty if the hub is stopped, or has nothing.
+func (w *world) inspect(id string) receiver.Detail {
+	if w.hub == nil {
+		return receiver.Detail{}
 	}
-	return doc
+	detail, err := w.hub.Inspect(context.Background(), id)
+	if !errors.Is(err, receiver.ErrUnknownGuest) {
+		testenv.Must(w.t, err)
+	}
+	return detail
 }
+
+func (w *world) hubStatus(id string) report.Document { return w.inspect(id).Guest }
 
 // hubHasRunOf reports whether the hub shows the folder's last run, whose number stands in for its release.
 func (w *world) hubHasRunOf(f *folder) bool {

@@ -9,8 +9,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/replicas"
 )
 
 // This file has what the simulation does differently on the two stores.
@@ -22,8 +25,8 @@ func (w *world) exec(query string) {
 	testenv.Must(w.t, err)
 }
 
-func (w *world) newReplica() replica {
-	return newReplica(w.t, w.db, receiver.Options{Announce: w.announce, Burst: 200})
+func (w *world) newReplica() replicas.Replica {
+	return replicas.Start(w.t, receiver.Options{DB: w.db, Announce: w.announce, Burst: 200})
 }
 
 func (w *world) startHub() {
@@ -36,11 +39,11 @@ func (w *world) startHub() {
 	case w.db == nil:
 		w.db = database(w.t)
 	}
-	replicas := []replica{w.newReplica()}
+	all := []replicas.Replica{w.newReplica()}
 	if onPostgres() {
-		replicas = append(replicas, w.newReplica())
+		all = append(all, w.newReplica())
 	}
-	w.locked(func() { w.hub, w.replicas = replicas[0].Receiver, replicas })
+	w.locked(func() { w.hub, w.replicas = all[0].Receiver, all })
 }
 
 // stopHub is a crash: what a receiver writes as it closes is thrown away.
@@ -51,7 +54,7 @@ func (w *world) stopHub() {
 	stored := w.readFile()
 	w.locked(func() { w.hub = nil })
 	for _, r := range w.replicas {
-		r.crash()
+		r.Crash()
 	}
 	if !onPostgres() {
 		testenv.Must(w.t, w.db.Close())
@@ -75,7 +78,7 @@ func (w *world) balance() *receiver.Receiver {
 	if w.hub == nil {
 		return nil
 	}
-	candidates := slices.DeleteFunc(slices.Clone(w.replicas), func(r replica) bool { return r.Health() != nil })
+	candidates := slices.DeleteFunc(slices.Clone(w.replicas), func(r replicas.Replica) bool { return r.Health() != nil })
 	if len(candidates) == 0 {
 		candidates = w.replicas
 	}
@@ -84,21 +87,21 @@ func (w *world) balance() *receiver.Receiver {
 	return candidates[w.arrivals/[]int{1, 1, 20}[w.seed%3]%len(candidates)].Receiver
 }
 
-// troubleReplica cuts one off from the database for a time, and then mends or replaces it.
+// troubleReplica cuts one off from the database for a time, and then reconnects or replaces it.
 func (w *world) troubleReplica(choice int) {
 	if w.hub == nil || !onPostgres() {
 		return
 	}
 	i := choice % 2
 	troubled := w.replicas[i]
-	troubled.broken.Store(true)
+	troubled.Broken.Store(true)
 	if w.wait(time.Duration(choice/4) * 20 * time.Second); choice%4 < 2 {
-		troubled.broken.Store(false)
+		troubled.Broken.Store(false)
 		return
 	}
-	troubled.crash()
+	troubled.Crash()
 	replacement := w.newReplica()
-	replacement.readOnly.Store(w.diskFull)
+	replacement.ReadOnly.Store(w.diskFull)
 	w.locked(func() {
 		w.replicas[i] = replacement
 		w.hub = w.replicas[0].Receiver
@@ -113,7 +116,7 @@ func (w *world) toggleHubDisk(int) {
 		w.exec(fmt.Sprintf("PRAGMA query_only = %t", !w.diskFull))
 	}
 	for _, r := range w.replicas {
-		r.readOnly.Store(!w.diskFull)
+		r.ReadOnly.Store(!w.diskFull)
 	}
 	w.locked(func() { w.diskFull = !w.diskFull })
 }

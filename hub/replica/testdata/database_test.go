@@ -1,0 +1,20 @@
+package receiver_test
+
+import (
+	"database/sql"
+	"os"
+	"testing"
+
+	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/testenv/replicas"
+)
+
+// TestRealTheReceiversTestsPassOnPostgres compiles this file in place of report/receiver/database_test.go.
+
+const onPostgres = true
+
+func database(t testing.TB) *sql.DB { return replicas.Empty(t, os.Getenv("CLAWGUEST_TEST_DATABASE")) }
+
+func start(t testing.TB, options receiver.Options) *receiver.Receiver {
+	return replicas.Start(t, options).Receiver
+}

@@ -1,0 +1,89 @@
+package operator
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// GuestRoutes returns the routes about one guest, by their patterns. path must end with the wildcard {id}.
+func (a *API) GuestRoutes(path string) map[string]Handler {
+	return map[string]Handler{
+		"GET " + path:                   a.getStatus,
+		"GET " + path + "/postmortem":   a.getPostMortem,
+		"POST " + path + "/acknowledge": a.acknowledge,
+		"DELETE " + path:                a.forget,
+	}
+}
+
+func (a *API) getStatus(w http.ResponseWriter, r *http.Request) error {
+	detail, err := a.Guests.Inspect(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return WriteJSON(w, http.StatusOK, detail.Guest)
+}
+
+// getPostMortem answers with a file that no browser will try to show.
+func (a *API) getPostMortem(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("id")
+	file, err := a.Guests.PostMortem(r.Context(), id, r.URL.Query().Get("incarnation"))
+	if err != nil {
+		return err
+	}
+	if file == nil {
+		return Errorf(http.StatusNotFound, "%q has sent no sealed post-mortem from that sandbox; it sends them when it runs with --seal-to", id)
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": id + "-postmortem.age"}))
+	_, _ = w.Write(file) // A write fails only if the client has gone.
+	return nil
+}
+
+func (a *API) acknowledge(w http.ResponseWriter, r *http.Request) error {
+	var input struct {
+		FailureKey string `json:"failure_key"`
+	}
+	if err := ReadJSON(r, &input, `{"failure_key": "…"}, or none`); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	id := r.PathValue("id")
+	if err := a.Guests.Acknowledge(r.Context(), id, input.FailureKey); err != nil {
+		return err
+	}
+	a.Log.Info("acknowledged", "guest", id, "from", r.RemoteAddr)
+	return WriteJSON(w, http.StatusOK, map[string]bool{"acknowledged": true})
+}
+
+func (a *API) forget(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("id")
+	if err := a.Guests.Forget(r.Context(), id); err != nil {
+		return err
+	}
+	if err := a.AfterForget(r.Context(), id); err != nil {
+		return err
+	}
+	a.Log.Info("forgotten", "guest", id, "from", r.RemoteAddr)
+	return WriteJSON(w, http.StatusOK, map[string]bool{"forgotten": true})
+}
+
+// ListFailures serves the fleet's failures since the time in the parameter since, or else since a day ago.
+func (a *API) ListFailures(w http.ResponseWriter, r *http.Request) error {
+	since := time.Now().Add(-24 * time.Hour)
+	if text := r.URL.Query().Get("since"); text != "" {
+		var err error
+		// The plus of a time zone has become a space, unless it was escaped.
+		since, err = time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+"))
+		if err != nil {
+			return Errorf(http.StatusBadRequest, "since must be a time such as 2026-12-25T10:00:00Z, not %q", text)
+		}
+	}
+	history, err := a.Guests.Failures(r.Context(), since, func(id string) bool { return a.Visible == nil || a.Visible(r, id) })
+	if err != nil {
+		return err
+	}
+	return WriteJSON(w, http.StatusOK, history)
+}
