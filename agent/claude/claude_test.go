@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/cli"
 	"github.com/clawguest/clawguest/testenv/replay"
 )
@@ -18,8 +20,12 @@ const (
 )
 
 func bashCall(command, result string, isError bool) []string {
+	return toolCall("Bash", command, result, isError)
+}
+
+func toolCall(tool, command, result string, isError bool) []string {
 	return []string{
-		fmt.Sprintf(`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"c","name":"Bash","input":{"command":%q}}]}}`, command),
+		fmt.Sprintf(`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"c","name":%q,"input":{"command":%q}}]}}`, tool, command),
 		fmt.Sprintf(`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c","content":%q,"is_error":%t}]}}`, result, isError),
 	}
 }
@@ -100,4 +106,60 @@ func TestCommandLines(t *testing.T) {
 
 		"claude mcp serve": "", "claude --version": "", "sh wrapper claude -p --output-format stream-json": "", "sh -c claude": "", "node": "",
 	})
+}
+
+func TestTheStatusNamesTheProgramAndItsRelease(t *testing.T) {
+	run := replay.New().Print(`{"type":"system","subtype":"init","session_id":"s","claude_code_version":"2.1.358"}`).Status().Run
+	if run.AgentName != "claude-code" || run.AgentVersion != "2.1.358" {
+		t.Errorf("the agent is %+v", run)
+	}
+}
+
+func TestASecondInitBeginsATurnOnlyInAnotherSession(t *testing.T) {
+	for init, want := range map[string]string{turnStart: "", strings.Replace(turnStart, `"s"`, `"other"`, 1): "turn_stalled"} {
+		// A new turn has forgotten the running call, so its silence is a stall.
+		replay.New().Print(turnStart, bashCall("make", "", false)[0], init).Wait(time.Hour).Expect(t, want)
+	}
+}
+
+func TestWhatOnlyTheResultShows(t *testing.T) {
+	for members, want := range map[string]string{
+		`"permission_denials":[{},{}]`:    "",
+		`"permission_denials":[{},{},{}]`: "tool_policy_loop/denied",
+		`"stop_reason":"end_turn"`:        "",
+		`"stop_reason":"max_tokens"`:      "model_error/output_limit",
+	} {
+		replay.New().Print(turnStart, strings.Replace(turnEnd, "{", "{"+members+",", 1)).Expect(t, want)
+	}
+}
+
+func TestAFallbackThatAnsweredIsANotice(t *testing.T) {
+	r := replay.New().Print(turnStart, `{"type":"system","subtype":"model_fallback"}`, turnEnd).Expect(t, "")
+	if !slices.ContainsFunc(r.Reports(), func(r report.Report) bool { return r.Notice != nil && r.Notice.Code == "model_fallback" }) {
+		t.Errorf("the reports are %+v", r.Reports())
+	}
+}
+
+func TestWhichErrorsOfAToolMakeALoop(t *testing.T) {
+	missing := toolCall("Read", "", "File does not exist.", true)
+	for name, test := range map[string]struct {
+		calls []string
+		want  string
+	}{
+		"one error, with searches between": {slices.Concat(missing, toolCall("Glob", "", "", false)), "tool_error_loop"},
+		"one error, with edits between":    {slices.Concat(missing, toolCall("Write", "", "", false)), ""},
+		"calls dropped beside another":     {toolCall("Read", "", "<tool_use_error>Cancelled: parallel tool call", true), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			replay.New().Print(turnStart).Print(slices.Repeat(test.calls, 4)...).Expect(t, test.want)
+		})
+	}
+}
+
+func TestCodexsLogMeansNothingHere(t *testing.T) {
+	refusal := "2026-01-01T00:00:00Z ERROR codex_core::tools::router: error=unsupported call"
+	r := replay.New()
+	// The log's last line is still unfinished when the format is recognised.
+	r.ReadStderr([]byte(strings.Repeat(refusal+"\n", 3)+refusal), r.Clock)
+	r.Print(turnStart).Expect(t, "").Print(refusal, refusal, refusal).Expect(t, "")
 }

@@ -117,3 +117,44 @@ func TestCommandLines(t *testing.T) {
 		"codex mcp-server": "", "codex-linux-sandbox exec": "", "codex exec --help": "",
 	})
 }
+
+func TestAPieceOfAReplyIsProgressOnlyInItsOwnThread(t *testing.T) {
+	piece := notification("item/agentMessage/delta", "a", `"delta":"x"`)
+	r := replay.New().Print(started("a"))
+	for range 3 {
+		r.Wait(50*time.Second).Print(piece).Expect(t, "")
+	}
+	r.Print(started("b"))
+	for range 3 {
+		r.Wait(50 * time.Second).Print(piece)
+	}
+	r.Expect(t, "turn_stalled").Print(completed("b", replied)).Expect(t, "")
+}
+
+func TestACommandThatWasLeftRunningAndHasEndedDelaysNoStall(t *testing.T) {
+	const command = `"item":{"type":"commandExecution","id":"c"}`
+	replay.New().Print(started("a"), notification("item/started", "a", command), notification("thread/tokenUsage/updated", "a", `"tokenUsage":{}`),
+		notification("item/completed", "a", command)).Wait(replay.Stall).Expect(t, "turn_stalled")
+}
+
+func TestATurnsEndCanNameTheErrorThatItBrokeOffWith(t *testing.T) {
+	replay.New().Print(started("a"), notification("error", "a", `"error":{"message":"?"}`), completed("a", refused)).Expect(t, "model_auth")
+}
+
+func TestAnInterruptedTurnIsNotWhyTheAgentExited(t *testing.T) {
+	r := replay.New().Print(started("a")).Wait(time.Hour).Expect(t, "turn_stalled").Print(completed("a", `"status":"interrupted"`))
+	if cause := r.ExitCause(r.Clock); cause != nil {
+		t.Errorf("the cause is %+v", cause)
+	}
+}
+
+func TestOnlyAPatchThatKeepsFailingIsALoopWhateverItsArguments(t *testing.T) {
+	for kind, want := range map[string]string{"fileChange": "tool_error_loop", "mcpToolCall": ""} {
+		r := replay.New().Print(started("a"))
+		for i := range 3 {
+			item := fmt.Sprintf(`"item":{"type":%q,"id":"c","arguments":[%d],"status":"failed"}`, kind, i)
+			r.Print(notification("item/started", "a", item), notification("item/completed", "a", item))
+		}
+		r.Expect(t, want)
+	}
+}

@@ -1,6 +1,11 @@
 package stream
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/warnings"
+)
 
 const (
 	MaxThreads      = maxThreads
@@ -27,4 +32,13 @@ func (k *Tracker) DecoderType() string {
 		return ""
 	}
 	return fmt.Sprintf("%T", k.reader.chosen.decoder)
+}
+
+// Restart begins a new process, of which the command line promises nothing.
+func (k *Tracker) Restart(now time.Time) { k.startProcess(false, false, now) }
+
+// Checker returns what Watch calls each time that it wakes.
+func (a *Agent) Checker() func(now time.Time) {
+	w := watcher{Agent: a, inputWarning: warnings.NewSet(a.tracker.emit)}
+	return func(now time.Time) { w.check(now, false) }
 }

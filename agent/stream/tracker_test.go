@@ -18,10 +18,38 @@ func TestAFloodOfTurnsIsBounded(t *testing.T) {
 	for i := range 2000 {
 		r.Print(toy("begin", fmt.Sprint("open", i)), toy("begin", "a"), toy("refused", "a"))
 	}
-	if threads, _ := r.CountThreads(); len(r.Reports()) > stream.MaxReports || threads > stream.MaxThreads {
-		t.Errorf("%d reports and %d threads are kept", len(r.Reports()), threads)
+	if threads, open := r.CountThreads(); len(r.Reports()) > stream.MaxReports || threads > stream.MaxThreads || open != r.OpenTurns() {
+		t.Errorf("%d reports and %d threads are kept, and %d of %d open turns", len(r.Reports()), threads, open, r.OpenTurns())
 	}
 	r.Expect(t, "model_auth")
+}
+
+func TestAFloodOfOneReportPushesOutNoOther(t *testing.T) {
+	r := replay.New(toyFormat{}).Print(toy("begin", "first"), toy("refused", "first"))
+	r.Print(slices.Repeat([]string{toy("begin", "a"), toy("refused", "a")}, 2*stream.MaxReports)...)
+	if conditions := r.Status().Conditions; len(conditions) != 2 {
+		t.Errorf("the failures are %+v", conditions)
+	}
+}
+
+func TestATurnWhoseEndWasMissedIsNotLeftOpen(t *testing.T) {
+	r := replay.New(toyFormat{}).Print(toy("begin", "a"), toy("begin", "a"), toy("done", "a")).Wait(time.Hour).Expect(t, "")
+	if r.OpenTurns() != 0 {
+		t.Errorf("%d turns are open", r.OpenTurns())
+	}
+}
+
+func TestAStallThatEndedWellIsNotWhyTheAgentExited(t *testing.T) {
+	r := replay.New(toyFormat{}).Print(toy("begin", "a")).Wait(time.Hour).Expect(t, "turn_stalled").Print(toy("done", "a"))
+	if cause := r.ExitCause(r.Clock); cause != nil {
+		t.Errorf("the cause is %+v", cause)
+	}
+}
+
+func TestAStreamThatIsRestartedIsStillAStream(t *testing.T) {
+	r := replay.New(toyFormat{}).Print(toy("begin", "a"), toy("done", "a"))
+	r.Restart(r.Clock)
+	r.Print(slices.Repeat([]string{"a banner"}, stream.MaxOpeningLines)...).Print(toy("begin", "a"), toy("refused", "a")).Expect(t, "model_auth")
 }
 
 // FuzzTracker checks that no output breaks the reader, that its pieces do not matter, and that none of it is reported.

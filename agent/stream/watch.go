@@ -32,6 +32,8 @@ type watcher struct {
 	shown report.Turn
 	// inputWarning holds the warning about stdin. It is changed under the agent's mu.
 	inputWarning *warnings.Set
+	// checkedAt is the time of the last check, and nextCheck that of the next, or zero if only output can call for one.
+	checkedAt, nextCheck time.Time
 }
 
 // Watch reports stalls as they fall due, and shows what the turn waits on, for one process. It does not wake between turns.
@@ -39,50 +41,55 @@ func (a *Agent) Watch(ctx context.Context) {
 	w := watcher{Agent: a, inputWarning: warnings.NewSet(a.tracker.emit)}
 	defer w.clearWarnings()
 	defer w.show(report.Turn{})
-	due := w.check(0)
+	backlogged := false
 	for {
+		w.check(time.Now(), backlogged)
+		if !sleep.For(ctx, minSleep) {
+			return
+		}
 		var timer <-chan time.Time
-		began, wait := time.Now(), min(time.Until(due), maxSleep)
-		if !due.IsZero() {
-			timer = time.After(wait)
+		if !w.nextCheck.IsZero() {
+			timer = time.After(time.Until(w.nextCheck))
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-a.changed:
+			backlogged = false
 		case <-timer:
-			// Neither a slow reader nor a paused sandbox is the model's silence.
-			if waited := time.Since(began); a.source.Backlogged() || waited > max(wait, 0)+maxSleep {
-				due = w.check(waited + minSleep)
-				continue
+			backlogged = a.source.Backlogged()
+			if !backlogged {
+				a.catchUp()
 			}
-			a.catchUp()
-		}
-		due = w.check(0)
-		if !sleep.For(ctx, minSleep) {
-			return
 		}
 	}
 }
 
-// check reports what is due, after subtracting pause from every turn's silence. It returns when to check next, or zero.
-func (w *watcher) check(pause time.Duration) (due time.Time) {
+// check reports what is due, and sets nextCheck. backlogged says that the guest's reader is holding the output up.
+func (w *watcher) check(now time.Time, backlogged bool) {
 	w.mu.Lock()
-	now, k := time.Now(), w.tracker
+	k := w.tracker
+	// Neither a slow reader nor a paused sandbox is the model's silence.
+	paused := !w.nextCheck.IsZero() && now.Sub(w.nextCheck) > maxSleep
+	if backlogged || paused {
+		k.judge.Paused(now.Sub(w.checkedAt), now)
+	}
 	stall := streamedStall
 	if k.judge.UnstreamedReplies {
 		stall = unstreamedStall
 	}
 	stall = cmp.Or(w.host.StallAfter, stall)
-	k.judge.Paused(pause, now)
-	due = k.Advance(now, stall)
+	turnDue := k.Advance(now, stall)
 	inputDue := w.checkInput(now, min(stall, inputTimeout))
 	waiting := k.Waiting()
 	w.mu.Unlock()
 
+	w.checkedAt, w.nextCheck = now, cmp.Or(inputDue, turnDue)
+	if latest := now.Add(maxSleep); w.nextCheck.After(latest) {
+		w.nextCheck = latest
+	}
 	w.publish()
 	w.show(waiting)
-	return cmp.Or(inputDue, due)
 }
 
 // checkInput warns of a one-shot agent that has not begun its turn, and returns when that will be due. The caller holds mu.

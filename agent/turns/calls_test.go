@@ -114,7 +114,7 @@ func TestAnApprovalShowsUntilItIsAnswered(t *testing.T) {
 	f.expect(named(catalog.TurnAwaitsApproval))
 }
 
-func TestCallsSeenFirstHandOutrankTheAgentsAccount(t *testing.T) {
+func TestCallsThatAreSeenOutrankTheAgentsAccount(t *testing.T) {
 	started, answered := turns.CallStarted{}, turns.CallSucceeded{}
 	timeout := turns.ModelError{FromText: catalog.TurnCallTimedOut}
 	refusal := func(status int) turns.CallFailed { return turns.CallFailed{Status: status} }
@@ -141,7 +141,7 @@ func TestCallsSeenFirstHandOutrankTheAgentsAccount(t *testing.T) {
 	}
 }
 
-func TestABenchedProviderKeepsTheCauseOfItsRefusal(t *testing.T) {
+func TestAProviderThatIsNoLongerCalledKeepsTheCauseOfItsRefusal(t *testing.T) {
 	f := newFixture(t)
 	auth := turns.ModelError{FromCode: catalog.TurnUnauthorized}
 	f.start("a", turns.CallStarted{}, turns.CallFailed{Cause: catalog.TurnIntercepted, Status: 403}, auth, turns.Finished{})

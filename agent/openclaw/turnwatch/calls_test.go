@@ -198,7 +198,7 @@ func TestAnAbsentPluginLeavesTheGatewaysAccount(t *testing.T) {
 	l.expect(noFallback)
 }
 
-func TestAnApprovalThatNobodyCanGiveIsSaid(t *testing.T) {
+func TestAnApprovalThatNobodyCanGiveIsReported(t *testing.T) {
 	for name, tool := range map[string]wsclient.Tool{
 		"pending":  {Status: "approval-pending"},
 		"expired":  {Status: "failed", Opening: "Exec denied (gateway id=1, approval-timeout): make"},

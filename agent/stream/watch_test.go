@@ -1,0 +1,57 @@
+package stream_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/agent/command"
+	"github.com/clawguest/clawguest/agent/stream"
+	"github.com/clawguest/clawguest/report"
+)
+
+// watched returns a one-shot toy agent that reads stdin, with a stall of a minute, and the fold of its reports.
+func watched(t *testing.T) (*stream.Agent, func() report.Document) {
+	var fold report.Fold
+	host := agent.Host{StateDir: t.TempDir(), StallAfter: time.Minute, Emit: fold.Apply, ShowTurn: func(*report.Turn) {}}
+	a := stream.New(command.Agent{Command: []string{"toy", "--events"}}, stream.Options{Formats: []stream.Format{toyFormat{}}, Stdin: true}, host)
+	return a, func() report.Document { return fold.Document("", report.Presence{}) }
+}
+
+func TestAPauseOfTheSandboxIsNoStall(t *testing.T) {
+	a, status := watched(t)
+	a.Stdout([]byte(toy("begin", "a") + "\n"))
+	check, now := a.Checker(), time.Now()
+	check(now)
+	now = now.Add(time.Hour)
+	for range 10 {
+		check(now)
+		now = now.Add(5 * time.Second)
+	}
+	if failure := status().Failure; failure != nil {
+		t.Fatalf("a pause and 45 s of silence give %+v", failure)
+	}
+	for range 4 {
+		check(now)
+		now = now.Add(5 * time.Second)
+	}
+	if failure := status().Failure; failure == nil || failure.Class != report.TurnStalled {
+		t.Errorf("a pause and 65 s of silence give %+v", failure)
+	}
+}
+
+func TestAnAgentThatWaitsForStdinIsWarnedOfUntilItsTurnBegins(t *testing.T) {
+	a, status := watched(t)
+	check, start := a.Checker(), time.Now()
+	expect := func(after time.Duration, want int) {
+		t.Helper()
+		check(start.Add(after))
+		if warnings := status().Warnings; len(warnings) != want {
+			t.Fatalf("after %s the warnings are %+v", after, warnings)
+		}
+	}
+	expect(0, 0)
+	expect(20*time.Second, 1)
+	a.Stdout([]byte(toy("begin", "a") + "\n"))
+	expect(21*time.Second, 0)
+}
