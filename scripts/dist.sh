@@ -11,7 +11,8 @@ cd "$(dirname "$0")/.."
 
 VERSION=${VERSION:-$(git describe --tags --match='v*' 2>/dev/null || echo 0.1.0-dev)}
 VERSION=${VERSION#v}
-export VERSION
+# Without the workspace, go.mod and go.sum alone decide what is built.
+export VERSION GOWORK=off
 committed=$(git log -1 --format=%ct)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT

@@ -66,7 +66,7 @@ build_from_git() {
 	case $url in
 	*'#'*) git -C "$work/source" -c advice.detachedHead=false checkout --quiet "${url#*#}" -- || fail "the source has no ${url#*#}; name a branch, tag or commit" ;;
 	esac
-	sh "$work/source/scripts/build.sh" cmd/clawguest "$work/program" || fail "the build failed; the lines above say why"
+	GOWORK=off sh "$work/source/scripts/build.sh" cmd/clawguest "$work/program" || fail "the build failed; the lines above say why"
 }
 
 from='' prefix=/usr/local wanted='' program=clawguest

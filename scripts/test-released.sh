@@ -1,16 +1,26 @@
 #!/bin/sh
-# Builds the released commit from git's history, and tries its programs with today's.
+# Builds the releases from git's history. It tries the last one's programs with today's hub, and opens what each one stored.
 set -eu
 cd "$(dirname "$0")/.."
-released=eb40546
+last=$(cat api/released/commit)
+earlier=eb40546
 
-if ! git cat-file -e "$released^{commit}" 2>/dev/null; then
-	echo "this clone lacks the released commit $released; run git fetch --unshallow" >&2
-	exit 1
-fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-git archive "$released" | tar -x -C "$work"
-make -C "$work" build >/dev/null
-CGO_ENABLED=0 go test -count=1 -tags grpcnotrace,real -exec "$PWD/testenv/loopback-only.sh" \
-	-run '^TestReleased' ./test/hub -released "$work/bin"
+
+# try COMMIT TESTS
+try() {
+	if ! git cat-file -e "$1^{commit}" 2>/dev/null; then
+		echo "this clone lacks the released commit $1; run git fetch --unshallow" >&2
+		exit 1
+	fi
+	mkdir "$work/$1"
+	git archive "$1" | tar -x -C "$work/$1"
+	make -C "$work/$1" build >/dev/null
+	CGO_ENABLED=0 go test -count=1 -tags grpcnotrace,real -exec "$PWD/testenv/loopback-only.sh" -run "$2" ./test/hub -released "$work/$1/bin"
+}
+
+try "$last" '^TestReleased'
+for commit in $earlier; do
+	try "$commit" '^TestReleasedData'
+done

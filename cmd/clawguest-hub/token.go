@@ -8,13 +8,15 @@ import (
 
 	"github.com/clawguest/clawguest/hub/datadir"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 func newToken() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "token [--data DIR] ID",
 		Short: "Print the token for a guest id",
-		Long: `Print the token for the guest with this ID. It is valid for no other guest.
+		Long: `Print the token for the guest with this ID. It also serves the other runs in that
+sandbox, whose ids are ID~SUFFIX, and is valid for no other guest.
 
 The token is derived from the hub's secret: CLAWGUEST_HUB_SECRET, or else the one in
 the data folder, which is generated if needed. The hub need not be running.`,
@@ -45,7 +47,7 @@ func checkGuestIDArgument(_ *cobra.Command, args []string) error {
 	if args[0] == "." || args[0] == ".." {
 		return fmt.Errorf("the guest's id cannot be %q, which is not usable in a URL path", args[0])
 	}
-	if !guestID.MatchString(args[0]) {
+	if !guestID.MatchString(wire.SandboxID(args[0])) {
 		return fmt.Errorf("%q cannot be a guest's id; use up to 128 letters, digits, dots, dashes and underscores", args[0])
 	}
 	return nil

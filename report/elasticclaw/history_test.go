@@ -2,7 +2,6 @@ package elasticclaw_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/clawguest/clawguest/report/catalog"
@@ -16,11 +15,7 @@ func TestHistoryAcknowledgingAndForgetting(t *testing.T) {
 		// No user may see a claw that the hub does not have.
 		stranger := &guest{rig: r, id: "c3", incarnation: "one"}
 		stranger.send(failure(catalog.TurnTimedOut))
-		for _, step := range []struct {
-			route, token string
-			status       int
-			text         string
-		}{
+		r.expectAnswers([]answer{
 			{"GET /v1/failures", clawhub.ViewerToken, http.StatusOK, `"class":"model_timeout"`},
 			{"GET /v1/failures", clawhub.ViewerToken, http.StatusOK, `"total":2`},
 			{"GET /v1/failures?since=today", clawhub.ViewerToken, http.StatusBadRequest, "today"},
@@ -36,11 +31,6 @@ func TestHistoryAcknowledgingAndForgetting(t *testing.T) {
 			{"DELETE /c1", clawhub.UserToken, http.StatusOK, ""},
 			{"GET /c1", clawhub.UserToken, http.StatusNotFound, ""},
 			{"GET /v1/failures", clawhub.UserToken, http.StatusOK, `"total":1`},
-		} {
-			method, path, _ := strings.Cut(step.route, " ")
-			if status, body := r.call(method, path, step.token); status != step.status || !strings.Contains(body, step.text) {
-				r.t.Errorf("%s gives %d %.200s, want %d with %s", step.route, status, body, step.status, step.text)
-			}
-		}
+		})
 	})
 }

@@ -51,6 +51,15 @@ type guest struct {
 
 // inRig runs a test on two healthy, connected claws.
 func inRig(t *testing.T, test func(r *rig)) {
+	inEmptyRig(t, func(r *rig) {
+		r.mount()
+		r.guest, r.other = r.boot("c1", "one"), r.boot("c2", "one")
+		test(r)
+	})
+}
+
+// inEmptyRig leaves it to the test to mount the adapter.
+func inEmptyRig(t *testing.T, test func(r *rig)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db")+"?_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)")
@@ -58,9 +67,7 @@ func inRig(t *testing.T, test func(r *rig)) {
 		defer db.Close()
 		db.SetMaxOpenConns(1) // a second would sleep on SQLite's lock, and seem to be done
 		r := &rig{t: t, db: db, claws: clawhub.Hub{"c1": {}, "c2": {}}}
-		r.mount()
 		defer func() { testutil.Must(t, r.adapter.Close()) }()
-		r.guest, r.other = r.boot("c1", "one"), r.boot("c2", "one")
 		test(r)
 	})
 }
@@ -118,7 +125,7 @@ func (g *guest) send(reports ...report.Report) {
 	body, err := wire.EncodeJSON(delivery)
 	testutil.Must(t, err)
 	request := httptest.NewRequest(http.MethodPost, elasticclaw.Route+wire.Path, bytes.NewReader(body))
-	for name, value := range wire.Headers(g.id, receiver.Token(secret, g.id)) {
+	for name, value := range wire.Headers(g.id, receiver.Token(secret, wire.SandboxID(g.id))) {
 		request.Header.Set(name, value)
 	}
 	response := httptest.NewRecorder()
@@ -213,4 +220,22 @@ func (r *rig) call(method, path, token string) (status int, body string) {
 	request.Header.Set("Authorization", "Bearer "+token)
 	r.mux.ServeHTTP(response, request)
 	return response.Code, response.Body.String()
+}
+
+// answer is what a route, such as "GET /c1", should give the caller with that token.
+type answer struct {
+	route, token string
+	status       int
+	text         string
+}
+
+// expectAnswers calls the routes in order.
+func (r *rig) expectAnswers(answers []answer) {
+	r.t.Helper()
+	for _, want := range answers {
+		method, path, _ := strings.Cut(want.route, " ")
+		if status, body := r.call(method, path, want.token); status != want.status || !strings.Contains(body, want.text) {
+			r.t.Errorf("%s gives %d %.200s, want %d with %s", want.route, status, body, want.status, want.text)
+		}
+	}
 }

@@ -15,6 +15,9 @@ const onPostgres = false
 // database returns an empty one.
 func database(t testing.TB) *sql.DB { return sqliteDatabase(t) }
 
+// releasedDatabase returns one that the last release has filled.
+func releasedDatabase(t *testing.T) *sql.DB { return restore(t, database(t), "testdata/v3.sql") }
+
 func start(t testing.TB, options receiver.Options) *receiver.Receiver {
 	t.Helper()
 	r, err := receiver.New(t.Context(), options)

@@ -3,7 +3,6 @@
 package hub_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -15,6 +14,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
+
+	"filippo.io/age"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
@@ -22,20 +24,13 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-var released = flag.String("released", "", "a folder with the programs of the last release; make test-released sets it")
+var released = flag.String("released", "", "a folder with the programs of a release; make test-released sets it")
 
 func releasedProgram(t *testing.T, name string) string {
 	if *released == "" {
 		t.Skip("there are no released programs; run make test-released")
 	}
 	return filepath.Join(*released, name)
-}
-
-// restartAs starts another release of the hub on the same data.
-func restartAs(hub *sandbox.Hub, program string) {
-	hub.Kill()
-	hub.Home.Program = program
-	hub.Start()
 }
 
 func releasedHub(t *testing.T, variables ...string) *sandbox.Hub {
@@ -45,90 +40,122 @@ func releasedHub(t *testing.T, variables ...string) *sandbox.Hub {
 	return hub
 }
 
-// liveThrough takes a sandbox through a gate, a command, a stray gate, a death, and a replacement.
-func liveThrough(t *testing.T, hub *sandbox.Hub, scheme, program string) {
-	s, other := guestOf(t, hub, scheme, scheme), guestOf(t, hub, scheme, scheme)
-	s.Program, other.Program = cmp.Or(program, s.Program), cmp.Or(program, s.Program)
+// releasedGuest is a sandbox with the released program.
+func releasedGuest(t *testing.T, hub *sandbox.Hub, scheme, id string) *sandbox.Sandbox {
+	s := guestOf(t, hub, scheme, id)
+	s.Program = releasedProgram(t, "clawguest")
+	return s
+}
+
+// restartAgent gives the command at the hub, and waits for its outcome.
+func restartAgent(t *testing.T, hub *sandbox.Hub, s *sandbox.Sandbox) {
+	t.Helper()
+	doc := s.Status()
+	route := "/v1/guests/" + doc.ID + "/commands"
+	testenv.Eventually(t, func() error {
+		// A hub that has just started takes no command until it has heard the guest.
+		if status, answer := hub.Call(t, http.MethodPost, route, `{"action": "restart"}`); status != http.StatusAccepted {
+			return fmt.Errorf("a restart gives %d %s", status, answer)
+		}
+		return nil
+	})
+	agree(t, hub, s, sandbox.Runs(report.Agent, doc.Processes[0].Restarts+1))
+	awaitAnswer(t, hub, route, http.StatusOK, `"state":"done"`)
+}
+
+// liveAndDie takes a released guest through a gate that fails, a run, a command and a death.
+func liveAndDie(t *testing.T, hub *sandbox.Hub, scheme string) *sandbox.Sandbox {
+	s := releasedGuest(t, hub, scheme, scheme)
 	s.Do("gate", "--repo", "acme/api").Want(1)
 	agree(t, hub, s, sandbox.Has(report.WorkspaceIncomplete))
 	runAgent(s)
 	agree(t, hub, s, sandbox.Running)
-	hub.Call(t, http.MethodPost, "/v1/guests/"+scheme+"/commands", `{"action": "restart"}`)
-	agree(t, hub, s, sandbox.Runs(report.Agent, 1))
+	restartAgent(t, hub, s)
 	s.Kill(sandbox.AgentPID(s.Status()), syscall.SIGKILL)
 	agree(t, hub, s, killed)
-
-	other.Do("gate").Want(0)
-	agree(t, hub, other, sandbox.Is(report.StatusIdle, ""))
-	agent := runAgent(s)
-	agree(t, hub, s, sandbox.Running)
-
-	replacement := guestOf(t, hub, scheme, scheme)
-	replacement.Program = s.Program
-	runAgent(replacement)
-	agree(t, hub, replacement, sandbox.Running)
-	s.Kill(agent, syscall.SIGKILL)
-	s.Await(sandbox.Warns("hub_superseded"))
-	agree(t, hub, replacement, sandbox.Running)
+	return s
 }
 
 func TestReleasedGuestWithThisHub(t *testing.T) {
 	hub := sandbox.StartHub(t)
 	for _, scheme := range []string{"grpc", "http"} {
-		liveThrough(t, hub, scheme, releasedProgram(t, "clawguest"))
+		s := liveAndDie(t, hub, scheme)
+		s.Do("doctor").Want(0)
+		stray := releasedGuest(t, hub, scheme, scheme)
+		stray.Do("gate").Want(0)
+		agree(t, hub, stray, sandbox.Is(report.StatusIdle, ""))
+		agent := runAgent(s)
+		agree(t, hub, s, sandbox.Running)
+
+		replacement := releasedGuest(t, hub, scheme, scheme)
+		runAgent(replacement)
+		agree(t, hub, replacement, sandbox.Running)
+		s.Kill(agent, syscall.SIGKILL)
+		s.Await(sandbox.Warns("hub_superseded"))
+		agree(t, hub, replacement, sandbox.Running)
 	}
 }
 
-func TestReleasedHubWithThisGuest(t *testing.T) {
+func TestReleasedGuestOutlastsAnUpgradeOfItsHub(t *testing.T) {
 	hub := releasedHub(t)
-	for _, scheme := range []string{"grpc", "http"} {
-		liveThrough(t, hub, scheme, "")
+	s := releasedGuest(t, hub, "grpc", "c1")
+	identity, err := age.GenerateX25519Identity()
+	testenv.Must(t, err)
+	runAgent(s, "--seal-to", identity.Recipient().String())
+	agree(t, hub, s, sandbox.Running)
+
+	hub.Kill()
+	hub.Home.Program = testenv.Binary(t, "cmd/clawguest-hub")
+	hub.Start()
+	restartAgent(t, hub, s)
+	s.Kill(sandbox.AgentPID(s.Status()), syscall.SIGKILL)
+	agree(t, hub, s, killed)
+	awaitAnswer(t, hub, "/v1/guests/c1/postmortem", http.StatusOK, "age-encryption.org")
+}
+
+func TestReleasedReplicaWorksBesideThisOne(t *testing.T) {
+	database := pgserver.Start(t, "fsync=off").Database(t)
+	old := sandbox.NewHub(t)
+	old.Home.Program, old.Flags = releasedProgram(t, "clawguest-hub"), []string{"--database", database}
+	old.Start()
+	liveAndDie(t, old, "http")
+	ofOld := releasedGuest(t, old, "grpc", "of-old")
+	runAgent(ofOld)
+
+	upgraded := sandbox.StartReplicas(t, database, 1)[0]
+	ofUpgraded := releasedGuest(t, upgraded, "grpc", "of-upgraded")
+	runAgent(ofUpgraded)
+	// Each replica commands the other's guest, and learns of its heartbeats.
+	for hub, s := range map[*sandbox.Hub]*sandbox.Sandbox{upgraded: ofOld, old: ofUpgraded} {
+		restartAgent(t, hub, s)
+		later := time.Now().Add(time.Second)
+		hub.Await(t, s.Status().ID, func(doc report.Document) bool { return doc.LastSeen.After(later) })
+	}
+	for _, route := range []string{"", "/reports", "/incarnations", "/commands"} {
+		testenv.Eventually(t, func() error {
+			_, want := old.Call(t, http.MethodGet, "/v1/guests/http"+route, "")
+			_, got := upgraded.Call(t, http.MethodGet, "/v1/guests/http"+route, "")
+			if got != want {
+				return fmt.Errorf("the upgraded replica gives %s, and the released one %s", got, want)
+			}
+			return nil
+		})
 	}
 }
 
-func TestReleasedDataOutlastsAnUpgradeUnderARun(t *testing.T) {
-	hub := releasedHub(t)
-	s, stray := guestOf(t, hub, "grpc", "c1"), guestOf(t, hub, "grpc", "c1")
-	current := s.Program
-	s.Program = releasedProgram(t, "clawguest")
-	agent := runAgent(s)
-	agree(t, hub, s, sandbox.Running)
-	incarnation := s.Status().Incarnation
-	stray.Do("gate").Want(0)
-	agree(t, hub, stray, sandbox.Is(report.StatusIdle, ""))
-
-	// The run that the gate hid gets its id back.
-	restartAs(hub, testenv.Binary(t, "cmd/clawguest-hub"))
-	agree(t, hub, s, sandbox.Running)
-
-	// Commands of either release work beside a guest of the other.
-	old := s.Program
-	s.Program = current
-	s.Do("gate", "--agent", "--repo", "acme/api").Want(1)
-	s.Checkout("acme/api")
-	s.Do("gate", "--agent", "--repo", "acme/api").Want(0)
-	s.Do("doctor").Want(0, "older release")
-	s.Do("stop").Want(0)
-	if runAgent(s) == agent || s.Status().Incarnation != incarnation {
-		t.Error("the agent outlived the stop, or the upgrade changed the incarnation")
-	}
-	s.Program = old
-	s.Do("gate", "--agent", "--tool", "no-such-tool").Want(1)
-	agree(t, hub, s, func(doc report.Document) bool { return doc.Status == report.StatusBootstrapFailed })
-	s.Do("stop").Want(0)
-	agree(t, hub, s, func(doc report.Document) bool {
-		return doc.Status == report.StatusStopped && doc.Incarnation == incarnation
-	})
-}
-
+// The tests above are for the last release. This one runs with every release.
 func TestReleasedDataOpensInPlaceAndImportsWhole(t *testing.T) {
 	var answer atomic.Int32
 	answer.Store(http.StatusServiceUnavailable)
 	url, next := listen(t, &answer)
 	hub := releasedHub(t, "CLAWGUEST_WEBHOOK_URL="+url)
-	liveThrough(t, hub, "grpc", "")
-	dead := guestOf(t, hub, "http", "dead")
-	dead.Program = releasedProgram(t, "clawguest")
+	liveAndDie(t, hub, "grpc")
+	for range 2 {
+		replacement := releasedGuest(t, hub, "grpc", "grpc")
+		replacement.Do("gate").Want(0)
+		agree(t, hub, replacement, sandbox.Is(report.StatusIdle, ""))
+	}
+	dead := releasedGuest(t, hub, "http", "dead")
 	dead.Kill(runAgent(dead), syscall.SIGKILL)
 	dead.Await(killed)
 	awaitAnswer(t, hub, "/v1/guests/dead/reports", http.StatusOK, "run_ended")
@@ -142,7 +169,8 @@ func TestReleasedDataOpensInPlaceAndImportsWhole(t *testing.T) {
 	for _, match := range regexp.MustCompile(`"incarnation":"(\w+)"`).FindAllStringSubmatch(view, -1) {
 		incarnations = append(incarnations, match[1])
 	}
-	if incarnations = slices.Compact(slices.Sorted(slices.Values(incarnations))); len(incarnations) < 3 {
+	incarnations = slices.Compact(slices.Sorted(slices.Values(incarnations)))
+	if len(incarnations) < 3 {
 		t.Fatalf("the released hub knows the sandboxes %v", incarnations)
 	}
 	// stored has all that the API gives of the past, apart from the fields that are new.

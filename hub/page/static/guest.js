@@ -74,7 +74,7 @@ const agentNames = new Map([
 ]);
 
 /**
- * @param {Run} run The first release gives only OpenClaw's version.
+ * @param {Run} run The oldest stored reports give only OpenClaw's version.
  * @returns {string} Such as "Claude Code 2.1.0", or "" if nothing is known.
  */
 function describeAgent(run) {

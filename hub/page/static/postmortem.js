@@ -34,7 +34,7 @@ export function firstWithEvidence(sandbox, failures) {
 }
 
 /**
- * A guest that went silent, or is of the first release, sent no curve. The hub then keeps one from its heartbeats.
+ * A guest that went silent sent no curve, and nor does every failure. The hub then keeps one from its heartbeats.
  * @param {Sandbox} sandbox
  * @param {Failure} failure
  * @returns {Point[]} Their times count from the failure.

@@ -5,7 +5,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/clawguest/clawguest/hub/postgres"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/replicas"
 )
 
@@ -14,6 +16,15 @@ import (
 const onPostgres = true
 
 func database(t testing.TB) *sql.DB { return replicas.Empty(t, os.Getenv("CLAWGUEST_TEST_DATABASE")) }
+
+func releasedDatabase(t *testing.T) *sql.DB {
+	db := database(t)
+	_, err := db.Exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
+	testenv.Must(t, err)
+	restore(t, db, "../../hub/replica/testdata/v1.sql")
+	testenv.Must(t, postgres.StoreOf(db).MigrateReceiver(t.Context()))
+	return db
+}
 
 func start(t testing.TB, options receiver.Options) *receiver.Receiver {
 	return replicas.Start(t, options).Receiver
