@@ -80,11 +80,11 @@ func (c *Client) stopOrphans() (string, error) {
 	// The orphans are the last guest's, whatever id this command has.
 	options := c.settings.JournalOptions()
 	options.ID = ""
-	writer := journal.NewRunWriter(lock, options)
+	writer, _ := journal.NewRunWriter(lock, options)
 	defer writer.Close()
 	wrapper.StopAdopted(wrapper.Options{
 		Records: records, StopTimeout: orphanStopTimeout, Cgroup: cgroup.Self(),
-		Emit: func(r report.Report) { appendAndLog(writer, r) },
+		Emit: func(r report.Report) { _ = recordAndLog(writer, r) },
 	})
 	if writer.Err() != nil {
 		// The reports are in this writer's memory alone.

@@ -11,7 +11,6 @@ import (
 	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/sleep"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const (
@@ -41,15 +40,10 @@ func newClient(s settings.Settings, say func(string)) *Client {
 // Settings are those of the run that the command speaks of.
 func (c *Client) Settings() settings.Settings { return c.settings }
 
-// Close frees the journal.
-func (c *Client) Close() { c.Journal.Close() }
-
 // GuestRuns reports whether a guest has the folder, even one that has just been deleted.
 func (c *Client) GuestRuns() bool {
 	return c.Journal.GuestRuns() || control.Listens(c.settings.StateDir)
 }
-
-var errOlderGuest = errors.New("the running guest is of an older release, which does not take that request")
 
 // ask returns the running guest's answer, and an error if it refused.
 func (c *Client) ask(ctx context.Context, request control.Request) (control.Answer, error) {
@@ -67,8 +61,6 @@ func (c *Client) ask(ctx context.Context, request control.Request) (control.Answ
 		return answer, fmt.Errorf("%w in %s; start one with clawguest run", err, c.settings.StateDir)
 	case err != nil, answer.Done:
 		return answer, err
-	case answer.Message == string(catalog.GuestUnknownAction):
-		return answer, errOlderGuest
 	default:
 		return answer, errors.New(answer.Message)
 	}

@@ -57,6 +57,7 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 	case action == control.Append && request.Record != nil:
 		c.recorder.emit(request.Record.Reports...)
 		c.workspaces.apply(*request.Record)
+		c.keeper.repair()
 	case action == control.Deliver && request.Hub != nil:
 		own := c.uplink.Target().Address
 		if answer.OtherHub = cmp.Or(request.Hub.Address, own) != own; !answer.OtherHub {
@@ -102,7 +103,8 @@ func (c controller) connect(server *control.Server) (disconnect func()) {
 	if !server.Serve(func(request control.Request) control.Answer { return c.answer(ctx, request) }) {
 		c.emit(catalog.GuestNoSocket.Warn(catalog.Facts{}))
 	}
-	background.Go(func() { c.keeper.run(ctx) })
+	// The end of the run does not wait for the keeper, which a disk can block.
+	go c.keeper.run(ctx)
 	return func() {
 		cancel()
 		background.Wait()

@@ -66,7 +66,7 @@ func (r *run) keepDelivering(terminated context.Context, err error, exitCode int
 	}
 	if ctx.Err() == nil {
 		log.Printf("the run has ended; trying the hub for up to %s", timeout)
-		if err = r.uplink.Persist(ctx); err == nil {
+		if err = r.persist(ctx); err == nil {
 			log.Print("the hub has every report")
 			return
 		}

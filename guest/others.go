@@ -24,7 +24,7 @@ type OtherRun struct {
 	Failure  *report.Failure `json:"failure"`
 }
 
-// others returns a client for each other run in the state folder. The caller closes them.
+// others returns a client for each other run in the state folder.
 func (c *Client) others() (all []*Client) {
 	own := runs.Folder(c.settings.StateDir)
 	for _, folder := range runs.List(own.Root()) {
@@ -49,7 +49,6 @@ func (c *Client) OtherRuns() (list []OtherRun) {
 		if other.folder().InUse() || doc.Failure != nil && time.Since(doc.LastSeen) < showFailedFor {
 			list = append(list, OtherRun{doc.ID, doc.Status, doc.Terminal, doc.Failure})
 		}
-		other.Close()
 	}
 	return list
 }
@@ -63,7 +62,6 @@ func (c *Client) StopWithOthers(ctx context.Context, all bool) (outcome string, 
 	lines, errs := make([]string, len(others)+1), make([]error, len(others)+1)
 	var stopping sync.WaitGroup
 	for i, other := range others {
-		defer other.Close()
 		id, watched, inUse := other.settings.ID, other.GuestRuns(), other.folder().InUse()
 		switch {
 		case all || isFirst && !watched:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log"
 	"os"
 	"strings"
 	"time"
@@ -16,29 +15,63 @@ import (
 	"github.com/clawguest/clawguest/report/redact"
 )
 
-// appendTimeout is how long a guest has to take a command's reports, before the command appends them itself.
-const appendTimeout = 3 * time.Second
+// appendTimeout is how long a command waits for the guest to say that it has taken its reports.
+const appendTimeout = 5 * time.Second
 
 // record hands what a command found to the running guest, or else appends it, and then
 // delivers it, since the sandbox may be deleted as soon as the command returns. A
 // failure is not the command's, and gets a line of its own.
 func (c *Client) record(record control.Record) {
-	dir, guestRuns := c.settings.StateDir, c.GuestRuns()
-	if guestRuns && !c.ownsID(c.Status().ID) {
+	if c.GuestRuns() && !c.ownsID(c.Status().ID) {
 		c.recordApart(record.Reports)
 		return
 	}
-	writer := journal.NewWriter(dir, c.settings.JournalOptions())
+	writer := journal.NewWriter(c.settings.StateDir, c.settings.JournalOptions())
 	defer writer.Close()
-	if len(record.Reports) > 0 && (!guestRuns || !c.handOver(record)) {
-		appendAndLog(writer, record.Reports...)
-		if err := writer.Err(); err != nil {
-			c.say(shortLine(err))
-		}
-	}
-	if !guestRuns || !c.deliverThroughGuest() {
+	switch err := c.store(writer, record); {
+	case errors.Is(err, control.ErrSilent):
+		c.say("the guest is paused or stuck, and records this when it goes on")
+	case err != nil:
+		c.say("this is not in the status: " + err.Error())
+	case !c.GuestRuns() || !c.deliverThroughGuest():
 		c.deliver(writer)
 	}
+}
+
+// store gets a record into the journal, whose writer may change meanwhile as a guest starts or ends.
+func (c *Client) store(writer *journal.Writer, record control.Record) (err error) {
+	if len(record.Reports) == 0 {
+		return nil
+	}
+	for range 3 {
+		if c.GuestRuns() {
+			err = c.handOver(record)
+		} else {
+			err = c.append(writer, record.Reports)
+		}
+		if !errors.Is(err, journal.ErrHeld) && !errors.Is(err, control.ErrNoGuest) && !errors.Is(err, control.ErrHungUp) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *Client) handOver(record control.Record) error {
+	ctx, cancel := context.WithTimeout(context.Background(), appendTimeout)
+	defer cancel()
+	_, err := c.ask(ctx, control.Request{Action: control.Append, Record: &record})
+	return err
+}
+
+// append does not fail for a disk that refuses the reports, since they can still be delivered.
+func (c *Client) append(writer *journal.Writer, reports []report.Report) error {
+	if err := recordAndLog(writer, reports...); err != nil {
+		return err
+	}
+	if err := writer.Err(); err != nil {
+		c.say(shortLine(err))
+	}
+	return nil
 }
 
 // ownsID reports whether this command may speak for that guest id: it was given the same, or none.
@@ -59,24 +92,13 @@ func (c *Client) recordApart(reports []report.Report) {
 	c.deliver(writer)
 }
 
-// handOver reports whether the running guest has taken a record.
-func (c *Client) handOver(record control.Record) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), appendTimeout)
-	defer cancel()
-	_, err := c.ask(ctx, control.Request{Action: control.Append, Record: &record})
-	if err != nil {
-		log.Printf("cannot hand reports to the running guest, so they are appended: %v", err)
-	}
-	return err == nil || errors.Is(err, control.ErrSilent)
-}
-
 // deliverThroughGuest has the running guest deliver, which it does with a heartbeat. It reports
 // whether that has settled the matter, or this command's own hub is still to be tried.
 func (c *Client) deliverThroughGuest() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), deliveryTimeout+time.Second)
 	defer cancel()
 	answer, err := c.ask(ctx, control.Request{Action: control.Deliver, Hub: &uplink.Target{Address: c.settings.Hub}})
-	if err != nil && answer.Action != "" && !errors.Is(err, errOlderGuest) {
+	if err != nil && answer.Action != "" {
 		c.say(shortLine(err))
 		return true
 	}

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/guest/uplink"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -27,31 +27,33 @@ type recorder struct {
 
 // newRecorder reports under the journal's id, so that nothing is filed under another.
 func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error) {
-	record := func(r report.Report) {
-		// A running guest's warnings are about its own hub.
-		if !writer.BesideGuest() {
-			appendAndLog(writer, r)
-		}
-	}
 	link, err := uplink.New(uplink.Options{
-		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer, Emit: record,
+		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer,
+		// Beside a running guest this fails, and rightly, since the warnings are then about that guest's hub.
+		Emit:     func(r report.Report) { _ = recordAndLog(writer, r) },
 		Warnings: func() []report.Note { return writer.Document().Warnings },
 	})
 	return &recorder{writer, link}, err
 }
 
 func (r *recorder) emit(reports ...report.Report) {
-	r.journal.AppendThen(r.sendFirst, reports...)
-	for _, recorded := range reports {
-		logReport(recorded)
+	if err := recordAndLog(r.journal, reports...); err != nil {
+		log.Printf("dropped a %s report: %v", reports[0].Kind, err)
 	}
+	r.uplink.Wake()
 }
 
-// sendFirst wakes the uplink and yields to it. A run has one thread, so the cause of a death
-// would otherwise wait for the sync of the disk and for the sweep of the process table.
-func (r *recorder) sendFirst() {
-	r.uplink.Wake()
-	runtime.Gosched()
+// persist tries the hub until it has every report of a run that has ended, or ctx ends.
+func (r *recorder) persist(ctx context.Context) error {
+	for {
+		// A new run in the folder delivers them for as long as it lasts, and may end first.
+		if err := r.uplink.Persist(ctx); err != nil || !r.journal.Undelivered() {
+			return err
+		}
+		if !sleep.For(ctx, time.Second) {
+			return ctx.Err()
+		}
+	}
 }
 
 // deliver sends what the hub lacks. After an error the journal keeps it for the next sender.
@@ -76,11 +78,14 @@ func checklistReports(findings []catalog.Finding, capabilities map[string]report
 	return catalog.Checklist(findings, capabilities)
 }
 
-func appendAndLog(writer *journal.Writer, reports ...report.Report) {
-	writer.Append(reports...)
+func recordAndLog(writer *journal.Writer, reports ...report.Report) error {
+	if err := writer.Record(reports...); err != nil {
+		return err
+	}
 	for _, r := range reports {
 		logReport(r)
 	}
+	return nil
 }
 
 // logReport puts a report in the guest's log, on one line.

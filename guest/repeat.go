@@ -41,7 +41,6 @@ func claimFolder(ctx context.Context, s settings.Settings, command runs.Command,
 		}
 		c := newClient(s.InFolder(string(same.Folder)), console.Say)
 		doc, vacated := c.joinRun(ctx)
-		c.Close()
 		switch failure := agentFinding(doc).Failure; {
 		case vacated && ctx.Err() == nil:
 		case failure != nil:
@@ -136,7 +135,6 @@ func NotReady(s settings.Settings, command runs.Command) string {
 		s = s.InFolder(string(folder))
 	}
 	c := newClient(s, nil)
-	defer c.Close()
 	late := "the agent was not ready within " + catalog.Duration(c.settings.DetachTimeout) +
 		"; the guest keeps trying, and a repeat of this command waits for it"
 	if doc := c.Status(); doc.Failure != nil {

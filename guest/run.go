@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/checklist"
+	"github.com/clawguest/clawguest/guest/guestlog"
 	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/stdio"
@@ -42,6 +43,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	if folder == nil {
 		return exitCode
 	}
+	defer guestlog.Flush()
 	defer folder.Journal.Close()
 	s = moveInto(folder, s, console)
 	r, err := newRun(s, folder, kind, console, stop)

@@ -113,9 +113,7 @@ func (f *fixture) start(flags map[string][]string) {
 }
 
 func (f *fixture) client(flags map[string][]string) *Client {
-	c := newClient(f.settings(flags), func(line string) { f.t.Errorf("a command said %q", line) })
-	f.t.Cleanup(c.Close)
-	return c
+	return newClient(f.settings(flags), func(line string) { f.t.Errorf("a command said %q", line) })
 }
 
 func (f *fixture) await(status report.Status) report.Document {

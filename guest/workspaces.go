@@ -95,7 +95,6 @@ func (w *workspaces) apply(record control.Record) {
 	w.later.dropReplaced(record)
 	w.later.add(record.Workspace, record.Repos)
 	w.mu.Unlock()
-	w.restore()
 	sleep.Nudge(w.changed)
 }
 

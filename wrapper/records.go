@@ -20,7 +20,11 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-const recordsVersion = 1
+const (
+	recordsVersion = 1
+	// savePatience is how long the supervisor waits for the records to reach the disk.
+	savePatience = 500 * time.Millisecond
+)
 
 // Records say on disk which processes a guest has started, so that the next guest
 // adopts them instead of starting them twice.
@@ -123,14 +127,22 @@ func (r *Records) remove(p record) {
 	r.Restore()
 }
 
-// Restore writes the records if their file is missing or differs from memory, as after a
-// failed write. Otherwise it only reads that small file. It does not make the folder.
-// An error is only logged, since a full disk must not cost the agent its work.
+// Restore writes the records if their file is missing or differs from memory, as after a failed write. It does
+// not make the folder. A full or stuck disk must not cost the agent its work, so an error is only logged, and
+// a write that takes long is left to finish by itself.
 func (r *Records) Restore() {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if err := r.save(); err != nil {
-		log.Printf("cannot save the process records: %v", err)
+	saved := make(chan struct{})
+	go func() {
+		defer close(saved)
+		r.saving.Lock()
+		defer r.saving.Unlock()
+		if err := r.save(); err != nil {
+			log.Printf("cannot save the process records: %v", err)
+		}
+	}()
+	select {
+	case <-saved:
+	case <-time.After(savePatience):
 	}
 }
 

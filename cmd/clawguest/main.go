@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawguest/clawguest/guest/guestlog"
 	"github.com/clawguest/clawguest/internal/version"
 	"github.com/clawguest/clawguest/wrapper"
 )
@@ -80,6 +81,7 @@ func main() {
 	for _, line := range lastLines {
 		fmt.Fprintln(os.Stderr, "clawguest:", line)
 	}
+	guestlog.Flush()
 	os.Exit(result.code)
 }
 

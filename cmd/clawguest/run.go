@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -57,8 +56,6 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))
 		}
-		// A second thread would spin at every wake-up, looking for work that is not there.
-		runtime.GOMAXPROCS(1)
 		console := guest.NewConsole()
 		code := guest.Run(command.Context(), s, kind, console)
 		console.Flush()

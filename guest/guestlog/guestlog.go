@@ -25,18 +25,65 @@ const (
 	// repeatAfter is how long a line that keeps coming is left out. recentLines bounds how many are tracked.
 	repeatAfter = time.Minute
 	recentLines = 8
+	// queuedLines is how many lines may wait for the disk.
+	queuedLines  = 1024
+	flushTimeout = time.Second
 )
 
 // Path is the log of the guest in that folder.
 func Path(stateDir string) string { return filepath.Join(stateDir, fileName) }
 
-// Start sends the standard logger's lines there, under a command's name.
+// Start sends the standard logger's lines there, under a command's name. They are written in
+// the background, so that no disk can block whoever logs. Call [Flush] before the process ends.
 func Start(stateDir, name string) {
+	w := &writer{path: Path(stateDir), name: fmt.Sprintf("%s[%d]", name, os.Getpid())}
+	q := queue{w, make(chan func(), queuedLines)}
+	go func() {
+		for work := range q.work {
+			work()
+		}
+	}()
 	log.SetFlags(0)
-	log.SetOutput(&writer{path: Path(stateDir), name: fmt.Sprintf("%s[%d]", name, os.Getpid())})
+	log.SetOutput(q)
 }
 
-// writer is called with one line at a time, under the standard logger's lock.
+// Flush gives the disk a moment to take the lines that have been logged.
+func Flush() {
+	q, started := log.Writer().(queue)
+	if !started {
+		return
+	}
+	flushed := make(chan struct{})
+	if q.add(func() { close(flushed) }) {
+		select {
+		case <-flushed:
+		case <-time.After(flushTimeout):
+		}
+	}
+}
+
+type queue struct {
+	writer *writer
+	work   chan func()
+}
+
+// add drops the work if the disk is too far behind.
+func (q queue) add(work func()) bool {
+	select {
+	case q.work <- work:
+		return true
+	default:
+		return false
+	}
+}
+
+func (q queue) Write(p []byte) (int, error) {
+	text, now := strings.TrimSpace(string(p)), time.Now()
+	q.add(func() { q.writer.write(text, now) })
+	return len(p), nil
+}
+
+// writer is used by one goroutine.
 type writer struct {
 	path, name string
 	recent     []recentLine
@@ -47,16 +94,15 @@ type recentLine struct {
 	at   time.Time
 }
 
-// Write opens the file each time, so that processes can share it and a deleted one comes
+// write opens the file each time, so that processes can share it and a deleted one comes
 // back. It makes no folder, and it drops a line that it cannot write, having nowhere to say so.
-func (w *writer) Write(p []byte) (int, error) {
-	text, now := strings.TrimSpace(string(p)), time.Now()
+func (w *writer) write(text string, now time.Time) {
 	if w.isRepeat(text, now) {
-		return len(p), nil
+		return
 	}
 	file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
-		return len(p), nil
+		return
 	}
 	defer file.Close()
 	atomicfile.GiveToFolderOwner(w.path)
@@ -65,10 +111,9 @@ func (w *writer) Write(p []byte) (int, error) {
 	if info, err := file.Stat(); err == nil && info.Size() >= maxBytes {
 		_ = os.Rename(w.path, w.path+".1")
 	}
-	return len(p), nil
 }
 
-// isRepeat leaves out an error that a loop keeps meeting. A change of state is always news.
+// isRepeat leaves out an error that a loop keeps meeting. A change of state is always written.
 func (w *writer) isRepeat(text string, now time.Time) bool {
 	if !strings.HasPrefix(text, "cannot ") {
 		return false

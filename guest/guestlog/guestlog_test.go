@@ -12,9 +12,28 @@ import (
 	"github.com/clawguest/clawguest/testenv"
 )
 
+// direct writes with no queue, so that no line is dropped.
+type direct struct{ *writer }
+
+func (d direct) Write(p []byte) (int, error) {
+	d.write(strings.TrimSpace(string(p)), time.Now())
+	return len(p), nil
+}
+
+func TestFlushWaitsForTheLinesBeforeIt(t *testing.T) {
+	dir := t.TempDir()
+	Start(dir, "run")
+	defer log.SetOutput(os.Stderr)
+	log.Print("the last line")
+	Flush()
+	if content, _ := os.ReadFile(Path(dir)); !bytes.HasSuffix(content, []byte("the last line\n")) {
+		t.Errorf("the log holds %q", content)
+	}
+}
+
 func TestTheLogIsCappedAndKeepsItsNewestLines(t *testing.T) {
 	dir := t.TempDir()
-	logger := log.New(&writer{path: Path(dir), name: "run"}, "", 0)
+	logger := log.New(direct{&writer{path: Path(dir), name: "run"}}, "", 0)
 	for i := range 400 {
 		logger.Print("line ", i, " ", strings.Repeat("word ", 420))
 	}
@@ -35,7 +54,7 @@ func TestTheLogIsCappedAndKeepsItsNewestLines(t *testing.T) {
 func TestARepeatedErrorIsLoggedOnceAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		logger := log.New(&writer{path: Path(dir), name: "run"}, "", 0)
+		logger := log.New(direct{&writer{path: Path(dir), name: "run"}}, "", 0)
 		for range 90 {
 			logger.Print("cannot reach https://user:hunter2@hub.example.com")
 			logger.Print("agent is running")

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/ancestor"
-	"github.com/clawguest/clawguest/internal/atomicfile"
 )
 
 // isAt reports whether file, which may be nil, is still the one that path names.
@@ -46,55 +44,32 @@ func (f folder) create() error {
 	return nil
 }
 
-// load reads one of the small JSON files. It gives the zero value for one that is
-// missing or damaged, since each can be made again.
-func load[T any, P interface {
-	*T
-	version() int
-}](path string) (stored T, err error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return stored, nil
-	} else if err != nil {
-		return stored, err
-	}
-	var decoded T
-	switch err := decode(data, P(&decoded)); {
-	case err == nil:
-		return decoded, nil
-	case isNewer(err):
-		return stored, &fs.PathError{Op: "read", Path: path, Err: err}
-	default:
-		return stored, nil
-	}
+// stamp changes when a file is written or replaced. It is the zero value for a missing file.
+type stamp struct {
+	inode          uint64
+	size, modified int64
 }
 
-// save writes one of the small JSON files whose loss in a power cut does no harm.
-func (f folder) save(name string, value any) error {
-	return f.saveWith(atomicfile.Write, name, value)
+// stamps has one for each of the journal's files, by name.
+type stamps map[string]stamp
+
+func (f folder) stamp(name string) stamp {
+	var stat unix.Stat_t
+	_ = unix.Stat(f.path(name), &stat) // a missing file leaves zeros
+	return stamp{stat.Ino, stat.Size, stat.Mtim.Nano()}
 }
 
-type writeFunc func(path string, data []byte, perm fs.FileMode) error
-
-func (f folder) saveWith(write writeFunc, name string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
+func (f folder) stamps() stamps {
+	all := stamps{}
+	for _, name := range []string{identityName, FileName, markName, ackedName, heartbeatName, sealedName} {
+		all[name] = f.stamp(name)
 	}
-	return f.replace(write, name, append(data, '\n'))
-}
-
-func (f folder) replace(write writeFunc, name string, data []byte) error {
-	if err := write(f.path(name), data, 0o600); err != nil {
-		return err
-	}
-	atomicfile.GiveToFolderOwner(f.path(name))
-	return nil
+	return all
 }
 
 // CheckWritable returns an error if one of the journal's files in dir is closed to this user. It changes nothing.
 func CheckWritable(dir string) error {
-	for _, name := range []string{logName, counterName} {
+	for _, name := range []string{FileName, markName} {
 		file, err := os.OpenFile(newFolder(dir).path(name), os.O_RDWR, 0)
 		if err == nil {
 			err = file.Close()

@@ -1,9 +1,10 @@
-// Package journal keeps a guest's reports in its state folder, where every
-// clawguest process of the sandbox appends to them and reads them.
+// Package journal keeps a guest's reports in its state folder.
 //
-// It has three parts. A [Reader] takes no lock and creates nothing. A [Writer] appends,
-// and never lets one seq name two reports of an incarnation. The [RunLock] marks the one
-// running guest, whose writer no disk and no other process can hold up.
+// The journal has one writer at a time: whoever holds the folder's run lock. The running guest
+// holds it for its whole run, keeps the journal in memory, and saves it in the background, so no
+// disk can block it and any damage to the folder is overwritten. Any other [Writer] takes the lock
+// for each change, and changes nothing while a guest runs. A [Reader] takes no lock and creates nothing.
+//
 // docs/journal.md describes the files.
 package journal
 
@@ -11,21 +12,23 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"time"
 )
 
 // FileName is that of the reports in the state folder.
 const FileName = "journal.jsonl"
 
-// The journal's files in the state folder.
+// The journal's other files.
 const (
-	logName       = FileName
 	previousName  = "journal.previous"
 	identityName  = "identity.json"
-	counterName   = "journal.seq"
+	markName      = "journal.seq"
 	ackedName     = "acked.json"
 	heartbeatName = "heartbeat.json"
+	sealedName    = "sealed.json"
 )
+
+// formatVersion is in every line and every file of the journal.
+const formatVersion = 1
 
 // Options says who is using a journal.
 type Options struct {
@@ -59,18 +62,3 @@ func newFolder(dir string) folder {
 }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
-
-// tuning holds the sizes and delays that tests change.
-type tuning struct {
-	// limit is the size at which the journal is compacted.
-	limit int64
-	// backupLimit is the size at which the running guest's copy in memory is thinned.
-	backupLimit int64
-	// lockTimeout is how long a write waits for the writers' lock.
-	lockTimeout time.Duration
-	// retryAfter is the pause before unwritten reports are tried again.
-	retryAfter time.Duration
-	bootID     func() string
-	// afterClaim lets a test stop a writer between taking a seq and using it.
-	afterClaim func()
-}

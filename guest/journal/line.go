@@ -7,60 +7,34 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/report"
 )
 
 const (
-	// formatVersion is in every line and every file of the journal.
-	formatVersion = 1
-	// maxLine bounds the memory that a damaged file can take.
+	// maxLine bounds the memory that a damaged line can take.
 	maxLine = 1 << 20
 	// maxSeq is the largest number that every JSON reader holds exactly.
 	maxSeq = 1 << 53
 )
 
-var errDamaged = errors.New("damaged")
-
-// newerError is the version of something that a later release stored.
-type newerError int
-
-func (version newerError) Error() string {
-	return fmt.Sprintf("a newer clawguest wrote it in format %d, and this one reads format %d; "+
-		"upgrade clawguest, or set CLAWGUEST_STATE_DIR to another folder", int(version), formatVersion)
+// entry is one report as it is stored. Keeping the line keeps any fields that this release does not know.
+type entry struct {
+	seq  uint64
+	line []byte
 }
 
-func isNewer(err error) bool { return errors.As(err, new(newerError)) }
-
-// versioned is embedded in everything that is stored as JSON.
-type versioned struct {
-	V int `json:"v"`
-}
-
-func (v versioned) version() int { return v.V }
-
-var current = versioned{formatVersion}
-
-// decode gives a newerError, whatever shape the newer format has, or errDamaged.
-func decode(data []byte, into interface{ version() int }) error {
-	err := json.Unmarshal(data, into)
-	if err == nil && into.version() == formatVersion {
-		return nil
-	}
-	var header versioned
-	if json.Unmarshal(data, &header) == nil && header.V > formatVersion {
-		return newerError(header.V)
-	}
-	return errDamaged
-}
+func (e entry) mayBeFailure() bool { return bytes.Contains(e.line, []byte(`"failure"`)) }
 
 type storedReport struct {
-	versioned
+	V int `json:"v"`
 	report.Report
 }
 
 func encodeLine(r report.Report) ([]byte, error) {
-	line, err := json.Marshal(storedReport{current, r})
+	line, err := json.Marshal(storedReport{formatVersion, r})
 	if err == nil && len(line) >= maxLine {
 		err = fmt.Errorf("it has %d bytes, and the most is %d", len(line), maxLine)
 	}
@@ -71,38 +45,55 @@ func encodeLine(r report.Report) ([]byte, error) {
 }
 
 func decodeLine(line []byte) (report.Report, error) {
-	var stored storedReport
-	// A power cut can leave zeros in place of the lines before this one.
-	if err := decode(line[bytes.LastIndexByte(line, 0)+1:], &stored); err != nil {
-		return report.Report{}, err
+	stored, err := statefile.Decode[storedReport](line, formatVersion)
+	if err == nil && (stored.Seq == 0 || stored.Seq > maxSeq) {
+		return report.Report{}, statefile.ErrDamaged
 	}
-	if stored.Seq == 0 || stored.Seq > maxSeq {
-		return report.Report{}, errDamaged
-	}
-	return stored.Report, nil
+	return stored.Report, err
 }
 
-// eachLine calls visit with every finished line of at most maxLine bytes, and its
-// offset. It returns the offset at which the unfinished rest begins.
-func eachLine(source io.Reader, visit func(line []byte, offset int64)) (int64, error) {
-	reader := bufio.NewReader(source)
-	var start, size int64
+// lineStart is how [encodeLine] begins every line.
+var lineStart = fmt.Appendf(nil, `{"v":%d,"seq":`, formatVersion)
+
+// identify returns a line's seq and incarnation. It decodes only a line that does not begin as ours do.
+func identify(line []byte) (seq uint64, incarnation string, err error) {
+	if rest, ok := bytes.CutPrefix(line, lineStart); ok && bytes.HasSuffix(line, []byte("}\n")) {
+		digits, rest, _ := bytes.Cut(rest, []byte(`,"incarnation":"`))
+		name, _, closed := bytes.Cut(rest, []byte(`"`))
+		if seq, err := strconv.ParseUint(string(digits), 10, 53); err == nil && seq > 0 && closed {
+			return seq, string(name), nil
+		}
+	}
+	r, err := decodeLine(line)
+	return r.Seq, r.Incarnation, err
+}
+
+// eachLine calls visit with every finished line of at most maxLine bytes, which visit
+// must not keep. It reports whether an unfinished line follows them.
+func eachLine(source io.Reader, visit func(line []byte)) (torn bool, err error) {
+	reader := bufio.NewReaderSize(source, 32<<10)
+	var size int
 	var line []byte
 	for {
 		piece, err := reader.ReadSlice('\n')
-		if size += int64(len(piece)); size <= maxLine {
+		size += len(piece)
+		if size <= maxLine {
 			line = append(line, piece...)
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case errors.Is(err, io.EOF):
-			return start, nil
+			return size > 0, nil
 		case err != nil:
-			return start, err
+			return false, err
 		case size <= maxLine:
-			visit(line, start)
+			// A power cut can leave zeros in place of the lines before this one.
+			if bytes.IndexByte(line, 0) >= 0 {
+				line = line[bytes.LastIndexByte(line, 0)+1:]
+			}
+			visit(line)
 		}
-		start, size, line = start+size, 0, line[:0]
+		size, line = 0, line[:0]
 	}
 }

@@ -2,229 +2,283 @@ package journal
 
 import (
 	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"log"
+	"maps"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/report"
 )
 
-// mode is how a writer stands to the folder. docs/architecture.md has the table.
-type mode uint8
+// defaultLimit is the size at which the journal is compacted.
+const defaultLimit = 1 << 20
 
-const (
-	// reading follows the folder's incarnation, and has not written to it.
-	reading mode = iota
-	// shared writes to the folder's incarnation, beside any other process.
-	shared
-	// private has an incarnation that the folder does not hold, and numbers its reports in memory.
-	private
-	// closed takes no more reports.
-	closed
-)
-
-// Writer appends to a state folder, and reads back what it and others have written.
-// It is safe for concurrent use.
+// Writer appends to a journal, and reads it back with whatever the disk has refused. It is safe for concurrent use.
 type Writer struct {
-	tuning
-	// lock is nil unless this is the running guest's writer.
-	lock *RunLock
-	// ownsIncarnation means that this is or was that writer, and so follows the folder to no other incarnation.
-	ownsIncarnation bool
+	folder folder
 
-	mu sync.Mutex
-	view
-	mode mode
-	// replaces is the incarnation that the folder held when the mode became private.
-	replaces string
-	// replacedFile is how the journal's file stood then.
-	replacedFile fileVersion
-	// backup is the running guest's copy of its reports, which outlasts damage to the file.
-	backup  index
-	counter *counter
-	// timeouts counts the waits in a row for the writers' lock that were in vain.
-	timeouts int
-	// waiting holds reports that have no seq yet.
-	waiting   []report.Report
-	writeErr  error
-	retry     *time.Timer
-	acked     cursors
-	sent      sentMark
-	heartbeat storedHeartbeat
-	// sealed is nil until it has been read.
-	sealed *sealed
+	// mu guards the rest. The running guest never holds it during I/O.
+	mu      sync.Mutex
+	options Options
+	contents
+	// folded is nil until it is needed.
+	folded *status
+	// limit is the size at which the journal is compacted, and floor the size that the last compaction could not get below.
+	limit, floor int64
+	// sealedReport remembers where the failure of the sealed post-mortem is.
+	sealedReport sealedReport
+	// saver is nil unless this is the running guest's writer. It then owns store.
+	saver *saver
+	store store
+	// seen are the stamps that the files had when they were last read or written. It is nil before that.
+	seen stamps
+	// owns says that the incarnation is this writer's to add to.
+	owns bool
+	// lastOfRun is the last seq of the run that this writer was made for, once that is over.
+	lastOfRun uint64
+	// apart says that the folder no longer holds this writer's reports, and is left alone.
+	apart bool
+	// newer, readErr and writeErr are the reasons that [Writer.Err] gives.
+	newer, readErr, writeErr error
+	closed                   bool
 }
 
-// NewWriter returns a writer for a command. It touches nothing on the disk until the first Append.
+// NewWriter returns a writer for a command. It touches nothing on the disk until it is used.
 func NewWriter(dir string, options Options) *Writer {
-	return &Writer{
-		tuning: tuning{
-			limit: 1 << 20, backupLimit: 128 << 10, lockTimeout: 5 * time.Second, retryAfter: time.Second, bootID: sync.OnceValue(proc.BootID),
-		},
-		view: view{folder: newFolder(dir), options: options},
-	}
+	f := newFolder(dir)
+	return &Writer{folder: f, options: options, limit: defaultLimit, store: store{folder: f, sync: (*os.File).Sync}}
 }
 
-// NewRunWriter returns the running guest's writer, with its incarnation settled.
-// Readers wait for its first Append.
-func NewRunWriter(lock *RunLock, options Options) *Writer {
-	w := NewWriter(string(lock.folder), options)
-	w.lockTimeout = 250 * time.Millisecond
-	w.open(lock)
-	return w
-}
-
-func (w *Writer) open(lock *RunLock) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.lock, w.ownsIncarnation = lock, true
-	_ = os.Remove(w.folder.path(heartbeatName)) // it may not exist
-	w.flush()
-}
-
-// refresh catches up with what other processes have done to the folder.
+// refresh reads the folder if another process has changed it. The running guest's memory is always the newer.
 func (w *Writer) refresh() {
-	if w.mode == closed {
+	if w.saver != nil || w.closed || w.seen != nil && maps.Equal(w.seen, w.folder.stamps()) {
 		return
 	}
-	if w.mode == private {
-		w.reconcileBackup()
-		return
+	l := w.folder.load(w.options)
+	w.seen, w.readErr, w.newer = maps.Clone(l.stamps), l.err, nil
+	if statefile.IsNewer(l.err) {
+		w.newer = l.err
 	}
-	stored, err := w.loadIdentity()
-	switch replaced := err == nil && stored.Incarnation != w.identity.Incarnation; {
-	case replaced && w.ownsIncarnation && w.mode == shared:
-		w.readErr = nil
-		w.detach()
-	case replaced:
-		w.mode = reading
-		fallthrough
-	default:
-		w.catchUp(stored, err)
-	}
-	w.reconcileBackup()
-	if w.lock != nil && w.mode != reading && w.readErr == nil && w.unsaved() {
-		// Not at once, which would make an rm -r in progress fail.
-		w.retryLater()
+	// A run that has ended keeps its last reports for the hub, unless the folder has gone on from them.
+	wentOn := l.identity.Incarnation == w.identity.Incarnation && len(l.entries) > 0 &&
+		(l.last() >= w.last() || !w.holds(l.entries[len(l.entries)-1]))
+	w.apart = w.lastOfRun > 0 && !wentOn
+	if !w.apart {
+		w.contents, w.folded, w.owns = l.contents, nil, false
+		w.store.startFrom(l)
 	}
 }
 
-// besideGuest reports whether another process has the run lock.
-func (w *Writer) besideGuest() bool { return !w.lock.covers() && w.folder.isLocked(aliveByte) }
-
-// BesideGuest reports whether another process is the running guest.
-func (w *Writer) BesideGuest() bool {
+// change applies a change to the contents, and has it saved. It fails with [ErrHeld],
+// having changed nothing, while another process runs a guest in the folder.
+func (w *Writer) change(apply func()) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.besideGuest()
+	if w.closed {
+		return os.ErrClosed
+	}
+	if w.saver != nil {
+		apply()
+		w.saver.wake()
+		return nil
+	}
+	w.refresh()
+	if w.apart {
+		apply()
+		return nil
+	}
+	lock, err := w.folder.lock(noByte)
+	if err != nil {
+		return err
+	}
+	defer lock.release()
+	w.refresh()
+	apply()
+	w.saveNow()
+	return nil
 }
 
-// inFolder reports whether the folder holds the incarnation that this process is on.
-func (w *Writer) inFolder() bool {
-	return w.identity.Incarnation != "" && w.mode <= shared && w.readErr == nil
+// saveNow saves on the caller's goroutine. The caller holds mu and the run lock.
+func (w *Writer) saveNow() {
+	switch {
+	case w.apart || w.newer != nil:
+		return
+	case w.owns:
+		w.noteSave(w.store.save(w.contents))
+	case w.identity.Incarnation != "" && w.store.untouched(markName):
+		w.store.saveDelivery(w.contents)
+	}
+	w.seen = w.folder.stamps()
+}
+
+func (w *Writer) noteSave(err error) {
+	if err == nil {
+		w.writeErr, w.readErr = nil, nil
+		return
+	}
+	w.writeErr = fmt.Errorf("cannot write the journal in %s, so reports are kept in memory: %w", string(w.folder), err)
+	log.Print(w.writeErr)
+}
+
+// own makes the incarnation this writer's, and starts a new one if it cannot go on with the stored one.
+func (w *Writer) own() {
+	if w.owns || w.apart {
+		return
+	}
+	stored := w.identity
+	switch {
+	case stored.Incarnation == "" || w.readErr != nil, !w.options.sameSandbox(stored),
+		stored.ID != cmp.Or(w.options.ID, stored.ID), stored.MarkFile != fileID(w.folder.path(markName)):
+		w.startIncarnation(nil)
+	case w.last() < w.highestSent():
+		// A hub's status would rest on reports that this one lacks.
+		w.startIncarnation(w.statusAndUnsent())
+	}
+	w.owns = true
+}
+
+// startIncarnation replaces the contents with a new incarnation that begins with those reports.
+func (w *Writer) startIncarnation(carried []report.Report) {
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	next := identity{
+		V: formatVersion, Incarnation: hex.EncodeToString(random[:]),
+		ID: cmp.Or(w.options.ID, w.identity.ID, w.options.DefaultID), Sandbox: w.options.Sandbox, Host: w.options.Host,
+	}
+	if w.identity.Incarnation != "" && w.options.sameSandbox(w.identity) {
+		next.Sandbox = w.identity.Sandbox
+	}
+	w.contents, w.folded, w.floor, w.owns = contents{identity: next, sealed: w.sealed}, nil, 0, true
+	for _, r := range carried {
+		w.add(r)
+	}
+	if w.saver != nil {
+		w.announceDestination()
+	}
+}
+
+func (w *Writer) statusAndUnsent() []report.Report {
+	acked := w.acked(w.options.Destination)
+	return report.Essential(w.after(0, 0), func(r report.Report) bool { return r.Seq > acked })
+}
+
+// add gives a report the next seq. One that cannot be stored is only logged.
+func (w *Writer) add(r report.Report) {
+	r.Seq, r.Incarnation = w.last()+1, w.identity.Incarnation
+	line, err := encodeLine(r)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	w.entries, w.size = append(w.entries, entry{r.Seq, line}), w.size+int64(len(line))
+	if w.folded != nil {
+		// The fold keeps parts of a report, which the caller may go on to change.
+		stored, _ := decodeLine(line) // it has just been encoded
+		w.folded.apply(stored)
+	}
+}
+
+// Append is [Writer.Record] for a caller that has no other way to record the reports.
+func (w *Writer) Append(reports ...report.Report) {
+	if err := w.Record(reports...); err != nil {
+		log.Printf("dropped a %s report: %v", reports[0].Kind, err)
+	}
+}
+
+// Record stamps the reports and appends them. The running guest returns at once, and any other writer
+// once they are saved. What the disk refuses stays in memory, and [Writer.Err] says why. Record fails only
+// if it has taken nothing: with [ErrHeld] beside another process's guest, or after Close.
+func (w *Writer) Record(reports ...report.Report) error {
+	if len(reports) == 0 {
+		return nil
+	}
+	return w.change(func() {
+		w.own()
+		now := time.Now().UTC()
+		for _, r := range reports {
+			r.At = now
+			if r.Failure != nil {
+				failure := *r.Failure
+				failure.At = cmp.Or(failure.At, now).UTC()
+				r.Failure = &failure
+			}
+			w.add(r)
+		}
+		if w.size > max(w.limit, w.floor+w.limit/8) {
+			w.compact(w.limit, w.options.Destination)
+			w.floor = w.size
+		}
+	})
+}
+
+// SetHeartbeat stores the latest heartbeat for Document, here and in other processes.
+func (w *Writer) SetHeartbeat(beat report.Heartbeat) {
+	_ = w.change(func() { // only the running guest has heartbeats
+		w.heartbeat = &heartbeat{formatVersion, w.identity.Incarnation, time.Now().UTC(), beat}
+	})
+}
+
+// read calls use with the contents up to date.
+func (w *Writer) read(use func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.refresh()
+	use()
 }
 
 // Err says why the journal cannot be read, or why the last write fell short.
-func (w *Writer) Err() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.refresh()
-	return cmp.Or(w.readErr, w.writeErr)
+func (w *Writer) Err() (err error) {
+	w.Save()
+	w.read(func() { err = cmp.Or(w.newer, w.writeErr, w.readErr) })
+	return err
 }
 
 // ID returns the guest id that the reports are filed under.
-func (w *Writer) ID() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.refresh()
-	return w.id()
+func (w *Writer) ID() (id string) {
+	w.read(func() { id = w.id(w.options) })
+	return id
 }
 
-// Incarnation is empty until something has been written. The first write may start a new
-// one. Later it changes only if the disk fails so badly that no seq can be claimed, or the folder is replaced.
-func (w *Writer) Incarnation() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.refresh()
-	return w.identity.Incarnation
+// Incarnation is empty until something has been written. The first write may start a new one, and so does [Writer.Fork].
+func (w *Writer) Incarnation() (incarnation string) {
+	w.read(func() { incarnation = w.identity.Incarnation })
+	return incarnation
 }
 
-// After is [Reader.After], with the reports that the disk has refused.
-func (w *Writer) After(seq uint64, limit int) ([]report.Report, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// The guest's own reports go out whatever has become of the folder.
-	if w.refresh(); w.readErr != nil && w.lock == nil {
-		return nil, w.readErr
+// Document returns the status.
+func (w *Writer) Document() (doc report.Document) {
+	w.read(func() { doc = w.documentWith(report.Presence{Alive: w.saver != nil || w.besideGuest()}) })
+	return doc
+}
+
+func (w *Writer) documentWith(presence report.Presence) report.Document {
+	if w.folded == nil {
+		w.folded = w.status()
 	}
-	return w.after(seq, limit)
+	return w.document(w.folded, w.options, presence)
 }
 
-// Document returns the status, with the reports that the disk has refused.
-func (w *Writer) Document() report.Document {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.refresh()
-	fold := w.index.folded()
-	if len(w.waiting) > 0 {
-		fold = new(report.Fold)
-		_ = w.index.each(w.index.entries, fold.Apply) // Err tells of a file that cannot be read
-		for _, r := range w.waiting {
-			fold.Apply(r)
-		}
-	}
-	if w.lock != nil {
-		return w.document(fold, report.Presence{Alive: true}, w.heartbeat)
-	}
-	heartbeat, _ := load[storedHeartbeat](w.folder.path(heartbeatName))
-	return w.document(fold, report.Presence{Alive: w.besideGuest()}, heartbeat)
+// besideGuest reports whether another process runs a guest on this writer's journal.
+func (w *Writer) besideGuest() bool {
+	return w.saver == nil && !w.apart && w.folder.isLocked(aliveByte)
 }
 
-// SetLimit changes the size at which the journal is thinned.
+// SetLimit changes the size at which the journal is compacted.
 func (w *Writer) SetLimit(bytes int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.limit, w.backupLimit = bytes, min(w.backupLimit, bytes)
+	w.limit = bytes
 }
 
-// Repair puts back what has been deleted, cut short or rolled back, and reports whether the folder is whole.
-func (w *Writer) Repair() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.mode == closed {
-		return false
-	}
-	if w.refresh(); w.unsaved() || !w.counterIsOurs() {
-		w.flush()
-	}
-	return w.inFolder()
-}
-
-// ReleaseRunLock lets a new run start, while this writer's reports can still be delivered.
-func (w *Writer) ReleaseRunLock() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.lock.release()
-	w.lock, w.backup, w.replacedFile = nil, index{}, w.folder.logVersion()
-}
-
-// Close makes a last try at writing what is still in memory, and gives up the run lock.
+// Close gives up the run lock, if the writer has it, and takes no more reports.
 func (w *Writer) Close() {
+	w.ReleaseRunLock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.mode == closed {
-		return
-	}
-	if w.refresh(); (w.mode != reading || len(w.waiting) > 0) && w.unsaved() {
-		w.lockTimeout = min(w.lockTimeout, w.retryAfter)
-		w.flush()
-		_ = w.index.file.Sync() // flush has logged a file that cannot be written
-	}
-	if w.mode = closed; w.retry != nil {
-		w.retry.Stop()
-	}
-	w.lock.release()
-	w.counter.close()
-	w.index.attach(nil)
+	w.closed = true
 }

@@ -102,9 +102,6 @@ func (f Folder) claim(s settings.Settings, command Command) *Claim {
 	if err != nil {
 		return nil
 	}
-	reader := journal.NewReader(string(f), s.JournalOptions())
-	defer reader.Close()
-	before := reader.Document()
 	adopting := f.HasProcesses()
 	if adopting && !f.ran(command) {
 		server.Close()
@@ -121,8 +118,9 @@ func (f Folder) claim(s settings.Settings, command Command) *Claim {
 	}
 	id := f.claimID(s)
 	s.ID = id.id
+	writer, before := journal.NewRunWriter(lock, s.JournalOptions())
 	claim := &Claim{
-		Folder: f, ID: id.id, Command: command, Journal: journal.NewRunWriter(lock, s.JournalOptions()), Server: server,
+		Folder: f, ID: id.id, Command: command, Journal: writer, Server: server,
 		Before: before, ReplacesLostRun: id.replacesLostRun, id: id,
 	}
 	claim.Restore()

@@ -84,9 +84,7 @@ func (c *idClaim) link(s settings.Settings, f Folder, scope string) bool {
 		if last.HasProcesses() {
 			return false
 		}
-		reader := journal.NewReader(string(last), s.JournalOptions())
-		defer reader.Close()
-		c.replacesLostRun = reader.Document().Status == report.StatusOffline
+		c.replacesLostRun = journal.NewReader(string(last), s.JournalOptions()).Document().Status == report.StatusOffline
 	}
 	_ = os.Remove(path) // there is seldom one
 	if os.Symlink(string(f), path) == nil {

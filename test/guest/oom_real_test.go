@@ -61,7 +61,6 @@ func untilOneKill(s *sandbox.Sandbox, want sandbox.Condition, args ...string) (*
 func awaitJournal(s *sandbox.Sandbox, want sandbox.Condition) (doc report.Document) {
 	s.T.Helper()
 	reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
-	defer reader.Close()
 	defer func() {
 		if s.T.Failed() {
 			s.T.Logf("the processes are %+v, and the guest's log says:\n%s", proc.LookAll(s.Group.PIDs()), s.Read(".clawguest/guest.log"))

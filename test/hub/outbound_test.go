@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/control"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
@@ -98,10 +98,11 @@ func TestRetryGoesThroughElasticClaw(t *testing.T) {
 	}
 	retry(http.StatusConflict, "no turn has failed")
 
-	// Any process may append, which spares this test a gateway.
-	beside := journal.NewWriter(s.StateDir, journal.Options{})
-	beside.Append(catalog.TurnTimedOut.Raise(catalog.Facts{Subject: "session 1"}))
-	beside.Close()
+	// A command may hand the guest any report, which spares this test a gateway.
+	timedOut := &control.Record{Reports: []report.Report{catalog.TurnTimedOut.Raise(catalog.Facts{Subject: "session 1"})}}
+	if _, err := control.Ask(t.Context(), s.StateDir, control.Request{Action: control.Append, Record: timedOut}); err != nil {
+		t.Fatal(err)
+	}
 	hub.Await(t, "c1", sandbox.Has(report.ModelTimeout))
 
 	answer.Store(http.StatusUnauthorized)

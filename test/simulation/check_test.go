@@ -77,9 +77,8 @@ func (w *world) checkStatus(id string) error {
 		return nil
 	}
 	reader := journal.NewReader(holder.dir, holder.options())
-	defer reader.Close()
 	local := reader.Document()
-	if r := holder.last; r != nil && !r.gateMayBeLost && local.Status != r.truth() {
+	if r := holder.last; r != nil && local.Status != r.truth() {
 		return fmt.Errorf("%s is %s locally, and %s in truth", holder.name, local.Status, r.truth())
 	}
 	if hubs, locals := sharedPart(got), sharedPart(local); hubs != locals {

@@ -51,8 +51,8 @@ type run struct {
 	want        report.Status
 	failedTurns map[string]bool
 	gateFails   bool
-	// gateMayBeLost means that the folder was damaged while it alone had a gate's result.
-	gateMayBeLost bool
+	// inSocket has, for each gate that waits for the paused guest to read it, whether it failed.
+	inSocket []bool
 }
 
 // process is a writer with its uplink.
@@ -85,11 +85,7 @@ func (w *world) connect(f *folder, writer *journal.Writer, sender *run) *process
 	link, err := uplink.New(uplink.Options{
 		Target: uplink.Target{Address: "https://hub", ID: f.id}, Source: writer, Exchange: overTheWire(w.network(f, f.id, sender)),
 		Warnings: func() []report.Note { return writer.Document().Warnings },
-		Emit: func(r report.Report) {
-			if !writer.BesideGuest() {
-				writer.Append(r)
-			}
-		},
+		Emit:     func(r report.Report) { _ = writer.Record(r) }, // it fails beside a guest
 		Delays: uplink.Delays{Jitter: func(limit time.Duration) time.Duration {
 			jitter.Lock()
 			defer jitter.Unlock()
@@ -158,7 +154,8 @@ func (w *world) startRun(choice int) {
 	lock, err := journal.TakeRunLock(f.dir)
 	testenv.Must(w.t, err)
 	r := &run{folder: f, number: len(w.runs), detached: choice%2 == 0, want: report.StatusRunning, failedTurns: map[string]bool{}}
-	r.process = w.connect(f, journal.NewRunWriter(lock, f.options()), r)
+	writer, _ := journal.NewRunWriter(lock, f.options())
+	r.process = w.connect(f, writer, r)
 	w.emit(r, report.Report{Kind: report.KindRunStarted, Run: &report.Run{GuestVersion: fmt.Sprint(r.number)}}, ready)
 	ctx, cancel := context.WithCancel(context.Background())
 	var parts sync.WaitGroup
@@ -169,7 +166,7 @@ func (w *world) startRun(choice int) {
 	parts.Go(func() {
 		for sleep.For(ctx, 3*time.Second) {
 			w.locked(func() {
-				if r.resumed == nil && r.journal.Repair() {
+				if r.resumed == nil && r.journal.Save() {
 					f.stale = false
 				}
 			})
@@ -203,7 +200,11 @@ func (w *world) endRun(r *run, last report.Report) {
 		ctx, cancel := context.WithTimeout(w.end, time.Hour)
 		defer cancel()
 		if err != nil && r.detached {
-			_ = r.uplink.Persist(ctx)
+			for r.uplink.Persist(ctx) == nil && r.journal.Undelivered() {
+				if !sleep.For(ctx, time.Second) {
+					return
+				}
+			}
 		}
 	})
 }
@@ -299,8 +300,8 @@ func (w *world) gate(choice int) {
 	case r != nil && r.resumed == nil:
 		w.emit(r, gateReports(fails)...)
 		_ = r.flush()
-	case r != nil && f.stale:
-		// It would start an incarnation that the guest then replaces, so its result has no place in the truth.
+	case r != nil:
+		r.inSocket = append(r.inSocket, fails)
 		return
 	default:
 		w.command(f, gateReports(fails)...)
@@ -311,16 +312,23 @@ func (w *world) gate(choice int) {
 }
 
 func (w *world) togglePause(choice int) {
+	r := w.pick(choice).run
+	if r == nil {
+		return
+	}
 	w.locked(func() {
-		switch r := w.pick(choice).run; {
-		case r == nil:
-		case r.resumed == nil:
+		if r.resumed == nil {
 			r.resumed = make(chan struct{})
-		default:
-			close(r.resumed)
-			r.resumed, r.folder.troubledAt = nil, time.Now()
+			return
 		}
+		close(r.resumed)
+		r.resumed, r.folder.troubledAt = nil, time.Now()
 	})
+	for _, fails := range r.inSocket {
+		w.emit(r, gateReports(fails)...)
+		r.gateFails = fails
+	}
+	r.inSocket = nil
 }
 
 func (w *world) strayGate(choice int) {
@@ -376,9 +384,4 @@ func (w *world) damageFolder(choice int) {
 
 func (w *world) noteDamage() {
 	w.locked(func() { w.home.stale, w.faults[damage] = true, true })
-	if r := w.home.run; r != nil && w.home.appendedTo {
-		r.gateMayBeLost = true
-	}
 }
-
-var ready = report.Report{Kind: report.KindProcess, Process: &report.Process{Name: report.Agent, State: report.ProcessRunning}}
