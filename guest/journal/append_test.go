@@ -1,13 +1,14 @@
 package journal
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,14 +36,53 @@ func TestReadingCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestAppendThenCallsBackWithTheReportsReadable(t *testing.T) {
-	j := running(t, t.TempDir())
-	before := len(all(t, j))
-	var seen int
-	j.AppendThen(func() { seen = len(all(t, j)) }, killed)
-	if seen != before+1 {
-		t.Errorf("the callback saw %d reports, want %d", seen, before+1)
+func TestAFailureIsSyncedAndANoticeIsNot(t *testing.T) {
+	for _, asGuest := range []bool{false, true} {
+		j := open(t, t.TempDir())
+		var synced []string
+		j.store.sync = func(file *os.File) error {
+			content, err := os.ReadFile(file.Name())
+			synced = append(synced, string(content))
+			return err
+		}
+		j.Append(started)
+		if asGuest {
+			testenv.Must(t, hold(j))
+		}
+		j.Append(notice("no failure"))
+		j.Append(killed)
+		j.Close()
+		if len(synced) != 1 || !strings.Contains(synced[0], string(report.OOMKilled)) {
+			t.Errorf("as a guest (%t) it synced %q", asGuest, synced)
+		}
 	}
+}
+
+func TestAStuckDiskBlocksNoGuest(t *testing.T) {
+	dir := t.TempDir()
+	j := open(t, dir)
+	stuck, freed := make(chan struct{}), make(chan struct{})
+	j.store.sync = func(*os.File) error {
+		close(stuck)
+		<-freed
+		return nil
+	}
+	testenv.Must(t, hold(j))
+	j.Append(started, ready, failure(report.DiskFull, ""))
+	<-stuck
+
+	j.Append(notice("meanwhile"))
+	j.SetHeartbeat(report.Heartbeat{})
+	j.MarkSent()
+	j.SetAcked(testHub, 4)
+	wantSeqs(t, j, 1, 2, 3, 4)
+	wantStatus(t, j, report.StatusDegraded)
+	if j.Save() || j.Sent() != 4 {
+		t.Errorf("the folder counts as whole, or the mark is %d", j.Sent())
+	}
+	close(freed)
+	j.Close()
+	wantSeqs(t, read(t, dir), 1, 2, 3, 4)
 }
 
 func TestAppendStampsAndKeepsFilesPrivate(t *testing.T) {
@@ -53,6 +93,7 @@ func TestAppendStampsAndKeepsFilesPrivate(t *testing.T) {
 		j.Append(killed)
 		j.SetAcked(testHub, 1)
 		j.SetHeartbeat(report.Heartbeat{})
+		flush(j)
 		got, err := read(t, dir).After(1, 5)
 		testenv.Must(t, err)
 		if last := got[1]; len(got) != 2 || last.Seq != 3 || last.Incarnation != j.Incarnation() ||
@@ -105,7 +146,8 @@ func TestConcurrentWritersTakeEverySeqOnce(t *testing.T) {
 // The limit is small, so that some of the kills land in a compaction.
 func TestKilledWritersNeverShareASeq(t *testing.T) {
 	dir := t.TempDir()
-	guest := running(t, dir)
+	first := running(t, dir)
+	first.Close()
 	random := rand.New(rand.NewPCG(1, 2))
 	owner := map[string]string{}
 	for round := range 12 {
@@ -121,16 +163,16 @@ func TestKilledWritersNeverShareASeq(t *testing.T) {
 			testenv.Must(t, w.Process.Kill())
 			for _, line := range w.rest() {
 				fields := strings.SplitN(line, " ", 3)
-				if other, taken := owner[fields[1]]; taken || fields[0] != guest.Incarnation() {
+				if other, taken := owner[fields[1]]; taken || fields[0] != first.Incarnation() {
 					t.Fatalf("%q clashes with %q", line, other)
 				}
 				owner[fields[1]] = fields[2]
 			}
 		}
-		guest.Append(notice("guest"))
+		open(t, dir).Append(notice("last"))
 		reader := read(t, dir)
-		wantStatus(t, reader, report.StatusRunning)
-		if reports := all(t, reader); reports[len(reports)-1].Notice.Code != "guest" {
+		wantStatus(t, reader, report.StatusOffline)
+		if reports := all(t, reader); reports[len(reports)-1].Notice.Code != "last" {
 			t.Fatalf("the journal ends with %+v", reports[len(reports)-1])
 		}
 	}
@@ -139,44 +181,36 @@ func TestKilledWritersNeverShareASeq(t *testing.T) {
 	}
 }
 
-func TestStoppedWriterDoesNotHoldUpTheGuest(t *testing.T) {
+func TestNobodyWritesBesideAGuest(t *testing.T) {
 	dir := t.TempDir()
 	guest := running(t, dir)
-	guest.lockTimeout = time.Millisecond
-	stalled := spawn(t, dir, "stall")
-	stalled.expect(t, "stalled")
-	testenv.Must(t, stalled.Process.Signal(syscall.SIGSTOP))
-
-	guest.Append(killed)
-	testenv.Must(t, guest.Err())
-	wantStatus(t, read(t, dir), report.StatusStopped)
-	wantSeqs(t, guest, 1, 2, 3, 5)
-
-	other := open(t, dir)
-	other.lockTimeout = time.Millisecond
-	other.Append(notice("other"))
-	wantErr(t, other.Err(), "keeps the writers' lock")
-	if other.Incarnation() != guest.Incarnation() {
-		t.Error("a command forked beside the running guest")
+	before := guest.folder.stamps()
+	for destination, sendable := range map[string]int{testHub: 0, "https://another": 2} {
+		other := openAs(t, dir, Options{Sandbox: here.Sandbox, Destination: destination})
+		if err := other.Record(notice("gate")); !errors.Is(err, ErrHeld) || other.Fork(other.Incarnation()) {
+			t.Errorf("a command's report gives %v, or it could fork", err)
+		}
+		other.MarkSent()
+		other.SetAcked(destination, 2)
+		if got := len(all(t, other)); got != sendable {
+			t.Errorf("a command may send %d reports to %s, want %d", got, destination, sendable)
+		}
 	}
-
-	testenv.Must(t, stalled.Process.Signal(syscall.SIGCONT))
-	testenv.Must(t, stalled.stdin.Close())
-	stalled.rest()
-	testenv.Eventually(t, other.Err)
-	wantSeqs(t, guest, 1, 2, 3, 4, 5, 6, 7)
-	if later, _ := guest.After(5, 0); later[0].Notice.Code != "late" || later[1].Notice.Code != "other" {
-		t.Errorf("a receiver at seq 5 gets %+v", later)
+	if !maps.Equal(before, guest.folder.stamps()) {
+		t.Error("a command changed a file")
 	}
 }
 
 func TestTornLineCostsOnlyItself(t *testing.T) {
-	for _, torn := range []string{`{"v":1,"seq":3,"incar`, "\x00\x00\x00", "not json\n", strings.Repeat("x", maxLine+1)} {
+	for _, torn := range []string{
+		`{"v":1,"seq":3,"incar`, `{"v":1,"seq":3,"incarnation":"ID","run":{}`, "\x00\x00\x00", "not json\n", strings.Repeat("x", maxLine+1),
+	} {
 		dir := t.TempDir()
 		guest := running(t, dir)
-		appendRaw(t, guest.folder.path(logName), torn)
+		guest.Close()
+		appendRaw(t, guest.folder.path(FileName), strings.Replace(torn, "ID", guest.Incarnation(), 1))
 		wantSeqs(t, read(t, dir), 1, 2)
-		guest.Append(killed)
+		open(t, dir).Append(killed)
 		reader := read(t, dir)
 		wantSeqs(t, reader, 1, 2, 3)
 		wantStatus(t, reader, report.StatusStopped)
@@ -184,38 +218,32 @@ func TestTornLineCostsOnlyItself(t *testing.T) {
 	}
 }
 
-func TestLostLinesDoNotFreeTheirSeqs(t *testing.T) {
-	dir := t.TempDir()
-	first := open(t, dir)
-	first.bootID = func() string { return "boot-1" }
-	first.Append(notice("kept"))
-	size := sizeOf(t, first.folder.path(logName))
-	counter, err := os.ReadFile(first.folder.path(counterName))
-	testenv.Must(t, err)
-	first.Append(notice("sent"), notice("sent"))
-
-	testenv.Must(t, os.Truncate(first.folder.path(logName), size))
-	first.Append(notice("after a truncation"))
-	wantSeqs(t, first, 1, 4)
-
-	// A power cut takes the counter back as well.
-	testenv.Must(t, os.Truncate(first.folder.path(logName), size))
-	testenv.Must(t, os.WriteFile(first.folder.path(counterName), counter, 0o600))
-	second := open(t, dir)
-	second.bootID = func() string { return "boot-2" }
-	second.Append(notice("after a power cut"))
-	second.Append(notice("next"))
-	wantSeqs(t, second, 1, syncStride+1, syncStride+2)
-	if second.Incarnation() != first.Incarnation() {
-		t.Error("a new boot changed the incarnation")
+func TestTheSeqsOfLostLinesAreUsedAgainOnlyIfNeverSent(t *testing.T) {
+	for _, sent := range []bool{false, true} {
+		dir := t.TempDir()
+		first := open(t, dir)
+		first.Append(killed)
+		size, incarnation := fileSize(t, first.folder.path(FileName)), first.Incarnation()
+		first.Append(notice("lost"))
+		if sent {
+			first.MarkSent()
+		}
+		testenv.Must(t, os.Truncate(first.folder.path(FileName), size))
+		second := open(t, dir)
+		second.Append(notice("next"))
+		wantSeqs(t, second, 1, 2)
+		if doc := second.Document(); (doc.Incarnation != incarnation) != sent || doc.Failure == nil {
+			t.Errorf("after losing a report that was sent (%t), incarnation %s is followed by %+v", sent, incarnation, doc)
+		}
 	}
 }
 
 func TestOversizedReportIsRefusedAlone(t *testing.T) {
 	j := open(t, t.TempDir())
 	j.Append(notice("%s", strings.Repeat("x", maxLine)), notice("small"))
-	wantErr(t, j.Err(), "a notice report was dropped")
-	wantSeqs(t, j, 2)
+	if got := all(t, j); len(got) != 1 || got[0].Notice.Code != "small" {
+		t.Errorf("the journal has %d reports", len(got))
+	}
 }
 
 func TestUnusableFolderGivesAnIncarnationInMemory(t *testing.T) {
@@ -232,71 +260,48 @@ func TestUnusableFolderGivesAnIncarnationInMemory(t *testing.T) {
 	testenv.Must(t, os.Remove(blocker))
 	reader := open(t, dir)
 	awaitRunning(t, reader)
-	reader.Append(notice("gate"))
-	wantSeqs(t, guest, 1, 2, 3)
-	testenv.Must(t, guest.Err())
+	testenv.Eventually(t, guest.Err)
 	if reader.Incarnation() != incarnation || guest.Acked(testHub) != 2 {
 		t.Errorf("incarnation %s acked to %d, want %s to 2", reader.Incarnation(), guest.Acked(testHub), incarnation)
 	}
 }
 
-func TestGuestThatCannotClaimASeqCarriesItsStatusOver(t *testing.T) {
-	dir := t.TempDir()
-	guest := running(t, dir)
-	guest.retryAfter = time.Hour
-	before := guest.Incarnation()
-	readOnly, err := os.Open(guest.folder.path(counterName))
-	testenv.Must(t, err)
-	guest.counter.close()
-	guest.counter.file = readOnly
-
-	guest.Append(failure(report.DiskFull, ""))
-	if doc := wantStatus(t, guest, report.StatusDegraded); doc.Incarnation == before {
-		t.Error("seqs that the folder knows nothing of were taken in its incarnation")
-	}
-	wantSeqs(t, guest, 1, 2, 3)
-}
-
 func TestCursors(t *testing.T) {
 	dir := t.TempDir()
-	guest, other := running(t, dir), open(t, dir)
+	one, other := open(t, dir), open(t, dir)
+	one.Append(started, ready)
 	const secretHub = "https://user:hunter2@127.0.0.1"
 	for _, seq := range []uint64{2, 1, 0, 2} {
-		guest.SetAcked(testHub, seq)
+		one.SetAcked(testHub, seq)
 		other.SetAcked(secretHub, 7)
-		if other.Acked(testHub) != seq || guest.Acked(secretHub) != 7 {
-			t.Fatalf("got %d and %d, want %d and 7", other.Acked(testHub), guest.Acked(secretHub), seq)
+		if got := open(t, dir); got.Acked(testHub) != seq || got.Acked(secretHub) != 7 {
+			t.Fatalf("got %d and %d, want %d and 7", got.Acked(testHub), got.Acked(secretHub), seq)
 		}
 	}
 	for i := range 100 {
-		guest.SetAcked(fmt.Sprint(secretHub, i), 1)
+		one.SetAcked(fmt.Sprint(secretHub, i), 1)
 	}
-	if data, _ := os.ReadFile(guest.folder.path(ackedName)); len(data) > 512 || strings.Contains(string(data), "hunter2") {
+	if data, _ := os.ReadFile(one.folder.path(ackedName)); len(data) > 512 || strings.Contains(string(data), "hunter2") {
 		t.Errorf("stored: %s", data)
 	}
 }
 
 func BenchmarkAppend(b *testing.B) {
-	for name, r := range map[string]report.Report{"notice": notice("retry"), "synced_failure": killed} {
-		b.Run(name, func(b *testing.B) {
-			j := running(b, b.TempDir())
-			b.ReportAllocs()
-			for b.Loop() {
-				j.Append(r)
-			}
-			testenv.Must(b, j.Err())
-		})
+	j := running(b, b.TempDir())
+	b.ReportAllocs()
+	for b.Loop() {
+		j.Append(notice("retry"))
 	}
+	testenv.Must(b, j.Err())
 }
 
-func BenchmarkDocumentOfAFullJournal(b *testing.B) {
+func BenchmarkStatusAfterManyRuns(b *testing.B) {
 	guest := running(b, b.TempDir())
-	for sizeOf(b, guest.folder.path(logName)) < guest.limit-1024 {
-		guest.Append(ready)
+	for guest.size < defaultLimit-1024 {
+		guest.Append(started, ready)
 	}
+	flush(guest)
 	for b.Loop() {
-		reader := NewReader(string(guest.folder), here)
-		wantStatus(b, reader, report.StatusRunning)
-		reader.Close()
+		wantStatus(b, NewReader(string(guest.folder), here), report.StatusRunning)
 	}
 }

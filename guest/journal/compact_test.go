@@ -43,13 +43,13 @@ func TestCompactionKeepsTheStatusAndUnsentFailures(t *testing.T) {
 	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		dir := t.TempDir()
-		writers, reader := []*Writer{running(t, dir), open(t, dir)}, read(t, dir)
+		j, reader := running(t, dir), read(t, dir)
+		j.SetLimit(smallLimit)
 		var whole report.Fold
 		var unsent []uint64
 		for i := range 600 {
-			j := writers[random.IntN(2)]
-			j.SetLimit(smallLimit)
 			j.Append(randomReport(random))
+			flush(j)
 			added, err := reader.After(whole.Seq(), 0)
 			testenv.Must(t, err)
 			for _, r := range added {
@@ -58,10 +58,11 @@ func TestCompactionKeepsTheStatusAndUnsentFailures(t *testing.T) {
 					unsent = append(unsent, r.Seq)
 				}
 			}
-			doc := reader.Document()
+			// The reader decodes only the latest run, and the guest folds each report as it comes.
+			doc := []source{reader, j}[random.IntN(2)].Document()
 			got, _ := json.Marshal(doc)
 			want, _ := json.Marshal(whole.Document("c1", report.Presence{Alive: true, LastSeen: doc.LastSeen}))
-			if size := sizeOf(t, j.folder.path(logName)); string(got) != string(want) || size > smallLimit || whole.Seq() != uint64(i+3) {
+			if size := fileSize(t, j.folder.path(FileName)); string(got) != string(want) || size > smallLimit || whole.Seq() != uint64(i+3) {
 				t.Fatalf("seed %d, seq %d, %d bytes:\n got %s\nwant %s", seed, whole.Seq(), size, got, want)
 			}
 			if i%200 == 199 {
@@ -105,29 +106,20 @@ func TestTooManyUnsentFailuresKeepTheFirstAndTheLatest(t *testing.T) {
 }
 
 func TestCompactionKeepsUnknownFields(t *testing.T) {
-	j := running(t, t.TempDir())
+	j := open(t, t.TempDir())
+	j.Append(started, ready)
 	j.SetLimit(smallLimit)
 	line := fmt.Sprintf(`{"v":1,"seq":3,"incarnation":%q,"kind":"warning","warning":{"code":"x"},"later":true}`+"\n", j.Incarnation())
-	appendRaw(t, j.folder.path(logName), line)
+	appendRaw(t, j.folder.path(FileName), line)
 	for range 300 {
 		j.Append(notice("filler"))
 	}
-	if data, _ := os.ReadFile(j.folder.path(logName)); !strings.Contains(string(data), line) || len(data) > smallLimit {
+	if data, _ := os.ReadFile(j.folder.path(FileName)); !strings.Contains(string(data), line) || len(data) > smallLimit {
 		t.Errorf("the line is gone, or nothing was compacted:\n%s", data)
 	}
 }
 
-func TestCompactionKeepsWhatTheGuestWroteMeanwhile(t *testing.T) {
-	dir := t.TempDir()
-	guest, compactor := running(t, dir), open(t, dir)
-	compactor.Append(notice("gate"))
-	guest.Append(killed)
-	testenv.Must(t, compactor.compact())
-	compactor.Close()
-	wantSeqs(t, read(t, dir), 1, 2, 3, 4)
-}
-
-func TestThinningKeepsWhatUndoesWhatAHubWasTold(t *testing.T) {
+func TestCompactionKeepsTheRecoveryFromADeliveredFailure(t *testing.T) {
 	dir := t.TempDir()
 	guest := running(t, dir)
 	guest.Append(failure(report.DiskFull, ""))
@@ -136,10 +128,9 @@ func TestThinningKeepsWhatUndoesWhatAHubWasTold(t *testing.T) {
 	guest.Append(report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.DiskFull}})
 
 	// These unsent failures crowd out the one that was sent.
-	other := open(t, dir)
-	other.SetLimit(smallLimit)
+	guest.SetLimit(smallLimit)
 	for range 200 {
-		other.Append(failure(report.ModelError, ""), report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.ModelError}})
+		guest.Append(failure(report.ModelError, ""), report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.ModelError}})
 	}
 	rest, err := guest.After(3, 0)
 	testenv.Must(t, err)

@@ -56,6 +56,7 @@ func TestRealDiskFillsUnderAGuest(t *testing.T) {
 		guest.Append(failure(report.DiskFull, strings.Repeat("x", 16<<10)))
 		guest.SetHeartbeat(report.Heartbeat{})
 		guest.SetAcked(testHub, 3)
+		flush(guest)
 		testenv.Must(t, guest.Err())
 		wantStatus(t, read(t, dir), report.StatusDegraded)
 
@@ -66,20 +67,13 @@ func TestRealDiskFillsUnderAGuest(t *testing.T) {
 		guest.Append(killed)
 		wantStatus(t, guest, report.StatusStopped)
 		sent := all(t, guest)
-		spawn(t, dir, "append", "lost", "1", "1048576").rest()
-		gate := open(t, dir)
-		gate.Append(notice("gate"))
-		if own := all(t, gate); own[len(own)-1].Seq != uint64(len(sent)+2) || guest.Acked(testHub) != 3 {
-			t.Fatalf("after %d reports and one that was lost, the gate took %d", len(sent), own[len(own)-1].Seq)
-		}
 
 		free()
 		testenv.Eventually(t, guest.Err)
-		testenv.Eventually(t, gate.Err)
-		reader := open(t, dir)
+		reader := read(t, dir)
 		wantStatus(t, reader, report.StatusStopped)
-		if stored := all(t, reader); len(stored) != len(sent)+1 || reader.Incarnation() != incarnation {
-			t.Errorf("%d reports are stored, want %d", len(stored), len(sent)+1)
+		if stored := all(t, reader); len(stored) != len(sent) || reader.Document().Incarnation != incarnation {
+			t.Errorf("%d reports are stored, want %d", len(stored), len(sent))
 		}
 	})
 }
@@ -132,8 +126,10 @@ func TestRealRootLeavesFilesToTheFoldersOwner(t *testing.T) {
 	const user = 12345
 	dir := t.TempDir()
 	testenv.Must(t, os.Chown(dir, user, user))
-	running(t, dir).SetAcked(testHub, 1)
-	for _, name := range []string{logName, identityName, counterName, ackedName} {
+	guest := running(t, dir)
+	guest.SetAcked(testHub, 1)
+	flush(guest)
+	for _, name := range []string{FileName, identityName, markName, ackedName} {
 		var stat unix.Stat_t
 		if err := unix.Stat(filepath.Join(dir, name), &stat); err != nil || stat.Uid != user {
 			t.Errorf("%s belongs to %d (%v)", name, stat.Uid, err)

@@ -27,15 +27,8 @@ type source interface {
 	Err() error
 }
 
-// patient returns a writer whose order of lines does not depend on the machine's load.
-func patient(dir string, options Options) *Writer {
-	j := NewWriter(dir, options)
-	j.lockTimeout, j.retryAfter = testenv.Patience, 10*time.Millisecond
-	return j
-}
-
 func openAs(t testing.TB, dir string, options Options) *Writer {
-	j := patient(dir, options)
+	j := NewWriter(dir, options)
 	t.Cleanup(j.Close)
 	return j
 }
@@ -45,7 +38,6 @@ func open(t testing.TB, dir string) *Writer { return openAs(t, dir, here) }
 func readAs(t testing.TB, dir string, options Options) *Reader {
 	r := NewReader(dir, options)
 	r.pollEvery = 5 * time.Millisecond
-	t.Cleanup(r.Close)
 	return r
 }
 
@@ -55,7 +47,7 @@ func read(t testing.TB, dir string) *Reader { return readAs(t, dir, here) }
 func hold(j *Writer) error {
 	lock, err := TakeRunLock(string(j.folder))
 	if err == nil {
-		j.open(lock)
+		j.startSaver(lock)
 	}
 	return err
 }
@@ -65,7 +57,17 @@ func running(t testing.TB, dir string) *Writer {
 	j := open(t, dir)
 	testenv.Must(t, hold(j))
 	j.Append(started, ready)
+	flush(j)
 	return j
+}
+
+// flush is [Writer.Save] with no time limit, so that no test depends on the disk's speed.
+func flush(j *Writer) {
+	j.mu.Lock()
+	s, done := j.saver, j.saver.next
+	j.mu.Unlock()
+	s.wake()
+	<-done
 }
 
 var (
@@ -138,7 +140,7 @@ func appendRaw(t testing.TB, path, text string) {
 	testenv.Must(t, file.Close())
 }
 
-func sizeOf(t testing.TB, path string) int64 {
+func fileSize(t testing.TB, path string) int64 {
 	t.Helper()
 	info, err := os.Stat(path)
 	testenv.Must(t, err)
@@ -176,7 +178,7 @@ var roles = map[string]func(j *Writer, args []string){
 	// runs opens and ends runs until it is killed.
 	"runs": func(j *Writer, _ []string) {
 		for {
-			run := patient(string(j.folder), here)
+			run := NewWriter(string(j.folder), here)
 			if err := hold(run); err != nil {
 				panic(err)
 			}
@@ -185,21 +187,11 @@ var roles = map[string]func(j *Writer, args []string){
 			run.Close()
 		}
 	},
-	// stall has the writers' lock and a seq, and waits for a line before it writes.
-	"stall": func(j *Writer, _ []string) {
-		j.Append(notice("before"))
-		j.afterClaim = func() {
-			j.afterClaim = nil
-			fmt.Println("stalled")
-			_, _ = fmt.Scanln()
-		}
-		j.Append(notice("late"))
-	},
 }
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(childDir); dir != "" {
-		j := patient(dir, here)
+		j := NewWriter(dir, here)
 		roles[os.Args[1]](j, os.Args[2:])
 		j.Close()
 		return

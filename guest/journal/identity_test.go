@@ -11,16 +11,15 @@ import (
 
 func TestWhoContinuesAnIncarnation(t *testing.T) {
 	for name, c := range map[string]struct {
-		options            Options
-		copied, guestLives bool
-		readable, forks    bool
+		options         Options
+		copied          bool
+		readable, forks bool
 	}{
-		"the same sandbox":            {options: here, readable: true},
-		"no id given":                 {options: Options{Sandbox: here.Sandbox}, readable: true},
-		"another sandbox":             {options: Options{ID: "c1", Sandbox: "sandbox-2"}, forks: true},
-		"another id":                  {options: Options{ID: "c2", Sandbox: here.Sandbox}, readable: true, forks: true},
-		"a copy":                      {options: here, copied: true, readable: true, forks: true},
-		"a bare shell beside a guest": {options: Options{ID: "host", Sandbox: "host"}, guestLives: true, readable: true},
+		"the same sandbox": {options: here, readable: true},
+		"no id given":      {options: Options{Sandbox: here.Sandbox}, readable: true},
+		"another sandbox":  {options: Options{ID: "c1", Sandbox: "sandbox-2"}, forks: true},
+		"another id":       {options: Options{ID: "c2", Sandbox: here.Sandbox}, readable: true, forks: true},
+		"a copy":           {options: here, copied: true, readable: true, forks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -28,9 +27,7 @@ func TestWhoContinuesAnIncarnation(t *testing.T) {
 			first.Append(killed)
 			first.SetAcked(testHub, 3)
 			incarnation := first.Incarnation()
-			if !c.guestLives {
-				first.Close()
-			}
+			first.Close()
 			if c.copied {
 				dir = t.TempDir()
 				testenv.Must(t, os.CopyFS(dir, os.DirFS(string(first.folder))))
@@ -56,11 +53,17 @@ func TestWhoContinuesAnIncarnation(t *testing.T) {
 				return
 			}
 			wantSeqs(t, reader, 1)
-			if reader.ID() != c.options.ID || reader.Acked(testHub) != 0 || sizeOf(t, j.folder.path(previousName)) == 0 {
+			if reader.ID() != c.options.ID || reader.Acked(testHub) != 0 || fileSize(t, j.folder.path(previousName)) == 0 {
 				t.Errorf("id %s, acked to %d", reader.ID(), reader.Acked(testHub))
 			}
 		})
 	}
+}
+
+func TestAGuestsFolderIsOfThisSandbox(t *testing.T) {
+	dir := t.TempDir()
+	running(t, dir)
+	wantStatus(t, readAs(t, dir, Options{ID: "host", Sandbox: "host"}), report.StatusRunning)
 }
 
 func TestTheRunLockSettlesTheIncarnation(t *testing.T) {
@@ -77,14 +80,13 @@ func TestTheRunLockSettlesTheIncarnation(t *testing.T) {
 }
 
 func TestGuestPutsBackWhatIsDeleted(t *testing.T) {
-	for _, pattern := range []string{".", "*", logName, identityName, counterName} {
+	for _, pattern := range []string{".", "*", FileName, identityName, markName} {
 		t.Run(pattern, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "state")
 			guest := running(t, dir)
 			incarnation := guest.Incarnation()
 			remove := func() {
-				guest.mu.Lock()
-				defer guest.mu.Unlock()
+				flush(guest)
 				paths, _ := filepath.Glob(filepath.Join(dir, pattern))
 				for _, path := range paths {
 					testenv.Must(t, os.RemoveAll(path))
@@ -96,30 +98,43 @@ func TestGuestPutsBackWhatIsDeleted(t *testing.T) {
 
 			remove()
 			guest.Append(killed)
-			testenv.Must(t, guest.Err())
-			gate := open(t, dir)
-			gate.Append(notice("gate"))
-			wantSeqs(t, guest, 1, 2, 3, 4)
+			flush(guest)
 			reader := read(t, dir)
+			wantSeqs(t, reader, 1, 2, 3)
 			if doc := wantStatus(t, reader, report.StatusStopped); doc.Incarnation != incarnation || !reader.GuestRuns() {
 				t.Errorf("incarnation %s, want %s; held: %t", doc.Incarnation, incarnation, reader.GuestRuns())
 			}
+			guest.Close()
+			next := open(t, dir)
+			next.Append(notice("gate"))
+			wantSeqs(t, next, 1, 2, 3, 4)
 		})
 	}
 }
 
-func TestGuestSupersedesWhatWasStartedInItsDeletedFolder(t *testing.T) {
+func TestGuestReplacesWhatWasStartedInItsDeletedFolder(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "state")
 	guest := running(t, dir)
-	before := guest.Incarnation()
 	testenv.Must(t, os.RemoveAll(dir))
-	gate := open(t, dir)
-	gate.Append(notice("gate"))
-	between := gate.Incarnation()
+	open(t, dir).Append(notice("gate"))
+	flush(guest)
+	if doc := wantStatus(t, read(t, dir), report.StatusRunning); doc.Incarnation != guest.Incarnation() {
+		t.Error("the folder is not the guest's")
+	}
+}
 
-	guest.Append(notice("guest"))
-	if doc := wantStatus(t, gate, report.StatusRunning); doc.Incarnation == before || doc.Incarnation == between {
-		t.Error("the guest is on an incarnation that a receiver takes for an old one")
+func TestAnEndedRunKeepsItsReportsAndLeavesADeletedFolderAlone(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "state")
+	guest := running(t, dir)
+	guest.Append(killed)
+	guest.ReleaseRunLock()
+	testenv.Must(t, os.RemoveAll(dir))
+	wantSeqs(t, guest, 1, 2, 3)
+	undelivered := guest.Undelivered()
+	guest.MarkSent()
+	guest.SetAcked(testHub, 3)
+	if _, err := os.Stat(dir); err == nil || !undelivered || guest.Undelivered() {
+		t.Errorf("the folder is back (%v), or the acknowledgement changed nothing", err)
 	}
 }
 

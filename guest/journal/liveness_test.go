@@ -65,6 +65,7 @@ func TestHeartbeatReachesOtherProcesses(t *testing.T) {
 	dir := t.TempDir()
 	guest, reader := running(t, dir), read(t, dir)
 	guest.SetHeartbeat(report.Heartbeat{Memory: &report.Memory{UsedBytes: 7}})
+	flush(guest)
 	for _, j := range []source{guest, reader} {
 		if memory := j.Document().Memory; memory == nil || memory.UsedBytes != 7 {
 			t.Errorf("memory is %+v", memory)
@@ -82,16 +83,15 @@ func TestHeartbeatReachesOtherProcesses(t *testing.T) {
 
 func TestReaderIsWokenWithoutPolling(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "state")
-	running(t, dir)
+	guest := running(t, dir)
 	reader := read(t, dir)
 	reader.pollEvery = time.Hour
 	changes := reader.Changes(t.Context())
-	other := open(t, dir)
-	other.limit = 2048
+	guest.SetLimit(2048)
 	for range 30 {
-		other.Append(failure(report.DiskFull, ""))
+		guest.Append(failure(report.DiskFull, ""))
 		onChange(t, reader, changes, report.StatusDegraded)
-		other.Append(report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.DiskFull}})
+		guest.Append(report.Report{Kind: report.KindRecovered, Recovery: &report.Recovery{Class: report.DiskFull}})
 		onChange(t, reader, changes, report.StatusRunning)
 	}
 }
@@ -101,11 +101,9 @@ func TestChangesOutlastTheFolder(t *testing.T) {
 	guest := running(t, dir)
 	reader := read(t, dir)
 	changes := reader.Changes(t.Context())
-	guest.mu.Lock()
 	testenv.Must(t, os.RemoveAll(dir))
-	guest.mu.Unlock()
 	guest.Append(failure(report.DiskFull, ""))
 	onChange(t, reader, changes, report.StatusDegraded)
-	open(t, dir).Append(killed)
+	guest.Append(killed)
 	onChange(t, reader, changes, report.StatusStopped)
 }
