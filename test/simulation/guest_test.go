@@ -385,3 +385,5 @@ func (w *world) damageFolder(choice int) {
 func (w *world) noteDamage() {
 	w.locked(func() { w.home.stale, w.faults[damage] = true, true })
 }
+
+var ready = report.Report{Kind: report.KindProcess, Process: &report.Process{Name: report.Agent, State: report.ProcessRunning}}
