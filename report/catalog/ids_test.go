@@ -21,7 +21,7 @@ func TestEachCauseHasAnIDOfItsOwn(t *testing.T) {
 	}
 }
 
-// Hubs store ids, so an id keeps its class and reason for good. Add each new one to the file before a release.
+// Hubs store ids, so an id keeps its class and reason for good.
 func TestIDsDoNotChange(t *testing.T) {
 	pinned, err := os.ReadFile("testdata/ids.txt")
 	if err != nil {
@@ -35,5 +35,9 @@ func TestIDsDoNotChange(t *testing.T) {
 		if !current[line] {
 			t.Errorf("the catalog no longer has %q", line)
 		}
+		delete(current, line)
+	}
+	for line := range current {
+		t.Errorf("add this line to testdata/ids.txt: %s", line)
 	}
 }
