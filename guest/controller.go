@@ -60,7 +60,8 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 		c.keeper.repair()
 	case action == control.Deliver && request.Hub != nil:
 		own := c.uplink.Target().Address
-		if answer.OtherHub = cmp.Or(request.Hub.Address, own) != own; !answer.OtherHub {
+		answer.OtherHub = cmp.Or(request.Hub.Address, own) != own
+		if !answer.OtherHub {
 			err = c.deliver(deliveryTimeout)
 		}
 	case action == control.UseHub && request.Hub != nil:
@@ -74,7 +75,8 @@ func (c controller) answer(ctx context.Context, request control.Request) (answer
 		}
 		return answer
 	}
-	if answer.Done = err == nil; err != nil {
+	answer.Done = err == nil
+	if err != nil {
 		answer.Message = err.Error()
 	}
 	return answer

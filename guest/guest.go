@@ -24,7 +24,7 @@ type Kind struct {
 
 func hubTarget(s settings.Settings, id string) uplink.Target { return s.HubTarget(id) }
 
-// findFailure returns the first failure in force that matches, or nil.
+// findFailure returns the first active failure that matches, or nil.
 func findFailure(doc report.Document, match func(report.Failure) bool) *report.Failure {
 	if i := slices.IndexFunc(doc.Conditions, match); i >= 0 {
 		return &doc.Conditions[i]

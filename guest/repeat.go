@@ -94,7 +94,8 @@ func printTo(path string) error {
 // joinRun waits for the outcome of another guest's start, and reports whether that
 // guest has instead left the folder to this one.
 func (c *Client) joinRun(ctx context.Context) (doc report.Document, vacated bool) {
-	if doc, vacated = c.awaitExit(ctx); vacated || doc.Terminal {
+	doc, vacated = c.awaitExit(ctx)
+	if vacated || doc.Terminal {
 		return doc, vacated
 	}
 	c.handOverHub(ctx)

@@ -10,7 +10,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 )
 
-// reporter is a run's voice: it records what the parts notice, and tells whoever started the run.
+// reporter records what a run's parts notice, and prints its failures.
 type reporter struct {
 	*recorder
 	console     *Console

@@ -18,7 +18,7 @@ const (
 	statusTimeout = 5 * time.Second
 	// reapTimeout is how long it has to notice that its agent has died.
 	reapTimeout = 2 * time.Second
-	// statusPoll paces the look for changes that the journal does not show, such as a pause.
+	// statusPoll paces the check for changes that the journal does not show, such as a pause.
 	statusPoll = time.Second
 )
 
@@ -75,7 +75,7 @@ func (c *Client) Await(ctx context.Context, done func(report.Document) bool) rep
 			return doc
 		}
 		if changes == nil {
-			// Most calls end above. This one looks again, for what came before the watch.
+			// Most calls end above. This one reads again, for what came before the watch.
 			changes = c.Journal.Changes(ctx)
 			continue
 		}

@@ -154,7 +154,8 @@ func (w *workspaces) watch(ctx context.Context, host agent.Host, onChange func(c
 		case <-w.changed:
 		}
 		stop()
-		if watchers.Wait(); ctx.Err() == nil {
+		watchers.Wait()
+		if ctx.Err() == nil {
 			onChange(ctx)
 		}
 	}

@@ -77,7 +77,8 @@ func openUnnamed(dir string) (*os.File, error) {
 	if err == nil || noRoom(err) {
 		return file, err
 	}
-	if file, err = os.CreateTemp(dir, ".clawguest-probe-"); err == nil {
+	file, err = os.CreateTemp(dir, ".clawguest-probe-")
+	if err == nil {
 		_ = os.Remove(file.Name()) // The write is what is being asked about.
 	}
 	return file, err

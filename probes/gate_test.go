@@ -45,7 +45,8 @@ func TestAWaitIsAnnouncedOnceAndCleared(t *testing.T) {
 	}
 	tries := 0
 	g.Progress = func(string, string) {
-		if tries++; tries == 2 {
+		tries++
+		if tries == 2 {
 			testenv.Must(t, os.WriteFile(filepath.Join(g.Workspace, "TASK.md"), []byte("task"), 0o600))
 		}
 	}

@@ -36,7 +36,7 @@ func newRepoChecker(g *Gate, git string) *repoChecker {
 type semaphore chan struct{}
 
 // acquire waits for a free slot or for ctx to end. The slot is released by the returned
-// function or when ctx ends, so that a holder that is stuck does not keep it.
+// function or when ctx ends, so that a goroutine that is stuck does not keep it.
 func (s semaphore) acquire(ctx context.Context) (release func()) {
 	select {
 	case s <- struct{}{}:
@@ -114,7 +114,8 @@ func (c *repoChecker) check(ctx context.Context, t *target) catalog.Finding {
 			// Asking again with bad credentials can lock an account.
 			return cause.Finding(facts), *cause != catalog.CloneNetwork
 		}
-		if seen = c.inspect(ctx, t); seen.Result == report.Pass {
+		seen = c.inspect(ctx, t)
+		if seen.Result == report.Pass {
 			return catalog.RepoReadyCloned.Pass(t.facts()), true
 		}
 		return seen.Finding, false
@@ -165,7 +166,8 @@ func released(ctx context.Context, lock string, wait time.Duration) bool {
 		}
 		var now os.FileInfo
 		// A new file often gets the inode of the last, so the time counts too.
-		if now, err = os.Lstat(lock); err == nil && (!os.SameFile(first, now) || !now.ModTime().Equal(first.ModTime())) {
+		now, err = os.Lstat(lock)
+		if err == nil && (!os.SameFile(first, now) || !now.ModTime().Equal(first.ModTime())) {
 			break
 		}
 	}

@@ -43,7 +43,8 @@ func ParseTool(spec string) (Tool, error) {
 		return Tool{}, fmt.Errorf("cannot use tool %q: write one name with an optional minimum, such as git or 'node>=22.19'", redact.Text(spec))
 	}
 	if hasMinimum {
-		if tool.minimum = parseVersion(strings.TrimPrefix(strings.TrimSpace(minimum), "v")); tool.minimum == "" {
+		tool.minimum = parseVersion(strings.TrimPrefix(strings.TrimSpace(minimum), "v"))
+		if tool.minimum == "" {
 			return Tool{}, fmt.Errorf("cannot use tool %q: write the minimum as numbers and dots, such as 'node>=22.19'", redact.Text(spec))
 		}
 	}

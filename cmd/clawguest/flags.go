@@ -54,7 +54,8 @@ func (f *settingFlags) open(command *cobra.Command, changes bool) (*guest.Client
 	if err != nil {
 		return nil, err
 	}
-	if s, err = runs.Choose(s, f.has("id")); err != nil {
+	s, err = runs.Choose(s, f.has("id"))
+	if err != nil {
 		return nil, err
 	}
 	if changes {

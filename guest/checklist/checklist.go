@@ -27,7 +27,8 @@ const defaultWidth = 80
 func New(out io.Writer) *Printer {
 	p := &Printer{out: out}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		if p.width, _, _ = term.GetSize(int(file.Fd())); p.width <= 0 {
+		p.width, _, _ = term.GetSize(int(file.Fd()))
+		if p.width <= 0 {
 			p.width = defaultWidth
 		}
 		p.meter.enabled = os.Getenv("TERM") != "dumb"

@@ -154,7 +154,8 @@ func fitColumns(text string, width int) string {
 	}
 	used := 0
 	for i, c := range text {
-		if used += columns(string(c)); used >= width {
+		used += columns(string(c))
+		if used >= width {
 			return text[:i] + "…"
 		}
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"maps"
+	"time"
 
 	"github.com/clawguest/clawguest/report"
 )
@@ -9,8 +10,12 @@ import (
 // This file has what an uplink asks of the journal. Beside another process's guest a writer
 // can store none of it, which costs nothing, since a hub says what it holds when it is greeted.
 
-// maxDestinations bounds the cursors kept. Forgetting one only has reports sent again.
-const maxDestinations = 8
+const (
+	// maxDestinations bounds the cursors kept. Forgetting one only has reports sent again.
+	maxDestinations = 8
+	// markPatience bounds the wait in [Writer.MarkSent]. Sending unmarked reports only costs a new incarnation.
+	markPatience = time.Second
+)
 
 // After returns, in order, up to limit reports whose seq is above seq. A limit of 0 gives them all.
 // It returns none while another process's guest delivers them to the same hub.
@@ -19,13 +24,18 @@ func (w *Writer) After(seq uint64, limit int) (reports []report.Report, err erro
 		switch {
 		case w.readErr != nil && !w.owns && !w.apart:
 			err = w.readErr
-		case w.cursors != nil && w.cursors.GuestsHub == destinationKey(w.options.Destination) && w.besideGuest():
-			// That guest would find reports at the hub that it has not sent, and take them for lost ones.
+		case w.guestDelivers():
 		default:
 			reports = w.after(seq, limit)
 		}
 	})
 	return reports, err
+}
+
+// guestDelivers reports whether another process's guest has this writer's hub. If it found
+// reports there that it has not marked as sent, it would take them for lost ones.
+func (w *Writer) guestDelivers() bool {
+	return w.cursors != nil && w.cursors.GuestsHub == destinationKey(w.options.Destination) && w.besideGuest()
 }
 
 // Undelivered reports whether the hub lacks reports of the run that this writer has ended.
@@ -100,7 +110,27 @@ func (w *Writer) announceDestination() {
 }
 
 // MarkSent notes that every report so far may reach a hub. Call it before sending them.
-func (w *Writer) MarkSent() { w.changeIncarnation(func() { w.sent = max(w.sent, w.last()) }) }
+func (w *Writer) MarkSent() {
+	w.mu.Lock()
+	last := w.last()
+	w.mu.Unlock()
+	for began := time.Now(); time.Since(began) < markPatience; time.Sleep(5 * time.Millisecond) {
+		marked := false
+		w.changeIncarnation(func() { w.sent, marked = max(w.sent, w.last()), true })
+		if !marked {
+			// A guest has started since the caller read them. It marks them as soon as it has greeted its hub.
+			w.read(func() { marked = w.sent >= last || w.guestHasAnotherHub() })
+		}
+		if marked {
+			return
+		}
+	}
+}
+
+// guestHasAnotherHub is false until a guest that is starting has said which hub it has.
+func (w *Writer) guestHasAnotherHub() bool {
+	return w.besideGuest() && !w.folder.isLocked(openingByte) && !w.guestDelivers()
+}
 
 // Sent returns the highest seq that a hub can rightly hold of this incarnation.
 func (w *Writer) Sent() (seq uint64) {

@@ -128,7 +128,8 @@ func FuzzLines(f *testing.F) {
 			}
 			_, _, identifyErr := identify(line)
 			var decodeErr error
-			if last, decodeErr = decodeLine(line); decodeErr == nil && identifyErr != nil {
+			last, decodeErr = decodeLine(line)
+			if decodeErr == nil && identifyErr != nil {
 				t.Fatalf("%q can be decoded and not identified", line)
 			}
 			fold.Apply(last)

@@ -160,7 +160,8 @@ var roles = map[string]func(j *Writer, args []string){
 			j.Append(notice("%s %d", args[0], i))
 			reports, _ := j.After(sent, 0)
 			for _, r := range reports {
-				if sent = r.Seq; r.Notice != nil && strings.HasPrefix(r.Notice.Code, args[0]+" ") {
+				sent = r.Seq
+				if r.Notice != nil && strings.HasPrefix(r.Notice.Code, args[0]+" ") {
 					fmt.Println(r.Incarnation, r.Seq, r.Notice.Code)
 				}
 			}

@@ -31,7 +31,8 @@ func (f folder) load(options Options) loaded {
 	if options.sameSandbox(stored) || f.isLocked(aliveByte) {
 		l.identity = stored
 	}
-	if err = cmp.Or(err, l.readReports(f.path(FileName))); err != nil {
+	err = cmp.Or(err, l.readReports(f.path(FileName)))
+	if err != nil {
 		l.err = fmt.Errorf("cannot read the journal: %w", err)
 	}
 	if l.identity.Incarnation == "" {

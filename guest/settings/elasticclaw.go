@@ -14,7 +14,8 @@ import (
 // addElasticClaw applies the variables that ElasticClaw puts in a sandbox.
 func (s *Settings) addElasticClaw(groups Group, getenv func(string) string) (err error) {
 	if id := strings.TrimSpace(getenv("ELASTICCLAW_CLAW_ID")); s.ID == "" && id != "" {
-		if s.ID, err = guestID(id); err != nil {
+		s.ID, err = guestID(id)
+		if err != nil {
 			return fmt.Errorf("ELASTICCLAW_CLAW_ID: %w", err)
 		}
 	}
@@ -44,7 +45,8 @@ func githubRepos(list string) ([]probes.Repo, error) {
 	repos := make([]probes.Repo, len(entries))
 	for i, entry := range entries {
 		var err error
-		if repos[i], err = probes.ParseRepo(entry.Repo); err != nil {
+		repos[i], err = probes.ParseRepo(entry.Repo)
+		if err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
 	}

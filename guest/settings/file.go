@@ -145,7 +145,8 @@ func itemsOf(setting Setting, node *yaml.Node) ([]*yaml.Node, error) {
 	}
 	items := make([]*yaml.Node, len(node.Content))
 	for i, item := range node.Content {
-		if items[i] = resolved(item); items[i].Kind != yaml.ScalarNode || isNull(items[i]) {
+		items[i] = resolved(item)
+		if items[i].Kind != yaml.ScalarNode || isNull(items[i]) {
 			return nil, fmt.Errorf("line %d: %w, in quotes if it holds a colon", item.Line, malformed)
 		}
 	}

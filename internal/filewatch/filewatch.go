@@ -107,7 +107,8 @@ func (w *Watcher) removeStale(wanted map[string]os.FileInfo) {
 func (w *Watcher) add(path string, file os.FileInfo) (ok bool) {
 	var err error
 	if w.notifier == nil {
-		if w.notifier, err = fsnotify.NewWatcher(); err == nil {
+		w.notifier, err = fsnotify.NewWatcher()
+		if err == nil {
 			go w.forward(w.notifier)
 		}
 	}
@@ -165,7 +166,8 @@ func (w *Watcher) Close() {
 	go func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.closed = true; w.notifier != nil {
+		w.closed = true
+		if w.notifier != nil {
 			_ = w.notifier.Close() // Nothing was written, so nothing can be lost.
 		}
 	}()

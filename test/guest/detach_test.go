@@ -16,7 +16,7 @@ import (
 
 func TestDetachHoldsNoneOfTheCallersPipes(t *testing.T) {
 	s := parallel(t)
-	// cat ends only when every holder of the pipe has gone.
+	// cat ends only when every process that has the pipe has gone.
 	s.Shell(`{ "$CLAWGUEST" run --detach -- sh -c 'echo hello; exec sleep 1000' 7>&1; echo "exit $?"; } 2>&1 | cat`).Wait().Want(0, "exit 0")
 	agent := sandbox.AgentPID(s.Expect(sandbox.Running))
 	s.AwaitFile(".clawguest/agent.log", "hello")

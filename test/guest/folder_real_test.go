@@ -5,6 +5,7 @@ package guest_test
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/clawguest/clawguest/report"
@@ -52,4 +53,40 @@ func TestRealAnotherUserCannotCommandAGuest(t *testing.T) {
 	s.Await(sandbox.Running)
 	other.Do("stop").Want(1, "as the user that runs the guest")
 	s.Expect(sandbox.Running)
+}
+
+func TestRealAnotherContainerThatSharesTheFolderCommandsTheGuest(t *testing.T) {
+	testenv.NeedRoot(t, "to make namespaces")
+	s := sandbox.New(t)
+	run := s.Start("run", "--", "sleep", "1000")
+	s.Await(sandbox.Running)
+	inContainer := func(prepare, command string) sandbox.Result {
+		return s.Shell(`unshare --mount --pid --fork --mount-proc sh -c '` + prepare + `; "$CLAWGUEST" ` + command + `'`).Wait()
+	}
+	// The same path, and even a copy of the files, is another folder there.
+	inContainer("cp -r .clawguest copy; mount --bind copy .clawguest", "stop").Want(0, "nothing is running")
+	s.Expect(sandbox.Running)
+	inContainer("mkdir shared; mount --bind .clawguest shared", "stop --state-dir shared").Want(0, "stopped")
+	run.Wait()
+}
+
+func TestRealAFrozenDiskDelaysNoReportOfADeath(t *testing.T) {
+	testenv.NeedRoot(t, "to freeze a file system")
+	s := sandbox.New(t)
+	hub := sandbox.StartHub(t)
+	hub.Enrol(s, "grpc", "c1")
+	s.Shell("truncate -s 16M image && mkfs.ext4 -q image && mkdir disk && mount -o loop image disk").Wait().Want(0)
+	defer func() { s.Shell("fsfreeze -u disk; umount -l disk").Wait().Want(0) }()
+	s.Setenv("CLAWGUEST_STATE_DIR=" + s.Path("disk/state"))
+	s.Start("run", "--restart", "on-failure", "--restart-delay", "1ms", "--", "sleep", "1000")
+	agent := sandbox.AgentPID(s.Await(sandbox.Running))
+
+	s.Shell("fsfreeze -f disk").Wait().Want(0)
+	s.Kill(agent, syscall.SIGKILL)
+	if doc := hub.Await(t, "c1", sandbox.Runs(report.Agent, 1)); doc.LastFailure == nil || doc.LastFailure.Class != report.Killed {
+		t.Errorf("the hub's last failure is %+v", doc.LastFailure)
+	}
+	s.Await(sandbox.Runs(report.Agent, 1))
+	s.Shell("fsfreeze -u disk").Wait().Want(0)
+	s.AwaitFile("disk/state/journal.jsonl", `"restarts":1`)
 }

@@ -102,3 +102,14 @@ func TestAShellWithoutTheSandboxIDSeesTheDeath(t *testing.T) {
 	s.Setenv("DAYTONA_SANDBOX_ID=two")
 	s.Expect(sandbox.Is(report.StatusIdle, ""))
 }
+
+func TestAGateBesideAPausedGuestIsRecordedWhenItGoesOn(t *testing.T) {
+	s := parallel(t)
+	run := s.Start("run", "--", "sleep", "1000")
+	s.Await(sandbox.Running)
+	run.Signal(syscall.SIGSTOP)
+	s.Await(sandbox.Has(report.GuestLost))
+	s.Do("gate", "--tool", "no-such-tool").Want(1, "records this when it goes on")
+	run.Signal(syscall.SIGCONT)
+	s.Await(sandbox.Has(report.ToolMissing))
+}

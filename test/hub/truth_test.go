@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 )
 
 // These tests hold the hub and the sandbox to one truth, with real processes.
-// The simulation in report/receiver tries the same mechanisms in combination.
+// The simulation in test/simulation tries the same mechanisms in combination.
 
 var killed = sandbox.Is(report.StatusStopped, report.Killed)
 
@@ -180,4 +181,31 @@ func TestADeathAndARestartWhileTheHubIsAwayAreAnnounced(t *testing.T) {
 	hub.Start()
 	expectEvent(t, next(), `"guest.failed"`, `"class":"killed"`, `"past":true`)
 	expectEvent(t, next(), `"guest.recovered"`)
+}
+
+func TestCommandsAtOnceAndARunAmongThemLoseNoReport(t *testing.T) {
+	t.Parallel()
+	hub := sandbox.StartHub(t)
+	s := guestOf(t, hub, "grpc", "c1")
+	var gates []*sandbox.Process
+	for i := range 25 {
+		gates = append(gates, s.Start("gate", "--tool", fmt.Sprint("missing-", i)))
+	}
+	run := s.Start("run", "--detach", "--", "sleep", "1000")
+	for _, gate := range gates {
+		gate.Wait().Want(1)
+	}
+	run.Wait().Want(0)
+	s.Do("stop").Want(0)
+	doc := s.Status()
+	agree(t, hub, s, func(other report.Document) bool { return other.Status == doc.Status })
+	missing := map[string]bool{}
+	for _, r := range hub.Reports(t, "c1") {
+		if r.Failure != nil {
+			missing[r.Failure.Subject] = true
+		}
+	}
+	if local, atHub := len(s.Reports()), len(hub.Reports(t, "c1")); doc.ID != "c1" || local != atHub || len(missing) != len(gates) {
+		t.Errorf("the hub has %d of the %d reports of %s, with %d failures", atHub, local, doc.ID, len(missing))
+	}
 }

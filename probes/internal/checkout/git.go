@@ -51,19 +51,11 @@ type gitReader struct {
 }
 
 func (r *gitReader) read(ctx context.Context) (facts Facts) {
-	// The config is read meanwhile by a reader of its own, whose failure matters only in a checkout.
-	configReader := &gitReader{Git: r.Git, layout: r.layout, env: r.env}
-	var settings config
-	var configuring sync.WaitGroup
-	configuring.Go(func() { settings = configReader.readConfig(ctx) })
 	facts.head, facts.refusal = r.open(ctx)
-	if configuring.Wait(); facts.refusal != Healthy {
+	if facts.refusal != Healthy {
 		return facts
 	}
-	if configReader.err != nil {
-		r.once.Do(func() { r.err = configReader.err })
-		return facts
-	}
+	settings := r.readConfig(ctx)
 	// Reading the index and walking the objects are the two steps that grow with the repository.
 	var indexing sync.WaitGroup
 	sha1 := facts.head.sha1
@@ -138,6 +130,17 @@ func (r *gitReader) readUnborn(ctx context.Context, settings config) head {
 		return head{}
 	}
 	return settings.unbornHead(strings.TrimSpace(branch.String()), anyRef.String() != "")
+}
+
+// lacksObjects reports whether an object of the current commit is missing. Opening every
+// blob is slow, so it does that only if some loose object is empty.
+func (r *gitReader) lacksObjects(ctx context.Context) bool {
+	how := "--objects"
+	if r.hasEmptyObject() {
+		how = "--verify-objects"
+	}
+	code, _ := r.git(ctx, nil, "rev-list", how, "--no-walk", "--quiet", "HEAD", "--")
+	return code != 0
 }
 
 // Git's exit codes.

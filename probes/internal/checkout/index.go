@@ -64,7 +64,8 @@ func decodeIndex(body io.Reader, visit visitEntry) (shared string, err error) {
 			return "", err
 		}
 	}
-	if shared, err = decodeExtensions(in); err == nil && shared == "" && entry.metNameless {
+	shared, err = decodeExtensions(in)
+	if err == nil && shared == "" && entry.metNameless {
 		return "", errBadIndex
 	}
 	return shared, err

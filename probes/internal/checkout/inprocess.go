@@ -136,7 +136,8 @@ func (l layout) resolveHead() (ref string, commit plumbing.Hash, err error) {
 		default:
 			return ref, commit, errBadRef
 		}
-		if value, err = l.readRef(ref); err != nil {
+		value, err = l.readRef(ref)
+		if err != nil {
 			return ref, commit, err
 		}
 	}
@@ -175,7 +176,8 @@ func (l layout) findPacked(wanted func(ref string) bool) (id string) {
 func (l layout) anyRef() (found bool) {
 	// The walk's errors are folders that vanished or cannot be read, which hold no ref that git would see.
 	_ = filepath.WalkDir(l.common("refs"), func(_ string, entry fs.DirEntry, err error) error {
-		if found = err == nil && !entry.IsDir(); found {
+		found = err == nil && !entry.IsDir()
+		if found {
 			return fs.SkipAll
 		}
 		return nil

@@ -46,7 +46,8 @@ func (s *lfsSearch) add(name []byte) {
 	// The last line that matches counts.
 	for i := len(s.patterns) - 1; i >= 0; i-- {
 		if pattern := &s.patterns[i]; pattern.matches(file) {
-			if pattern.opened++; pattern.tracked && pattern.opened <= maxLFSFiles {
+			pattern.opened++
+			if pattern.tracked && pattern.opened <= maxLFSFiles {
 				s.found = isPointer(filepath.Join(s.root, file))
 			}
 			return

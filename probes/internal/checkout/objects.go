@@ -31,7 +31,8 @@ func (l layout) readObjects(ctx context.Context, commit plumbing.Hash, partial b
 	// Neither that nor a bug in a parser may end the guest.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if facts.panicked = recover(); facts.panicked != nil {
+		facts.panicked = recover()
+		if facts.panicked != nil {
 			log.Printf("cannot read the objects of %s: panic: %v", l.dir, facts.panicked)
 			facts.opaqueStore = true
 		}
@@ -146,7 +147,8 @@ func (s *store) treeOf(commit plumbing.Hash) (tree plumbing.Hash, err error) {
 	}
 	line, _, _ := bytes.Cut(content, []byte("\n"))
 	id, ok := strings.CutPrefix(string(line), "tree ")
-	if tree = plumbing.NewHash(id); !ok || id != emptyTreeSHA1 && !s.has(tree) {
+	tree = plumbing.NewHash(id)
+	if !ok || id != emptyTreeSHA1 && !s.has(tree) {
 		return tree, errBadObject
 	}
 	return tree, nil

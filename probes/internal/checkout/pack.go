@@ -29,14 +29,16 @@ func openPack(stem string) (*pack, error) {
 	}
 	defer indexFile.Close()
 	p := &pack{}
-	if p.index, err = syscall.Mmap(int(indexFile.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_PRIVATE); err != nil {
+	p.index, err = syscall.Mmap(int(indexFile.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_PRIVATE)
+	if err != nil {
 		return nil, err
 	}
 	if p.index.otherVersion() {
 		p.close()
 		return nil, errOpaque
 	}
-	if p.file, size, err = openPlain(stem + ".pack"); err == nil {
+	p.file, size, err = openPlain(stem + ".pack")
+	if err == nil {
 		// The index quotes the pack's last bytes, which shows a truncated pack at once.
 		var trailer [idBytes]byte
 		_, err = p.file.ReadAt(trailer[:], size-idBytes)
