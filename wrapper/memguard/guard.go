@@ -117,7 +117,11 @@ func (g *guard) check(ctx context.Context) time.Duration {
 	case g.snapshotIsDue():
 		g.takeSnapshot()
 	}
-	wait := max(g.trend.schedule()-time.Since(g.trend.at), time.Millisecond)
+	fastest := float64(fastestSteered)
+	if g.mayEnd() {
+		fastest = fastestGrowth
+	}
+	wait := max(g.trend.schedule(fastest)-time.Since(g.trend.at), time.Millisecond)
 	if len(g.growing) > 0 {
 		wait = min(wait, reviewInterval)
 	}

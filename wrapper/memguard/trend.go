@@ -9,8 +9,9 @@ const (
 	// hugePage is the largest piece, in bytes, in which a process takes memory.
 	hugePage = 2 * mebibyte
 
-	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time.
-	fastestGrowth = 4 << 30
+	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time to pause. To be
+	// late for steering costs less, since the kernel then kills only one process, and the guest reports it.
+	fastestGrowth, fastestSteered = 4 << 30, 2 << 30
 	// Samples come at most this often while memory is steady, and while it is running out.
 	steadyInterval, urgentInterval = 25 * time.Millisecond, 2 * time.Millisecond
 	// reactionTime allows for the guard to get a processor, find who is growing, and pause them.
@@ -79,12 +80,12 @@ func (t *trend) runningOut() bool { return t.room() < t.pauseRoom() && t.used > 
 // short reports whether it is time to steer the kernel.
 func (t *trend) short() bool { return t.used >= t.limit/2 || t.within(time.Second) > t.room() }
 
-// schedule returns the time from this sample to the next: that in which the fastest growth would use up the room.
-func (t *trend) schedule() time.Duration {
+// schedule returns the time from this sample to the next: that in which growth at the fastest rate would use up the room.
+func (t *trend) schedule(fastest float64) time.Duration {
 	room, least := t.room()-t.pauseRoom(), steadyInterval
 	if t.within(4*steadyInterval) > room && t.rate > mebibyte {
 		least = urgentInterval
 	}
-	t.due = t.at.Add(max(least, time.Duration(float64(room)/max(fastestGrowth, 2*t.rate)*float64(time.Second))))
+	t.due = t.at.Add(max(least, time.Duration(float64(room)/max(fastest, 2*t.rate)*float64(time.Second))))
 	return t.due.Sub(t.at)
 }

@@ -11,7 +11,7 @@ import (
 func climb(limit, from, peak int64, rate float64, begins time.Duration) (room int64, paused bool) {
 	t, start := trend{limit: limit}, time.Unix(1, 0)
 	end := begins + time.Duration(float64(peak)/rate*float64(time.Second)) + 5*time.Second
-	for now := time.Duration(0); now < end; now += t.schedule() {
+	for now := time.Duration(0); now < end; now += t.schedule(fastestGrowth) {
 		t.add(start.Add(now), min(peak, from+int64(rate*max(0, now-begins).Seconds())))
 		if t.runningOut() {
 			return t.room(), true
