@@ -108,7 +108,7 @@ func (r *run) begin(before report.Document, replacesLostRun bool) {
 	}
 	r.adopting = r.records.AgentLives()
 	r.emit(append(reports, r.unwatchedEnd(before)...)...)
-	r.forewarn()
+	r.recordMemory()
 	r.agent.Inherit(before, r.adopting)
 	if err := r.journal.Err(); err != nil {
 		r.console.Say(err.Error())

@@ -63,11 +63,18 @@ func (id ID) killed() bool { return id.status().number("ShdPnd", 16)&sigkillMask
 const sigkillMask = 1 << (syscall.SIGKILL - 1)
 
 func readStat(path string) (Stat, error) {
-	line, err := os.ReadFile(path)
+	// os.ReadFile would take four times the system calls, and the memory guard reads every process while memory runs out.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return Stat{}, err
 	}
-	return parseStat(string(line))
+	defer unix.Close(fd)
+	var line [2048]byte
+	n, err := unix.Read(fd, line[:])
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(string(line[:n]))
 }
 
 var errMalformed = errors.New("malformed /proc/PID/stat")

@@ -40,7 +40,7 @@ var (
 		Sentence: "the sandbox's {limit} of memory leaves OpenClaw little for builds and tests", Remedy: useTwoGiB})
 	GateGroupKill = warning(Warning{Code: "oom_group_kill",
 		Sentence: "at the {limit} memory limit the kernel kills every process together, the agent and clawguest too (memory.oom.group is 1)",
-		Remedy:   "Leave --memory-guard on auto, which ends a greedy command first, and give --termination-log. On Kubernetes 1.32 or later, the kubelet's singleProcessOOMKill turns the group kill off."})
+		Remedy:   "Leave --memory-guard on auto, which ends a growing command first, and give --termination-log. On Kubernetes 1.32 or later, the kubelet's singleProcessOOMKill turns the group kill off."})
 	// GuardLittleRoom has the inherited score in {count}.
 	GuardLittleRoom = warning(Warning{Code: "oom_steering_limited",
 		Sentence: "the agent inherits an oom_score_adj of {count}, which leaves little room to steer the kernel toward a greedy command, so the memory guard has to end one first",

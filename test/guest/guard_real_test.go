@@ -101,7 +101,7 @@ func onV2(t *testing.T, limits cgroups.Limits) *sandbox.Sandbox {
 	return limited(t, limits)
 }
 
-func TestInVMAGroupKillLeavesWordOfItself(t *testing.T) {
+func TestInVMAGroupKillIsRecordedBeforehand(t *testing.T) {
 	limits := cgroups.Limits{Memory: memoryLimit, GroupKill: true}
 	s := onV2(t, limits)
 	s.Start("run", "--memory-guard", "off", "--termination-log", "cause", "--", sandbox.Victim(t), "await=go", "command=hog")
@@ -115,7 +115,7 @@ func TestInVMAGroupKillLeavesWordOfItself(t *testing.T) {
 	s.Limit(limits) // a new container
 	s.Start("run", "--termination-log", "cause", "--", sandbox.Victim(t), "exit=0").Wait().Want(0)
 	last := s.Expect(sandbox.Is(report.StatusStopped, "")).LastFailure
-	equal(t, "the next run's word", fmt.Sprint(last.Class, "/", last.Reason), "vanished/likely_oom")
+	equal(t, "the next run's verdict", fmt.Sprint(last.Class, "/", last.Reason), "vanished/likely_oom")
 	equal(t, "the termination log after a clean end", s.Read("cause"), "")
 }
 

@@ -57,7 +57,7 @@ func untilOneKill(s *sandbox.Sandbox, want sandbox.Condition, args ...string) (*
 	return nil, report.Document{}
 }
 
-// awaitJournal is Await without starting a process for each look, which takes the VM most of a second.
+// awaitJournal is Await without starting a process for each reading, which takes the VM most of a second.
 func awaitJournal(s *sandbox.Sandbox, want sandbox.Condition) (doc report.Document) {
 	s.T.Helper()
 	reader := journal.NewReader(s.StateDir, journal.Options{Sandbox: journal.Sandbox(os.Getenv)})
@@ -152,7 +152,7 @@ func TestRealOOMOfATool(t *testing.T) {
 	})
 }
 
-func TestRealOOMIsForetold(t *testing.T) {
+func TestRealOOMIsPrecededByMemoryPressure(t *testing.T) {
 	// What is left of the limit must hold the guest and its launcher, or the kernel kills the agent instead.
 	eachLayout(t, 256<<20, func(t *testing.T, s *sandbox.Sandbox) {
 		s.Start("run", "--", sandbox.Victim(t), "hold=224", "await=release", "release")

@@ -4,6 +4,7 @@
 //
 //	await=FILE   wait for the file to exist, and remove it
 //	touch=FILE   create the file
+//	print=FILE   copy the file to stdout
 //	sleep=MS     wait that long
 //	hold=MIB     take that much memory, and keep it
 //	hog          take memory until killed
@@ -17,6 +18,7 @@
 //	command=A,B  run a victim with those steps in a process group of its own, and wait for it
 //	worker=A,B   start a victim with those steps, and go on
 //	jobs=N,A,B   run N victims with those steps side by side, and wait for them all
+//	as=NAME,A,B  run a victim with those steps under that name, and wait for it
 //	launch=A,B   run a victim with those steps, and exit 1
 //	script=FILE  run that script with sh in a process group of its own, and wait for it
 //	thread       end the main thread, and leave the others
@@ -62,6 +64,10 @@ func take(step, argument string) {
 		}
 	case "touch":
 		must(os.WriteFile(argument, nil, 0o644))
+	case "print":
+		content, err := os.ReadFile(argument)
+		must(err)
+		fmt.Print(string(content))
 	case "sleep":
 		time.Sleep(time.Duration(number) * time.Millisecond)
 	case "hold":
@@ -104,6 +110,10 @@ func take(step, argument string) {
 		for _, job := range jobs {
 			wait(job)
 		}
+	case "as":
+		name, steps, _ := strings.Cut(argument, ",")
+		os.Args[0] = name
+		wait(start(steps, false))
 	case "launch":
 		wait(start(argument, false))
 		os.Exit(1)
@@ -206,6 +216,7 @@ func start(steps string, ownGroup bool) *exec.Cmd {
 	for step := range strings.SplitSeq(steps, ",") {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(step, ";", ","))
 	}
+	cmd.Stdout = os.Stdout
 	must(cmd.Start())
 	return cmd
 }

@@ -148,7 +148,7 @@ func (g *guard) snapshotIsDue() bool {
 
 // takeSnapshot measures every process, finds those that are growing, and steers the kernel toward them.
 func (g *guard) takeSnapshot() *snapshot {
-	s := newSnapshot(g.meter, g.Supervised)
+	s := newSnapshot(g.meter, g.Supervised, g.history.latest)
 	g.history.add(s, g.trend.limit)
 	g.growing = g.history.growing(g.trend.limit, g.Supervised.RestartWouldFollow())
 	var toward []process

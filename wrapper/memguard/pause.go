@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/proc"
 )
 
@@ -74,13 +75,7 @@ func (pa *pauser) pause(s *snapshot, processes []process) {
 		return
 	}
 	content, _ := json.Marshal(pausedList{pausedVersion, proc.BootID(), pa.paused}) // It has only numbers and strings.
-	pa.changeFile(func(path string) error {
-		// No process outlives a power cut, so the list needs no sync.
-		if err := os.WriteFile(path+".new", content, 0o600); err != nil {
-			return err
-		}
-		return os.Rename(path+".new", path)
-	})
+	pa.changeFile(func(path string) error { return atomicfile.Write(path, content, 0o600) })
 	for _, p := range added {
 		if parent := s.processes[p.Parent]; pa.has(parent.ID) && mayControlJob(parent, p) {
 			awaitStop(parent.ID)

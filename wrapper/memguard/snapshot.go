@@ -40,14 +40,20 @@ type snapshot struct {
 	processes map[int]process
 }
 
-func newSnapshot(meter *cgroup.Meter, supervised Supervised) *snapshot {
+// newSnapshot measures every process. previous may be nil.
+func newSnapshot(meter *cgroup.Meter, supervised Supervised, previous *snapshot) *snapshot {
 	began := time.Now()
 	table := proc.LookAll(meter.Members()).Filter(func(p proc.Stat) bool { return p.PID != os.Getpid() })
 	s := assignRoles(table, supervised.Sort(table))
 	// The sizes are read last, just before the total that they are compared with.
 	for _, stat := range table {
 		p := s.processes[stat.PID]
-		p.private = p.PrivateBytes()
+		// Most processes are idle, and reading the size costs several times as much as the rest.
+		if before, ok := previous.find(p.ID); ok && before.ResidentBytes == p.ResidentBytes && before.CPUTicks == p.CPUTicks {
+			p.private = before.private
+		} else {
+			p.private = p.PrivateBytes()
+		}
 		s.processes[stat.PID] = p
 	}
 	s.used, s.at, s.took = meter.Used(), time.Now(), time.Since(began)
@@ -73,8 +79,11 @@ func assignRoles(table proc.Table, sorted Processes) *snapshot {
 	return s
 }
 
-// find returns that process, and not another with its pid.
+// find returns that process, and not another with its pid. A nil snapshot has none.
 func (s *snapshot) find(id proc.ID) (process, bool) {
+	if s == nil {
+		return process{}, false
+	}
 	p, ok := s.processes[id.PID]
 	return p, ok && p.ID == id
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// A kill for lack of memory can take the guest too. This file leaves word beforehand, and reads it at the next run.
+// A kill for lack of memory can take the guest too. This file records the state of memory at the start of a run, and reads it at the next.
 
 const (
 	memoryRecordFile    = "memory.json"
@@ -61,15 +61,15 @@ func (m memoryRecord) suggestsOOM(now memoryRecord, before report.Document) bool
 	}
 }
 
-// forewarn leaves what the next run needs to judge a sudden end. Where the kernel kills all processes
+// recordMemory saves what the next run needs to judge a sudden end. Where the kernel kills all processes
 // together, it also puts a sentence in the termination log, which any end that the guest sees replaces.
-func (r *run) forewarn() {
+func (r *run) recordMemory() {
 	record, path := newMemoryRecord(cgroup.Self()), filepath.Join(r.settings.StateDir, memoryRecordFile)
 	if record.LimitBytes == 0 {
-		_ = os.Remove(path) // there is seldom one
+		_ = os.Remove(path) // There is seldom one.
 		return
 	}
-	content, _ := json.Marshal(record) // it has only numbers and strings
+	content, _ := json.Marshal(record) // It has only numbers and strings.
 	if err := atomicfile.Write(path, content, 0o600); err != nil {
 		log.Print(err)
 	}
