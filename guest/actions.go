@@ -16,7 +16,7 @@ import (
 )
 
 // orphanStopTimeout is the default of --stop-timeout.
-const orphanStopTimeout = 3 * time.Second
+const orphanStopTimeout = 10 * time.Second
 
 // Retry asks the failed session to continue.
 func (c *Client) Retry(ctx context.Context) (string, error) {

@@ -29,7 +29,10 @@ const (
 // reader that has stalled must not stall the supervisor.
 type Console struct {
 	lines chan func()
-	mu    sync.Mutex
+	// extraDescriptors are those beyond stderr that the guest inherited.
+	extraDescriptors []int
+
+	mu sync.Mutex
 	// caller is the pipe to `run --detach`, until that has been released.
 	caller *os.File
 }
@@ -42,6 +45,7 @@ func NewConsole() *Console {
 		c.caller = os.NewFile(callerFD, "caller")
 		_ = os.Unsetenv(detachedVariable)
 	}
+	c.extraDescriptors = stdio.ExtraDescriptors()
 	go func() {
 		for write := range c.lines {
 			write()
@@ -96,6 +100,17 @@ func (c *Console) Release(exitCode int) {
 	}
 }
 
+// ReleaseStreams lets go of every pipe and socket that the guest inherited but stderr, so that nobody at the other end waits for its exit.
+func (c *Console) ReleaseStreams() {
+	stdio.Release(append(c.extraDescriptors, syscall.Stdin, syscall.Stdout)...)
+}
+
+// ReleaseStderr does that for stderr. Nothing that is said afterwards reaches a pipe.
+func (c *Console) ReleaseStderr() {
+	c.Flush()
+	stdio.Release(syscall.Stderr)
+}
+
 // Flush gives stderr a moment to take what is queued.
 func (c *Console) Flush() {
 	flushed, timeout := make(chan struct{}), time.After(300*time.Millisecond)
@@ -133,7 +148,7 @@ func Detach(logPath string, timeout time.Duration) (said []byte, exitCode int, e
 	if err := answers.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return nil, 0, err
 	}
-	withholdDescriptors()
+	stdio.WithholdExtraDescriptors() // Daytona's exec waits for every holder of its pipes.
 	guest := &exec.Cmd{
 		Path: program, Args: os.Args, Env: append(os.Environ(), detachedVariable+"="+strconv.Itoa(os.Getpid())),
 		Stdout: log, Stderr: log, ExtraFiles: []*os.File{caller}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
@@ -152,15 +167,4 @@ func Detach(logPath string, timeout time.Duration) (said []byte, exitCode int, e
 		return said, 0, errors.New("the guest died before its agent was ready; see clawguest status and " + logPath)
 	}
 	return said, int(code[0]), nil
-}
-
-// withholdDescriptors keeps those that we inherited from the guest. Daytona's exec
-// waits for every holder of its pipes.
-func withholdDescriptors() {
-	open, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range open {
-		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
-			syscall.CloseOnExec(fd)
-		}
-	}
 }

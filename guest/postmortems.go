@@ -18,7 +18,7 @@ func postMortemFolder(s settings.Settings, secrets func() []string) postmortem.F
 // newCollector makes a run's post-mortems, and sends those that it seals.
 func newCollector(s settings.Settings, kind Kind, supervisor *wrapper.Supervisor, r *recorder) *postmortem.Collector {
 	return postmortem.NewCollector(postmortem.Options{
-		Folder: postMortemFolder(s, kind.Secrets), SealTo: s.SealTo, Status: r.journal.Document, CorePID: supervisor.CorePID,
+		Folder: postMortemFolder(s, kind.Secrets), SealTo: s.SealTo, Status: r.journal.Document, AgentPID: supervisor.AgentPID,
 		Send: func(failedAt time.Time, ageFile []byte) {
 			r.journal.SetSealed(failedAt, ageFile)
 			r.uplink.Wake()

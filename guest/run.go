@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clawguest/clawguest/agent"
@@ -27,12 +28,13 @@ type run struct {
 	gate     probes.Gate
 	controller
 	// adopting means that the last guest's agent was alive when this run began.
-	adopting bool
-	endedAt  time.Time
+	adopting   bool
+	endedAt    time.Time
+	outputLost atomic.Bool
 }
 
-// Run is `clawguest run`, and returns its exit code. The end of ctx is a request to stop.
-func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) int {
+// Run is `clawguest run`, and returns how the guest should end. The end of ctx is a request to stop.
+func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) wrapper.Ending {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -41,7 +43,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 
 	folder, exitCode := claimFolder(ctx, s, kind.Command, console)
 	if folder == nil {
-		return exitCode
+		return wrapper.Ending{Code: exitCode}
 	}
 	defer guestlog.Flush()
 	defer folder.Journal.Close()
@@ -49,25 +51,30 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	r, err := newRun(s, folder, kind, console, stop)
 	if err != nil {
 		folder.Release()
-		return refuse(s, console, err)
+		return wrapper.Ending{Code: refuse(s, console, err)}
 	}
-	go caught.forward(lifetime, r.controller)
+	caught.supervisor.Store(r.supervisor)
 
 	r.begin(folder.Before, folder.ReplacesLostRun)
 	disconnect := r.connect(folder.Server)
-	exitCode, streams := wrapper.ExitGuest, stdio.Streams(nil)
+	ending, streams := wrapper.Ending{Code: wrapper.ExitGuest}, stdio.Streams(nil)
 	if r.prepare(ctx) {
 		if streams = r.openStreams(); streams != nil {
-			exitCode = r.supervise(ctx, streams)
+			ending = r.supervise(ctx, streams)
 		}
 	}
-	err = r.finish(ctx, exitCode, streams)
+	patience := caught.untilNextRequest(lifetime)
+	stopped := ctx.Err() != nil || caught.asked.Load()
+	err = r.finish(patience, stopped, ending.Code, streams)
 	disconnect()
 	folder.Release()
 	if err != nil {
-		r.keepDelivering(caught.terminated, err, exitCode)
+		r.keepDelivering(patience, caught.asked.Load(), err, ending.Code)
 	}
-	return exitCode
+	if ending.Code == 0 && r.outputLost.Load() {
+		ending.Code = wrapper.ExitGuest
+	}
+	return ending
 }
 
 // newRun builds the parts.
@@ -146,7 +153,7 @@ func (r *run) prepare(ctx context.Context) bool {
 	return false
 }
 
-func (r *run) supervise(ctx context.Context, streams stdio.Streams) int {
+func (r *run) supervise(ctx context.Context, streams stdio.Streams) wrapper.Ending {
 	r.postMortems.SetOutput(streams.Tail, r.settings.Log)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

@@ -107,7 +107,7 @@ func (f *fixture) start(flags map[string][]string) {
 	s, newAgent := f.settings(flags), func(host agent.Host) agent.Agent { f.agent.host = host; return f.agent }
 	var running sync.WaitGroup
 	running.Go(func() {
-		f.exited <- Run(ctx, s, Kind{Command: "test", New: newAgent, Secrets: func() []string { return nil }}, NewConsole())
+		f.exited <- Run(ctx, s, Kind{Command: "test", New: newAgent, Secrets: func() []string { return nil }}, NewConsole()).Code
 	})
 	f.t.Cleanup(func() { f.cancel(); running.Wait() })
 }

@@ -5,62 +5,86 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
+	"time"
 
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/wrapper"
+	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
-// signals are those that a run has caught.
-type signals struct {
-	// others has those that are no request to stop, for [signals.forward].
-	others chan syscall.Signal
-	// terminated ends at the first SIGTERM or SIGINT.
-	terminated context.Context
+// repeatWindow is how soon a second request to stop counts as part of the first. Daytona and timeout(1) always send two.
+const repeatWindow = time.Second
+
+// signalRelay passes the guest's signals to the supervisor, and acts on those for which there is no agent.
+type signalRelay struct {
+	supervisor atomic.Pointer[wrapper.Supervisor]
+	// asked says that a signal has asked the run to stop.
+	asked atomic.Bool
+	// impatience receives a value at each such request that finds no agent.
+	impatience chan struct{}
 }
 
-// catchSignals treats SIGTERM and SIGINT as a request to stop, until ctx ends. A second
-// SIGTERM changes nothing, since Daytona always sends two.
-func catchSignals(ctx context.Context, stop context.CancelCauseFunc, onTerminal bool) signals {
-	nohup := signal.Ignored(syscall.SIGHUP)
-	terminated, terminate := context.WithCancel(ctx)
-	caught, s := make(chan os.Signal, 16), signals{make(chan syscall.Signal, 16), terminated}
-	signal.Notify(caught, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH)
+// catchSignals relays signals until ctx ends. With ownTerminal, the agent's terminal tells it of a new size.
+func catchSignals(ctx context.Context, stop context.CancelCauseFunc, ownTerminal bool) *signalRelay {
+	relay := &signalRelay{impatience: make(chan struct{}, 1)}
+	caught := make(chan os.Signal, 64)
+	signal.Notify(caught, signals.Forwarded()...)
 	// Unless it is caught, SIGPIPE ends a Go program whose stdout has lost its reader.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
-		defer terminate()
+		var askedAt time.Time
 		for {
+			var number syscall.Signal
 			select {
 			case <-ctx.Done():
 				return
 			case received := <-caught:
-				switch number := received.(syscall.Signal); {
-				case number == syscall.SIGHUP && nohup, number == syscall.SIGWINCH && onTerminal:
-				case number == syscall.SIGTERM, number == syscall.SIGINT:
-					log.Printf("asked to stop by a signal: %v", number)
-					terminate()
-					stop(wrapper.StopSignal(number))
-				case len(s.others) < cap(s.others):
-					s.others <- number
-				}
+				number = received.(syscall.Signal)
 			}
+			if signals.AsksToStop(number) {
+				log.Printf("asked to stop by a signal: %v", number)
+				relay.asked.Store(true)
+			}
+			handled := number == syscall.SIGWINCH && ownTerminal || relay.toSupervisor(number)
+			if !wrapper.EndsRun(number) {
+				continue
+			}
+			if !handled {
+				stop(wrapper.StopSignal(number))
+			}
+			if !handled && time.Since(askedAt) > repeatWindow {
+				sleep.Nudge(relay.impatience)
+			}
+			askedAt = time.Now()
 		}
 	}()
-	return s
+	return relay
 }
 
-// forward passes the other signals on to the agent, until ctx ends. Before there is an
-// agent to decide, SIGHUP and SIGQUIT stop the run.
-func (s signals) forward(ctx context.Context, c controller) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case number := <-s.others:
-			if !c.supervisor.Signal(number) && (number == syscall.SIGHUP || number == syscall.SIGQUIT) {
-				c.stop(wrapper.StopSignal(number))
-			}
-		}
+// toSupervisor reports whether the supervisor has dealt with a signal.
+func (s *signalRelay) toSupervisor(number syscall.Signal) bool {
+	supervisor := s.supervisor.Load()
+	if supervisor == nil && number == syscall.SIGTSTP {
+		signals.Suspend()
 	}
+	return supervisor != nil && supervisor.Signal(number)
+}
+
+// untilNextRequest returns a context that ends when a signal next asks the run to stop. It is for the waits that follow the agent's end.
+func (s *signalRelay) untilNextRequest(parent context.Context) context.Context {
+	select {
+	case <-s.impatience:
+	default:
+	}
+	ctx, cancel := context.WithCancel(parent)
+	go func() {
+		defer cancel()
+		select {
+		case <-s.impatience:
+		case <-parent.Done():
+		}
+	}()
+	return ctx
 }

@@ -33,15 +33,16 @@ func (r *run) openStreams() stdio.Streams {
 
 // chooseStreams is told whether the agent is known to print events.
 func (r *run) chooseStreams(events bool) (stdio.Tappable, error) {
-	var stdin *os.File
+	files := stdio.Files{Stdout: os.Stdout, Stderr: os.Stderr, Events: events, Lost: r.reportLostOutput}
 	if r.settings.Stdin {
-		stdin = os.Stdin
+		files.Stdin = os.Stdin
 	}
 	switch {
 	case r.settings.PTY:
-		return stdio.Terminal(os.Stdin, os.Stdout, os.Stderr)
+		return stdio.Terminal(files)
 	case r.settings.Log == "":
-		return stdio.Pipes(stdin, os.Stdout, os.Stderr)
+		files.AgentGoesOn = r.supervisor.AgentGoesOn
+		return stdio.Inherit(files)
 	}
 	file, err := stdio.OpenLog(r.settings.Log)
 	if err != nil {
@@ -49,7 +50,15 @@ func (r *run) chooseStreams(events bool) (stdio.Tappable, error) {
 	}
 	// A device or a named pipe cannot be read back, so events have to pass through the guest.
 	if info, err := file.Stat(); events && err == nil && !info.Mode().IsRegular() {
-		return stdio.Pipes(stdin, file, file)
+		files.Stdout, files.Stderr = file, file
+		return stdio.Inherit(files)
 	}
-	return stdio.Log(stdin, file, r.settings.LogLimit, func() { r.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) }), nil
+	return stdio.Log(files.Stdin, file, r.settings.LogLimit, func() { r.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) }), nil
+}
+
+// reportLostOutput tells of output that the agent took for written. The run then does not exit with 0.
+func (r *run) reportLostOutput(err error) {
+	r.outputLost.Store(true)
+	r.console.Say("some of the agent's output was lost: " + err.Error())
+	r.emit(catalog.ProcessOutputLost.Warn(catalog.Facts{}))
 }

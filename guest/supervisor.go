@@ -4,6 +4,7 @@ import (
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/cgroup"
+	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper"
@@ -18,6 +19,14 @@ func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent
 		StartTimeout: s.StartTimeout, UnresponsiveAfter: s.UnresponsiveAfter, KillUnresponsive: s.KillUnresponsive,
 		StopTimeout: s.StopTimeout, Linger: s.Linger, OOMQuiet: s.OOMQuiet, MemoryGuard: memguard.Mode(s.MemoryGuard), StateDir: s.StateDir,
 		Records: records, Cgroup: cgroup.Self(), MeasureDisk: watchedFolders(s, supervised, workspace).measure, Emit: host.Emit,
+	}
+	options.KillAfterSignal, options.Isolate = s.StopTimeoutGiven, s.Detach || s.PTY
+	// These flags ask for an agent whose descendants must be known after it, or its guest, has died.
+	options.Mark = s.Log != "" || options.RestartAgent
+	if !options.RestartAgent {
+		// No later agent is likely to need them, and whoever has the other end may wait for this one to close them.
+		extra := stdio.ExtraDescriptors()
+		options.OnStart = func() { stdio.Release(extra...) }
 	}
 	for _, sidecar := range s.Sidecars {
 		options.Sidecars = append(options.Sidecars, wrapper.Sidecar(sidecar))

@@ -17,10 +17,11 @@ esac
 cd "$(dirname "$0")/.."
 
 # grpcnotrace leaves out HTML templates, whose reflection keeps every method linked.
-tags=grpcnotrace
+# inheritsignals, with -checklinkname=0, lets the guest pass on every signal that it inherits as ignored.
+tags=grpcnotrace,inheritsignals
 version=github.com/clawguest/clawguest/internal/version
 commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
-link="-X $version.version=${VERSION:-} -X $version.commit=$commit"
+link="-checklinkname=0 -X $version.version=${VERSION:-} -X $version.commit=$commit"
 if [ -n "$race" ]; then
 	# SQLite is left out, as in race.sh.
 	CGO_ENABLED=1 exec go build -race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0' -tags "$tags" -ldflags="$link" -o "$output" "./$package"

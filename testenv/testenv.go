@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -39,8 +40,11 @@ func NeedRoot(t testing.TB, why string) {
 }
 
 // Patience is how long [Eventually] waits. It guards against a hang, and is no
-// statement about speed, so it is long enough for a loaded machine.
-const Patience = 5 * time.Minute
+// statement about speed, so it is long enough for a loaded machine. CLAWGUEST_TEST_PATIENCE shortens it while a test is being written.
+var Patience = func() time.Duration {
+	given, _ := time.ParseDuration(os.Getenv("CLAWGUEST_TEST_PATIENCE"))
+	return cmp.Or(given, 5*time.Minute)
+}()
 
 // Eventually calls check until it returns nil, and fails the test with its last
 // error if that does not happen.

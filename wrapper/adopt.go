@@ -15,7 +15,7 @@ func (s *Supervisor) adopt(name string) *child {
 	}
 	c := s.processes.adopt(r)
 	if _, alive := s.processes.stat(c.ID); !alive {
-		s.sweep(c)
+		s.sweep(c, sweeping{grace: shortGrace})
 		return nil
 	}
 	return c
@@ -47,17 +47,29 @@ func (s *Supervisor) stopRecorded() {
 			case c == nil && isAgent:
 				failure = new(catalog.AgentVanishedUnwatched.Failure(catalog.Facts{Subject: report.Agent}))
 			case c == nil:
-			case s.stopChild(c):
 			case isAgent:
-				failure = unkillableFailure(c)
+				failure = s.stopAdoptedAgent(c)
 			default:
-				s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
+				s.stopOrWarn(c)
 			}
 			if c != nil {
-				s.sweep(c)
+				s.sweep(c, sweeping{grace: shortGrace})
 			}
 			s.reportProcess(&report.Process{Name: r.Name, State: report.ProcessStopped, PID: r.PID, Adopted: true}, failure)
 		})
 	}
 	stopping.Wait()
+}
+
+// stopAdoptedAgent returns the failure if the agent had to be killed.
+func (s *Supervisor) stopAdoptedAgent(c *child) *report.Failure {
+	forced, ended := s.stopChild(c)
+	switch {
+	case !ended:
+		return unkillableFailure(c)
+	case forced:
+		return s.forcedFailure(c)
+	default:
+		return nil
+	}
 }

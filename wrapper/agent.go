@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 // Agent is what the supervisor needs to know of the process that the status follows.
@@ -14,10 +15,10 @@ import (
 type Agent interface {
 	// Argv is its command line.
 	Argv() []string
-	// IsCore reports whether that command line is the agent's program or a launcher of it. The
-	// supervisor uses it to find the core: the real agent, where Argv starts only a wrapper or a launcher.
-	IsCore(argv []string) bool
-	// InTurn reports whether work is under way that the end of the core would cut short.
+	// IsProgram reports whether that command line is the agent's program or a launcher of it. The
+	// supervisor uses it to find the agent's own process, where Argv starts only a wrapper or a launcher.
+	IsProgram(argv []string) bool
+	// InTurn reports whether work is under way that the end of the agent would cut short.
 	InTurn() bool
 	// MayRestart reports whether a new process could take over now without harm to whoever reads its output.
 	MayRestart() bool
@@ -28,11 +29,10 @@ type Agent interface {
 	Probe(ctx context.Context) error
 	// BeforeStart prepares a start, or returns the failure that rules it out. last is why the previous process ended, or nil.
 	BeforeStart(ctx context.Context, last *report.Failure) *report.Failure
-	// Watch follows the agent's work, from readiness until ctx ends.
+	// Watch follows the agent's work, from readiness until ctx ends. It may then be called again for the same process.
 	Watch(ctx context.Context)
 	// AwaitWatch returns once Watch has accounted for what the previous process left.
 	// Readiness is reported after it, so that an unfinished turn is never hidden by `running`.
-	// It is also called after a core has ended, and then waits until the output so far has been judged.
 	AwaitWatch(ctx context.Context)
 	// ExplainExit names the cause of an exit that the agent knows better than the supervisor, or returns nil.
 	ExplainExit(exit Exit) *report.Failure
@@ -49,14 +49,14 @@ type EnvironSource interface {
 	Environ() []string
 }
 
-// TurnSource is an [Agent] whose turns are read from its output, and whose core may change with them.
+// TurnSource is an [Agent] whose turns are read from its output, and whose process may change with them.
 type TurnSource interface {
-	// TurnBegan receives a value when a turn begins, and makes the supervisor look for the core.
-	TurnBegan() <-chan struct{}
-	// TurnBrokeOffAt is when a turn last failed with no known cause, as a wrapper ends one whose core has died.
-	TurnBrokeOffAt() time.Time
+	finder.Turns
+	// InterruptTurns reports the unfinished turns that began before that time as cut short by
+	// a death beneath a wrapper that goes on. It returns whether there were any.
+	InterruptTurns(death *report.Failure, before time.Time) bool
 	// FlushTurns reports what the output shows by now. It is called on a request to stop or restart, before any
-	// signal. alive says that the core still runs, so that its death explains no turn that broke off.
+	// signal. alive says that the agent's own process still runs, so that its death explains no turn that broke off.
 	FlushTurns(alive bool)
 }
 
@@ -66,8 +66,9 @@ type Exit struct {
 	// Signal is the one that ended it, also behind a shell that then exited with 128 plus that. It is 0 for none.
 	Signal   syscall.Signal
 	WasReady bool
-	// Core says that this is the end of the core. If its exit status is unknown, Evidence has no code and no signal.
-	Core bool
+	// Inner says that this is the end of the agent's own process beneath the command, and CommandLives that the
+	// command goes on. If the exit status is unknown, Evidence has no code and no signal.
+	Inner, CommandLives bool
 	// Tail returns the end of the agent's output. It may hold task content.
 	Tail func() []byte
 }

@@ -6,66 +6,85 @@ import (
 	"errors"
 	"io/fs"
 	"os/exec"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 // stopSignalHold is how long an exit that looks like a stop waits for the guest's own
 // SIGTERM before it is a failure. Daytona signals every process, and may reach the guest last.
 const stopSignalHold = 300 * time.Millisecond
 
-// crashSignals are the signals that a program's own fault raises.
-var crashSignals = []syscall.Signal{
-	syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGSEGV,
-	syscall.SIGSYS, syscall.SIGTRAP, syscall.SIGPIPE, syscall.SIGXCPU, syscall.SIGXFSZ,
+// explainExit returns the cause of an exit that the guest did not request, or nil if that is no failure, and the run's exit code.
+func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
+	ended := cmp.Or(s.endedInner(a.child), a.child)
+	// How a command ends its agent when it is asked to stop is the command's own affair.
+	if ctx.Err() != nil && closed(a.child.done) && !s.oomKills.Explain(ended.exit()).Any() {
+		ended = a.child
+	}
+	failure := s.explainEnd(ctx, a, ended)
+	switch {
+	case closed(a.child.done):
+		return failure, a.child.exitCode()
+	case failure != nil && failure.Class == report.OOMKilled:
+		return failure, 128 + int(syscall.SIGKILL)
+	default:
+		return failure, ended.exitCode()
+	}
 }
 
-// explainExit returns the cause of an exit that nobody requested, or nil if that is no failure, and the run's exit code.
-func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
-	ended := cmp.Or(s.endedCore(a.child), a.child)
+// explainEnd returns why the command or the agent beneath it ended, or nil if that is no failure.
+func (s *Supervisor) explainEnd(ctx context.Context, a *attempt, ended *child) *report.Failure {
 	facts := catalog.Facts{Subject: report.Agent, Evidence: ended.evidence()}
 	kills := s.oomKills.Explain(ended.exit())
 	s.oomKills.AddEvidence(&facts.Evidence, cmp.Or(kills, s.oomKills.Flush()))
 
-	const killed = 128 + int(syscall.SIGKILL)
 	var cause catalog.Cause
-	exitCode := ended.exitCode()
 	switch {
 	case a.killedAfter > 0:
 		cause, facts.DurationMS = catalog.AgentKilledForSilence, a.killedAfter.Milliseconds()
 	case a.endedUnwatched:
 		cause = catalog.AgentVanished // nothing links it in time to an OOM kill or to a stop
 	case !kills.Any():
-		return s.explainOrdinaryExit(ctx, a, ended, facts), exitCode
+		return s.explainOrdinaryEnd(ctx, a, ended, facts)
 	case kills.Guard > 0:
-		cause, exitCode = catalog.AgentEndedByGuard, killed
+		cause = catalog.AgentEndedByGuard
 	case ended.adopted:
 		cause = catalog.AgentOOMInferred
 	case facts.LimitBytes == 0:
-		cause, exitCode = catalog.AgentOOMKilledByHost, killed
+		cause = catalog.AgentOOMKilledByHost
 	default:
-		cause, exitCode = catalog.AgentOOMKilled, killed
+		cause = catalog.AgentOOMKilled
 	}
-	return new(cause.Failure(facts)), exitCode
+	return new(cause.Failure(facts))
 }
 
-// explainOrdinaryExit explains an end, of the agent's process or its core, that was no kill for memory or for silence.
-func (s *Supervisor) explainOrdinaryExit(ctx context.Context, a *attempt, ended *child, facts catalog.Facts) *report.Failure {
+// isStop reports whether an end answers a request to stop. A crash or a SIGKILL is no answer, even after one.
+func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
+	if signal := ended.signal(); signal == syscall.SIGKILL || finder.IsCrash(signal) {
+		return false
+	}
+	looksLikeOne := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) ||
+		s.Agent.IsServer() && ended.exitCode() == 0 || ended.status.Exited() && s.Agent.InTurn()
+	return ctx.Err() != nil || looksLikeOne && !s.clock.sleepActive(ctx, stopSignalHold)
+}
+
+// explainOrdinaryEnd explains an end that was no kill for memory or for silence.
+func (s *Supervisor) explainOrdinaryEnd(ctx context.Context, a *attempt, ended *child, facts catalog.Facts) *report.Failure {
 	failure := func(cause catalog.Cause) *report.Failure { return new(cause.Failure(facts)) }
-	server, code := s.Agent.IsServer(), ended.exitCode()
-	mayBeAStop := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) || server && code == 0 || ended.status.Exited() && s.Agent.InTurn()
-	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
+	if s.isStop(ctx, ended) {
 		s.flushTurns(a.child)
 		return nil
 	}
 	if ended.adopted {
 		return failure(catalog.AgentVanished)
 	}
-	exit := Exit{Evidence: facts.Evidence, WasReady: a.wasReady(), Core: ended != a.child, Tail: s.streams.Tail}
+	server, code := s.Agent.IsServer(), ended.exitCode()
+	exit := Exit{Evidence: facts.Evidence, WasReady: a.wasReady(), Inner: ended != a.child, Tail: s.streams.Tail}
+	exit.CommandLives = exit.Inner && !s.RestartAgent && !closed(a.child.done)
 	if code > 128 {
 		exit.Signal = syscall.Signal(code - 128)
 	}
@@ -76,15 +95,19 @@ func (s *Supervisor) explainOrdinaryExit(ctx context.Context, a *attempt, ended 
 	}
 	switch {
 	case !ended.hasStatus():
-		return failure(catalog.AgentCoreVanished)
+		return failure(catalog.AgentVanishedBeneathWrapper)
 	case server && !exit.WasReady && facts.Signal != "":
 		return failure(catalog.StartSignalled)
 	case server && !exit.WasReady:
 		return failure(catalog.StartExited)
-	case ended.status.Exited() && (exit.Core || s.Agent.InTurn()):
+	case !server && ended.status.Exited() && (exit.Inner || s.Agent.InTurn()):
 		return failure(catalog.AgentExitedInTurn)
 	case !server && code == 0:
 		return nil
+	case exit.Signal == syscall.SIGPIPE && ended.status.Signaled():
+		broken := failure(catalog.AgentLostReader)
+		broken.Retryable = false
+		return broken
 	default:
 		return failure(causeOfExit(ended.status, facts.OOMKills != nil))
 	}
@@ -96,7 +119,7 @@ func causeOfExit(status syscall.WaitStatus, oomCounted bool) catalog.Cause {
 		return catalog.AgentServerEnded
 	case status.Exited():
 		return catalog.AgentExited
-	case slices.Contains(crashSignals, status.Signal()):
+	case finder.IsCrash(status.Signal()):
 		return catalog.AgentCrashed
 	case status.Signal() == syscall.SIGKILL && !oomCounted:
 		return catalog.AgentKilledBlind

@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"os"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -9,9 +10,10 @@ import (
 
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
-// child is one process of the agent or of a sidecar, or the agent's core.
+// child is one process of the agent or of a sidecar, or the agent's own process beneath a wrapper.
 type child struct {
 	record
 	// adopted marks a process that an earlier guest started, and warned that this has been reported.
@@ -20,12 +22,15 @@ type child struct {
 	done    chan struct{}
 	status  syscall.WaitStatus
 	endedAt time.Time
-	// statusLost marks a core whose exit status only its parent got. It is set before done is closed.
+	// statusLost marks a process whose exit status only its parent got. It is set before done is closed.
 	statusLost bool
 	// ready says that the agent has been ready.
 	ready atomic.Bool
-	// core is the agent's latest core, which may have ended, or nil.
-	core atomic.Pointer[child]
+	// group is the process group that it began in, and stdout the file that it was given, or nil.
+	group  int
+	stdout os.FileInfo
+	// follower follows the agent's own process beneath this one. It is nil for a sidecar.
+	follower *finder.Follower
 }
 
 // setEnded records the end of the process. An adopted one has no status.
@@ -36,12 +41,20 @@ func (c *child) setEnded(status syscall.WaitStatus) {
 
 func (c *child) hasStatus() bool { return !c.adopted && closed(c.done) && !c.statusLost }
 
-// withCore returns the child's core, if it has one that has not ended, and then the child.
-func (c *child) withCore() []proc.ID {
-	if core := c.core.Load(); core != nil && !closed(core.done) {
-		return []proc.ID{core.ID, c.ID}
+// withInner returns the agent's own process beneath the child, if there is one that has not ended, and then the child.
+func (c *child) withInner() []proc.ID {
+	if inner := c.follower.Latest(); inner != nil && !closed(inner.Done) {
+		return []proc.ID{inner.ID, c.ID}
 	}
 	return []proc.ID{c.ID}
+}
+
+// signal returns the signal that ended the child, or 0.
+func (c *child) signal() syscall.Signal {
+	if c.hasStatus() && c.status.Signaled() {
+		return c.status.Signal()
+	}
+	return 0
 }
 
 func (c *child) process(state report.ProcessState, restarts int) *report.Process {

@@ -3,13 +3,13 @@ package wrapper
 // The state machine's actions from the agent's exit, or a request for it, until the next attempt.
 
 import (
-	"cmp"
 	"context"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 const (
@@ -21,10 +21,12 @@ const (
 	flushTimeout = 500 * time.Millisecond
 )
 
-// stopMonitoring ends the probes, the search for the core and Agent.Watch, and fixes the uptime.
+// stopMonitoring ends the probes, the following of the agent's own process and Agent.Watch, and fixes the uptime.
 func (m *machine) stopMonitoring() {
 	m.dropTask()
-	if m.coreDeath = nil; m.current.stopFollowing != nil {
+	m.inner = nil
+	m.dropEvents(eventDeath)
+	if m.current.stopFollowing != nil {
 		m.current.stopFollowing()
 	}
 	if a := m.current; a.cancelWatch != nil {
@@ -47,6 +49,11 @@ func (m *machine) terminateForRestart(event) {
 		m.Emit(catalog.ProcessRestartWithheld.Notice(catalog.Facts{Subject: report.Agent}))
 		return
 	}
+	if m.current.stopSignal == syscall.SIGTERM { // The run ends with this agent, as the signal asked.
+		m.honourStopSignal()
+		return
+	}
+	m.clearStopSignal()
 	m.current.restartRequested = true
 	m.reportProcess(m.current.process(report.ProcessRestarting), nil)
 	m.terminate()
@@ -56,16 +63,21 @@ func (m *machine) terminateForRestart(event) {
 func (m *machine) terminate() {
 	m.stopMonitoring()
 	m.current.terminated = true
+	m.terminating.Store(true)
 	m.enter(stateTerminating)
 	m.flushTurns(m.current.child)
 	m.sendStopSignal(m.current.child, stopSignal(m.ctx))
+	m.current.groupTerminated = stopSignal(m.ctx) == syscall.SIGTERM
 	m.setTimer(m.StopTimeout)
 }
 
 // flushTurns has the agent report the turns that ended before a request to stop, since Agent.Watch may not have yet.
 func (s *Supervisor) flushTurns(agent *child) {
 	if source, ok := s.Agent.(TurnSource); ok {
-		alive := isHealthy(s.processes, cmp.Or(agent.core.Load(), agent).ID)
+		alive := isHealthy(s.processes, agent.ID)
+		if inner := agent.follower.Latest(); inner != nil {
+			alive = inner.Healthy()
+		}
 		s.clock.await(inBackground(func() { source.FlushTurns(alive) }), flushTimeout)
 	}
 }
@@ -76,6 +88,12 @@ func (m *machine) killForSilence(e event) {
 		m.current.killedAfter = e.silence
 		m.kill(e)
 	}
+}
+
+// killForStop kills an agent that has outlasted StopTimeout.
+func (m *machine) killForStop(e event) {
+	m.current.forced = isHealthy(m.processes, m.current.child.ID)
+	m.kill(e)
 }
 
 // kill sends SIGKILL, and allows killTimeout for the exit.
@@ -94,6 +112,9 @@ func (m *machine) finishTermination(e event) {
 		m.cleanUp()
 	case a.terminated:
 		a.exitCode = a.child.exitCode()
+		if a.forced {
+			a.failure = m.forcedFailure(a.child)
+		}
 		m.endAttempt(false)
 	default:
 		m.diagnose(e)
@@ -119,6 +140,12 @@ func (m *machine) diagnose(event) {
 	m.enter(stateDiagnosing)
 	m.dropExit()
 	a := m.current
+	m.honourStopSignal()
+	// The agent may end of a signal to the whole group before the guest has handled its own.
+	if signal := m.processes.groupStopSignal(); signal != 0 && closed(a.child.done) {
+		a.groupTerminated = signal == syscall.SIGTERM
+		m.requestStop(StopSignal(signal))
+	}
 	m.startTask(func(ctx context.Context) event {
 		var e event
 		e.failure, e.exitCode = m.explainExit(ctx, a)
@@ -144,6 +171,9 @@ func (m *machine) finishDiagnosis(e event) {
 func (m *machine) endAttempt(retryStart bool) {
 	a := m.current
 	m.agent.Store(nil)
+	if a.death != nil && !a.forced && !a.restartRequested {
+		a.failure = a.death // The command's exit only follows from it.
+	}
 	failure := a.failure
 	retryable := failure != nil && failure.Retryable && m.RestartAgent
 	switch {
@@ -170,19 +200,45 @@ func (m *machine) endAttempt(retryStart bool) {
 	m.cleanUp()
 }
 
-// cleanUp ends the agent's descendants, waits for Agent.Watch, and calls Agent.AfterEnd.
+// leftoverPolicy says whether and how to end the agent's descendants. After an exit or a crash of the command's
+// own they are the user's background jobs, and go on. A gateway's would hold its port and its locks.
+func (m *machine) leftoverPolicy() (how sweeping, sweep bool) {
+	a := m.current
+	how.grace = shortGrace
+	if a.groupTerminated {
+		how.signalledGroup = a.child.group
+	}
+	if a.terminated || m.ctx.Err() != nil {
+		if !a.forced {
+			how.grace = max(m.StopTimeout, shortGrace)
+		}
+		return how, true
+	}
+	signal := a.child.signal()
+	killed := signal != 0 && signal != syscall.SIGPIPE && !finder.IsCrash(signal) ||
+		a.failure != nil && a.failure.Class == report.OOMKilled && a.child.endedBy(syscall.SIGKILL)
+	return how, killed || a.restart || m.Agent.IsServer() || !closed(a.child.done)
+}
+
+// cleanUp deals with the agent's descendants, waits for Agent.Watch, and calls Agent.AfterEnd.
 func (m *machine) cleanUp() {
 	m.enter(stateCleaning)
 	m.dropExit()
 	a := m.current
+	if a.child == nil {
+		m.startTask(func(context.Context) event { return event{} })
+		return
+	}
+	how, sweep := m.leftoverPolicy()
 	m.startTask(func(ctx context.Context) event {
-		if a.child == nil {
-			return event{}
-		}
 		if isHealthy(m.processes, a.child.ID) {
 			m.stopWrapper(ctx, a.child)
 		}
-		m.sweep(a.child)
+		if sweep {
+			m.sweep(a.child, how)
+		} else {
+			m.clock.call(ctx, "the agent's record to be removed", hookTimeout, func(context.Context) { m.Records.remove(a.child.record) })
+		}
 		if a.watchDone != nil {
 			m.clock.call(ctx, "the agent's watcher to return", hookTimeout, func(context.Context) { <-a.watchDone })
 		}
@@ -198,6 +254,7 @@ func (m *machine) finishCleanup(e event) {
 	a := m.current
 	m.clearUnresponsive()
 	if a.child != nil {
+		m.clearStopSignal()
 		m.clearAdoptionWarning(a.child)
 	}
 	switch {

@@ -82,8 +82,8 @@ func (f *fakes) get() behaviour {
 	return f.behaviour
 }
 
-func (*fakes) Argv() []string         { return []string{"agent"} }
-func (f *fakes) IsCore([]string) bool { return false }
+func (*fakes) Argv() []string            { return []string{"agent"} }
+func (f *fakes) IsProgram([]string) bool { return false }
 
 func (f *fakes) InTurn() bool { return false }
 
@@ -137,7 +137,8 @@ func (f *fakes) AfterEnd(death *report.Failure) {
 	f.afterEnds = append(f.afterEnds, death)
 }
 
-func (f *fakes) start(ctx context.Context, name string, _ []string, _ func(*exec.Cmd)) (*child, error) {
+func (f *fakes) start(ctx context.Context, l launch) (*child, error) {
+	name := l.name
 	f.pass("start " + name)
 	if err := errors.Join(ctx.Err(), f.get().startErr); err != nil {
 		return nil, err
@@ -150,7 +151,7 @@ func (f *fakes) start(ctx context.Context, name string, _ []string, _ func(*exec
 // create makes and records a living process.
 func (f *fakes) create(name string, adopted bool) *child {
 	f.mu.Lock()
-	c := &child{record: record{Name: name, ID: proc.ID{PID: 100 + len(f.children)}, Mark: "m", Since: time.Now()}, adopted: adopted, done: make(chan struct{})}
+	c := &child{group: 1, record: record{Name: name, ID: proc.ID{PID: 100 + len(f.children)}, Mark: "m", Since: time.Now()}, adopted: adopted, done: make(chan struct{})}
 	f.children = append(f.children, c)
 	f.mu.Unlock()
 	f.records.put(c.record)
@@ -170,11 +171,11 @@ func (f *fakes) adopt(r record) *child {
 	return f.children[r.PID-100]
 }
 
-func (*fakes) follow(context.Context, proc.Stat) *child { return nil }
+func (*fakes) reachedGroup(syscall.Signal) bool { return false }
+func (*fakes) groupStopSignal() syscall.Signal  { return 0 }
+func (*fakes) close()                           {}
 
 func (*fakes) treeIn(proc.Table, *child) proc.Table { return nil }
-
-func (*fakes) argv(proc.ID) []string { return nil }
 
 func (f *fakes) stat(id proc.ID) (proc.Stat, bool) {
 	f.mu.Lock()
@@ -206,7 +207,7 @@ func (f *fakes) tree(*child) proc.Table {
 // noStreams is a stdio.Streams that carries nothing.
 type noStreams struct{}
 
-func (noStreams) ConnectAgent(*exec.Cmd)   {}
-func (noStreams) ConnectSidecar(*exec.Cmd) {}
-func (noStreams) Tail() []byte             { return nil }
-func (noStreams) Close(context.Context)    {}
+func (noStreams) ConnectAgent(*exec.Cmd) func()   { return func() {} }
+func (noStreams) ConnectSidecar(*exec.Cmd) func() { return func() {} }
+func (noStreams) Tail() []byte                    { return nil }
+func (noStreams) Close(context.Context)           {}

@@ -8,43 +8,61 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
 // errLauncher means that the launcher failed before it tried to execute the program.
 var errLauncher = errors.New("the launcher did not run")
 
-func (o osProcesses) start(ctx context.Context, name string, argv []string, connect func(*exec.Cmd)) (*child, error) {
-	cmd := exec.Command(argv[0], argv[1:]...)
+func (o *osProcesses) start(ctx context.Context, l launch) (*child, error) {
+	cmd := exec.Command(l.argv[0], l.argv[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // a shell would run it
 	}
 	if err := errors.Join(cmd.Err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	r := record{Name: name, Mark: o.records.newMark(), Since: time.Now()}
-	cmd.Env = append(slices.Clone(o.environ), markVariable+"="+r.Mark)
-	// Its own session keeps it from getting the signals meant for the guest's group.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	connect(cmd)
+	r := record{Name: l.name, Mark: o.records.newMark(), Since: time.Now()}
+	cmd.Env = append([]string{}, o.environ...) // A nil one would mean the guest's own.
+	if l.mark {
+		cmd.Env = append(cmd.Env, markVariable+"="+r.Mark)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: l.isolate}
+	defer l.connect(cmd)()
 	c, err := o.startThroughLauncher(ctx, r, cmd)
 	if errors.Is(err, errLauncher) && ctx.Err() == nil {
-		// The launcher needs a few threads, which a sandbox near its pids limit may not have.
-		log.Printf("cannot record %s before it runs, so it is started directly: %v", name, err)
+		// The launcher and the witness need a few threads, which a sandbox near its pids limit may not have.
+		log.Printf("cannot record %s before it runs, so it is started directly: %v", l.name, err)
+		o.close()
 		return o.startAndRecord(r, cmd)
 	}
 	return c, err
 }
 
+// startWitness starts the witness of the guest's process group, unless that runs. Without one, the agent gets a signal to the group twice.
+func (o *osProcesses) startWitness(ctx context.Context) {
+	if o.witness.Load() != nil {
+		return
+	}
+	witness, err := signals.StartWitness(ctx, func(cmd *exec.Cmd) error {
+		_, _, err := o.reaper.start(cmd)
+		return err
+	})
+	if err != nil {
+		log.Printf("cannot start the witness of signals: %v", err)
+	}
+	o.witness.Store(witness)
+}
+
 // startAndRecord starts cmd, and then writes its record.
-func (o osProcesses) startAndRecord(r record, cmd *exec.Cmd) (*child, error) {
+func (o *osProcesses) startAndRecord(r record, cmd *exec.Cmd) (*child, error) {
 	id, ended, err := o.reaper.start(cmd)
 	if err != nil {
 		return nil, err
@@ -57,20 +75,30 @@ func (o osProcesses) startAndRecord(r record, cmd *exec.Cmd) (*child, error) {
 		}
 	}
 	o.records.put(r)
-	c := &child{record: r, done: make(chan struct{})}
+	c := &child{record: r, done: make(chan struct{}), group: unix.Getpgrp()}
+	if cmd.SysProcAttr.Setsid {
+		c.group = id.PID
+	}
+	if stdout, ok := cmd.Stdout.(*os.File); ok {
+		c.stdout, _ = stdout.Stat()
+	}
 	go func() { c.setEnded(<-ended) }()
 	return c, nil
 }
 
 // startThroughLauncher starts a launcher, records it, and then lets it execute cmd's program.
-func (o osProcesses) startThroughLauncher(ctx context.Context, r record, cmd *exec.Cmd) (*child, error) {
+func (o *osProcesses) startThroughLauncher(ctx context.Context, r record, cmd *exec.Cmd) (*child, error) {
 	socket, files, err := launcherFiles()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errLauncher, err)
 	}
 	defer socket.Close()
+	args := launcherArgs{socket: 2 + len(files), records: o.records.path, mark: r.Mark, program: cmd.Path, argv: cmd.Args}
+	if r.Name == report.Agent {
+		args.ignored = signals.Inherited
+	}
 	c, err := o.startAndRecord(r, &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{launcherName, strconv.Itoa(2 + len(files)), o.records.path, cmd.Path}, cmd.Args...),
+		Path: "/proc/self/exe", Args: args.encode(),
 		Env: cmd.Env, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, ExtraFiles: files, SysProcAttr: cmd.SysProcAttr,
 	})
 	for _, file := range files {
@@ -79,7 +107,12 @@ func (o osProcesses) startThroughLauncher(ctx context.Context, r record, cmd *ex
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errLauncher, err)
 	}
-	if err = ctx.Err(); err == nil {
+	// The witness comes after the fork, so that every signal that it sees has reached the new process too.
+	if !cmd.SysProcAttr.Setsid {
+		o.startWitness(ctx)
+	}
+	err = ctx.Err()
+	if err == nil {
 		err = releaseLauncher(ctx, socket, c)
 	}
 	if err != nil {
@@ -124,8 +157,8 @@ func launcherFiles() (socket *os.File, files []*os.File, err error) {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
 	_ = unix.SetNonblock(pair[0], true) // fails only on a bad descriptor
-	for fd := uintptr(3); isInherited(fd); fd++ {
-		duplicate, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
+	for fd := 3; stdio.IsInherited(fd); fd++ {
+		duplicate, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			log.Printf("cannot pass on descriptor %d: %v", fd, err)
 			break
@@ -133,10 +166,4 @@ func launcherFiles() (socket *os.File, files []*os.File, err error) {
 		files = append(files, os.NewFile(uintptr(duplicate), "inherited"))
 	}
 	return os.NewFile(uintptr(pair[0]), "launcher"), append(files, os.NewFile(uintptr(pair[1]), "guest")), nil
-}
-
-// isInherited reports whether fd is open and survives an exec, which none that Go opens does.
-func isInherited(fd uintptr) bool {
-	flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0)
-	return err == nil && flags&unix.FD_CLOEXEC == 0
 }

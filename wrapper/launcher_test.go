@@ -3,7 +3,6 @@ package wrapper
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"testing"
 
@@ -18,8 +17,8 @@ func TestALauncherWhoseGuestDiedRunsTheProgramOnlyIfItIsRecorded(t *testing.T) {
 		testenv.Must(t, err)
 		socket.Close()
 		cmd := &exec.Cmd{
-			Path: "/proc/self/exe", Args: []string{launcherName, "3", records.path, "/bin/sh", "sh", "-c", "echo ran"},
-			Env: append(os.Environ(), markVariable+"="+mark), ExtraFiles: files[len(files)-1:],
+			Path: "/proc/self/exe", Args: launcherArgs{socket: 3, records: records.path, mark: mark, program: "/bin/sh", argv: []string{"sh", "-c", "echo ran"}}.encode(),
+			ExtraFiles: files[len(files)-1:],
 		}
 		out, _ := cmd.Output()
 		equal(t, "the output with the mark "+mark, string(out), want)

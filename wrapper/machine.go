@@ -4,6 +4,7 @@ import (
 	"context"
 	"log"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -14,18 +15,19 @@ import (
 type machine struct {
 	*Supervisor
 	// ctx ends when a stop is requested.
-	ctx    context.Context
-	state  state
-	budget budget
+	ctx         context.Context
+	requestStop context.CancelCauseFunc
+	state       state
+	budget      budget
 	// current is the attempt in progress, and previous the one before it, or nil.
 	current, previous *attempt
 	// handling is the event being handled, for the log.
 	handling eventKind
 
 	// These are the sources of events. Each is nil while it has none to give.
-	stop, exit, coreDeath, timer <-chan struct{}
-	task                         <-chan event
-	cancelTimer, cancelTask      context.CancelFunc
+	stop, exit, timer       <-chan struct{}
+	task, inner             <-chan event
+	cancelTimer, cancelTask context.CancelFunc
 	// postponed events move to queued at the next change of state, and are handled first there.
 	postponed, queued []event
 }
@@ -40,8 +42,12 @@ type attempt struct {
 	// endedUnwatched marks an adopted process that ended well before Run, so not by a stop.
 	endedUnwatched bool
 
-	// stopFollowing ends the search for the core. It is nil if there was none.
+	// stopFollowing stops following the agent's own process. It is nil if there was none.
 	stopFollowing context.CancelFunc
+
+	// death is why the agent died beneath the command, until another takes its place. down says that the agent is reported as restarting meanwhile.
+	death *report.Failure
+	down  bool
 
 	readyAt      time.Time
 	unresponsive bool
@@ -51,6 +57,10 @@ type attempt struct {
 
 	// terminated says that the guest sent the stop signal, and restartRequested that it did so for Restart.
 	terminated, restartRequested bool
+	// stopSignal is the signal from outside that has asked the agent to stop, or 0.
+	stopSignal syscall.Signal
+	// groupTerminated says that the agent's process group has had SIGTERM, and forced that SIGKILL had to follow.
+	groupTerminated, forced bool
 	// killedAfter is the silence for which the guest killed the agent, if it did.
 	killedAfter time.Duration
 	// uptime is how long the agent had been ready when it ended.
@@ -73,10 +83,30 @@ func (a *attempt) process(state report.ProcessState) *report.Process {
 	return a.child.process(state, a.restarts)
 }
 
-// superviseAgent runs the state machine until the agent has ended for good, and returns its last exit code.
-func (s *Supervisor) superviseAgent(ctx context.Context) int {
+// Ending is how a run's command ended, and so how the guest should.
+type Ending struct {
+	// Code is the exit code, as a shell would give it.
+	Code int
+	// Signal is the one that ended the command, or the run before there was one. It is 0 after an exit.
+	Signal syscall.Signal
+}
+
+func (a *attempt) ending() Ending {
+	ending := Ending{Code: a.exitCode}
+	signal := a.stopSignal
+	if a.child != nil {
+		signal = a.child.signal()
+	}
+	if a.exitCode == 128+int(signal) {
+		ending.Signal = signal
+	}
+	return ending
+}
+
+// superviseAgent runs the state machine until the agent has ended for good. requestStop ends ctx.
+func (s *Supervisor) superviseAgent(ctx context.Context, requestStop context.CancelCauseFunc) Ending {
 	m := &machine{
-		Supervisor: s, ctx: ctx, state: stateInitial, handling: "run", budget: budget{RestartPolicy: s.Restarts}, current: &attempt{},
+		Supervisor: s, ctx: ctx, requestStop: requestStop, state: stateInitial, handling: "run", budget: budget{RestartPolicy: s.Restarts}, current: &attempt{},
 		stop: ctx.Done(), cancelTimer: func() {}, cancelTask: func() {},
 	}
 	defer m.dropTask()
@@ -90,7 +120,7 @@ func (s *Supervisor) superviseAgent(ctx context.Context) int {
 			log.Printf("cannot handle the event %s while the agent is %s", e.kind, m.state)
 		}
 	}
-	return m.current.exitCode
+	return m.current.ending()
 }
 
 // next waits for an event.
@@ -106,8 +136,8 @@ func (m *machine) next() (e event) {
 		e.kind = eventRestart
 	case <-m.exit:
 		m.exit, e.kind = nil, eventExit
-	case <-m.coreDeath:
-		m.coreDeath, e.kind = nil, eventExit
+	case e = <-m.outsideSignals:
+	case e = <-m.inner:
 	case <-m.timer:
 		m.timer, e.kind = nil, eventTimeout
 	case e = <-m.task:
@@ -174,5 +204,11 @@ func (m *machine) dropTask() {
 // dropExit discards the exit event of a process that has been dealt with.
 func (m *machine) dropExit() {
 	m.exit = nil
-	m.queued = slices.DeleteFunc(m.queued, func(e event) bool { return e.kind == eventExit })
+	m.dropEvents(eventExit)
+}
+
+// dropEvents discards the events of that kind that are waiting.
+func (m *machine) dropEvents(kind eventKind) {
+	ofKind := func(e event) bool { return e.kind == kind }
+	m.queued, m.postponed = slices.DeleteFunc(m.queued, ofKind), slices.DeleteFunc(m.postponed, ofKind)
 }

@@ -5,16 +5,17 @@ import (
 	"hash/crc32"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
-// markVariable holds a random value for each child. Descendants inherit it, so it
+// markVariable holds a random value for a child that is marked. Descendants inherit it, so it
 // identifies an orphan even after setsid.
 const markVariable = "CLAWGUEST_PROCESS"
 
@@ -28,21 +29,33 @@ func (r record) limitMark() int64 { return leastLimitMark + int64(crc32.Checksum
 type processes interface {
 	// start records and starts a process. If ctx ends first, it returns an error and
 	// runs nothing, or it returns a child that the caller must terminate.
-	start(ctx context.Context, name string, argv []string, connect func(*exec.Cmd)) (*child, error)
+	start(context.Context, launch) (*child, error)
 	// adopt watches a process that an earlier guest recorded. It may have ended.
 	adopt(record) *child
-	// follow watches the agent's core, which is another's child, until ctx ends.
-	follow(context.Context, proc.Stat) *child
-	argv(proc.ID) []string
 	// stat describes a process, and reports whether it is alive.
 	stat(proc.ID) (stat proc.Stat, alive bool)
 	signal(proc.ID, syscall.Signal)
-	// signalGroup signals the process group that the process leads.
+	// signalGroup signals the process, and those of its descendants that are in its process group.
 	signalGroup(proc.ID, syscall.Signal)
+	// reachedGroup reports whether a signal that the guest has just got was sent to its whole process
+	// group. groupStopSignal returns the one that has just asked that group to stop, or 0.
+	reachedGroup(syscall.Signal) bool
+	groupStopSignal() syscall.Signal
 	// tree returns the child, if it is alive, and all its descendants.
 	tree(*child) proc.Table
 	// treeIn is tree for a table that has been read already.
 	treeIn(proc.Table, *child) proc.Table
+	close()
+}
+
+// launch says how to start a process.
+type launch struct {
+	name string
+	argv []string
+	// connect sets its streams.
+	connect func(*exec.Cmd) (release func())
+	// isolate gives it a session of its own, and mark sets markVariable.
+	isolate, mark bool
 }
 
 // isHealthy reports whether a process is alive and not on its way out.
@@ -56,10 +69,13 @@ type osProcesses struct {
 	reaper  *Reaper
 	records *Records
 	environ []string
+	// witness is started with the first process that shares the guest's process group.
+	witness atomic.Pointer[signals.Witness]
 }
 
-func (osProcesses) adopt(r record) *child {
-	c := &child{record: r, done: make(chan struct{}), adopted: true}
+func (*osProcesses) adopt(r record) *child {
+	stat, _ := proc.Look(r.PID)
+	c := &child{record: r, done: make(chan struct{}), adopted: true, group: stat.Group}
 	go func() {
 		c.Await(context.Background())
 		c.setEnded(0)
@@ -67,29 +83,39 @@ func (osProcesses) adopt(r record) *child {
 	return c
 }
 
-func (osProcesses) follow(ctx context.Context, core proc.Stat) *child {
-	c := &child{record: record{Name: report.Agent, ID: core.ID, Since: time.Now().Add(-core.Age())}, done: make(chan struct{})}
-	core.Follow(ctx, func(status syscall.WaitStatus, known bool) {
-		c.statusLost = !known
-		c.setEnded(status)
-	})
-	return c
-}
-
-func (osProcesses) argv(id proc.ID) []string { return id.Argv() }
-
-func (osProcesses) stat(id proc.ID) (proc.Stat, bool) {
+func (*osProcesses) stat(id proc.ID) (proc.Stat, bool) {
 	stat, err := proc.Look(id.PID)
 	return stat, err == nil && stat.ID == id && !stat.Dead
 }
 
-func (osProcesses) signal(id proc.ID, signal syscall.Signal) { id.Signal(signal) }
+func (*osProcesses) signal(id proc.ID, signal syscall.Signal) { id.Signal(signal) }
 
-func (osProcesses) signalGroup(id proc.ID, signal syscall.Signal) { id.SignalGroup(signal) }
+func (o *osProcesses) signalGroup(id proc.ID, signal syscall.Signal) {
+	leader, alive := o.stat(id)
+	switch {
+	case !alive:
+	case leader.Group == id.PID:
+		id.SignalGroup(signal)
+	default: // The group is the caller's, and has other members.
+		for _, p := range proc.Scan().Trees(func(p proc.Stat) bool { return p.ID == id }) {
+			if p.Group == leader.Group {
+				p.Signal(signal)
+			}
+		}
+	}
+}
 
-func (o osProcesses) tree(c *child) proc.Table { return o.treeIn(proc.Scan(), c) }
+func (o *osProcesses) reachedGroup(signal syscall.Signal) bool {
+	return o.witness.Load().Reached(signal)
+}
 
-func (o osProcesses) treeIn(table proc.Table, c *child) proc.Table {
+func (o *osProcesses) groupStopSignal() syscall.Signal { return o.witness.Load().StopSignal() }
+
+func (o *osProcesses) close() { o.witness.Swap(nil).Close() }
+
+func (o *osProcesses) tree(c *child) proc.Table { return o.treeIn(proc.Scan(), c) }
+
+func (o *osProcesses) treeIn(table proc.Table, c *child) proc.Table {
 	self, _ := proc.Look(os.Getpid())
 	// The session id of an adopted process that has ended may have been reused.
 	ownSession := !c.adopted || c.Alive()
@@ -97,20 +123,20 @@ func (o osProcesses) treeIn(table proc.Table, c *child) proc.Table {
 		switch {
 		case p.PID == self.PID, p.Started < c.Started:
 			return false
-		case p.Session == c.PID && ownSession:
+		case p.ID == c.ID, p.Session == c.PID && ownSession:
 			return true
 		case !c.adopted && p.Parent != self.PID:
 			return false // the orphans of our own children are reparented to the guest, a subreaper
 		}
-		if mark := p.Variable(markVariable); mark != "" {
+		if mark := p.Variable(markVariable); mark != "" && mark != os.Getenv(markVariable) {
 			return mark == c.Mark
 		}
 		if limit := p.Limit(markLimit); limit >= leastLimitMark && limit != self.Limit(markLimit) {
 			return limit == c.limitMark()
 		}
-		// Any other orphan that left its session and cleared its environment counts as the
-		// agent's, unless the guest is PID 1, which also inherits unrelated processes.
-		return c.Name == report.Agent && p.Parent == self.PID && self.PID != 1 &&
-			p.Session != self.Session && !o.reaper.started(p.Session) && !o.reaper.started(p.PID)
+		// Any other orphan counts as the agent's, unless it may be a stranger: the guest's caller may have left it
+		// children, and PID 1 inherits orphans from other sessions.
+		mayBeStranger := o.reaper.inheritedChildren || self.PID == 1 && p.Session != self.Session
+		return c.Name == report.Agent && !c.adopted && !mayBeStranger && !o.reaper.started(p.Session, p.Group, p.PID)
 	})
 }

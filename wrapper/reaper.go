@@ -8,9 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/clawguest/clawguest/internal/proc"
 )
@@ -22,11 +25,16 @@ type Reaper struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- syscall.WaitStatus
 	oom     oomBias
+	// stopped, if set, is told of each signal that stops a child.
+	stopped func(syscall.Signal)
+	// inheritedChildren says that this process had children before it became a supervisor, as after `tee log & exec clawguest`.
+	inheritedChildren bool
 }
 
 // TheReaper returns this process's reaper, starting it on the first call.
 var TheReaper = sync.OnceValue(func() *Reaper {
 	r := &Reaper{waiting: map[int]chan<- syscall.WaitStatus{}}
+	r.inheritedChildren = unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	go func() {
@@ -44,18 +52,29 @@ func (r *Reaper) reap() {
 	defer r.mu.Unlock()
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil)
 		if errors.Is(err, syscall.EINTR) {
 			continue
 		}
 		if pid <= 0 {
 			return
 		}
-		if ended, ok := r.waiting[pid]; ok {
+		ended, waited := r.waiting[pid]
+		switch {
+		case waited && !status.Stopped():
 			delete(r.waiting, pid)
 			ended <- status
+		case waited && r.stopped != nil:
+			r.stopped(status.StopSignal())
 		}
 	}
+}
+
+// onStop has stopped told of each signal that stops a child. It must not block.
+func (r *Reaper) onStop(stopped func(syscall.Signal)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopped = stopped
 }
 
 // start starts cmd, and returns a channel that gets its exit status.
@@ -63,7 +82,6 @@ func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.oom.asChild()()
-	defer unblockSignals()()
 	if err := cmd.Start(); err != nil {
 		return proc.ID{}, nil, err
 	}
@@ -77,11 +95,11 @@ func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error
 	return proc.ID{PID: cmd.Process.Pid, Started: stat.Started}, ended, nil
 }
 
-// started reports whether pid is a child that someone is waiting for.
-func (r *Reaper) started(pid int) bool {
+// started reports whether any of the pids is a child that someone is waiting for.
+func (r *Reaper) started(pids ...int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.waiting[pid] != nil
+	return slices.ContainsFunc(pids, func(pid int) bool { return r.waiting[pid] != nil })
 }
 
 // commandGrace bounds each wait for a command that was killed or has ended: one

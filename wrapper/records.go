@@ -88,7 +88,7 @@ func StateDirOfParent() string {
 // AgentLives reports whether there is an agent to adopt.
 func (r *Records) AgentLives() bool {
 	agent, ok := r.get(report.Agent)
-	return ok && isHealthy(osProcesses{}, agent.ID)
+	return ok && isHealthy(new(osProcesses), agent.ID)
 }
 
 // AnyLives reports whether there is an agent or a sidecar to adopt.

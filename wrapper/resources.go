@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/finder"
 	"github.com/clawguest/clawguest/wrapper/gauges"
 	"github.com/clawguest/clawguest/wrapper/memguard"
 	"github.com/clawguest/clawguest/wrapper/oom"
@@ -55,8 +56,8 @@ func (v processView) Awaited() []proc.ID {
 	if agent == nil {
 		return nil
 	}
-	if core := agent.core.Load(); core != nil {
-		return []proc.ID{core.ID, agent.ID}
+	if inner := agent.follower.Latest(); inner != nil {
+		return []proc.ID{inner.ID, agent.ID}
 	}
 	return []proc.ID{agent.ID}
 }
@@ -67,7 +68,7 @@ func (v processView) Tree() (all, own proc.Table) {
 		return nil, nil
 	}
 	all = v.s.processes.tree(agent)
-	return all, v.s.findCores(agent.ID, all)
+	return all, finder.Find(agent.ID, all, v.s.Agent.IsProgram)
 }
 
 func (v processView) Sort(table proc.Table) memguard.Processes {
@@ -76,9 +77,9 @@ func (v processView) Sort(table proc.Table) memguard.Processes {
 		return memguard.Processes{}
 	}
 	sorted := memguard.Processes{Root: agent.ID, Tree: v.s.processes.treeIn(table, agent)}
-	sorted.Agent = v.s.findCores(agent.ID, sorted.Tree)
-	if len(sorted.Agent) > 0 && !sorted.Agent.Has(agent.withCore()[0]) {
-		v.s.lookForCore() // It must be followed before a kill can be put down to it.
+	sorted.Agent = finder.Find(agent.ID, sorted.Tree, v.s.Agent.IsProgram)
+	if len(sorted.Agent) > 0 && !sorted.Agent.Has(agent.withInner()[0]) {
+		agent.follower.Search() // It must be followed before a kill can be put down to it.
 	}
 	for _, r := range v.s.Records.all() {
 		if r.Name != report.Agent {
@@ -105,7 +106,7 @@ func (s *Supervisor) gaugedAgent() gauges.Agent {
 	return nil
 }
 
-func (a gaugedAgent) Processes() []proc.ID { return a.child.withCore() }
+func (a gaugedAgent) Processes() []proc.ID { return a.child.withInner() }
 func (a gaugedAgent) Tree() proc.Table     { return a.s.processes.tree(a.child) }
 func (a gaugedAgent) Ready() bool          { return a.child.ready.Load() }
 

@@ -128,7 +128,7 @@ func (r *rig) run() {
 	if r.supervisor == nil {
 		r.build()
 	}
-	r.returned = inBackground(func() { r.exitCode = r.supervisor.Run(r.ctx, noStreams{}) })
+	r.returned = inBackground(func() { r.exitCode = r.supervisor.Run(r.ctx, noStreams{}).Code })
 	synctest.Wait()
 }
 
@@ -162,6 +162,24 @@ func (r *rig) restart() {
 	accepted, _ := r.supervisor.RequestRestart()
 	equal(r.t, "the answer to a restart", accepted, true)
 	synctest.Wait()
+}
+
+// signal is a signal from outside.
+func (r *rig) signal(signal syscall.Signal) {
+	go r.supervisor.Signal(signal)
+	synctest.Wait()
+}
+
+// send gives the state machine an event as if from the follower of the agent's own process.
+func (r *rig) send(kind eventKind) {
+	r.supervisor.outsideSignals <- event{kind: kind, died: &child{record: record{ID: proc.ID{PID: 100}}, done: r.ended(), status: syscall.WaitStatus(syscall.SIGSEGV)}}
+	synctest.Wait()
+}
+
+func (*rig) ended() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
 }
 
 // exit ends the newest process of that name with an exit code.

@@ -35,7 +35,7 @@ func (s *Supervisor) superviseSidecar(ctx context.Context, sidecar Sidecar) {
 			s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
 			return
 		}
-		s.sweep(c)
+		s.sweep(c, sweeping{grace: shortGrace})
 		c = nil
 	}
 	if c == nil && (sidecar.Argv == nil || !s.awaitAgent(ctx)) {
@@ -82,7 +82,7 @@ func (s *Supervisor) startSidecar(ctx context.Context, sidecar Sidecar) *child {
 	var c *child
 	var err error
 	if !s.clock.call(ctx, sidecar.Name+" to start", s.launchTimeout(), func(ctx context.Context) {
-		c, err = s.processes.start(ctx, sidecar.Name, sidecar.Argv, s.streams.ConnectSidecar)
+		c, err = s.processes.start(ctx, launch{name: sidecar.Name, argv: sidecar.Argv, connect: s.streams.ConnectSidecar, isolate: true, mark: true})
 	}) {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (s *Supervisor) awaitAgent(ctx context.Context) bool {
 func (s *Supervisor) followSidecar(ctx context.Context, c *child, restarts int) *report.Failure {
 	s.warnIfAdopted(c)
 	defer s.clearAdoptionWarning(c)
-	defer s.sweep(c)
+	defer s.sweep(c, sweeping{grace: shortGrace})
 	s.reportProcess(c.process(report.ProcessRunning, restarts), nil)
 	var settled <-chan struct{}
 	if restarts > 0 {
@@ -126,9 +126,7 @@ func (s *Supervisor) followSidecar(ctx context.Context, c *child, restarts int) 
 		case <-settled:
 			recovered()
 		case <-ctx.Done():
-			if !s.stopChild(c) {
-				s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
-			}
+			s.stopOrWarn(c)
 			return nil
 		case <-c.done:
 			failure := s.explainSidecarExit(ctx, c)
@@ -145,7 +143,7 @@ func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.F
 	facts := catalog.Facts{Subject: c.Name, Name: c.Name, Evidence: c.evidence()}
 	kills := s.oomKills.Match(c.exit())
 	mayBeAStop := c.adopted || c.endedBy(syscall.SIGTERM) || c.exitCode() == 0
-	if ctx.Err() != nil || mayBeAStop && !s.clock.sleepActive(ctx, stopSignalHold) {
+	if s.stopRequested(ctx, mayBeAStop) {
 		return nil
 	}
 	cause := catalog.SidecarExited
@@ -163,4 +161,12 @@ func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.F
 		cause = catalog.SidecarSignalled
 	}
 	return new(cause.Failure(facts))
+}
+
+// stopRequested reports whether the run has been asked to stop. With hold it first waits for a signal that is on its way.
+func (s *Supervisor) stopRequested(ctx context.Context, hold bool) bool {
+	if hold && !s.askedToStop.Load() {
+		s.clock.sleepActive(ctx, stopSignalHold)
+	}
+	return ctx.Err() != nil || s.askedToStop.Load()
 }

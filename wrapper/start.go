@@ -3,6 +3,7 @@ package wrapper
 // The state machine's actions from the start of an attempt until the agent is running.
 
 import (
+	"cmp"
 	"context"
 	"log"
 	"os/exec"
@@ -65,18 +66,20 @@ func (m *machine) launch(e event) {
 		m.enter(stateLaunching)
 		m.setTimer(m.launchTimeout())
 		m.startTask(func(ctx context.Context) event {
-			c, err := m.processes.start(ctx, report.Agent, m.Agent.Argv(), m.connectAgent)
+			c, err := m.processes.start(ctx, launch{
+				name: report.Agent, argv: m.Agent.Argv(), connect: m.connectAgent, isolate: m.Isolate, mark: m.Isolate || m.Mark,
+			})
 			return event{child: c, err: err}
 		})
 	}
 }
 
 // connectAgent gives the agent's process its streams and its own variables.
-func (s *Supervisor) connectAgent(cmd *exec.Cmd) {
+func (s *Supervisor) connectAgent(cmd *exec.Cmd) (release func()) {
 	if source, ok := s.Agent.(EnvironSource); ok {
 		cmd.Env = append(cmd.Env, source.Environ()...)
 	}
-	s.streams.ConnectAgent(cmd)
+	return s.streams.ConnectAgent(cmd)
 }
 
 // finishLaunch supervises the new process, or reports why there is none.
@@ -125,7 +128,8 @@ func (m *machine) stopWithoutStart(event) {
 	if m.previous != nil {
 		m.current = m.previous
 	} else {
-		m.current.exitCode = 128 + int(stopSignal(m.ctx))
+		m.current.stopSignal = stopSignal(m.ctx)
+		m.current.exitCode = 128 + int(m.current.stopSignal)
 	}
 	m.reportProcess(m.current.process(report.ProcessStopped), m.current.failure)
 	m.enter(stateStopped)
@@ -133,38 +137,59 @@ func (m *machine) stopWithoutStart(event) {
 
 // track makes c the agent's process.
 func (m *machine) track(c *child) {
+	c.follower = m.newFollower(c)
+	m.terminating.Store(false)
 	m.current.child, m.exit = c, c.done
 	m.restartsLeft.Store(m.RestartAgent && m.budget.spent < m.budget.Limit)
 	m.agent.Store(c)
 }
 
-// supervise follows a new or adopted process. Only a server has to become ready.
+// supervise follows a new or adopted process.
 func (m *machine) supervise(c *child) {
 	m.track(c)
 	m.warnIfAdopted(c)
-	following, cancel := context.WithCancel(m.ctx)
-	m.coreDeath, m.current.stopFollowing = m.followCore(following, c), cancel
-	if !m.Agent.IsServer() {
-		m.attach(event{})
-		return
+	if m.OnStart != nil {
+		m.OnStart()
 	}
-	m.reportProcess(m.current.process(report.ProcessStarting), nil)
-	m.enter(stateStarting)
-	m.startProber((*prober).awaitReady)
+	if m.Agent.IsServer() {
+		m.reportProcess(m.current.process(report.ProcessStarting), nil)
+	}
+	m.monitor()
 }
 
+// monitor begins to watch the command, or takes that up again after stopMonitoring. Only a server has to become ready.
+func (m *machine) monitor() {
+	m.followInner()
+	if m.Agent.IsServer() && !m.current.child.ready.Load() {
+		m.enter(stateStarting)
+		m.startProber((*prober).awaitReady)
+	} else {
+		m.attach(event{})
+	}
+}
+
+// reportStartTimeout reports a start that is late, unless that would take the place of the death that led to it.
 func (m *machine) reportStartTimeout(e event) {
-	m.Emit(catalog.StartTimedOut.Raise(silenceFacts(e.silence)))
+	if m.current.death == nil {
+		m.Emit(catalog.StartTimedOut.Raise(silenceFacts(e.silence)))
+	}
 }
 
 // attach starts Agent.Watch on an agent that is ready, and waits for it to catch up.
 func (m *machine) attach(event) {
 	m.enter(stateAttaching)
-	m.current.child.ready.Store(true)
-	m.lookForCore()
+	a := m.current
+	a.child.ready.Store(true)
+	a.child.follower.Search()
 	watching, cancel := context.WithCancel(m.ctx)
-	m.current.readyAt, m.current.cancelWatch = time.Now(), cancel
-	m.current.watchDone = inBackground(func() { m.Agent.Watch(watching) })
+	a.readyAt, a.cancelWatch = cmp.Or(a.readyAt, time.Now()), cancel
+	lastWatch := a.watchDone
+	a.watchDone = inBackground(func() {
+		if lastWatch != nil {
+			<-lastWatch
+		}
+		m.Agent.Watch(watching)
+	})
 	m.startTask(func(ctx context.Context) event {
 		m.clock.call(ctx, "the agent's watcher to catch up", hookTimeout, m.Agent.AwaitWatch)
 		return event{}
@@ -173,8 +198,15 @@ func (m *machine) attach(event) {
 
 // reportReady reports the agent as running, which lets the sidecars start.
 func (m *machine) reportReady(event) {
-	m.reportProcess(m.current.process(report.ProcessRunning), nil)
+	a := m.current
+	if m.Agent.IsServer() {
+		a.death, a.down = nil, false
+	}
+	if !a.down {
+		m.reportProcess(a.process(report.ProcessRunning), nil)
+	}
 	m.markReady()
+	m.clearUnresponsive()
 	m.enter(stateRunning)
 	if m.Agent.IsServer() {
 		m.startProber((*prober).monitor)

@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -18,6 +19,8 @@ const (
 	stateAttaching    state = "attaching"    // the agent is ready; waiting for Agent.AwaitWatch
 	stateRunning      state = "running"      // the agent is ready, and reported so
 	stateUnresponsive state = "unresponsive" // a server has stopped answering its probe
+	stateExplaining   state = "explaining"   // finding why the agent died beneath a command that goes on
+	stateStopping     state = "stopping"     // the agent has been passed a signal from outside that asks it to stop
 	stateTerminating  state = "terminating"  // waiting for the exit after the stop signal
 	stateKilling      state = "killing"      // waiting for the exit after SIGKILL
 	stateDiagnosing   state = "diagnosing"   // finding the cause of an exit that nobody requested
@@ -32,7 +35,10 @@ type eventKind string
 const (
 	eventStop      eventKind = "stop"      // Run's context ended
 	eventRestart   eventKind = "restart"   // Restart was called
-	eventExit      eventKind = "exit"      // the agent's process ended, or its core died
+	eventExit      eventKind = "exit"      // the command ended
+	eventSignal    eventKind = "signal"    // the guest got a signal
+	eventDeath     eventKind = "death"     // the agent died beneath the command
+	eventReplaced  eventKind = "replaced"  // another agent has taken its place
 	eventDone      eventKind = "done"      // the state's background task finished
 	eventTimeout   eventKind = "timeout"   // the state's timer expired
 	eventSilent    eventKind = "silent"    // probes have failed for StartTimeout or UnresponsiveAfter
@@ -54,79 +60,120 @@ type event struct {
 	retryStart bool
 	// silence is how long probes have failed.
 	silence time.Duration
+	// signal is the one that the guest got, and toGroup says that its whole process group did.
+	signal  syscall.Signal
+	toGroup bool
+	// died is the agent's process beneath the command. Its turns began before turnsBefore, and interrupted says that some were unfinished.
+	died        *child
+	turnsBefore time.Time
+	interrupted bool
 }
 
 // transitions says what each event does in each state. An event that a state does not
 // list has no source in that state.
 var transitions = map[state]map[eventKind]func(*machine, event){
 	statePreparing: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).cancelStart,
 		eventRestart: (*machine).postpone,
 		eventDone:    (*machine).launch,
 		eventTimeout: (*machine).failBlockedStart,
 	},
 	stateLaunching: {
+		eventSignal:  (*machine).signalAfterLaunch,
 		eventStop:    (*machine).cancelStart,
 		eventRestart: (*machine).postpone,
 		eventDone:    (*machine).finishLaunch,
 		eventTimeout: (*machine).failBlockedStart,
 	},
 	stateCancelling: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).postpone,
 		eventRestart: (*machine).postpone,
 		eventDone:    (*machine).abandonStart,
 		eventTimeout: (*machine).abandonStart,
 	},
 	stateStarting: {
-		eventStop:    (*machine).terminateForStop,
-		eventRestart: (*machine).terminateForRestart,
-		eventExit:    (*machine).diagnose,
-		eventDone:    (*machine).attach,
-		eventSilent:  (*machine).reportStartTimeout,
-		eventOverdue: (*machine).killForSilence,
+		eventSignal:   (*machine).passSignal,
+		eventDeath:    (*machine).diagnoseDeath,
+		eventReplaced: (*machine).reportReplacement,
+		eventStop:     (*machine).terminateForStop,
+		eventRestart:  (*machine).terminateForRestart,
+		eventExit:     (*machine).diagnose,
+		eventDone:     (*machine).attach,
+		eventSilent:   (*machine).reportStartTimeout,
+		eventOverdue:  (*machine).killForSilence,
 	},
 	stateAttaching: {
-		eventStop:    (*machine).cancelAndPostpone,
-		eventRestart: (*machine).cancelAndPostpone,
-		eventExit:    (*machine).cancelAndPostpone,
-		eventDone:    (*machine).reportReady,
+		eventSignal:   (*machine).passSignal,
+		eventDeath:    (*machine).cancelAndPostpone,
+		eventReplaced: (*machine).reportReplacement,
+		eventStop:     (*machine).cancelAndPostpone,
+		eventRestart:  (*machine).cancelAndPostpone,
+		eventExit:     (*machine).cancelAndPostpone,
+		eventDone:     (*machine).reportReady,
 	},
 	stateRunning: {
-		eventStop:    (*machine).terminateForStop,
-		eventRestart: (*machine).terminateForRestart,
-		eventExit:    (*machine).diagnose,
-		eventSilent:  (*machine).reportUnresponsive,
+		eventSignal:   (*machine).passSignal,
+		eventDeath:    (*machine).diagnoseDeath,
+		eventReplaced: (*machine).reportReplacement,
+		eventStop:     (*machine).terminateForStop,
+		eventRestart:  (*machine).terminateForRestart,
+		eventExit:     (*machine).diagnose,
+		eventSilent:   (*machine).reportUnresponsive,
 	},
 	stateUnresponsive: {
+		eventSignal:    (*machine).passSignal,
+		eventDeath:     (*machine).diagnoseDeath,
+		eventReplaced:  (*machine).reportReplacement,
 		eventStop:      (*machine).terminateForStop,
 		eventRestart:   (*machine).terminateForRestart,
 		eventExit:      (*machine).diagnose,
 		eventOverdue:   (*machine).killForSilence,
 		eventRecovered: (*machine).reportRecovery,
 	},
+	stateExplaining: {
+		eventSignal:  (*machine).passSignal,
+		eventStop:    (*machine).postpone,
+		eventRestart: (*machine).postpone,
+		eventExit:    (*machine).postpone,
+		eventDone:    (*machine).reportDeath,
+	},
+	stateStopping: {
+		eventSignal:  (*machine).passSignal,
+		eventStop:    (*machine).terminateForStop,
+		eventRestart: (*machine).terminateForRestart,
+		eventExit:    (*machine).diagnose,
+		eventTimeout: (*machine).outlastSignal,
+	},
 	stateTerminating: {
+		eventSignal:  (*machine).forwardSignalAndStop,
 		eventStop:    (*machine).postpone,
 		eventRestart: (*machine).postpone,
 		eventExit:    (*machine).finishTermination,
-		eventTimeout: (*machine).kill,
+		eventTimeout: (*machine).killForStop,
 	},
 	stateKilling: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).postpone,
 		eventRestart: (*machine).postpone,
 		eventExit:    (*machine).finishTermination,
 		eventTimeout: (*machine).reportUnkillable,
 	},
 	stateDiagnosing: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).postpone,
 		eventRestart: (*machine).postpone,
 		eventDone:    (*machine).finishDiagnosis,
 	},
 	stateCleaning: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).postpone,
 		eventRestart: (*machine).postpone,
 		eventDone:    (*machine).finishCleanup,
 	},
 	stateBackoff: {
+		eventSignal:  (*machine).stopOnSignal,
 		eventStop:    (*machine).stopWithoutStart,
 		eventRestart: (*machine).skipBackoff,
 		eventTimeout: (*machine).prepare,

@@ -52,8 +52,16 @@ type Options struct {
 	// before and after readiness. KillUnresponsive, unless 0, is how much longer
 	// it may last before the agent is killed. Time in which the guest was paused does not count.
 	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
-	// StopTimeout is the time from SIGTERM to SIGKILL.
-	StopTimeout time.Duration
+	// StopTimeout is the time from the guest's own SIGTERM to its SIGKILL. With
+	// KillAfterSignal it also follows a SIGTERM or a SIGINT from outside.
+	StopTimeout     time.Duration
+	KillAfterSignal bool
+	// Isolate gives the agent a session of its own. Otherwise it stays in the guest's process group, with its terminal.
+	Isolate bool
+	// Mark sets a variable by which a later guest, or one that is PID 1, knows the agent's orphans. Isolate implies it.
+	Mark bool
+	// OnStart, if set, is called whenever the agent has been started or adopted.
+	OnStart func()
 	// Linger is how long sidecars outlive an agent that nobody stopped.
 	Linger time.Duration
 	// OOMQuiet is how long tool_oom_killed stays in force.
@@ -92,8 +100,12 @@ type Supervisor struct {
 	// reporting orders reports, so that a resource reading cannot follow the report of the agent's exit.
 	reporting sync.Mutex
 	// agent is the agent's process until its exit has been explained, or nil.
-	agent                      atomic.Pointer[child]
-	restartRequests, coreLooks chan struct{}
+	agent           atomic.Pointer[child]
+	restartRequests chan struct{}
+	outsideSignals  chan event
+	// askedToStop says that a signal from outside has asked the agent to stop, and terminating that the guest has.
+	askedToStop, terminating atomic.Bool
+	suspension               suspension
 	// everReady is closed when the agent is first ready, and agentEnded when it has ended for good.
 	everReady, agentEnded chan struct{}
 	markReady             func()
@@ -104,13 +116,15 @@ func New(options Options) *Supervisor {
 	reaper := TheReaper()
 	reaper.becomeParent(options.Cgroup)
 	memguard.ResumePaused(options.StateDir)
-	return newSupervisor(options, osProcesses{reaper, options.Records, options.Environ}, clock{sleep.For})
+	s := newSupervisor(options, &osProcesses{reaper: reaper, records: options.Records, environ: options.Environ}, clock{sleep.For})
+	reaper.onStop(func(signal syscall.Signal) { go s.followSuspension(signal) })
+	return s
 }
 
 func newSupervisor(options Options, processes processes, clock clock) *Supervisor {
 	s := &Supervisor{
 		Options: options, processes: processes, clock: clock, oomKills: oom.New(options.Cgroup, options.Emit),
-		restartRequests: make(chan struct{}, 1), coreLooks: make(chan struct{}, 1),
+		restartRequests: make(chan struct{}, 1), outsideSignals: make(chan event),
 		everReady: make(chan struct{}), agentEnded: make(chan struct{}),
 	}
 	s.markReady = sync.OnceFunc(func() { close(s.everReady) })
@@ -134,8 +148,11 @@ func stopSignal(ctx context.Context) syscall.Signal {
 }
 
 // Run supervises until the agent has ended for good and the sidecars after it, and
-// returns the exit code. The end of ctx is a request to stop, which is no failure.
-func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
+// returns how the agent ended. The end of ctx is a request to stop, which is no failure.
+func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) Ending {
+	ctx, requestStop := context.WithCancelCause(ctx)
+	defer requestStop(nil)
+	defer s.processes.close()
 	s.streams = streams
 	s.running.Store(true)
 	var watchers, sidecars sync.WaitGroup
@@ -144,14 +161,14 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
 	for _, name := range s.Watched {
 		watchers.Go(func() { s.watchExternal(watching, name) })
 	}
-	// Sidecars stop at the same time as the agent, since Daytona allows 5 s for all of them.
+	// After a signal from outside, ctx ends only with the agent, which may need its sidecars to finish.
 	serving, stopSidecars := context.WithCancel(ctx)
 	defer stopSidecars()
 	for _, sidecar := range s.allSidecars() {
 		sidecars.Go(func() { s.superviseSidecar(serving, sidecar) })
 	}
 
-	exitCode := s.superviseAgent(ctx)
+	ending := s.superviseAgent(ctx, requestStop)
 	close(s.agentEnded)
 	stopWatching()
 	s.clock.call(watching, "the resource and process watchers", 0, func(context.Context) { watchers.Wait() })
@@ -160,7 +177,7 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) int {
 	s.clock.await(sidecarsDone, s.Linger)
 	stopSidecars()
 	<-sidecarsDone // each of a sidecar's waits is bounded once it has been told to stop
-	return exitCode
+	return ending
 }
 
 // RequestRestart asks for the agent to be stopped and started again. The message, from the catalog, says why it will not be.
@@ -175,12 +192,14 @@ func (s *Supervisor) RequestRestart() (accepted bool, message string) {
 	return true, string(catalog.GuestRestarting)
 }
 
-// Signal passes a signal on to the agent, and reports whether Run has been called.
-func (s *Supervisor) Signal(signal syscall.Signal) (supervising bool) {
-	if agent := s.agent.Load(); agent != nil {
-		s.processes.signal(agent.ID, signal)
+// AgentGoesOn reports whether the agent is at work, and no other is likely to follow it.
+func (s *Supervisor) AgentGoesOn() bool {
+	agent := s.agent.Load()
+	if agent == nil { // It may be so new that it is not known yet.
+		s.clock.await(s.everReady, launchPatience)
+		agent = s.agent.Load()
 	}
-	return s.running.Load()
+	return agent != nil && !s.RestartAgent && !s.terminating.Load() && isHealthy(s.processes, agent.ID)
 }
 
 // reportProcess reports a process's new state, and in the same report the failure that led to it.

@@ -353,3 +353,56 @@ func TestAfterEndIsToldOfDeathsAndRestartsButNotOfAStop(t *testing.T) {
 		}
 	})
 }
+
+func TestASignalFromOutsideLeavesTheKillToThePlatform(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.options.Sidecars = []Sidecar{{"bridge", []string{"bridge"}}}
+		r.ignore(syscall.SIGTERM)
+		r.run()
+		r.signal(syscall.SIGTERM)
+		r.wantReports(up + ", bridge running, warning stopping")
+		r.advance(time.Hour)
+		equal(t, "the signals", r.signalsSent(), "[terminated]")
+		equal(t, "the warning", r.status().Warnings[0].Code, "stopping")
+		r.ignore()
+		r.crash()
+		r.wantEnd(1)
+		equal(t, "the starts", r.starts(), 1)
+		equal(t, "the failure", r.status().Failure, nil)
+	})
+}
+
+func TestAStopTimeoutThatIsGivenBoundsASignalFromOutside(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.options.KillAfterSignal = true
+		r.ignore(syscall.SIGTERM)
+		r.run()
+		r.signal(syscall.SIGTERM)
+		r.advance(2 * time.Second)
+		r.signal(syscall.SIGTERM)
+		r.advance(time.Second - instant)
+		equal(t, "Run having returned", r.hasReturned(), false)
+		r.advance(instant)
+		r.wantEnd(137)
+		r.wantReports(up + ", warning stopping, agent stopped killed/stop_timeout, warning_cleared stopping")
+	})
+}
+
+func TestAnAgentThatGoesOnAfterCtrlCIsJudgedAgain(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.reach(stateStopping)
+		r.advance(stopPatience)
+		r.crash()
+		r.wantReports(up + ", warning stopping, warning_cleared stopping, agent running, agent restarting exited")
+	})
+}
+
+func TestAKillDuringAStopIsReported(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.reach(stateStopping)
+		r.fakes.signal(r.named(report.Agent)[0].ID, syscall.SIGKILL)
+		r.advance(time.Second)
+		r.wantEnd(137)
+		equal(t, "the class", r.status().Failure.Class, report.Killed)
+	})
+}

@@ -3,12 +3,14 @@ package wrapper
 import (
 	"context"
 	"log"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 const (
@@ -16,12 +18,15 @@ const (
 	// seconds, and a process in uninterruptible sleep or a frozen v1 cgroup may never end.
 	killTimeout = 10 * time.Second
 
-	// sweepGrace is the time from SIGTERM to SIGKILL for descendants, in which git can remove its lock files.
-	sweepGrace = 300 * time.Millisecond
-	// sweepLimit is when a sweep gives up on what it cannot kill, such as a process under sudo.
-	sweepLimit = time.Second
-	sweepPoll  = 5 * time.Millisecond
-	// sweepTimeout bounds a sweep that blocks: reading /proc waits for locks that a stuck process may hold.
+	// Leftovers are first left to finish by themselves, as a filter of the agent's output does: until
+	// none has done anything for leftoversStill, and for leftoversBusy at most.
+	leftoversStill, leftoversBusy = 200 * time.Millisecond, 2 * time.Second
+	// shortGrace is the time from SIGTERM to SIGKILL for the leftovers of a death, in which git can remove its lock files.
+	shortGrace = 300 * time.Millisecond
+	// sweepLimit is how long after SIGKILL a sweep gives up on what it cannot kill, such as a process under sudo.
+	sweepLimit = 700 * time.Millisecond
+	sweepPoll  = 20 * time.Millisecond
+	// sweepTimeout bounds a sweep that blocks, beyond its grace: reading /proc waits for locks that a stuck process may hold.
 	sweepTimeout = 5 * time.Second
 )
 
@@ -30,26 +35,31 @@ func (s *Supervisor) sendStopSignal(c *child, signal syscall.Signal) {
 	s.processes.signalGroup(c.ID, syscall.SIGCONT) // a stopped process handles no other signal
 }
 
-// stopChild sends SIGTERM, then SIGKILL after StopTimeout, and reports whether the child ended.
-func (s *Supervisor) stopChild(c *child) bool {
+// stopChild sends SIGTERM, and SIGKILL after StopTimeout. It reports whether it had to kill, and whether the child ended.
+func (s *Supervisor) stopChild(c *child) (forced, ended bool) {
 	s.sendStopSignal(c, syscall.SIGTERM)
 	if s.clock.await(c.done, s.StopTimeout) {
-		return true
+		return false, true
 	}
 	s.processes.signalGroup(c.ID, syscall.SIGKILL)
-	return s.clock.await(c.done, killTimeout)
+	return true, s.clock.await(c.done, killTimeout)
 }
 
-// stopWrapper ends a wrapper that has outlived its core, once it has had time to print an ending.
+// stopOrWarn stops a process that is not the agent's own, and warns if it remains.
+func (s *Supervisor) stopOrWarn(c *child) {
+	if _, ended := s.stopChild(c); !ended {
+		s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
+	}
+}
+
+// stopWrapper ends a wrapper whose agent has died, once it has had time to print an ending.
 func (s *Supervisor) stopWrapper(ctx context.Context, c *child) {
-	ctx, cancel := s.clock.withTimeout(ctx, coreSettle)
+	ctx, cancel := s.clock.withTimeout(ctx, finder.Settle)
 	defer cancel()
 	select {
 	case <-c.done:
 	case <-ctx.Done():
-		if !s.stopChild(c) {
-			s.Emit(catalog.ProcessUnkillable.Warn(unkillableFacts(c)))
-		}
+		s.stopOrWarn(c)
 	}
 }
 
@@ -64,33 +74,73 @@ func unkillableFailure(c *child) *report.Failure {
 	return &failure
 }
 
+// forcedFailure is the failure of an agent that was killed because it outlasted StopTimeout.
+func (s *Supervisor) forcedFailure(c *child) *report.Failure {
+	facts := catalog.Facts{Subject: report.Agent, Evidence: c.evidence()}
+	facts.DurationMS = s.StopTimeout.Milliseconds()
+	return new(catalog.AgentKilledAtStop.Failure(facts))
+}
+
+// sweeping says how to end a process's leftovers.
+type sweeping struct {
+	// grace is the time from SIGTERM to SIGKILL.
+	grace time.Duration
+	// signalledGroup is a process group that has had its SIGTERM, or 0. Many programs take a second one to mean "quit now".
+	signalledGroup int
+}
+
 // sweep ends the child's descendants, and removes its record unless it is still alive.
-func (s *Supervisor) sweep(c *child) {
-	s.clock.call(context.Background(), "the descendants of "+c.Name+" to end", sweepTimeout, func(context.Context) {
-		s.killTree(c)
+func (s *Supervisor) sweep(c *child, how sweeping) {
+	s.clock.call(context.Background(), "the descendants of "+c.Name+" to end", how.grace+sweepTimeout, func(context.Context) {
+		if s.awaitStillness(c) {
+			s.killTree(c, how)
+		}
 		if _, alive := s.processes.stat(c.ID); !alive {
 			s.Records.remove(c.record)
 		}
 	})
 }
 
-// killTree sends SIGTERM to each process in the child's tree, and SIGKILL after sweepGrace.
-func (s *Supervisor) killTree(c *child) {
-	terminated := map[proc.ID]bool{}
+// awaitStillness waits while the child's tree is at work, and reports whether any of it is left.
+func (s *Supervisor) awaitStillness(c *child) (left bool) {
 	watch := stopwatch{lastRead: time.Now()}
-	for left := s.processes.tree(c); len(left) > 0; left = s.processes.tree(c) {
-		elapsed := watch.elapsed()
-		for _, p := range left {
-			if elapsed > sweepGrace {
-				s.processes.signal(p.ID, syscall.SIGKILL)
-			} else if !terminated[p.ID] {
-				terminated[p.ID] = true
-				s.processes.signal(p.ID, syscall.SIGTERM)
-			}
+	var last proc.Table
+	var movedAt time.Duration
+	for {
+		tree, now := s.processes.tree(c), watch.elapsed()
+		if !slices.EqualFunc(tree, last, func(a, b proc.Stat) bool { return a.ID == b.ID && a.CPUTicks == b.CPUTicks }) {
+			last, movedAt = tree, now
 		}
-		if elapsed >= sweepLimit {
+		if len(tree) == 0 || now-movedAt >= leftoversStill || now >= leftoversBusy {
+			return len(tree) > 0
+		}
+		s.clock.sleep(context.Background(), sweepPoll)
+	}
+}
+
+// killTree sends SIGTERM to the processes that are in the child's tree now, and SIGKILL to all that
+// are there after the grace. Those that are started in between may be part of a clean exit.
+func (s *Supervisor) killTree(c *child, how sweeping) {
+	left := s.processes.tree(c)
+	for _, p := range left {
+		if p.Group != how.signalledGroup {
+			s.processes.signal(p.ID, syscall.SIGTERM)
+		}
+		if p.Stopped {
+			s.processes.signal(p.ID, syscall.SIGCONT)
+		}
+	}
+	watch := stopwatch{lastRead: time.Now()}
+	for ; len(left) > 0; left = s.processes.tree(c) {
+		elapsed := watch.elapsed()
+		if elapsed >= how.grace+sweepLimit {
 			log.Printf("cannot end %d processes of %s, among them %d", len(left), c.Name, left[0].PID)
 			return
+		}
+		if elapsed > how.grace {
+			for _, p := range left {
+				s.processes.signal(p.ID, syscall.SIGKILL)
+			}
 		}
 		s.clock.sleep(context.Background(), sweepPoll)
 	}

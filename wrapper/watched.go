@@ -28,7 +28,7 @@ func (s *Supervisor) watchExternal(ctx context.Context, name string) {
 			s.Emit(catalog.Recovered(report.SidecarStopped, name))
 		}
 		found.Await(ctx)
-		if !s.clock.sleepActive(ctx, stopSignalHold) {
+		if s.stopRequested(ctx, true) {
 			return
 		}
 		_, replaced := proc.Scan().Named(name)

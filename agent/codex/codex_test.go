@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/cli"
 	"github.com/clawguest/clawguest/testenv/replay"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 func notification(method, thread, params string) string {
@@ -78,8 +79,8 @@ func TestAWrappersOwnErrorWaitsToSeeWhetherItsAgentHasDied(t *testing.T) {
 	}
 	brokeOff().Wait(time.Second).Expect(t, "model_error/unclassified")
 	r := brokeOff()
-	if r.OpenTurns() != 0 || !r.BrokeOffAt().Equal(r.Clock) {
-		t.Errorf("%d turns are open, and one broke off at %s", r.OpenTurns(), r.BrokeOffAt())
+	if state := r.TurnsBefore(r.Clock.Add(time.Millisecond)); r.OpenTurns() != 0 || state != finder.TurnBrokenOff {
+		t.Errorf("%d turns are open, and their state is %d", r.OpenTurns(), state)
 	}
 	r.AgentDied(&report.Failure{Class: report.OOMKilled}, r.Clock)
 	r.Wait(time.Second).Expect(t, "turn_interrupted/oom_killed")

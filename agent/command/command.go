@@ -53,8 +53,8 @@ func (Agent) Capabilities(probed map[string]report.Capability) map[string]report
 // Argv is Command.
 func (a Agent) Argv() []string { return a.Command }
 
-// IsCore is false, since the command itself is the agent.
-func (Agent) IsCore([]string) bool { return false }
+// IsProgram is false, since the command itself is the agent.
+func (Agent) IsProgram([]string) bool { return false }
 
 // InTurn is false.
 func (Agent) InTurn() bool { return false }

@@ -18,9 +18,9 @@ import (
 // Argv is the command line that the installation was found from.
 func (a *Agent) Argv() []string { return a.argv }
 
-// IsCore knows the gateway and its launcher: by the titles that they give themselves, which
+// IsProgram knows the gateway and its launcher: by the titles that they give themselves, which
 // depend on the release, or until then by Node's command line.
-func (*Agent) IsCore(argv []string) bool {
+func (*Agent) IsProgram(argv []string) bool {
 	if len(argv) == 1 {
 		return argv[0] == "openclaw" || argv[0] == "openclaw-gateway"
 	}

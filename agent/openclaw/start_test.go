@@ -35,13 +35,13 @@ func TestAnExitIsNamedByWhatTheGatewaySaidAndNotByItsCode(t *testing.T) {
 	}
 }
 
-func TestIsCore(t *testing.T) {
+func TestIsProgram(t *testing.T) {
 	for command, want := range map[string]bool{
 		"openclaw": true, "openclaw-gateway": true, "node /usr/bin/openclaw gateway run": true, "/opt/node --x dist/index.js --profile p gateway": true,
 		"": false, "openclaw-status": false, "node /usr/bin/openclaw status": false, "node server.js gateway": false, "sh -c openclaw gateway": false,
 	} {
-		if new(Agent).IsCore(strings.Fields(command)) != want {
-			t.Errorf("IsCore(%q) is not %t", command, want)
+		if new(Agent).IsProgram(strings.Fields(command)) != want {
+			t.Errorf("IsProgram(%q) is not %t", command, want)
 		}
 	}
 }

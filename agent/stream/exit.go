@@ -13,6 +13,9 @@ import (
 // ExplainExit gives the cause of the last turn's failure to an agent that exits after it, whatever
 // its code. The supervisor explains a signal, and an exit in the middle of a turn.
 func (a *Agent) ExplainExit(exit wrapper.Exit) *report.Failure {
+	if exit.CommandLives {
+		return a.Agent.ExplainExit(exit)
+	}
 	a.catchUp()
 	failure := a.explainExit(exit)
 	a.publish()
@@ -26,7 +29,7 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 	k.EndOutput(now)
 	a.exited = true
 	a.updateShape()
-	if k.threads.latest == nil || k.OpenTurns() > 0 || exit.Signal != 0 || exit.Core && k.judge.Busy() {
+	if k.threads.latest == nil || k.OpenTurns() > 0 || exit.Signal != 0 || exit.Inner && k.judge.Busy() {
 		return nil
 	}
 	facts := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}

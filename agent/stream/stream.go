@@ -59,6 +59,8 @@ type Agent struct {
 	// replaying says that an adopted agent's output is being read again.
 	replaying bool
 	exited    bool
+	// abandoned says that the output is mixed with another run's.
+	abandoned bool
 	// lastDeath is what ended the process before this one, for its note.
 	lastDeath *report.Failure
 }
@@ -72,10 +74,10 @@ var (
 // New starts nothing.
 func New(plain command.Agent, options Options, host agent.Host) *Agent {
 	a := &Agent{
-		Agent: plain, host: host, options: options, tracker: NewTracker(options.Formats, time.Now()), savedOffset: unknownOffset,
+		Agent: plain, host: host, options: options, tracker: NewTracker(options.Formats, time.Now()), savedOffset: stdio.NoOffset,
 		changed: make(chan struct{}, 1), turnBegan: make(chan struct{}, 1),
 	}
-	a.Begin(unknownOffset)
+	a.Begin(stdio.NoOffset)
 	return a
 }
 
@@ -87,9 +89,9 @@ func (a *Agent) Describe(run *report.Run) {
 	}
 }
 
-// IsCore knows the programs and their launchers, and notes how the first was started. Beneath
+// IsProgram knows the programs and their launchers, and notes how the first was started. Beneath
 // a plain command they are mere tools.
-func (a *Agent) IsCore(argv []string) bool {
+func (a *Agent) IsProgram(argv []string) bool {
 	core := ParseCommand(a.options.Formats, argv)
 	if core.Name == "" || a.Shape() != stdio.Events {
 		return false
@@ -112,13 +114,6 @@ func (a *Agent) InTurn() bool {
 
 // TurnBegan is part of [wrapper.TurnSource].
 func (a *Agent) TurnBegan() <-chan struct{} { return a.turnBegan }
-
-// TurnBrokeOffAt is part of [wrapper.TurnSource].
-func (a *Agent) TurnBrokeOffAt() time.Time {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.tracker.BrokeOffAt()
-}
 
 // Retry refuses, since the agent's stdin is its reader's.
 func (a *Agent) Retry(ctx context.Context) (done bool, message string) {

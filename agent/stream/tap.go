@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Attach starts reading the agent's output.
@@ -47,6 +48,21 @@ func (a *Agent) Stderr(p []byte) {
 // Shape is part of [stdio.Tap].
 func (a *Agent) Shape() stdio.Shape { return stdio.Shape(a.shape.Load()) }
 
+// Abandon is part of [stdio.Tap]. The turns that are open get no verdict.
+func (a *Agent) Abandon() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.Shape() == stdio.Events && !a.abandoned {
+		a.tracker.emit(catalog.StreamOutputShared.Warn(catalog.Facts{}))
+	}
+	for _, t := range a.tracker.threads.openTurns() {
+		t.Dismiss()
+	}
+	a.tracker.failure, a.abandoned = nil, true
+	a.updateShape()
+	sleep.Nudge(a.changed)
+}
+
 func (a *Agent) read(p []byte, read func(*Tracker, []byte, time.Time)) {
 	if a.Shape() == stdio.Plain {
 		return
@@ -66,10 +82,11 @@ func (a *Agent) read(p []byte, read func(*Tracker, []byte, time.Time)) {
 
 func (a *Agent) updateShape() {
 	shape := stdio.Undecided
-	if reader := a.tracker.reader; reader.expected || reader.recognised() {
-		shape = stdio.Events
-	} else if reader.gaveUp() {
+	switch reader := a.tracker.reader; {
+	case a.abandoned, reader.gaveUp():
 		shape = stdio.Plain
+	case reader.expected, reader.recognised():
+		shape = stdio.Events
 	}
 	a.shape.Store(int32(shape))
 }
@@ -124,8 +141,6 @@ type logRecord struct {
 const (
 	logRecordFile    = "stream.json"
 	logRecordVersion = 1
-	// unknownOffset is that of an agent that this guest did not start.
-	unknownOffset = -1
 )
 
 func (a *Agent) saveLogOffset(offset int64) {

@@ -3,6 +3,7 @@ package stream
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/report"
@@ -22,6 +23,9 @@ type Threads struct {
 	// latest is the turn that began last, and open counts those that have not ended.
 	latest *Turn
 	open   int
+	// brokenOff is the last turn that had no ending of its own, or nil. endedAt is when a turn last ended.
+	brokenOff *Turn
+	endedAt   time.Time
 	// longLived is from the [Identity].
 	longLived bool
 }
@@ -75,13 +79,14 @@ func (ts *Threads) Create(id string, subAgent bool) {
 func (ts *Threads) Begin(id string) *Turn {
 	if missed := ts.Open(id); missed != nil {
 		missed.end()
+		ts.brokenOff = missed
 	}
 	k, subAgent := ts.tracker, ts.byID[id].subAgent
 	session := turns.Session{Subject: k.store.Subject(id), Background: subAgent}
 	if subAgent {
 		session.Subject = turns.SubAgentSubject(session.Subject)
 	}
-	t := &Turn{threads: ts, judged: k.judge.Open(session, k.now), open: true}
+	t := &Turn{threads: ts, judged: k.judge.Open(session, k.now), open: true, begunAt: k.now}
 	k.turnCount++
 	t.judged.ID = strconv.Itoa(k.turnCount)
 	ts.put(id, thread{subAgent, t})

@@ -31,8 +31,6 @@ type Tracker struct {
 	threads *Threads
 	// failure is the last that was raised since a turn began, while it is active.
 	failure *report.Failure
-	// brokeOffAt is when [Turn.BreakOff] was last called.
-	brokeOffAt time.Time
 }
 
 // NewTracker returns a tracker for a process that may print any of the formats, or none.
@@ -50,7 +48,7 @@ func (k *Tracker) startProcess(expected, streamsReplies bool, now time.Time) {
 	k.EndOutput(now)
 	k.threads = &Threads{tracker: k, byID: map[string]thread{}}
 	k.reader = newReader(k.formats, k.threads, expected || k.reader.recognised())
-	k.failure, k.brokeOffAt = nil, time.Time{}
+	k.failure = nil
 	k.judge.UnstreamedReplies = !streamsReplies
 	k.judge.Connected(now)
 	k.judge.CaughtUp()
@@ -82,9 +80,6 @@ func (k *Tracker) OpenTurns() int { return k.threads.open }
 
 // Waiting says what the open turns wait on.
 func (k *Tracker) Waiting() report.Turn { return k.judge.Waiting() }
-
-// BrokeOffAt returns when a turn of this process last ended with [Turn.BreakOff], or the zero time.
-func (k *Tracker) BrokeOffAt() time.Time { return k.brokeOffAt }
 
 // TakeReports returns the reports that were made since it was last called.
 func (k *Tracker) TakeReports() []report.Report {

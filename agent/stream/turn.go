@@ -20,8 +20,9 @@ type Turn struct {
 	threads *Threads
 	judged  *turns.Turn
 	// open says that the stream has yet to show the turn's end.
-	open      bool
-	cancelled bool
+	open             bool
+	begunAt, endedAt time.Time
+	cancelled        bool
 	// progressed says that bytes have come that have not been passed to the judge.
 	progressed bool
 
@@ -136,8 +137,7 @@ func (t *Turn) Fail(failure turns.ModelError) { t.end(failure, turns.Finished{})
 // BreakOff ends the turn with an error that may be a wrapper's way of saying that its agent has died.
 // The verdict waits a moment, to see whether it has.
 func (t *Turn) BreakOff(failure turns.ModelError) {
-	k := t.threads.tracker
-	k.brokeOffAt = k.now
+	t.threads.brokenOff = t
 	t.end(failure, turns.Ended{})
 }
 
@@ -155,6 +155,8 @@ func (t *Turn) end(facts ...turns.Fact) {
 	if t.open {
 		t.open, t.running, t.background = false, nil, nil
 		t.threads.open--
+		t.endedAt = t.threads.tracker.now
+		t.threads.endedAt = t.endedAt
 	}
 	t.Observe(facts...)
 }

@@ -102,6 +102,17 @@ func (cs *conditions) clearApproval(t *Turn) {
 	})
 }
 
+// clearErrorOf clears the model_error that a turn raised.
+func (cs *conditions) clearErrorOf(t *Turn) {
+	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+		cleared := c.Class == report.ModelError && c.turnID == t.ID
+		if cleared {
+			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		}
+		return cleared
+	})
+}
+
 func (c condition) awaitsApproval() bool {
 	return c.Class == catalog.TurnAwaitsApproval.Class && c.Reason == catalog.TurnAwaitsApproval.Reason
 }

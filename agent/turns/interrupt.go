@@ -27,6 +27,23 @@ func (j *Judge) AgentEnded(death *report.Failure, now time.Time) {
 	j.coverage.lost = nil
 }
 
+// CutShort reports one turn as interrupted by a death at that time, in place of any unexplained error
+// that ended it. The agent's other turns go on, and a later one that has ended well clears this at once.
+func (j *Judge) CutShort(t *Turn, death *report.Failure, at time.Time) {
+	t.state = StateJudged
+	j.clearCallWarning(t)
+	if t.session.Background {
+		return
+	}
+	j.conditions.clearErrorOf(t)
+	j.interrupt(t.asLost(), catalog.TurnInterruptedBy(death.Class), death.Evidence, at)
+	for _, later := range j.turns {
+		if later.good && later.openedAt.After(at) {
+			j.conditions.clearAfter(later, j.SessionCreatedAt(later.session.Subject))
+		}
+	}
+}
+
 // Interrupt reports a lost turn as interrupted for a reason that was not seen.
 func (j *Judge) Interrupt(lost LostTurn, now time.Time) {
 	j.interrupt(lost, catalog.TurnUnended, report.Evidence{}, now)

@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/guest/postmortem"
 	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
+	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
 func newRun() *cobra.Command {
@@ -19,8 +20,8 @@ func newRun() *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Gate, apply the policy, then supervise an agent",
 		Long: `Run the gate, apply the policy if COMMAND is OpenClaw, then start COMMAND and
-report how it fares. The exit code is the agent's own, or 128 plus its signal;
-126 and 127 as in a shell; and 125 for a failed gate, bad usage or an unknown fate.`,
+report how it fares. It ends as the agent did, by its exit code or its signal; with
+126 and 127 as in a shell; and with 125 for a failed gate, bad usage or an unknown fate.`,
 		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
   clawguest run --detach --restart on-failure --watch claw-bridge -- openclaw gateway run`,
 		DisableFlagsInUseLine: true,
@@ -57,10 +58,13 @@ report how it fares. The exit code is the agent's own, or 128 plus its signal;
 			return cmp.Or(err, error(exit{code: code}))
 		}
 		console := guest.NewConsole()
-		code := guest.Run(command.Context(), s, kind, console)
+		ending := guest.Run(command.Context(), s, kind, console)
 		console.Flush()
-		console.Release(code)
-		return exit{code: code}
+		console.Release(ending.Code)
+		if ending.Signal != 0 {
+			signals.Die(ending.Signal)
+		}
+		return exit{code: ending.Code}
 	}
 	return command
 }

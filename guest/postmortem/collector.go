@@ -26,8 +26,8 @@ type Options struct {
 	// SealTo holds age public keys that have passed [CheckRecipients].
 	SealTo []string
 	Status func() report.Document
-	// CorePID returns the agent process beneath a wrapper, or 0.
-	CorePID func() int
+	// AgentPID returns the agent process beneath a wrapper, or 0.
+	AgentPID func() int
 	// Send takes a sealed post-mortem, with the time of its failure.
 	Send func(failedAt time.Time, ageFile []byte)
 }
@@ -66,7 +66,7 @@ type draft struct {
 // NewCollector returns a collector that starts from what the folder's last guest recorded.
 func NewCollector(options Options) *Collector {
 	c := &Collector{
-		Options: options, history: history{dir: options.Dir, findAgent: options.CorePID},
+		Options: options, history: history{dir: options.Dir, findAgent: options.AgentPID},
 		inherited: load[record](options.Dir, historyName), output: func() []byte { return nil },
 	}
 	c.history.readMemory()
@@ -119,7 +119,9 @@ func (c *Collector) Examine(r *report.Report) {
 // examineFailure does the work of Examine for a failure. agent is the agent's state before it.
 func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.ProcessState, output func() []byte) {
 	failure := r.Failure
-	agentFailed := ofAgent || failure.Status == report.StatusStopped || failure.Status == report.StatusBootstrapFailed
+	// A death beneath a wrapper that goes on shows only as the interruption of its turn.
+	diedInTurn := failure.Class == report.TurnInterrupted && failure.Evidence.UptimeMS > 0 && failure.Evidence.PostMortem == nil
+	agentFailed := ofAgent || diedInTurn || failure.Status == report.StatusStopped || failure.Status == report.StatusBootstrapFailed
 	// A sidecar often follows the agent down, and must not take the place of that post-mortem.
 	sidecarDied := failure.Class == report.SidecarStopped && agent == report.ProcessRunning
 	if !agentFailed && !sidecarDied && !hasUnknownCause(failure) && failure.Class != report.ToolOOMKilled {

@@ -147,7 +147,7 @@ func newRig(t *testing.T, output func() []byte, keys ...string) *rig {
 	r := &rig{}
 	r.Collector = NewCollector(Options{
 		Folder: Folder{t.TempDir(), func() []string { return nil }}, SealTo: keys,
-		Status: func() report.Document { return report.Document{ID: "c1"} }, CorePID: func() int { return 0 },
+		Status: func() report.Document { return report.Document{ID: "c1"} }, AgentPID: func() int { return 0 },
 		Send: func(_ time.Time, ageFile []byte) {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -63,6 +63,10 @@ func Load(groups Group, sources Sources) (Settings, error) {
 	}
 	s.StateDirGiven = chosen["state-dir"]
 	s.deriveDetachTimeout(chosen)
+	s.StopTimeoutGiven = chosen["stop-timeout"]
+	if s.Detach && !chosen["stdin"] {
+		s.Stdin = false
+	}
 	if err := s.addElasticClaw(groups, sources.Getenv); err != nil {
 		return Settings{}, err
 	}

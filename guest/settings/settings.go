@@ -51,6 +51,8 @@ type Settings struct {
 
 	StartTimeout, UnresponsiveAfter, KillUnresponsive time.Duration
 	Linger, StopTimeout, OOMQuiet                     time.Duration
+	// StopTimeoutGiven says that StopTimeout is not the default.
+	StopTimeoutGiven bool
 	// DetachTimeout bounds the whole of `run --detach`. It is derived from the other timeouts.
 	DetachTimeout time.Duration
 	// DeliverTimeout is 0 unless it was given, since its default depends on how the run ends.

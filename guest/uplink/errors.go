@@ -35,6 +35,12 @@ func Remedy(err error) string {
 	return ""
 }
 
+// IsRefusal reports whether an error of this package is one that a restart of the hub cannot explain, such as a refused token.
+func IsRefusal(err error) bool {
+	failure, ok := errors.AsType[*deliveryError](err)
+	return ok && failure.certain
+}
+
 // refusal classifies a refusal by the receiver itself, which has the same code on both transports.
 func refusal(code wire.ErrorCode, cause error) error {
 	switch code {

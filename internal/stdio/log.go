@@ -13,31 +13,25 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/bounded"
-	"github.com/clawguest/clawguest/internal/filewatch"
-	"github.com/clawguest/clawguest/internal/sleep"
-)
-
-// The intervals at which a log that is not growing is checked, with and without inotify.
-const (
-	idlePoll      = time.Minute
-	unwatchedPoll = 100 * time.Millisecond
 )
 
 // diskTimeout limits each wait for the log's file system, since the log may be on a dead mount.
 const diskTimeout = 2 * time.Second
 
+// sidecarLogSuffix is added to the log's path for the sidecars' own log.
+const sidecarLogSuffix = ".sidecars"
+
 // logStreams has the processes append to a file themselves. With no pipe through the
 // guest, they go on logging after it has died, and at the speed of a plain file.
 type logStreams struct {
-	stdin    input
+	stdin    *os.File
 	path     string
 	limit    int64
 	uncapped func()
 
-	watcher *filewatch.Watcher
-	stop    context.CancelFunc
-	stopped chan struct{}
-	tap     atomic.Pointer[logTap]
+	follower *follower
+	// readBack reads the log for the tap. It is nil without one.
+	readBack atomic.Pointer[readBack]
 
 	// mu guards the rest, and each file's inUse.
 	mu      sync.Mutex
@@ -67,70 +61,23 @@ func OpenLog(path string) (*os.File, error) {
 // of it on disk, or fewer if the disk is short of space. It calls uncapped once if the
 // file system cannot drop the rest. The agent reads stdin, or /dev/null if that is nil.
 func Log(stdin, file *os.File, limit int64, uncapped func()) Tappable {
-	ctx, stop := context.WithCancel(context.Background())
 	l := &logStreams{
-		stdin: newInput(stdin, true), path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
-		watcher: filewatch.New(), stop: stop, stopped: make(chan struct{}),
+		stdin: stdin, path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
 		// A detached guest prints to this file too, and so may an adopted process.
 		current: &logFile{File: file, inUse: true},
 	}
-	go func() {
-		defer close(l.stopped)
-		defer l.watcher.Close()
-		// A device or a pipe takes no disk space.
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			l.keepTrimmed(ctx)
-		}
-	}()
+	l.follower = newFollower(l.files, l.trim)
+	// A device or a pipe takes no disk space.
+	if fileType(file).IsRegular() {
+		l.follower.start()
+	}
 	return l
-}
-
-// keepTrimmed trims the log until ctx ends, and once more then. A log that is growing is
-// polled, since a standing inotify watch would slow every write. One that has stopped
-// growing is watched, so that a burst is noticed at its first write.
-func (l *logStreams) keepTrimmed(ctx context.Context) {
-	defer l.trim()
-	for ctx.Err() == nil {
-		// The watch is set before the sizes are read, so that no write falls between the two.
-		watched := l.watch()
-		if grew, _ := l.trim(); !grew && !l.awaitWrite(ctx, watched) {
-			continue
-		}
-		l.watcher.Watch(nil, nil)
-		_, interval := l.trim()
-		for grew := true; grew && sleep.For(ctx, interval); {
-			grew, interval = l.trim()
-		}
-	}
-}
-
-// watch sets a watch on every file, and reports whether it could.
-func (l *logStreams) watch() (complete bool) {
-	for {
-		files := l.files()
-		var paths []string
-		for _, file := range files {
-			paths = append(paths, procPath(file.File))
-		}
-		// Watch forgets a wake-up from ConnectAgent, so a file that was added meanwhile needs another round.
-		if complete = l.watcher.Watch(paths, nil); slices.Equal(files, l.files()) {
-			return complete
-		}
-	}
-}
-
-// awaitWrite reports whether a file was written to before it was time to poll.
-func (l *logStreams) awaitWrite(ctx context.Context, watched bool) bool {
-	if watched {
-		return l.watcher.Wait(ctx, idlePoll)
-	}
-	return l.watcher.Wait(ctx, unwatchedPoll)
 }
 
 // trim trims every file, once a tap has read what is new. It reports whether any has changed in size, and how soon to trim again if so.
 func (l *logStreams) trim() (grew bool, interval time.Duration) {
 	interval = maxTrimInterval
-	if reader := l.tap.Load(); reader != nil && reader.tap.Shape() != Plain {
+	if reader := l.readBack.Load(); reader != nil && reader.tap.Shape() != Plain {
 		// A write between this and the trim is read at the next call, which the change of size brings about.
 		reader.CatchUp()
 		interval = tapInterval
@@ -173,7 +120,7 @@ func reopenLog(path string, open *logFile) *logFile {
 	return &logFile{File: file}
 }
 
-func (l *logStreams) ConnectAgent(cmd *exec.Cmd) {
+func (l *logStreams) ConnectAgent(cmd *exec.Cmd) (release func()) {
 	type position struct {
 		file *logFile
 		size int64
@@ -191,51 +138,86 @@ func (l *logStreams) ConnectAgent(cmd *exec.Cmd) {
 		} else {
 			go old.Close() // Closing a large deleted file takes a while.
 		}
-		l.watcher.Wake()
+		l.follower.wake()
 	}
-	if reader := l.tap.Load(); reader != nil {
+	if reader := l.readBack.Load(); reader != nil {
 		bounded.Call(context.Background(), diskTimeout, false, func(context.Context) bool {
 			reader.follow(start.file, start.size)
 			return true
 		})
 		reader.tap.Begin(start.size)
 	}
-	l.stdin.connect(cmd)
 	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
+	return connectInput(cmd, l.stdin)
 }
 
-func (l *logStreams) ConnectSidecar(cmd *exec.Cmd) {
+func (l *logStreams) ConnectSidecar(cmd *exec.Cmd) (release func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	file := l.sidecarLog()
 	file.inUse = true
 	cmd.Stdout, cmd.Stderr = file.File, file.File
+	return func() {}
+}
+
+// sidecarLog returns the file that sidecars write to. They keep out of a log that may hold the
+// agent's events. The caller holds mu.
+func (l *logStreams) sidecarLog() *logFile {
+	reader := l.readBack.Load()
+	if reader == nil || reader.tap.Shape() == Plain || !fileType(l.current.File).IsRegular() {
+		return l.current
+	}
+	if l.sidecars == nil {
+		file := bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) *os.File {
+			file, err := OpenLog(l.path + sidecarLogSuffix)
+			if err != nil {
+				log.Printf("the sidecars share the agent's log: %v", err)
+			}
+			return file
+		})
+		if file == nil {
+			return l.current
+		}
+		l.sidecars = &logFile{File: file}
+		l.others = append(l.others, l.sidecars)
+		l.follower.wake()
+	}
+	return l.sidecars
+}
+
+func (l *logStreams) Tap(tap Tap) Source {
+	reader := &readBack{tap: tap, deliver: tap.Stdout}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reader.follow(l.current, l.current.size())
+	l.readBack.Store(reader)
+	return reader
 }
 
 func (l *logStreams) Tail() []byte {
 	l.mu.Lock()
-	file, from := l.current, l.tailFrom
+	file, from, sidecars := l.current, l.tailFrom, l.sidecars
 	l.mu.Unlock()
-	return bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) []byte { return file.tail(from) })
+	return bounded.Call(context.Background(), diskTimeout, nil, func(context.Context) []byte {
+		if sidecars == nil {
+			return file.tail(from)
+		}
+		return joinTails(sidecars.tail(0), file.tail(from))
+	})
 }
 
 func (l *logStreams) Close(context.Context) {
-	l.stop()
-	l.stdin.close()
-	closed := make(chan struct{})
-	go func() {
-		defer close(closed)
-		<-l.stopped
-		if reader := l.tap.Load(); reader != nil {
+	closed := bounded.Call(context.Background(), diskTimeout, false, func(context.Context) bool {
+		l.follower.close()
+		if reader := l.readBack.Load(); reader != nil {
 			reader.follow(nil, 0)
 		}
 		for _, file := range l.files() {
 			file.Close()
 		}
-	}()
-	select {
-	case <-closed:
-	case <-time.After(diskTimeout):
+		return true
+	})
+	if !closed {
 		log.Printf("cannot close the log: no answer from its file system in %s", diskTimeout)
 	}
 }

@@ -3,223 +3,328 @@ package stdio
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"log"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/clawguest/clawguest/internal/sleep"
 )
 
 const (
-	// catchUpTimeout limits the wait for a relay that is not being scheduled.
-	catchUpTimeout = 2 * time.Second
-	// maxAhead limits what is taken from the kernel while the reader of the guest's output has stalled.
-	maxAhead = 1 << 20
-	// A process that could not be killed may still hold the writing end. So a closing relay ends after
-	// drainIdle without output, or after drainBytes, which is the most that it and a pipe can buffer.
-	drainIdle  = 100 * time.Millisecond
-	drainBytes = maxAhead + 1<<20
-	// Small writes that come within burstGap of each other are left to gather for that long. Waking the
-	// relay for each one would cost the agent more than the write does.
-	burstGap = 200 * time.Microsecond
-	// widePipe is the size for a pipe that has filled up, so that the agent need not wait through each pause of the guest's.
-	// Others keep their size, since a user's pipes have one allowance across the machine.
-	widePipe = 512 << 10
+	readBytes = 64 << 10
+	// maxQueued limits what is taken from the kernel while the reader of the guest's output has stalled.
+	maxQueued = 1 << 20
 	// terminalQueue bounds what a terminal holds besides the 4 KiB that it counts as unread.
 	terminalQueue = 128 << 10
+	// stalledReader is how long a closing relay waits for a reader that takes nothing. That reader may be waiting for the guest to exit.
+	stalledReader = 3 * time.Second
 )
 
-// relay copies a pipe or a terminal to one of the guest's streams, and keeps the last tailBytes.
+// relay copies a pipe or a terminal that processes write to, to one of the guest's streams. It keeps the last
+// tailBytes. When the reader of that stream goes away, the relay closes its source, so that the next write fails.
 type relay struct {
-	source  *os.File
-	conn    syscall.RawConn
-	closing atomic.Bool
-	done    chan struct{}
-	// uncounted is how much more than its unread bytes the source may hold.
-	uncounted int
+	// source is in non-blocking mode.
+	source *os.File
+	// terminal is the side of a pseudo-terminal that processes get, or nil if source is a pipe.
+	terminal *os.File
+	// wakeUp is an eventfd that interrupts the goroutine's poll.
+	wakeUp *os.File
+	done   chan struct{}
+	// to belongs to the goroutine, until done is closed.
+	to destination
+	// passEnd, if set, is asked whether the reader should get its end of file once no process has the pipe open.
+	passEnd func() bool
+	// lost is [Files.Lost].
+	lost func(error)
 
-	// mu is held across each read, so that a byte is always in the kernel or in tail.
-	mu        sync.Mutex
-	tail      []byte
-	bytesRead int
-	// tap, if set, is given each byte as it is read.
-	tap func([]byte)
-	// writing says that the relay is passing on its last read, and ahead holds what catchUp has read meanwhile.
-	writing bool
-	ahead   []byte
+	// mu guards the rest. It is held across each read, so that a byte is always in the kernel or in recent.
+	mu     sync.Mutex
+	recent []byte
+	tap    func([]byte)
+	// queue has been read and not yet written.
+	queue [][]byte
+	// idle says that no process has the pipe open, and justEnded that passEnd has yet to be asked about that.
+	idle, justEnded bool
+	// broken says that the reader has gone.
+	broken bool
+	// closing stops the reading, and abandoned the writing too.
+	closing, abandoned bool
 }
 
-// newRelay starts copying from source, which must be in non-blocking mode.
-func newRelay(source *os.File, to io.Writer) (*relay, error) {
-	conn, err := source.SyscallConn()
-	if err != nil {
+// newPipeRelay starts to copy from a new pipe.
+func newPipeRelay(to *os.File, passEnd func() bool, lost func(error)) (*relay, error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("cannot make a pipe for the agent's output: %w", err)
+	}
+	// Each process gets a writing end of its own from connect.
+	unix.Close(fds[1])
+	source := os.NewFile(uintptr(fds[0]), "output")
+	// Setting this after NewFile keeps the pipe out of Go's poller, which would wake at every write.
+	if err := unix.SetNonblock(fds[0], true); err != nil {
 		return nil, err
 	}
-	r := &relay{source: source, conn: conn, done: make(chan struct{})}
-	go r.copy(to)
+	return startRelay(&relay{source: source, to: newDestination(to), passEnd: passEnd, lost: lost, idle: true})
+}
+
+// newTerminalRelay starts to copy from a new pseudo-terminal.
+func newTerminalRelay(to *os.File, lost func(error)) (*relay, error) {
+	ourSide, agentSide, err := openTerminal()
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a terminal for the agent: %w; check that /dev/pts is mounted", err)
+	}
+	return startRelay(&relay{source: ourSide, terminal: agentSide, to: newDestination(to), lost: lost})
+}
+
+func startRelay(r *relay) (*relay, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	r.wakeUp, r.done = os.NewFile(uintptr(fd), "wake-up"), make(chan struct{})
+	go r.run()
 	return r, nil
 }
 
-func (r *relay) copy(to io.Writer) {
-	defer close(r.done)
-	buffer := make([]byte, 64<<10)
-	logged, widened := false, false
-	var passedAt time.Time
-	for left := drainBytes; left > 0; {
-		closing := r.closing.Load()
-		if closing {
-			_ = r.source.SetReadDeadline(time.Now().Add(drainIdle))
-		}
-		n, err := r.read(buffer)
-		// A deadline passes when close wakes this goroutine, or if it was not scheduled in time.
-		if errors.Is(err, os.ErrDeadlineExceeded) && (!closing || r.unread() > 0) {
-			continue
-		}
-		if n <= 0 {
-			return // a terminal ends with EIO, and a pipe with nothing
-		}
-		if closing {
-			left -= n
-		}
-		if n > len(buffer)*3/4 && !widened {
-			widened = true
-			r.widen()
-		}
-		burst := n < len(buffer)/2 && time.Since(passedAt) < 2*burstGap
-		// When our reader is gone the output is dropped, rather than the agent killed by SIGPIPE.
-		if _, err := to.Write(buffer[:n]); err != nil && !logged {
-			logged = true
-			log.Printf("cannot pass on the agent's output: %v", err)
-		}
-		if passedAt = time.Now(); burst {
-			sleep.Briefly(burstGap)
-		}
-	}
+func (r *relay) wake() {
+	_, _ = r.wakeUp.Write([]byte{1, 0, 0, 0, 0, 0, 0, 0}) // It fails only once the relay has ended.
 }
 
-func (r *relay) widen() {
-	_ = r.conn.Control(func(fd uintptr) {
-		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, widePipe) // It fails for a terminal, and once the allowance is spent.
-	})
-}
-
-// peerClosed reports whether a write failed because either end of its pipe or terminal was closed.
-func peerClosed(err error) bool { return errors.Is(err, os.ErrClosed) || errors.Is(err, unix.EPIPE) }
-
-// unread returns the number of bytes that are waiting in the kernel, or 0 if that is unknown.
-func (r *relay) unread() (n int) {
-	_ = r.conn.Control(func(fd uintptr) {
-		// A kernel worker moves a terminal's bytes to where they are counted, and a poll waits for it.
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-	})
-	return n
-}
-
-func (r *relay) read(buffer []byte) (n int, err error) {
+func (r *relay) connect() (file *os.File, release func()) {
 	r.mu.Lock()
-	n = copy(buffer, r.ahead)
-	if r.ahead, r.writing = r.ahead[n:], n > 0; len(r.ahead) == 0 {
-		r.ahead = nil
+	defer r.mu.Unlock()
+	if r.terminal != nil {
+		_ = control(r.terminal, func(fd int) error { return unix.SetNonblock(fd, false) }) // The last agent may have set it.
+		return r.terminal, func() {}
 	}
-	r.mu.Unlock()
-	if n > 0 {
-		return n, nil
+	if r.broken || r.to.readerGone() {
+		return r.to.File, func() {}
 	}
-	err = r.conn.Read(func(fd uintptr) bool {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		var readErr error
-		n, readErr = r.take(fd, buffer)
-		r.writing = n > 0
-		return !errors.Is(readErr, unix.EAGAIN)
-	})
-	return n, err
+	end, err := reopen(r.source, unix.O_WRONLY)
+	if err != nil {
+		log.Printf("cannot open the output pipe, so the process writes to the guest's stream unseen: %v", err)
+		return r.to.File, func() {}
+	}
+	r.idle = false
+	r.wake()
+	return end, func() { end.Close() }
 }
 
-// take reads from the kernel, for the tail and the tap too. The caller holds mu.
-func (r *relay) take(fd uintptr, buffer []byte) (int, error) {
-	n, err := unix.Read(int(fd), buffer)
-	if n <= 0 {
-		return 0, err
+func (r *relay) run() {
+	defer close(r.done)
+	buffer := make([]byte, readBytes)
+	for {
+		r.mu.Lock()
+		if len(r.queue) == 0 && !r.idle && !r.closing {
+			r.take(buffer)
+		}
+		var next []byte
+		if len(r.queue) > 0 {
+			next = r.queue[0]
+		}
+		idle, justEnded, closing, abandoned := r.idle, r.justEnded, r.closing, r.abandoned
+		r.mu.Unlock()
+
+		var err error
+		switch {
+		case abandoned, closing && next == nil:
+			return
+		case next != nil:
+			err = r.write(next, closing)
+		case justEnded:
+			r.endIfWanted()
+		default:
+			err = r.wait(!idle, false, noTimeout)
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+		if err != nil {
+			r.fail(err)
+			return
+		}
 	}
-	r.bytesRead += n
+}
+
+// take reads once into buffer, for the queue, the tail and the tap. The caller holds mu.
+func (r *relay) take(buffer []byte) (n int) {
+	err := control(r.source, func(fd int) (err error) {
+		n, err = unix.Read(fd, buffer)
+		return err
+	})
+	if n <= 0 {
+		// A pipe ends with no error, and a terminal with EIO.
+		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+			r.idle, r.justEnded = true, true
+		}
+		return 0
+	}
 	fresh := buffer[max(0, n-tailBytes):n]
-	r.tail = append(slices.Delete(r.tail, 0, max(0, len(r.tail)+len(fresh)-tailBytes)), fresh...)
+	r.recent = append(slices.Delete(r.recent, 0, max(0, len(r.recent)+len(fresh)-tailBytes)), fresh...)
 	if r.tap != nil {
 		r.tap(buffer[:n])
 	}
-	return n, nil
+	r.queue = append(r.queue, buffer[:n])
+	return n
 }
 
-func (r *relay) setTap(tap func([]byte)) {
+// write passes on the start of the queue, or waits for room.
+func (r *relay) write(next []byte, closing bool) error {
+	n, err := r.to.writeSome(next)
+	r.mu.Lock()
+	r.queue[0] = next[n:]
+	if n == len(next) {
+		r.queue = slices.Delete(r.queue, 0, 1)
+	}
+	r.mu.Unlock()
+	switch {
+	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+		return err
+	case closing && os.Getpid() != 1: // No process outlives PID 1, so that must wait.
+		return r.wait(false, true, int(stalledReader.Milliseconds()))
+	default:
+		return r.wait(false, true, noTimeout)
+	}
+}
+
+// wait returns when the source can be read or the destination written, as asked, or at a wake-up. It fails if the reader has gone.
+func (r *relay) wait(toRead, toWrite bool, timeoutMS int) error {
+	const source, destination, wakeUp = 0, 1, 2
+	fds := []unix.PollFd{source: {Fd: -1}, destination: {Fd: descriptor(r.to.File)}, wakeUp: {Fd: descriptor(r.wakeUp), Events: unix.POLLIN}}
+	if toRead {
+		fds[source] = unix.PollFd{Fd: descriptor(r.source), Events: unix.POLLIN}
+	}
+	if toWrite {
+		fds[destination].Events = unix.POLLOUT
+	}
+	ready, err := unix.Poll(fds, timeoutMS)
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return nil
+	case err != nil:
+		return err
+	case ready == 0:
+		return os.ErrDeadlineExceeded
+	case fds[destination].Revents&^unix.POLLOUT != 0:
+		return unix.EPIPE
+	case fds[wakeUp].Revents != 0:
+		_, err = r.wakeUp.Read(make([]byte, 8))
+	}
+	return err
+}
+
+// endIfWanted gives the reader its end of file, if the agent has closed its stream and goes on.
+func (r *relay) endIfWanted() {
+	wanted := r.passEnd != nil && r.passEnd()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tap = tap
+	r.justEnded = false
+	if wanted && r.idle {
+		Release(int(descriptor(r.to.File)))
+		r.to.kind = fileType(r.to.File)
+	}
+}
+
+// fail closes the source after an error of the destination, so that the next write to it fails too.
+func (r *relay) fail(err error) {
+	log.Printf("cannot pass on the agent's output: %v", err)
+	if r.lost != nil && !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
+		r.lost(err)
+	}
+	r.catchUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.broken, r.queue = true, nil
+	r.source.Close()
+}
+
+func (r *relay) setTap(_ Tap, deliver func([]byte)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tap = deliver
 }
 
 func (r *relay) backlogged() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.writing && r.unread() > 0
+	return len(r.queue) > 0 && unread(r.source) > 0
 }
 
-func (r *relay) resetTail() {
+func (r *relay) begin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tail = r.tail[:0]
+	r.recent = r.recent[:0]
 }
 
-// catchUp returns once the bytes now in the kernel have been read. It reads them itself if
-// the relay is in a write, which lasts for as long as the reader likes.
+// catchUp reads the bytes that are now in the kernel, even if the reader has stalled.
 func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	target := r.bytesRead + r.unread() + r.uncounted
-	for deadline := time.Now().Add(catchUpTimeout); r.bytesRead < target && time.Now().Before(deadline); {
-		switch unread := r.unread(); {
-		case unread == 0:
+	left, queued := unread(r.source), 0
+	if r.terminal != nil {
+		left += terminalQueue
+	}
+	for _, chunk := range r.queue {
+		queued += len(chunk)
+	}
+	for left = min(left, maxQueued-queued); left > 0; {
+		n := r.take(make([]byte, min(left, atomicBytes*4)))
+		if n == 0 {
+			break
+		}
+		left -= n
+		r.wake()
+	}
+}
+
+func (r *relay) tail() []byte {
+	r.catchUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return dropCutLine(slices.Clone(r.recent))
+}
+
+// close writes what has been printed by now. A process that outlives the guest takes over if the reader
+// stalls, if ctx ends, or if a background job still has the source open.
+func (r *relay) close(ctx context.Context) {
+	if r.terminal != nil {
+		r.terminal.Close()
+	}
+	r.catchUp()
+	r.set(&r.closing)
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		r.set(&r.abandoned)
+		select {
+		case <-r.done:
+		case <-time.After(stalledReader):
+			log.Print("cannot pass on the agent's last output: a write to the guest's stream does not return")
 			return
-		case !r.writing:
-			r.mu.Unlock()
-			time.Sleep(100 * time.Microsecond)
-			r.mu.Lock()
-		case r.readAhead(min(target-r.bytesRead, unread)) == 0:
-			return
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.wakeUp.Close()
+	defer r.source.Close()
+	if r.broken {
+		return
+	}
+	r.take(make([]byte, atomicBytes))
+	if len(r.queue) > 0 || !r.idle {
+		if err := handOver(slices.Concat(r.queue...), r.source, r.to.File); err != nil {
+			log.Printf("cannot pass on the agent's last output: %v", err)
 		}
 	}
 }
 
-// readAhead reads up to size bytes for the relay to pass on later, and returns how many it got. The caller holds mu.
-func (r *relay) readAhead(size int) (n int) {
-	buffer := make([]byte, min(size, maxAhead-len(r.ahead)))
-	_ = r.conn.Control(func(fd uintptr) { n, _ = r.take(fd, buffer) }) // A closed source has nothing to read.
-	r.ahead = append(r.ahead, buffer[:n]...)
-	return n
-}
-
-// caughtUpTail returns the tail, with the bytes that are now in the kernel.
-func (r *relay) caughtUpTail() []byte {
-	r.catchUp()
+// set sets one of the relay's flags, and has the goroutine notice.
+func (r *relay) set(flag *bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return dropCutLine(slices.Clone(r.tail))
-}
-
-// close copies what is left, for as long as ctx allows. The caller closes its writing ends first.
-func (r *relay) close(ctx context.Context) {
-	r.closing.Store(true)
-	_ = r.source.SetReadDeadline(time.Now().Add(drainIdle))
-	select {
-	case <-r.done:
-	case <-ctx.Done():
-	}
-	r.source.Close()
+	*flag = true
+	r.wake()
 }

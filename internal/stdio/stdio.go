@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"slices"
 )
 
 // tailBytes holds Node's heap message and the stack trace that follows it.
@@ -15,14 +16,16 @@ const tailBytes = 16 << 10
 
 // Streams are the standard streams of a run's processes. They last across restarts.
 type Streams interface {
-	// ConnectAgent sets the streams of a new agent, and starts a new tail.
-	ConnectAgent(cmd *exec.Cmd)
-	// ConnectSidecar sets the stdout and stderr of a sidecar.
-	ConnectSidecar(cmd *exec.Cmd)
+	// ConnectAgent sets the streams of a new agent, and starts a new tail. Call release
+	// once the process has started or failed to.
+	ConnectAgent(cmd *exec.Cmd) (release func())
+	// ConnectSidecar sets the stdout and stderr of a sidecar, neither of which is the agent's stdout.
+	ConnectSidecar(cmd *exec.Cmd) (release func())
 	// Tail returns the end of what has been printed up to now. It does not wait
 	// for the streams to be closed, since a descendant may hold them for ever.
 	Tail() []byte
-	// Close passes on what is left, for as long as ctx allows.
+	// Close passes on what is left. What the reader has not taken when ctx ends, and what
+	// background jobs print later, is passed on by a process that outlives the guest.
 	Close(ctx context.Context)
 }
 
@@ -33,4 +36,9 @@ func dropCutLine(tail []byte) []byte {
 		return rest
 	}
 	return tail
+}
+
+// joinTails puts each stream's tail on lines of its own.
+func joinTails(tails ...[]byte) []byte {
+	return bytes.Join(slices.DeleteFunc(tails, func(tail []byte) bool { return len(tail) == 0 }), []byte("\n"))
 }

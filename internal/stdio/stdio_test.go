@@ -2,12 +2,14 @@ package stdio
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -23,16 +25,16 @@ var channels = map[string]func(*testing.T) (reader, writer *os.File){
 	"pipe": func(t *testing.T) (*os.File, *os.File) {
 		var fds [2]int
 		testenv.Must(t, unix.Pipe2(fds[:], unix.O_CLOEXEC))
-		return inherited(t, fds[0]), inherited(t, fds[1])
+		return asFile(t, fds[0]), asFile(t, fds[1])
 	},
 	"socket": func(t *testing.T) (*os.File, *os.File) {
 		fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		testenv.Must(t, err)
-		return inherited(t, fds[0]), inherited(t, fds[1])
+		return asFile(t, fds[0]), asFile(t, fds[1])
 	},
 }
 
-func inherited(t *testing.T, fd int) *os.File {
+func asFile(t *testing.T, fd int) *os.File {
 	file := os.NewFile(uintptr(fd), "inherited")
 	t.Cleanup(func() { file.Close() })
 	return file
@@ -42,11 +44,28 @@ func setNonblock(t *testing.T, file *os.File) {
 	testenv.Must(t, control(file, func(fd int) error { return unix.SetNonblock(fd, true) }))
 }
 
-func shell(script string, connect func(*exec.Cmd)) *exec.Cmd {
+// process is a shell script that is connected to some streams.
+type process struct {
+	*exec.Cmd
+	release func()
+}
+
+func shell(script string, connect func(*exec.Cmd) func()) process {
 	cmd := exec.Command("sh", "-c", script)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	connect(cmd)
-	return cmd
+	return process{cmd, connect(cmd)}
+}
+
+func (p process) Start() error {
+	defer p.release()
+	return p.Cmd.Start()
+}
+
+func (p process) Run() error {
+	if err := p.Start(); err != nil {
+		return err
+	}
+	return p.Wait()
 }
 
 func newLog(t *testing.T, stdin *os.File, path string, limit int64) Streams {
@@ -80,17 +99,17 @@ func TestEveryByteReachesANonBlockingOutput(t *testing.T) {
 	want, err := exec.Command("sh", "-c", manyLines).Output()
 	testenv.Must(t, err)
 	for kind, channel := range channels {
-		for name, open := range map[string]func(stdin, stdout, stderr *os.File) (Tappable, error){"pipes": Pipes, "terminal": Terminal} {
-			for _, process := range []string{"agent", "sidecar"} {
-				t.Run(kind+" "+name+" "+process, func(t *testing.T) {
+		for name, open := range map[string]func(Files) (Tappable, error){"pipes": Inherit, "terminal": Terminal} {
+			for _, writer := range []string{"agent", "sidecar"} {
+				t.Run(kind+" "+name+" "+writer, func(t *testing.T) {
 					t.Parallel()
 					stdin, _ := channel(t)
 					reader, stdout := channel(t)
-					streams, err := open(stdin, stdout, stdout)
+					streams, err := open(Files{Stdin: stdin, Stdout: stdout, Stderr: stdout})
 					testenv.Must(t, err)
 					setNonblock(t, stdout)
 					output, connect := readSlowly(reader), streams.ConnectAgent
-					if process == "sidecar" {
+					if writer == "sidecar" {
 						connect = streams.ConnectSidecar
 					}
 					testenv.Must(t, shell(manyLines, connect).Run())
@@ -105,10 +124,9 @@ func TestEveryByteReachesANonBlockingOutput(t *testing.T) {
 	}
 }
 
-// The relay lets such writes gather, and widens the pipe when that fills.
 func TestABurstOfSmallWritesArrivesInOrder(t *testing.T) {
 	reader, stdout := channels["pipe"](t)
-	streams, err := Pipes(nil, stdout, stdout)
+	streams, err := Inherit(Files{Stdout: stdout, Stderr: stdout})
 	testenv.Must(t, err)
 	output := readSlowly(reader)
 	testenv.Must(t, shell(manyLines+" | grep --line-buffered ^", streams.ConnectAgent).Run())
@@ -126,6 +144,7 @@ type countingTap struct{ bytes atomic.Int64 }
 
 func (*countingTap) Begin(int64)       {}
 func (c *countingTap) Stdout(p []byte) { c.bytes.Add(int64(len(p))) }
+func (*countingTap) Abandon()          {}
 func (*countingTap) Stderr([]byte)     {}
 func (*countingTap) Shape() Shape      { return Events }
 
@@ -141,11 +160,11 @@ func TestCatchUpGivesTheTapAllThatATerminalHolds(t *testing.T) {
 		} else {
 			go func() { _, _ = io.Copy(io.Discard, reader) }()
 		}
-		streams, err := Terminal(stdin, stdout, stdout)
+		streams, err := Terminal(Files{Stdin: stdin, Stdout: stdout, Stderr: stdout})
 		testenv.Must(t, err)
 		var tap countingTap
 		source := streams.Tap(&tap)
-		agentSide := streams.(*terminal).agentSide
+		agentSide := streams.(*terminal).relay.terminal
 		setNonblock(t, agentSide)
 		var printed int64
 		for range 50 {
@@ -166,7 +185,7 @@ func TestCatchUpGivesTheTapAllThatATerminalHolds(t *testing.T) {
 
 func TestASidecarCannotMakeTheAgentsOutputNonBlocking(t *testing.T) {
 	reader, stdout := channels["pipe"](t)
-	streams, err := Pipes(nil, stdout, stdout)
+	streams, err := Inherit(Files{Stdout: stdout, Stderr: stdout})
 	testenv.Must(t, err)
 	agent := shell("read go; head -c 1000000 /dev/zero", streams.ConnectAgent)
 	start, err := agent.StdinPipe()
@@ -186,6 +205,9 @@ func TestASidecarCannotMakeTheAgentsOutputNonBlocking(t *testing.T) {
 func TestEveryByteOfANonBlockingInputArrives(t *testing.T) {
 	for kind, channel := range channels {
 		for _, mode := range []string{"pipes", "terminal", "log"} {
+			if kind == "socket" && mode != "terminal" {
+				continue // The agent gets a socket as it is.
+			}
 			t.Run(kind+" "+mode, func(t *testing.T) {
 				t.Parallel()
 				dir := t.TempDir()
@@ -195,13 +217,10 @@ func TestEveryByteOfANonBlockingInputArrives(t *testing.T) {
 				var err error
 				switch mode {
 				case "pipes":
-					streams, err = Pipes(stdin, stdout, stdout)
+					streams, err = Inherit(Files{Stdin: stdin, Stdout: stdout, Stderr: stdout})
 				case "terminal":
-					streams, err = Terminal(stdin, stdout, stdout)
+					streams, err = Terminal(Files{Stdin: stdin, Stdout: stdout, Stderr: stdout})
 				case "log":
-					if kind == "socket" {
-						setNonblock(t, stdin) // With a log, a socket is checked only at the start.
-					}
 					streams = newLog(t, stdin, filepath.Join(dir, "log"), 1<<20)
 				}
 				testenv.Must(t, err)
@@ -285,6 +304,57 @@ func TestARenamedLogIsTrimmedWhileASidecarWritesToIt(t *testing.T) {
 		awaitDiskUse(t, path, limit+64<<10)
 		if kept := strings.TrimLeft(readFile(t, path), "\x00"); len(kept) < limit || !strings.HasSuffix(kept, "\n1000000\n") {
 			t.Errorf("%s keeps %d bytes", path, len(kept))
+		}
+	}
+}
+
+func TestLinesOfTwoRunsInOnePipeStayWhole(t *testing.T) {
+	reader, stdout := channels["pipe"](t)
+	output := readSlowly(reader)
+	var runs sync.WaitGroup
+	for _, word := range []string{"aaaaaaaaaa", "bbbbbbbbbb"} {
+		streams, err := Inherit(Files{Stdout: stdout, Stderr: stdout})
+		testenv.Must(t, err)
+		runs.Go(func() {
+			if err := shell("yes "+word+" | head -n 50000 | grep --line-buffered ^", streams.ConnectAgent).Run(); err != nil {
+				t.Error(err)
+			}
+			streams.Close(t.Context())
+		})
+	}
+	runs.Wait()
+	stdout.Close()
+	got := <-output
+	if a, b := bytes.Count(got, []byte("aaaaaaaaaa\n")), bytes.Count(got, []byte("bbbbbbbbbb\n")); a != 50000 || b != 50000 {
+		t.Errorf("%d and %d lines are whole", a, b)
+	}
+}
+
+func TestCloseHandsOverWhatAStalledReaderHasNotTaken(t *testing.T) {
+	for kind, channel := range channels {
+		reader, stdout := channel(t)
+		streams, err := Inherit(Files{Stdout: stdout, Stderr: stdout})
+		testenv.Must(t, err)
+		var tap countingTap
+		source := streams.Tap(&tap)
+		agent := shell("seq 100000", streams.ConnectAgent)
+		testenv.Must(t, agent.Start())
+		want, err := exec.Command("seq", "100000").Output()
+		testenv.Must(t, err)
+		testenv.Eventually(t, func() error {
+			source.CatchUp()
+			if got := tap.bytes.Load(); got < int64(len(want)) {
+				return fmt.Errorf("the tap has %d bytes", got)
+			}
+			return nil
+		})
+		testenv.Must(t, agent.Wait())
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		streams.Close(ended)
+		stdout.Close()
+		if got, _ := io.ReadAll(reader); !bytes.Equal(got, want) {
+			t.Errorf("through a %s, %d bytes of %d arrive", kind, len(got), len(want))
 		}
 	}
 }

@@ -2,7 +2,9 @@ package stdio
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"io"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -14,33 +16,27 @@ import (
 	"golang.org/x/term"
 )
 
-// terminal gives the agent a pseudo-terminal that mirrors the guest's own.
+// terminal gives the agent a pseudo-terminal as its controlling terminal and as all three of its streams.
 type terminal struct {
-	stdin, stdout *os.File
-	agentSide     *os.File
-	// sidecars carries the sidecars' output, which does not go through the terminal.
-	sidecars     *pipes
-	relay        *relay
-	resized      chan os.Signal
-	restore      func()
-	inputStarted bool
-	resizing     sync.WaitGroup
+	// inherited has the relay as its only output, and serves the sidecars.
+	*inherited
+	relay      *relay
+	resized    chan os.Signal
+	resizing   sync.WaitGroup
+	startInput sync.Once
+	restore    func()
 }
 
-// Terminal runs the agent on a pseudo-terminal fed from stdin. If stdin is a
-// terminal it is put in raw mode until Close.
-func Terminal(stdin, stdout, stderr *os.File) (Tappable, error) {
-	ourSide, agentSide, err := openTerminal()
+// Terminal runs the agent on a pseudo-terminal that is fed from files.Stdin. If that
+// is a terminal, it is put in raw mode until Close.
+func Terminal(files Files) (Tappable, error) {
+	relay, err := newTerminalRelay(files.Stdout, files.Lost)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open a terminal for --pty: %w; check that /dev/pts is mounted", err)
-	}
-	t := &terminal{stdin: stdin, stdout: stdout, agentSide: agentSide, resized: make(chan os.Signal, 1), restore: func() {}}
-	if t.relay, err = newRelay(ourSide, Blocking(stdout)); err != nil {
 		return nil, err
 	}
-	t.relay.uncounted = terminalQueue
-	if t.sidecars, err = newPipes(nil, stdout, stderr); err != nil {
-		return nil, err
+	t := &terminal{
+		inherited: &inherited{files: files, outputs: []output{relay}, stopSharing: func() {}},
+		relay:     relay, resized: make(chan os.Signal, 1), restore: func() {},
 	}
 	signal.Notify(t.resized, syscall.SIGWINCH)
 	t.copySize()
@@ -50,6 +46,18 @@ func Terminal(stdin, stdout, stderr *os.File) (Tappable, error) {
 		}
 	})
 	return t, nil
+}
+
+// newMirrorTerminal relays to a terminal through another of the same size, so that the agent still finds a terminal there.
+func newMirrorTerminal(to *os.File, lost func(error)) (*relay, error) {
+	r, err := newTerminalRelay(to, lost)
+	if err != nil {
+		return nil, err
+	}
+	_ = pty.InheritSize(to, r.terminal) // A terminal may have no size.
+	// The real terminal converts the line ends, so this one must not.
+	_, err = term.MakeRaw(int(descriptor(r.terminal)))
+	return r, err
 }
 
 // openTerminal opens a pseudo-terminal whose controlling side is in non-blocking mode,
@@ -72,55 +80,44 @@ func openTerminal() (ourSide, agentSide *os.File, err error) {
 }
 
 func (t *terminal) copySize() {
-	if pty.InheritSize(t.stdin, t.agentSide) != nil && pty.InheritSize(t.stdout, t.agentSide) != nil {
-		_ = pty.Setsize(t.agentSide, &pty.Winsize{Rows: 24, Cols: 80})
+	for _, file := range []*os.File{t.files.Stdin, t.files.Stdout} {
+		if file != nil && pty.InheritSize(file, t.relay.terminal) == nil {
+			return
+		}
 	}
+	_ = pty.Setsize(t.relay.terminal, &pty.Winsize{Rows: 24, Cols: 80})
 }
 
-// startInput puts stdin in raw mode and starts copying it to the terminal. It is not
-// called until the first agent starts, so that Ctrl-C still stops the gate.
-func (t *terminal) startInput() {
-	fd := int(t.stdin.Fd())
-	if before, err := term.MakeRaw(fd); err == nil {
-		t.restore = func() { _ = term.Restore(fd, before) }
+// copyInput copies stdin to the terminal, and then ends the terminal's input.
+func (t *terminal) copyInput() {
+	if stdin := t.files.Stdin; stdin != nil {
+		if _, err := io.Copy(t.relay.source, Blocking(stdin)); err != nil && !errors.Is(err, os.ErrClosed) {
+			log.Printf("cannot pass on the agent's input: %v", err)
+		}
 	}
-	go func() {
-		copyInput(t.relay.source, t.stdin)
-		// The first Ctrl-D ends an unfinished line, and the second the input.
-		_, _ = t.relay.source.WriteString("\x04\x04")
-	}()
+	// The first Ctrl-D ends an unfinished line, and the second the input.
+	_, _ = t.relay.source.WriteString("\x04\x04")
 }
 
-func (t *terminal) Tap(tap Tap) Source {
-	t.relay.setTap(tap.Stdout)
-	t.sidecars.routeSidecars(tap)
-	return relaySource{t.relay}
+func (t *terminal) ConnectAgent(cmd *exec.Cmd) (release func()) {
+	// Raw mode waits for the first agent, so that Ctrl-C still stops the gate.
+	t.startInput.Do(func() {
+		fd := int(descriptor(t.files.Stdin))
+		if before, err := term.MakeRaw(fd); err == nil {
+			t.restore = func() { _ = term.Restore(fd, before) }
+		}
+		go t.copyInput()
+	})
+	release = t.inherited.ConnectAgent(cmd)
+	cmd.Stdin = t.relay.terminal
+	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
+	return release
 }
-
-func (t *terminal) ConnectAgent(cmd *exec.Cmd) {
-	if !t.inputStarted {
-		t.inputStarted = true
-		t.startInput()
-	}
-	t.relay.resetTail()
-	if router := t.sidecars.router; router != nil {
-		router.tap.Begin(0)
-	}
-	setBlocking(t.agentSide) // The last agent may have set O_NONBLOCK.
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.agentSide, t.agentSide, t.agentSide
-	cmd.SysProcAttr.Setctty = true
-}
-
-func (t *terminal) ConnectSidecar(cmd *exec.Cmd) { t.sidecars.ConnectSidecar(cmd) }
-
-func (t *terminal) Tail() []byte { return t.relay.caughtUpTail() }
 
 func (t *terminal) Close(ctx context.Context) {
 	signal.Stop(t.resized)
 	close(t.resized)
 	t.resizing.Wait()
-	t.agentSide.Close()
-	t.relay.close(ctx)
-	t.sidecars.Close(ctx)
+	t.inherited.Close(ctx)
 	t.restore()
 }

@@ -21,17 +21,23 @@ var (
 	AgentKilledForSilence = cause(Cause{ID: "agent_killed_unresponsive", Class: report.Killed, Reason: "unresponsive",
 		Sentence: "agent gave no answer for {duration} and was killed, as --kill-unresponsive asks",
 		Remedy:   "Check the post-mortem, or allow longer with --kill-unresponsive."})
+	AgentKilledAtStop = cause(Cause{ID: "agent_killed_at_stop", Class: report.Killed, Reason: "stop_timeout",
+		Sentence: "agent had not ended {duration} after it was asked to stop, and was killed",
+		Remedy:   "Check whether its work was saved. Allow longer with --stop-timeout."})
 	AgentUnkillable = cause(Cause{ID: "agent_unkillable", Class: report.Killed, Reason: "unkillable",
 		Sentence: "agent (process {pid}) has not ended {duration} after SIGKILL; it may be frozen, or blocked on a disk or a mount",
 		Remedy:   "Replace the sandbox. No new agent is started in this one while that process remains."})
 	AgentCrashed = cause(Cause{ID: "agent_crashed", Class: report.Crashed,
 		Sentence: "agent crashed with {signal} after {uptime}"})
+	AgentLostReader = cause(Cause{ID: "agent_broken_pipe", Class: report.Crashed, Reason: "broken_pipe",
+		Sentence: "agent was ended by SIGPIPE after {uptime}, because it wrote to a pipe whose reader had gone",
+		Remedy:   "Nothing is needed if that reader had all it wanted. Otherwise find why the reader ended."})
 	AgentExited = cause(Cause{ID: "agent_exited", Class: report.Exited,
 		Sentence: "agent exited with code {code} after {uptime}"})
 	AgentExitedInTurn = cause(Cause{ID: "agent_exited_in_turn", Class: report.Exited, Reason: "mid_turn",
 		Sentence: "agent exited with code {code} in the middle of a turn, after {uptime}"})
-	AgentCoreVanished = cause(Cause{ID: "agent_vanished_beneath_wrapper", Class: report.Vanished, Reason: "beneath_wrapper",
-		Sentence: "agent ended in the middle of a turn; its exit status went to its wrapper, so the cause is unknown"})
+	AgentVanishedBeneathWrapper = cause(Cause{ID: "agent_vanished_beneath_wrapper", Class: report.Vanished, Reason: "beneath_wrapper",
+		Sentence: "agent ended with its work unfinished; its exit status went to its wrapper, so the cause is unknown"})
 	AgentServerEnded = cause(Cause{ID: "agent_server_ended", Class: report.Exited, Reason: "unasked",
 		Sentence: "gateway exited with code 0 after {uptime}, though nobody asked it to stop"})
 	AgentVanished = cause(Cause{ID: "agent_vanished", Class: report.Vanished,
@@ -129,6 +135,14 @@ var (
 	ProcessAdopted = warning(Warning{Code: "adopted",
 		Sentence: "{name} was left by an earlier guest, so its exit status cannot be known",
 		Remedy:   "Nothing is needed. A restart makes it this guest's child."})
+	ProcessStopping = warning(Warning{Code: "stopping",
+		Sentence: "agent was sent {signal} from outside, and has not ended yet",
+		Remedy:   "Wait for it to finish, or end it with clawguest stop."})
+	ProcessEndUnexplained = warning(Warning{Code: "end_unexplained",
+		Sentence: "agent ended beneath its wrapper, which has not printed the end of the turn; this kernel does not show how it ended"})
+	ProcessOutputLost = warning(Warning{Code: "output_lost",
+		Sentence: "some of the agent's output could not be written, as on a full disk",
+		Remedy:   "Make room for the output, and start the agent again."})
 	ProcessSidecarDone = warning(Warning{Code: "sidecar_done",
 		Sentence: "{name} exited with code 0, so it is not restarted"})
 	ProcessBudgetSpent = warning(Warning{Code: "restarts_spent",

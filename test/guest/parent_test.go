@@ -31,16 +31,17 @@ func TestOutputArrivesByteForByte(t *testing.T) {
 
 func TestStdin(t *testing.T) {
 	s := parallel(t)
-	equal(t, "the default input", s.Shell(`echo hi | "$CLAWGUEST" run -- cat`).Wait().Want(0).Stdout, "")
+	equal(t, "the default input", s.Shell(`echo hi | "$CLAWGUEST" run -- cat`).Wait().Want(0).Stdout, "hi\n")
+	equal(t, "the input with --stdin=false", s.Shell(`echo hi | { "$CLAWGUEST" run --stdin=false -- cat; echo left; cat; }`).Wait().Want(0).Stdout, "left\nhi\n")
 	equal(t, "the input with --stdin", s.Shell(`echo hi | "$CLAWGUEST" run --stdin -- cat`).Wait().Want(0).Stdout, "hi\n")
 }
 
-func TestNoDescendantIsLeft(t *testing.T) {
+func TestNoDescendantIsLeftAfterAKill(t *testing.T) {
 	s := parallel(t)
 	// Each holds the agent's stdout; the second also ignores SIGTERM and has no mark.
 	s.Write("daemon", "#!/bin/sh\ntrap '' TERM\necho $$ >\"$1\"\nexec sleep 1000\n")
 	s.Do("run", "--", "sh", "-c", "sleep 1000 & echo $! >a; (setsid env -i ./daemon b &); setsid ./daemon c & "+
-		"until [ -s b ] && [ -s c ]; do sleep 0.01; done; exit 5").Want(5)
+		"until [ -s b ] && [ -s c ]; do sleep 0.01; done; kill -9 $$").Want(137)
 	for _, name := range []string{"a", "b", "c"} {
 		if pid := pidIn(s, name); alive(pid) {
 			s.Kill(pid, syscall.SIGKILL)
@@ -62,11 +63,13 @@ func TestASidecarsDaemonOutlivesARestartOfTheAgent(t *testing.T) {
 	awaitGone(t, daemon)
 }
 
-func TestChildrenStartClean(t *testing.T) {
+func TestTheAgentInheritsAllButTheHubsSecrets(t *testing.T) {
 	s := parallel(t)
 	s.Setenv("CLAWGUEST_HUB=http://127.0.0.1:1", "CLAWGUEST_HUB_TOKEN=guest-token-0000")
-	out := s.Shell(`trap '' HUP INT PIPE USR1; exec "$CLAWGUEST" run -- cat /proc/self/status /proc/self/environ`).Wait().
-		Want(0, "SigIgn:\t0000000000000000", "SigBlk:\t0000000000000000", "HOME=").Stdout
+	const ignore = "trap '' HUP INT PIPE USR1; "
+	ignored := s.Shell(ignore + "grep SigIgn /proc/self/status").Wait().Want(0).Stdout
+	out := s.Shell(ignore+`exec "$CLAWGUEST" run -- cat /proc/self/status /proc/self/environ`).Wait().
+		Want(0, ignored, "SigBlk:\t0000000000000000", "HOME=").Stdout
 	if strings.Contains(out, "guest-token-0000") {
 		t.Error("the agent has the guest's token")
 	}
@@ -94,7 +97,7 @@ func TestDaytonasStopIsNoFailure(t *testing.T) {
 	for name, script := range map[string]string{
 		"the agent dies of it": ": >up; exec sleep 1000",
 		"the agent exits 143":  "trap 'exit 143' TERM; : >up; while :; do sleep 0.01; done",
-		"the agent ignores it": "trap '' TERM; : >up; while :; do echo working; sleep 0.01; done",
+		"the agent goes on writing": "trap '' TERM; : >up; while :; do echo working; sleep 0.01; done",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, hub := parallel(t), sandbox.StartHub(t)

@@ -137,7 +137,7 @@ func TestASealedPostMortemOutlastsAnOutage(t *testing.T) {
 			equal(t, "the sealed text", key.open(hub, "the first"), s.Do("postmortem").Want(0).Stdout)
 
 			hub.Kill()
-			s.Do("run", "--", "sh", "-c", "echo the second; exit 1").Want(1)
+			s.Do("run", "--deliver-timeout", "1s", "--", "sh", "-c", "echo the second; exit 1").Want(1)
 			hub.Start()
 			testenv.Eventually(t, func() error {
 				if result := s.Do("gate"); strings.Contains(result.Stderr, "cannot deliver") {

@@ -23,11 +23,11 @@ func waitsOn(what string) sandbox.Condition {
 
 func stopped(doc report.Document) bool { return doc.Status == report.StatusStopped }
 
-// awaitCore waits until the guest follows the program itself, which takes it a moment beneath a wrapper.
-func awaitCore(r rig, session *cli.Session) int {
+// awaitProgram waits until the guest follows the program itself, which takes it a moment beneath a wrapper.
+func awaitProgram(r rig, session *cli.Session) int {
 	pid := session.PID()
 	if pid != sandbox.AgentPID(r.Status()) {
-		r.AwaitFile(".clawguest/guest.log", fmt.Sprint("core is process ", pid))
+		r.AwaitFile(".clawguest/guest.log", fmt.Sprint("beneath the command is process ", pid))
 	}
 	return pid
 }
@@ -62,7 +62,7 @@ func endInTurn(t *testing.T, r rig, signal syscall.Signal) {
 	session.AwaitRequests(1)
 	r.atHub(waitsOn(report.WaitingOnModel))
 	r.Do("restart").Want(1, "open turn")
-	r.Kill(awaitCore(r, session), signal)
+	r.Kill(awaitProgram(r, session), signal)
 	session.Run.Wait()
 
 	doc := r.atHub(func(doc report.Document) bool { return stopped(doc) && sandbox.Has(report.TurnInterrupted)(doc) })
@@ -183,7 +183,7 @@ func TestRealTheProgramIsKilledForMemoryBeneathAWrapper(t *testing.T) {
 		session := r.Start("Go.", "--memory-guard", "off")
 		session.AwaitRequests(1)
 		// This makes the kernel pick the program first.
-		testenv.Must(t, os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", awaitCore(r, session)), []byte("1000"), 0))
+		testenv.Must(t, os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", awaitProgram(r, session)), []byte("1000"), 0))
 		r.Shell("exec " + sandbox.Victim(t) + " hog")
 		r.atHub(sandbox.Is(report.StatusStopped, report.OOMKilled))
 		session.Run.Wait()

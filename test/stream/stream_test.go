@@ -143,18 +143,13 @@ func TestSidecarsStayOutOfTheStream(t *testing.T) {
 	run := func(flags string, agent string) sandbox.Result {
 		return s.Shell(`rm -f go; : | "$CLAWGUEST" run --linger 0s --sidecar "noise=sh -c 'cat 401; touch go; exec sleep 1000'" ` + flags + ` -- sh -c '` + awaitGo + "; " + agent + "'").Wait().Want(0)
 	}
-	for _, flags := range []string{"--stdin", "--kind stream"} {
+	for _, flags := range []string{"", "--stdin=false", "--kind stream", "--kind command"} {
 		if result := run(flags, "cat healthy"); result.Stdout != s.Read("healthy") || !strings.Contains(result.Stderr, s.Read("401")) {
-			t.Errorf("with %s, stdout is %q and stderr %q", flags, result.Stdout, result.Stderr)
+			t.Errorf("with %q, stdout is %q and stderr %q", flags, result.Stdout, result.Stderr)
 		}
 	}
-	if run("--kind stream --log log", "cat healthy"); s.Read("log") != s.Read("healthy") || s.Read("log.sidecars") != s.Read("401") {
+	if run("--log log", "cat healthy"); s.Read("log") != s.Read("healthy") || s.Read("log.sidecars") != s.Read("401") {
 		t.Errorf("the log is %q", s.Read("log"))
-	}
-	for _, flags := range []string{"", "--stdin"} {
-		if result := run(flags, "true"); result.Stdout != s.Read("401") {
-			t.Errorf("beside a plain command, stdout is %q", result.Stdout)
-		}
 	}
 	s.ExpectRaised()
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // Blocking returns a reader and writer of file that waits instead of failing with EAGAIN.
@@ -78,29 +79,14 @@ func statusFlags(file *os.File) (flags int, err error) {
 	return flags, err
 }
 
-// setBlocking clears O_NONBLOCK on a file that no stranger shares.
-func setBlocking(file *os.File) {
-	_ = control(file, func(fd int) error { return unix.SetNonblock(fd, false) }) // It fails only on a closed file.
-}
-
 // procPath returns a path that names the open file even if it is a pipe, or has been renamed or deleted.
-func procPath(file *os.File) (path string) {
-	_ = control(file, func(fd int) error { // A closed file gets a path that cannot be opened.
-		path = "/proc/self/fd/" + strconv.Itoa(fd)
-		return nil
-	})
-	return path
-}
+func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(descriptor(file))) }
 
-// reopen opens a pipe or a terminal again, in blocking mode, so that the result does not
-// share O_NONBLOCK with file. It fails for a socket, and for another user's pipe.
-func reopen(file *os.File) (*os.File, error) {
-	flags, err := statusFlags(file)
-	if err != nil {
-		return nil, err
-	}
+// reopen opens a pipe or a terminal again for reading or for writing. The result is in blocking mode,
+// and does not share O_NONBLOCK with file. It fails for a socket, and for another user's pipe.
+func reopen(file *os.File, access int) (*os.File, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for its other end.
-	fd, err := unix.Open(procPath(file), flags&unix.O_ACCMODE|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(procPath(file), access|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -109,4 +95,58 @@ func reopen(file *os.File) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), file.Name()), nil
+}
+
+// fileType returns the type bits of file's mode, such as [os.ModeNamedPipe], or [os.ModeIrregular] if it is closed.
+func fileType(file *os.File) os.FileMode {
+	info, err := file.Stat()
+	if err != nil {
+		return os.ModeIrregular
+	}
+	return info.Mode().Type()
+}
+
+// isChannel reports whether file is a pipe or a socket, whose other end waits for it to be closed.
+func isChannel(file *os.File) bool { return fileType(file)&(os.ModeNamedPipe|os.ModeSocket) != 0 }
+
+// isTerminal reports whether file is a terminal. The controlling side of a pseudo-terminal
+// does not count, since opening that again would make a new terminal.
+func isTerminal(file *os.File) (terminal bool) {
+	_ = control(file, func(fd int) error { // A closed file is no terminal.
+		_, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+		terminal = term.IsTerminal(fd) && err != nil
+		return nil
+	})
+	return terminal
+}
+
+func isNull(file *os.File) bool {
+	info, err := file.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	return err == nil && nullErr == nil && os.SameFile(info, null)
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// unread returns the number of bytes that wait in a pipe or a terminal, or 0 if that is unknown.
+func unread(file *os.File) (n int) {
+	_ = control(file, func(fd int) (err error) {
+		n, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
+		return err
+	})
+	return n
+}
+
+// descriptor returns file's descriptor, or -1 if it is closed. Unlike [os.File.Fd], it never changes O_NONBLOCK.
+func descriptor(file *os.File) int32 {
+	number := -1
+	_ = control(file, func(fd int) error {
+		number = fd
+		return nil
+	})
+	return int32(number)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,10 +19,11 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/wrapper/finder"
 	"github.com/clawguest/clawguest/wrapper/gauges"
 )
 
-// scripted is an agent of shell scripts. Its core is any script called core, and files say how its turn stands.
+// scripted is an agent of shell scripts. Its own process is any script called agent, and files say how its turn stands.
 type scripted struct {
 	*fakes
 	t          *testing.T
@@ -32,8 +34,8 @@ type scripted struct {
 	reports    chan report.Report
 }
 
-// coreScript records its pid, and does what a test writes to the file "do".
-const coreScript = `#!/bin/sh
+// agentScript records its pid, and does what a test writes to the file "do".
+const agentScript = `#!/bin/sh
 echo $$ >pid
 while :; do
 	if mv do doing 2>/dev/null; then . ./doing; fi
@@ -44,8 +46,8 @@ done
 func startScripted(t *testing.T, wrapper string) *scripted {
 	dir := t.TempDir()
 	a := &scripted{fakes: &fakes{}, t: t, dir: dir, turnBegan: make(chan struct{}, 1), exitCode: make(chan int, 1), reports: make(chan report.Report, 100)}
-	a.write("core", coreScript)
-	a.write("launcher/core", "#!/bin/sh\n./core\nexit 1\n")
+	a.write("agent", agentScript)
+	a.write("launcher/agent", "#!/bin/sh\n./agent\nexit 1\n")
 	a.write("wrapper", "#!/bin/sh\ncd "+dir+"\n"+wrapper)
 	records, err := LoadRecords(dir)
 	testenv.Must(t, err)
@@ -53,15 +55,31 @@ func startScripted(t *testing.T, wrapper string) *scripted {
 		Agent: a, Environ: os.Environ(), RestartAgent: true, Restarts: RestartPolicy{Limit: 1}, StopTimeout: time.Second,
 		Records: records, Cgroup: &cgroup.Group{}, MeasureDisk: func() []gauges.Disk { return nil }, Emit: func(r report.Report) { a.reports <- r },
 	})
+	out, err := os.Create(filepath.Join(dir, "out"))
+	testenv.Must(t, err)
+	t.Cleanup(func() { out.Close() })
 	ctx, stop := context.WithCancel(context.Background())
-	returned := inBackground(func() { a.exitCode <- a.supervisor.Run(ctx, noStreams{}) })
+	returned := inBackground(func() { a.exitCode <- a.supervisor.Run(ctx, fileStreams{out: out}).Code })
 	t.Cleanup(func() { stop(); <-returned })
 	return a
 }
 
+// fileStreams gives the command a stdout, which an agent beneath it can share.
+type fileStreams struct {
+	noStreams
+	out *os.File
+}
+
+func (s fileStreams) ConnectAgent(cmd *exec.Cmd) func() {
+	cmd.Stdout = s.out
+	return func() {}
+}
+
 func (a *scripted) Argv() []string { return []string{filepath.Join(a.dir, "wrapper")} }
 
-func (*scripted) IsCore(argv []string) bool { return len(argv) > 1 && filepath.Base(argv[1]) == "core" }
+func (*scripted) IsProgram(argv []string) bool {
+	return len(argv) > 1 && filepath.Base(argv[1]) == "agent"
+}
 
 func (a *scripted) InTurn() bool { return a.has("turn") }
 
@@ -69,13 +87,18 @@ func (*scripted) MayRestart() bool { return false }
 
 func (a *scripted) TurnBegan() <-chan struct{} { return a.turnBegan }
 
-// TurnBrokeOffAt has the wrapper's word for it, however late that is read.
-func (a *scripted) TurnBrokeOffAt() time.Time {
-	if !a.has("broke") {
-		return time.Time{}
+func (a *scripted) TurnsBefore(time.Time) finder.TurnState {
+	switch {
+	case a.has("broke"):
+		return finder.TurnBrokenOff
+	case a.has("turn"):
+		return finder.TurnOpen
+	default:
+		return finder.TurnJustEnded
 	}
-	return time.Now()
 }
+
+func (*scripted) InterruptTurns(*report.Failure, time.Time) bool { return false }
 
 func (*scripted) FlushTurns(bool) {}
 
@@ -93,28 +116,28 @@ func (a *scripted) write(name, content string) {
 	testenv.Must(a.t, atomicfile.Write(path, []byte(content), 0o700))
 }
 
-// beginTurn opens a turn, and waits until the supervisor follows a core other than that one.
-func (a *scripted) beginTurn(last int) (core int) {
+// beginTurn opens a turn, and waits until the supervisor follows a process other than that one.
+func (a *scripted) beginTurn(last int) (pid int) {
 	a.write("turn", "")
 	sleep.Nudge(a.turnBegan)
 	testenv.Eventually(a.t, func() error {
 		text, _ := os.ReadFile(filepath.Join(a.dir, "pid"))
-		if core = a.supervisor.CorePID(); core == last || fmt.Sprintln(core) != string(text) {
-			return fmt.Errorf("the core is %d, want %s", core, text)
+		if pid = a.supervisor.AgentPID(); pid == last || fmt.Sprintln(pid) != string(text) {
+			return fmt.Errorf("the agent is %d, want %s", pid, text)
 		}
 		return nil
 	})
-	return core
+	return pid
 }
 
-// wantDeath waits for the run's end. A kernel before 6.15 seldom tells a core's status, and the cause is then unknown.
+// wantDeath waits for the run's end. A kernel before 6.15 seldom tells such a process's status, and the cause is then unknown.
 func (a *scripted) wantDeath(cause catalog.Cause, exitCode int) {
 	code := <-a.exitCode
 	var got []string
 	for len(a.reports) > 0 {
 		switch r := <-a.reports; {
-		case r.Failure != nil && r.Failure.Reason == catalog.AgentCoreVanished.Reason && !kernelTellsStatus():
-			cause, exitCode = catalog.AgentCoreVanished, ExitGuest
+		case r.Failure != nil && r.Failure.Reason == catalog.AgentVanishedBeneathWrapper.Reason && !kernelTellsStatus():
+			cause, exitCode = catalog.AgentVanishedBeneathWrapper, ExitGuest
 			fallthrough
 		case r.Failure != nil:
 			got = append(got, fmt.Sprint(r.Process.State, " ", r.Failure.Class, "/", r.Failure.Reason))
@@ -134,7 +157,7 @@ func kernelTellsStatus() bool {
 	return major > 6 || major == 6 && minor >= 15
 }
 
-func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
+func TestWithRestartsADeathBeneathAWrapperEndsTheWrapper(t *testing.T) {
 	t.Parallel()
 	// The cases only wait, so they run all at once, which t.Parallel would not allow.
 	var cases sync.WaitGroup
@@ -145,11 +168,11 @@ func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
 		cause       catalog.Cause
 		exitCode    int
 	}{
-		"a crash":                          {"./core" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
-		"exit 0":                           {"./core" + livesOn, "exit 0", catalog.AgentExitedInTurn, 0},
-		"a core that comes late":           {"sleep 0.3; ./core" + livesOn, "exit 3", catalog.AgentExitedInTurn, 3},
-		"beneath a launcher":               {"launcher/core" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
-		"after the same program as a tool": {"./core" + livesOn, "mkdir t; cd t; echo 'sleep 0.3; exit 9' >do; setsid -w ../core; kill -SEGV $$", catalog.AgentCrashed, 139},
+		"a crash":                          {"./agent" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
+		"exit 0":                           {"./agent" + livesOn, "exit 0", catalog.AgentExitedInTurn, 0},
+		"an agent that comes late":         {"sleep 0.3; ./agent" + livesOn, "exit 3", catalog.AgentExitedInTurn, 3},
+		"beneath a launcher":               {"launcher/agent" + livesOn, "kill -SEGV $$", catalog.AgentCrashed, 139},
+		"after the same program as a tool": {"./agent" + livesOn, "mkdir t; cd t; echo 'sleep 0.3; exit 9' >do; setsid -w ../agent; kill -SEGV $$", catalog.AgentCrashed, 139},
 	} {
 		cases.Go(func() {
 			t.Run(name, func(t *testing.T) {
@@ -168,7 +191,7 @@ func TestTheDeathOfACoreIsTheAgents(t *testing.T) {
 func TestAWrappersOwnEndingDoesNotHideTheDeath(t *testing.T) {
 	t.Parallel()
 	// The pause is for older kernels, where only an open turn shows that the end was untimely.
-	a := startScripted(t, "./core; [ -e new-kernel ] || sleep 0.7; : >broke; rm turn; exec sleep 1000")
+	a := startScripted(t, "./agent; [ -e new-kernel ] || sleep 0.7; : >broke; rm turn; exec sleep 1000")
 	if kernelTellsStatus() {
 		a.write("new-kernel", "")
 	}
@@ -177,16 +200,16 @@ func TestAWrappersOwnEndingDoesNotHideTheDeath(t *testing.T) {
 	a.wantDeath(catalog.AgentCrashed, 139)
 }
 
-func TestACoreForEachTurnIsNoFailure(t *testing.T) {
+func TestAProcessForEachTurnIsNoFailure(t *testing.T) {
 	t.Parallel()
-	a := startScripted(t, "while :; do ./core; done")
-	core := 0
+	a := startScripted(t, "while :; do ./agent; done")
+	pid := 0
 	for _, end := range []string{"exit 0", "exit 1", "kill -9 $$", "exit 0"} {
-		core = a.beginTurn(core)
+		pid = a.beginTurn(pid)
 		a.write("do", "rm turn; "+end)
 		testenv.Eventually(t, func() error {
-			if a.supervisor.CorePID() == core {
-				return errors.New("the next core has not been found")
+			if a.supervisor.AgentPID() == pid {
+				return errors.New("the next agent has not been found")
 			}
 			return nil
 		})

@@ -1,0 +1,78 @@
+package stream
+
+// This file has what becomes of turns when the agent dies beneath a wrapper that goes on.
+
+import (
+	"time"
+
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/finder"
+)
+
+// justEnded is how soon after the end of a turn a kill of the agent is taken for the wrapper's own.
+const justEnded = 250 * time.Millisecond
+
+func (ts *Threads) openTurns() (open []*Turn) {
+	for id := range ts.byID {
+		if t := ts.Open(id); t != nil {
+			open = append(open, t)
+		}
+	}
+	return open
+}
+
+// unfinished returns the turns that began before that time, and are open or broke off at about then.
+func (ts *Threads) unfinished(before time.Time) (list []*Turn) {
+	for _, t := range ts.openTurns() {
+		if t.begunAt.Before(before) {
+			list = append(list, t)
+		}
+	}
+	if t := ts.brokenOff; t != nil && t.begunAt.Before(before) && t.endedAt.After(before.Add(-finder.Settle)) {
+		list = append(list, t)
+	}
+	return list
+}
+
+// TurnsBefore says how the turns stand that began before that time.
+func (k *Tracker) TurnsBefore(before time.Time) finder.TurnState {
+	unfinished := k.threads.unfinished(before)
+	switch {
+	case len(unfinished) == 0 && k.threads.endedAt.After(before.Add(-justEnded)):
+		return finder.TurnJustEnded
+	case len(unfinished) == 0:
+		return finder.TurnsOver
+	case !unfinished[len(unfinished)-1].open || k.threads.latest.begunAt.After(before):
+		return finder.TurnBrokenOff
+	default:
+		return finder.TurnOpen
+	}
+}
+
+// TurnsBefore is part of [finder.Turns].
+func (a *Agent) TurnsBefore(before time.Time) finder.TurnState {
+	a.catchUp()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.tracker.TurnsBefore(before)
+}
+
+// InterruptTurns is part of [wrapper.TurnSource].
+func (a *Agent) InterruptTurns(death *report.Failure, before time.Time) bool {
+	a.catchUp()
+	a.mu.Lock()
+	k := a.tracker
+	// A line that the death tore must not swallow the first of the next agent's.
+	if latest := k.threads.latest; latest != nil && latest.begunAt.Before(before) {
+		k.EndOutput(time.Now())
+	}
+	unfinished := k.threads.unfinished(before)
+	for _, t := range unfinished {
+		t.end()
+		k.judge.CutShort(t.judged, death, before)
+	}
+	k.threads.brokenOff = nil
+	a.mu.Unlock()
+	a.publish()
+	return len(unfinished) > 0
+}

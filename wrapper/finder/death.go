@@ -1,0 +1,117 @@
+package finder
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/proc"
+)
+
+const (
+	// Settle is how long a wrapper gets to pass on its agent's last output, or to start another.
+	Settle = time.Second
+	// signalSettle is that time after a signal, which leaves less doubt.
+	signalSettle = 200 * time.Millisecond
+	settlePoll   = 20 * time.Millisecond
+)
+
+// Turns is an agent whose turns are read from the command's output.
+type Turns interface {
+	// TurnBegan receives a value when a turn begins.
+	TurnBegan() <-chan struct{}
+	// InTurn reports whether a turn has begun and not ended.
+	InTurn() bool
+	// TurnsBefore judges all that has been printed, and says how the turns stand that began before that time.
+	TurnsBefore(time.Time) TurnState
+}
+
+// TurnState is how some turns stand, at the end of the process that ran them.
+type TurnState int
+
+// The states of turns, from the least to the most suspect.
+const (
+	// TurnsOver means that there are none, or that they ended a while ago.
+	TurnsOver TurnState = iota
+	// TurnJustEnded means that one ended at that time. A wrapper may kill its agent then, or in order to cancel the turn.
+	TurnJustEnded
+	// TurnOpen means that the end of one has not been printed.
+	TurnOpen
+	// TurnBrokenOff means that the wrapper has failed one with no known cause, or has gone on to another.
+	TurnBrokenOff
+)
+
+// judgeEnd waits for the current process to end, and returns the event if that is a death.
+func (f *Follower) judgeEnd(ctx context.Context) Event {
+	p := f.current
+	select {
+	case <-p.Done:
+	case <-ctx.Done():
+		return Event{}
+	}
+	certain := f.options.KilledForMemory(p) || p.signalled() && IsCrash(p.Status.Signal())
+	if f.options.Turns == nil {
+		if certain || f.options.Silent(ctx) && (p.failed() || !f.awaitSuccessor(ctx)) {
+			return Event{Died: p}
+		}
+		return Event{}
+	}
+
+	// A turn that is read only now is this process's, unless there is another that could have begun it.
+	f.options.Turns.TurnsBefore(p.EndedAt)
+	before, others := time.Now(), f.find()
+	ranBeside := func(other proc.Stat) bool { return other.Started <= p.Started || f.seen.Has(other.ID) }
+	switch {
+	case slices.ContainsFunc(others, ranBeside):
+		before = time.Time{} // Nothing shows which of them an open turn belongs to.
+	case len(others) > 0:
+		before = p.EndedAt
+	}
+	if certain || !before.IsZero() && f.diedByTurns(ctx, before) {
+		return Event{Died: p, TurnsBefore: before}
+	}
+	return Event{}
+}
+
+// diedByTurns reports whether the current process's turns show that its end was a death. An open turn proves nothing
+// while a wrapper may hold its ending in a buffer, so after an exit that may be good, this waits for the wrapper's next word.
+func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
+	p, patience := f.current, Settle
+	if p.signalled() {
+		patience = signalSettle
+	}
+	for waited, pause := time.Duration(0), settlePoll; ; waited += pause {
+		switch f.options.Turns.TurnsBefore(before) {
+		case TurnsOver:
+			return p.signalled() && p.Status.Signal() == syscall.SIGKILL && waited == 0 && !f.awaitSuccessor(ctx)
+		case TurnJustEnded:
+			return false
+		case TurnBrokenOff:
+			return true
+		case TurnOpen:
+			if p.direct || p.failed() && waited >= patience {
+				return true
+			}
+		}
+		if waited >= patience && pause == settlePoll {
+			pause = 10 * settlePoll
+			if !p.StatusKnown {
+				f.options.Unexplained()
+			}
+		}
+		if !f.options.Sleep(ctx, pause) {
+			return false
+		}
+	}
+}
+
+// awaitSuccessor reports whether another process takes the place of the current one within [Settle].
+func (f *Follower) awaitSuccessor(ctx context.Context) bool {
+	for waited := time.Duration(0); len(f.find()) == 0; waited += signalSettle {
+		if waited >= Settle || !f.options.Sleep(ctx, signalSettle) {
+			return false
+		}
+	}
+	return true
+}
