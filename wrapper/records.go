@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -76,14 +75,8 @@ func readRecords(path string) (stored storedRecords, err error) {
 	return stored, err
 }
 
-// newMark returns a value for markVariable. It ends in the state folder, so that a hook or a command that the child starts finds its run.
+// newMark returns a value for markVariable. It ends in the state folder, for [StateDirOfParent].
 func (r *Records) newMark() string { return rand.Text() + ":" + filepath.Dir(r.path) }
-
-// StateDirOfParent returns the state folder of the run whose agent or sidecar started this process, or "".
-func StateDirOfParent() string {
-	_, dir, _ := strings.Cut(os.Getenv(markVariable), ":")
-	return dir
-}
 
 // AgentLives reports whether there is an agent to adopt.
 func (r *Records) AgentLives() bool {

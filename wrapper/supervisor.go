@@ -115,6 +115,7 @@ type Supervisor struct {
 func New(options Options) *Supervisor {
 	reaper := TheReaper()
 	reaper.becomeParent(options.Cgroup)
+	showStateDir(options.StateDir)
 	memguard.ResumePaused(options.StateDir)
 	s := newSupervisor(options, &osProcesses{reaper: reaper, records: options.Records, environ: options.Environ}, clock{sleep.For})
 	reaper.onStop(func(signal syscall.Signal) { go s.followSuspension(signal) })
