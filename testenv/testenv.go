@@ -80,3 +80,11 @@ func Must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// KernelTellsStatus reports whether the kernel tells how another process's child ended, as it does from Linux 6.15 on.
+func KernelTellsStatus() bool {
+	var major, minor int
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	_, _ = fmt.Sscanf(string(release), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 15
+}

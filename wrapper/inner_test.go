@@ -136,7 +136,7 @@ func (a *scripted) wantDeath(cause catalog.Cause, exitCode int) {
 	var got []string
 	for len(a.reports) > 0 {
 		switch r := <-a.reports; {
-		case r.Failure != nil && r.Failure.Reason == catalog.AgentVanishedBeneathWrapper.Reason && !kernelTellsStatus():
+		case r.Failure != nil && r.Failure.Reason == catalog.AgentVanishedBeneathWrapper.Reason && !testenv.KernelTellsStatus():
 			cause, exitCode = catalog.AgentVanishedBeneathWrapper, ExitGuest
 			fallthrough
 		case r.Failure != nil:
@@ -148,13 +148,6 @@ func (a *scripted) wantDeath(cause catalog.Cause, exitCode int) {
 	equal(a.t, "the reports", strings.Join(got, ", "), fmt.Sprint("restart_withheld, stopped ", cause.Class, "/", cause.Reason))
 	equal(a.t, "the exit code", code, exitCode)
 	equal(a.t, "a process being left", a.supervisor.Records.AnyLives(), false)
-}
-
-func kernelTellsStatus() bool {
-	var major, minor int
-	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-	_, _ = fmt.Sscanf(string(release), "%d.%d", &major, &minor)
-	return major > 6 || major == 6 && minor >= 15
 }
 
 func TestWithRestartsADeathBeneathAWrapperEndsTheWrapper(t *testing.T) {
@@ -192,7 +185,7 @@ func TestAWrappersOwnEndingDoesNotHideTheDeath(t *testing.T) {
 	t.Parallel()
 	// The pause is for older kernels, where only an open turn shows that the end was untimely.
 	a := startScripted(t, "./agent; [ -e new-kernel ] || sleep 0.7; : >broke; rm turn; exec sleep 1000")
-	if kernelTellsStatus() {
+	if testenv.KernelTellsStatus() {
 		a.write("new-kernel", "")
 	}
 	a.beginTurn(0)

@@ -1,0 +1,111 @@
+package harm_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/sandbox"
+)
+
+// inTurn is the script of an agent that stays in a turn until the test says "go".
+const inTurn = `echo $$ >agent; cat begin; ` + awaitGo
+
+// awaitAgent waits until the guest follows the agent that wrote its pid to the file "agent".
+func awaitAgent(s *sandbox.Sandbox) proc.ID {
+	agent := pidIn(s, "agent")
+	s.AwaitFile(".clawguest/guest.log", fmt.Sprint("beneath the command is process ", agent.PID))
+	return agent
+}
+
+// wantInterrupted waits for an interrupted turn. A kernel before 6.15 seldom tells how another's child ended.
+func wantInterrupted(s *sandbox.Sandbox, reason report.Class) {
+	s.T.Helper()
+	failure := s.Await(sandbox.Is(report.StatusDegraded, report.TurnInterrupted)).Failure
+	if failure.Reason != string(reason) && (failure.Reason != string(report.Vanished) || testenv.KernelTellsStatus()) {
+		s.T.Errorf("the failure is %+v, want the reason %s", failure, reason)
+	}
+}
+
+func TestAWrapperThatHoldsOutputBackIsHealthy(t *testing.T) {
+	s := parallel(t)
+	run := s.Start("run", "--", "sh", "-c", `./claude '`+inTurn+`; cat end' | { head -n 1; rest=$(cat); sleep 2; echo "$rest"; }; : >pushed`)
+	awaitAgent(s)
+	s.Write("go", "")
+	equal(t, "the output", run.Wait().Want(0).Stdout, begin+end)
+	s.AwaitFile("pushed", "")
+	s.ExpectRaised()
+}
+
+func TestADeathInATurnIsReportedAndTheWrapperGoesOn(t *testing.T) {
+	const wrappersError = `{"type":"result","subtype":"error_during_execution","is_error":true,"session_id":"s"}`
+	for name, c := range map[string]struct {
+		filter, then string
+		signal       syscall.Signal
+		reason       report.Class
+	}{
+		"a kill":                     {"", awaitGo, syscall.SIGKILL, report.Killed},
+		"a crash":                    {"", awaitGo, syscall.SIGSEGV, report.Crashed},
+		"a timeout":                  {"", awaitGo, syscall.SIGTERM, report.Killed},
+		"a retry at once":            {"| cat", "cat begin; " + awaitGo, syscall.SIGKILL, report.Killed},
+		"an ending of the wrapper's": {"", "echo '" + wrappersError + "'; " + awaitGo, syscall.SIGKILL, report.Killed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			retry := "./claude 'cat turn'"
+			if strings.HasPrefix(c.then, "cat begin") {
+				c.then, retry = "./claude '"+c.then+"; cat end'", ":"
+			}
+			run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"' "+c.filter+"; "+c.then+"; "+retry+"; "+awaitGo)
+			awaitAgent(s).Signal(c.signal)
+			wantInterrupted(s, c.reason)
+			s.Do("postmortem").Want(0, "turn_interrupted")
+			s.Write("go", "")
+			s.Await(sandbox.Running)
+			s.Write("go", "")
+			run.Wait().Want(0)
+			s.Expect(sandbox.Is(report.StatusStopped, ""))
+			s.ExpectRaised(report.TurnInterrupted)
+		})
+	}
+}
+
+func TestADeathStandsIfTheWrapperEndsWithoutAnotherAgent(t *testing.T) {
+	s := parallel(t)
+	run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"'; "+awaitGo+"; sleep 1000 & echo $! >job")
+	awaitAgent(s).Signal(syscall.SIGKILL)
+	wantInterrupted(s, report.Killed)
+	s.Write("go", "")
+	run.Wait().Want(0)
+	if doc := s.Status(); doc.Status != report.StatusStopped || !slices.Contains([]report.Class{report.Killed, report.Vanished}, doc.Failure.Class) {
+		t.Errorf("the status is %+v", doc)
+	}
+	equal(t, "the wrapper's job living", pidIn(s, "job").Alive(), true)
+}
+
+func TestADeathBetweenTurnsShowsUntilThereIsAnotherAgent(t *testing.T) {
+	s := parallel(t)
+	// This wrapper is slow to collect its child, so any kernel tells how that ended.
+	s.Start("run", "--", "sh", "-c", "(./claude 'echo $$ >agent; cat turn; sleep 1000' & exec sleep 1000) & "+awaitGo+"; ./claude '"+awaitGo+"'")
+	agent := awaitAgent(s)
+	time.Sleep(500 * time.Millisecond)
+	agent.Signal(syscall.SIGKILL)
+	s.Await(sandbox.Is(report.StatusStarting, report.Killed))
+	s.Write("go", "")
+	s.Await(sandbox.Running)
+}
+
+func TestAWrapperMayKillItsAgentAfterEachTurn(t *testing.T) {
+	s := parallel(t)
+	run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"; cat end; kill -9 $$'; sleep 2")
+	awaitAgent(s)
+	s.Write("go", "")
+	run.Wait().Want(0)
+	s.ExpectRaised()
+}
