@@ -76,7 +76,9 @@ func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
 func (s *Supervisor) explainOrdinaryEnd(ctx context.Context, a *attempt, ended *child, facts catalog.Facts) *report.Failure {
 	failure := func(cause catalog.Cause) *report.Failure { return new(cause.Failure(facts)) }
 	if s.isStop(ctx, ended) {
-		s.flushTurns(a.child)
+		if a.stopSignal == 0 { // Otherwise they were flushed before the signal was passed on.
+			s.flushTurns(a.child)
+		}
 		return nil
 	}
 	if ended.adopted {

@@ -142,7 +142,12 @@ func (d *decoder) endTurn(t *stream.Turn, e *event) {
 		t.Cancel()
 	case e.isError, strings.HasPrefix(e.subtype, "error"):
 		e.errorKind = d.errorKind
-		t.Fail(e.modelError())
+		// A wrapper may end the turn of an agent that has died with an error of its own.
+		if failure := e.modelError(); failure == (turns.ModelError{}) {
+			t.BreakOff(failure)
+		} else {
+			t.Fail(failure)
+		}
 	case e.stopReason == "max_tokens":
 		t.Fail(turns.ModelError{FromCode: catalog.TurnOutputLimit})
 	case e.modelCalls == 0 && !t.Replied && e.text == "":

@@ -42,10 +42,14 @@ func (k *Tracker) TurnsBefore(before time.Time) finder.TurnState {
 		return finder.TurnJustEnded
 	case len(unfinished) == 0:
 		return finder.TurnsOver
-	case !unfinished[len(unfinished)-1].open || k.threads.latest.begunAt.After(before):
+	case k.threads.latest.begunAt.After(before):
+		return finder.TurnBrokenOff
+	case unfinished[len(unfinished)-1].open:
+		return finder.TurnOpen
+	case k.threads.longLived: // Such an agent does not exit because a turn has failed.
 		return finder.TurnBrokenOff
 	default:
-		return finder.TurnOpen
+		return finder.TurnUnexplained
 	}
 }
 

@@ -48,7 +48,7 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 }
 
 // longLived reports whether the agent is known to take one prompt after another. The caller holds mu.
-func (a *Agent) longLived() bool { return a.tracker.threads.longLived || a.core.LongLived }
+func (a *Agent) longLived() bool { return a.tracker.threads.longLived || a.invocation.LongLived }
 
 // MayRestart allows a stream's restart only between the turns of an agent that takes its prompts
 // from the guest's stdin. Any other might be given the same prompt again.

@@ -51,9 +51,9 @@ type Agent struct {
 	// mu guards the rest. It is taken for each piece of output, so nothing that may block is done under it.
 	mu      sync.Mutex
 	tracker *Tracker
-	// core is how the program itself was started, once that is known.
-	core      Invocation
-	startedAt time.Time
+	// invocation is how the program itself was started, once that is known.
+	invocation Invocation
+	startedAt  time.Time
 	// logOffset is where the process's output begins in the log.
 	logOffset int64
 	// replaying says that an adopted agent's output is being read again.
@@ -92,14 +92,14 @@ func (a *Agent) Describe(run *report.Run) {
 // IsProgram knows the programs and their launchers, and notes how the first was started. Beneath
 // a plain command they are mere tools.
 func (a *Agent) IsProgram(argv []string) bool {
-	core := ParseCommand(a.options.Formats, argv)
-	if core.Name == "" || a.Shape() != stdio.Events {
+	invocation := ParseCommand(a.options.Formats, argv)
+	if invocation.Name == "" || a.Shape() != stdio.Events {
 		return false
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.core.Name == "" {
-		a.core = core
+	if a.invocation.Name == "" {
+		a.invocation = invocation
 		sleep.Nudge(a.changed)
 	}
 	return true

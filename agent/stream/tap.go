@@ -30,8 +30,8 @@ func (a *Agent) Attach(streams stdio.Tappable) {
 func (a *Agent) Begin(logOffset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.core, a.startedAt, a.logOffset, a.replaying, a.exited = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset, false, false
-	a.tracker.startProcess(a.options.Certain || promisesEvents(a.options.Formats, a.Command), a.core.StreamsReplies, a.startedAt)
+	a.invocation, a.startedAt, a.logOffset, a.replaying, a.exited = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset, false, false
+	a.tracker.startProcess(a.options.Certain || promisesEvents(a.options.Formats, a.Command), a.invocation.StreamsReplies, a.startedAt)
 	a.updateShape()
 }
 
@@ -119,7 +119,7 @@ func (a *Agent) publish() {
 	if !a.replaying {
 		reports = a.tracker.TakeReports()
 	}
-	installedVersion, program, offset := a.tracker.installedVersion, a.core.Path, a.logOffset
+	installedVersion, program, offset := a.tracker.installedVersion, a.invocation.Path, a.logOffset
 	a.mu.Unlock()
 	if a.Shape() == stdio.Events && offset != a.savedOffset {
 		a.saveLogOffset(offset)

@@ -94,7 +94,7 @@ func (w *watcher) check(now time.Time, backlogged bool) {
 
 // checkInput warns of a one-shot agent that has not begun its turn, and returns when that will be due. The caller holds mu.
 func (w *watcher) checkInput(now time.Time, timeout time.Duration) time.Time {
-	waits := w.options.Stdin && w.core.Events && !w.core.LongLived && w.tracker.threads.latest == nil
+	waits := w.options.Stdin && w.invocation.Events && !w.invocation.LongLived && w.tracker.threads.latest == nil
 	due := w.startedAt.Add(timeout)
 	switch {
 	case !waits:

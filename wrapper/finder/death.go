@@ -38,7 +38,9 @@ const (
 	TurnJustEnded
 	// TurnOpen means that the end of one has not been printed.
 	TurnOpen
-	// TurnBrokenOff means that the wrapper has failed one with no known cause, or has gone on to another.
+	// TurnUnexplained means that one has failed with no known cause, in words that may be the agent's or the wrapper's.
+	TurnUnexplained
+	// TurnBrokenOff means that the wrapper has failed one, or has gone on to another.
 	TurnBrokenOff
 )
 
@@ -87,6 +89,8 @@ func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 			return p.signalled() && p.Status.Signal() == syscall.SIGKILL && waited == 0 && !f.awaitSuccessor(ctx)
 		case TurnJustEnded:
 			return false
+		case TurnUnexplained:
+			return p.signalled()
 		case TurnBrokenOff:
 			return true
 		case TurnOpen:

@@ -134,6 +134,9 @@ func (f *Follower) Run(ctx context.Context, announce func(Event)) {
 func (f *Follower) announceReturn(announce func(Event)) {
 	if f.down {
 		f.down = false
+		if f.current == nil {
+			f.latest.Store(nil) // Its death explains no later exit of the command.
+		}
 		announce(Event{})
 	}
 }
