@@ -26,7 +26,7 @@ type Document struct {
 	// Terminal means that nothing changes until someone acts.
 	Terminal bool      `json:"terminal"`
 	LastSeen time.Time `json:"last_seen"`
-	// Failure is the highest of Conditions, the failures now in force.
+	// Failure is the highest of Conditions, the failures that are active now.
 	Failure    *Failure  `json:"failure"`
 	Conditions []Failure `json:"conditions"`
 	// LastFailure is the latest one raised. It survives recovery and new runs.

@@ -79,7 +79,7 @@ type ProcessSize struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// Recovery names a failure that is no longer in force.
+// Recovery names a failure that is no longer active.
 type Recovery struct {
 	Class   Class  `json:"class"`
 	Subject string `json:"subject,omitempty"`

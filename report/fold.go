@@ -47,7 +47,7 @@ func (f *Fold) Document(id string, presence Presence) Document {
 	_, started := f.slots[slot{kind: slotRun}]
 	_, ended := f.slots[slot{kind: slotRunEnd}]
 	run := runState{agent: agent.State, open: started && !ended && agent.State != ProcessStopped}
-	doc.Conditions = run.inForce(doc.Conditions)
+	doc.Conditions = run.active(doc.Conditions)
 
 	if run.open && !presence.Alive {
 		doc.Status, doc.Terminal = StatusOffline, !presence.MayReturn

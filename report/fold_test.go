@@ -107,9 +107,9 @@ func TestRandomStories(t *testing.T) {
 		}
 		presence, kept := Presence{Alive: random.IntN(2) == 0}, random.Uint64()
 		doc := fold(reports, presence)
-		thinned := Essential(reports, func(r Report) bool { return kept>>r.Seq&3 == 0 })
-		if got := fold(thinned, presence); !reflect.DeepEqual(got, doc) {
-			t.Fatalf("thinning %v changes %+v to %+v", story, doc, got)
+		compacted := Essential(reports, func(r Report) bool { return kept>>r.Seq&3 == 0 })
+		if got := fold(compacted, presence); !reflect.DeepEqual(got, doc) {
+			t.Fatalf("compacting %v changes %+v to %+v", story, doc, got)
 		}
 		wellOrUnwell := doc.Status == StatusRunning || doc.Status == StatusDegraded || doc.Status == StatusModelTimeout
 		if wellOrUnwell && (!doc.Ready() || !presence.Alive || doc.Terminal) {

@@ -1,6 +1,6 @@
 package report
 
-// A slot is one fact of a status, such as a check's result or a failure in force.
+// A slot is one fact of a status, such as a check's result or an active failure.
 // A report fills or empties slots whatever they held before, so only the last
 // report to write a slot matters. That is what lets [Essential] drop the others.
 type slot struct {

@@ -10,7 +10,7 @@ var precedence = []Status{
 	StatusStarting, StatusModelTimeout, StatusDegraded,
 }
 
-// runState is what, beside the failures in force, decides the status of a guest
+// runState is what, beside the active failures, decides the status of a guest
 // that is not offline.
 type runState struct {
 	open bool
@@ -29,9 +29,9 @@ func (run runState) statusOf(f *Failure) Status {
 	return status
 }
 
-// inForce sorts failures highest first. The troubles of a living agent end with
+// active returns the failures that still count, highest first. The troubles of a living agent end with
 // it, unless it died of something: then they may be why.
-func (run runState) inForce(failures []Failure) []Failure {
+func (run runState) active(failures []Failure) []Failure {
 	if run.agent == ProcessStopped && !slices.ContainsFunc(failures, endedAgent) {
 		failures = slices.DeleteFunc(failures, func(f Failure) bool {
 			return f.status() == StatusDegraded || f.status() == StatusModelTimeout
@@ -75,7 +75,7 @@ func promoteFailedTurn(failures []Failure) []Failure {
 	return slices.Delete(failures, turn, turn+1)
 }
 
-// status applies the first rule that holds. conditions come from inForce.
+// status applies the first rule that holds. conditions come from active.
 func (run runState) status(conditions []Failure) Status {
 	neverCameUp := slices.ContainsFunc(conditions, func(f Failure) bool {
 		return endedAgent(f) && f.status() == StatusBootstrapFailed

@@ -58,7 +58,7 @@ git clone --quiet --no-checkout acme/api workspace/api
 become broken
 show 125 clawguest run --repo acme/api --tool git -- sleep 86400
 
-heading "With the checkout mended, the agent starts"
+heading "With the checkout fixed, the agent starts"
 git -C workspace/api reset --quiet --hard
 become healthy
 show 0 clawguest run --detach --repo acme/api --tool git -- sleep 86400

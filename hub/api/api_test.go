@@ -343,3 +343,31 @@ func TestElasticClawGetsOnePromptForEachFailure(t *testing.T) {
 	equal(t, "the commands sent to the guest", f.storedCommands(), 0)
 	equal(t, "the commands listed", len(get[struct{ Commands []receiver.Command }](f, "/v1/guests/c1/commands").Commands), 2)
 }
+
+func TestARunBesideTheFirstIsAGuestOfItsOwnInEveryRoute(t *testing.T) {
+	f := newFixture(t)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the claw is prompted") }))
+	defer server.Close()
+	target, err := url.Parse(server.URL)
+	testenv.Must(t, err)
+	f.api.ElasticClaw = &clawapi.Client{Hub: target, Token: "user-token"}
+	f.deliver("c1", "one", started, ready)
+	f.deliver("c1~2", "beside", started, ready, failure(report.ModelTimeout, 0))
+
+	for _, id := range []string{"c1~2", "c1%7E2"} {
+		for route, text := range map[string]string{"": `"id":"c1~2"`, "/reports": "model_timeout", "/incarnations": "beside", "/view": `"retry":{"enabled":true}`} {
+			f.expect("GET /v1/guests/"+id+route, "", http.StatusOK, text)
+		}
+	}
+	f.expect("GET /v1/guests/c1~2/postmortem", "", http.StatusNotFound, "no sealed post-mortem")
+	f.expect("GET /v1/guests?cursor=c1", "", http.StatusOK, `"id":"c1~2"`)
+	f.expect("GET /v1/fleet?q=c1", "", http.StatusOK, `"matched":2`)
+	f.expect("GET /v1/fleet?q=c1~2", "", http.StatusOK, `"matched":1`)
+	f.expect("POST /v1/guests/c1~2/commands", `{"action": "retry"}`, http.StatusAccepted, `"pending"`)
+	f.expect("GET /v1/guests/c1~2/commands", "", http.StatusOK, `"retry"`)
+	equal(t, "the commands of the first run", f.storedCommands(), 0)
+	f.expect("POST /v1/guests/c1~2/acknowledge", "", http.StatusOK, "")
+	f.expect("DELETE /v1/guests/c1~2", "", http.StatusOK, "")
+	f.expect("GET /v1/guests/c1~2", "", http.StatusNotFound, "")
+	f.expect("GET /v1/guests/c1", "", http.StatusOK, `"status":"running"`)
+}

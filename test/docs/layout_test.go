@@ -23,9 +23,11 @@ var layers = [][]string{
 	{"report"},
 }
 
-// dependencies maps each of the project's packages to all that it imports, directly or not.
-func dependencies(t *testing.T) map[string][]string {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
+// list maps each package of both modules to the paths that a template of go list gives for it.
+func list(t *testing.T, template string) map[string][]string {
+	command := exec.Command("go", "list", "-tags", "grpcnotrace,real", "-f", "{{.ImportPath}} "+template, "./...", "./report/...")
+	command.Dir = testenv.Root(t)
+	out, err := command.Output()
 	testenv.Must(t, err)
 	all := map[string][]string{}
 	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
@@ -34,6 +36,9 @@ func dependencies(t *testing.T) map[string][]string {
 	}
 	return all
 }
+
+// dependencies maps each package to all that it imports, directly or not.
+func dependencies(t *testing.T) map[string][]string { return list(t, `{{join .Deps " "}}`) }
 
 func within(pkg, dir string) bool { return pkg == dir || strings.HasPrefix(pkg, dir+"/") }
 
@@ -44,9 +49,10 @@ func layerOf(pkg string) (dir string, row int) {
 }
 
 func TestImportsRunDownTheTable(t *testing.T) {
-	all := dependencies(t)
+	all, found := dependencies(t), map[string]bool{}
 	for pkg, deps := range all {
 		dir, row := layerOf(pkg)
+		found[dir] = true
 		if row < 0 {
 			t.Errorf("%s is in no row of the table", pkg)
 		}
@@ -54,6 +60,47 @@ func TestImportsRunDownTheTable(t *testing.T) {
 			depDir, depRow := layerOf(dep)
 			if _, ours := all[dep]; ours && row > 0 && depDir != dir && depRow <= row {
 				t.Errorf("%s depends on %s", pkg, dep)
+			}
+		}
+	}
+	for _, dir := range slices.Concat(layers...) {
+		if !found[dir] {
+			t.Errorf("the table has %s, which has no package", dir)
+		}
+	}
+}
+
+// go.work would let report/ import the main module, which a hub that mounts it does not have.
+func TestReportIsAModuleWhoseTestsImportNothingElseOfOurs(t *testing.T) {
+	all := list(t, `{{.Module.Path}} {{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`)
+	for pkg, fields := range all {
+		if !within(pkg, "report") {
+			continue
+		}
+		if fields[0] != "report" {
+			t.Errorf("%s is in the module %s", pkg, fields[0])
+		}
+		for _, dep := range fields[1:] {
+			if _, ours := all[dep]; ours && !within(dep, "report") {
+				t.Errorf("%s or its tests import %s", pkg, dep)
+			}
+		}
+	}
+}
+
+func TestOnlyTheHubUsesADatabase(t *testing.T) {
+	for pkg, deps := range dependencies(t) {
+		dir, row := layerOf(pkg)
+		if row == 0 || dir == "hub" || pkg == "cmd/clawguest-hub" {
+			continue
+		}
+		forbidden := []string{"github.com/jackc", "modernc.org"}
+		if dir != "report" {
+			forbidden = append(forbidden, "report/receiver", "report/sqlstore")
+		}
+		for _, prefix := range forbidden {
+			if i := slices.IndexFunc(deps, func(dep string) bool { return within(dep, prefix) }); i >= 0 {
+				t.Errorf("%s depends on %s", pkg, deps[i])
 			}
 		}
 	}

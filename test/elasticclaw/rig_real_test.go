@@ -90,7 +90,7 @@ func (r *rig) mount(secret string) {
 func (r *rig) commands() elasticclaw.Commands { return r.adapter.Load().Commands(clawID) }
 
 // exec runs a script as the hub does: behind a second "bash -c" with no quotes, with
-// the output merged, and waiting for every holder of the pipe.
+// the output merged, and waiting for every process that has the pipe open.
 func (r *rig) exec(script string) (diagnostic string, ok bool) {
 	r.t.Helper()
 	out, err := r.Group.Enter(r.Exec(testenv.Program(r.t, "bash"), "-c", "bash -c "+script)).CombinedOutput()

@@ -166,8 +166,8 @@ func (b *browser) until(format string, args ...any) {
 	})
 }
 
-// look checks that the page fits the narrowest phone and a desktop, and that each control has a name. It saves pictures if asked.
-func (b *browser) look(name string) {
+// checkLayout checks that the page fits the narrowest phone and a desktop, and that each control has a name. It saves pictures if asked.
+func (b *browser) checkLayout(name string) {
 	b.t.Helper()
 	for _, width := range []int64{320, 1200} {
 		b.do(chromedp.EmulateViewport(width, 800))

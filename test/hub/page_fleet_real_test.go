@@ -117,7 +117,7 @@ func TestRealPageTriagesANight(t *testing.T) {
 	b.sees("#chips", "Stopped by a failure 17", "Stopped cleanly 20")
 	b.sees(".causes button", "Out of memory", "12")
 	b.sees("#failures-over-time", "25 failures")
-	b.look("fleet")
+	b.checkLayout("fleet")
 
 	for _, step := range []func(*browser, map[string]*scriptedGuest){readsOnAPhone, keepsItsPlace, searches, showsTurns, acknowledgesAndForgets, onlyReadsForAViewer} {
 		b.click(".brand")
@@ -187,7 +187,7 @@ func acknowledgesAndForgets(b *browser, guests map[string]*scriptedGuest) {
 	b.until(`document.querySelectorAll("tbody tr").length === 8`)
 	b.click("thead input")
 	b.sees("#selection", "8 selected")
-	b.look("selected")
+	b.checkLayout("selected")
 	// A row that fails anew is no longer the one that was ticked.
 	guests["review-pr"].add(b.t, failed(catalog.TurnRateLimited, 0)...)
 	b.sees("#selection", "7 selected")
@@ -218,7 +218,7 @@ func onlyReadsForAViewer(b *browser, _ map[string]*scriptedGuest) {
 	b.enter("#token", sandbox.ViewerToken+"\r")
 	b.sees("#role", "Read-only")
 	b.lacks(actions, "")
-	b.look("viewer")
+	b.checkLayout("viewer")
 	b.click("tbody a")
 	b.sees("#cause", "memory limit")
 	b.lacks(actions, "")

@@ -26,7 +26,7 @@ func startFaultyProxy(t *testing.T, address string) *faultyProxy {
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
 	p := &faultyProxy{}
-	p.mend()
+	p.clearFault()
 	server := httptest.NewServer(http.StripPrefix("/agents", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		(*p.fault.Load())(w, r, forward)
 	})))
@@ -37,7 +37,7 @@ func startFaultyProxy(t *testing.T, address string) *faultyProxy {
 
 func (p *faultyProxy) set(f fault) { p.fault.Store(&f) }
 
-func (p *faultyProxy) mend() {
+func (p *faultyProxy) clearFault() {
 	p.set(func(w http.ResponseWriter, r *http.Request, hub http.Handler) { hub.ServeHTTP(w, r) })
 }
 

@@ -25,7 +25,7 @@ func TestRealPage(t *testing.T) {
 	b := openBrowser(t, proxy.url)
 	b.enter("#token", "wrong\r")
 	b.sees("#sign-in-error", "not a token of this hub")
-	b.look("sign-in")
+	b.checkLayout("sign-in")
 	b.enter("#token", sandbox.OperatorToken+"\r")
 	b.sees("#headline", "No guests yet")
 
@@ -44,7 +44,7 @@ func TestRealPage(t *testing.T) {
 	b.sees(".verdict", "model timeout: no fallback configured", "Retry", "--fallback")
 	b.sees(".facts", "OpenClaw "+gateway.Versions()[0])
 	b.sees(".panels", "repo acme/api", "Elevated", "Browser", "File", "Process", "bridge", "2 GiB")
-	b.look("guest")
+	b.checkLayout("guest")
 
 	hub.Kill()
 	b.sees("#lost", "Not live")
@@ -59,7 +59,7 @@ func TestRealPage(t *testing.T) {
 	b.sees("#commands", "Retry passed on")
 	b.sees("#cause", "alive and ready")
 	b.lacks(`#commands :is([data-tone="warn"], [data-tone="bad"])`, "")
-	proxy.mend()
+	proxy.clearFault()
 
 	b.confirm("#restart")
 	b.sees("#commands", "Restart done")
@@ -79,7 +79,7 @@ func TestRealPageGivesAFirstCommandThatWorks(t *testing.T) {
 	hub.Start()
 	b := signedIn(t, startFaultyProxy(t, hub.Address).url)
 	b.sees("#rows pre", "clawguest run")
-	b.look("empty")
+	b.checkLayout("empty")
 
 	s := sandbox.New(t)
 	s.Setenv("PATH=" + filepath.Dir(s.Program) + ":" + os.Getenv("PATH"))
@@ -111,7 +111,7 @@ func TestRealGuestTextStaysText(t *testing.T) {
 	b.click("tbody a")
 	b.sees("#cause", markup)
 	b.sees("#post-mortem", markup)
-	b.look("markup")
+	b.checkLayout("markup")
 	if evaluate[int](b, `document.querySelectorAll("main img").length`) > 0 {
 		t.Error("a guest's text became an element")
 	}

@@ -18,7 +18,7 @@ const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 
 const state = {
-  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the screen on show. */
+  /** @type {FleetView | GuestView | "unknown" | null} The last answer for the screen that is shown. */
   view: null,
   /** Whether the token may do more than read. */
   canAct: false,

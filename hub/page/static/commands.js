@@ -67,8 +67,8 @@ function unlisted({ run, commands }) {
   if (!sent) return null;
   const { action, view: before, id, endedAt, refusal } = sent;
   if (refusal) return { action, state: "refused", message: refusal };
-  const news = commands.filter((command) => !before.commands.some((old) => old.id === command.id));
-  const listed = commands.some((command) => command.id === id) || news.some((command) => command.action === action);
+  const added = commands.filter((command) => !before.commands.some((old) => old.id === command.id));
+  const listed = commands.some((command) => command.id === id) || added.some((command) => command.action === action);
   if (listed || run !== before.run) return (sent = null);
   return { action, state: endedAt && freshness().answeredAt > endedAt + lateMs ? "missing" : "sent" };
 }

@@ -20,7 +20,7 @@ export function toneOf({ status, failure, link }) {
 }
 
 /**
- * An offline guest keeps the failure that was in force. That may be why it went silent, or may
+ * An offline guest keeps the failure that was active. That may be why it went silent, or may
  * be a lesser matter, so the silence comes first.
  * @param {string} status
  * @param {Failure} failure

@@ -10,7 +10,7 @@ import { memoryPlot } from "./memory.js";
 import { button, gauge, panel, timeAgo } from "./parts.js";
 
 /**
- * Shows the failure in force, or else the last one, so that a restart does not take the evidence away.
+ * Shows the active failure, or else the last one, so that a restart does not take the evidence away.
  * @param {GuestView} view
  * @param {number} now
  * @returns {Element | false}

@@ -1,4 +1,4 @@
-// The address's fragment holds all that is on show: #guest=c1, or #q=oom&show=trouble&limit=200.
+// The address's fragment says what is shown: #guest=c1, or #q=oom&show=trouble&limit=200.
 // The tab's storage holds the reader's place in it, for Back and reload.
 
 import { byId } from "./dom.js";
@@ -62,7 +62,7 @@ export const fleetAddress = () => savedPlace("fleet")?.hash || "#";
 
 const rowLinks = () => [...byId("rows").querySelectorAll("a")];
 
-/** Remembers the place in what is on show. */
+/** Remembers the place in the view that is shown. */
 export function savePlace() {
   if (!shown) return;
   const index = rowLinks().findIndex((link) => link.closest("tr")?.contains(document.activeElement));

@@ -71,7 +71,7 @@ function describe({ kind, run, checks, process, failure, recovery, warning, noti
   if (kind === "run_ended") return ["plain", "Run ended", run?.exit_code === undefined ? "" : `with exit code ${run.exit_code}`];
   if (kind === "agent") return ["plain", "Agent recognised", `as ${[run?.agent_name || run?.agent_kind, run?.agent_version].filter(Boolean).join(" ")}`];
   if (kind === "checks") return describeChecks(checks ?? []);
-  // This is not always good news: a warning also ends by becoming a failure.
+  // This is not always a recovery: a warning also ends by becoming a failure.
   if (kind === "warning_cleared") return ["plain", "Warning cleared", about(warning?.code, warning?.subject)];
   if (failure) return [["degraded", "model_timeout"].includes(failure.status ?? "") ? "warn" : "bad", "Failure", failure.message];
   if (recovery) return ["good", "Recovered", `from ${about(className(recovery.class).toLowerCase(), recovery.subject)}`];

@@ -44,7 +44,7 @@ export const selected = (rows) => rows.filter((row) => isSelectable(row) && tick
 
 /**
  * Ticks or unticks a row.
- * @param {Row[]} rows Those on show.
+ * @param {Row[]} rows Those that are shown.
  * @param {string} id "" means all of them.
  */
 export function select(rows, id) {

@@ -53,7 +53,7 @@ function controls(retry, canAcknowledge) {
 }
 
 /**
- * @param {Guest & {link: string}} guest One with no failure in force.
+ * @param {Guest & {link: string}} guest One with no active failure.
  * @returns {string}
  */
 function describeHealthy({ status, link, warnings, processes }) {

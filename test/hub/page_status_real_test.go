@@ -73,8 +73,8 @@ func TestRealPageShowsNothingStaleAsFresh(t *testing.T) {
 		b.sees("#lost", "Not live", fmt.Sprint("HTTP ", status))
 		b.sees("#cause", "SIGKILL")
 	}
-	b.look("lost")
-	proxy.mend()
+	b.checkLayout("lost")
+	proxy.clearFault()
 	b.click("#back")
 	b.sees(row("quiet"), "Running")
 	b.sees("#link", "Live")
@@ -97,7 +97,7 @@ func TestRealPageShowsNothingStaleAsFresh(t *testing.T) {
 	b.sees("#headline", "1 guest not heard from")
 	b.lacks(row("quiet")+` [data-tone="good"]`, "")
 	b.lacks(row("doomed"), "unconfirmed")
-	b.look("unconfirmed")
+	b.checkLayout("unconfirmed")
 	b.open("quiet")
 	b.sees(".verdict", "unconfirmed", "when last heard from")
 	quiet.Signal(syscall.SIGCONT)
@@ -130,7 +130,7 @@ func TestRealPageFollowsACommandToItsOutcome(t *testing.T) {
 	proxy.set(failCommands(false))
 	b.confirm("#stop")
 	b.sees("#commands", "Stop did not reach the hub")
-	proxy.mend()
+	proxy.clearFault()
 
 	t.Log("a restart that fails is not done")
 	testenv.Must(t, os.Remove(s.Path("agent")))
@@ -200,7 +200,7 @@ func TestRealPageTellsWhatBecameOfASandbox(t *testing.T) {
 	b.open("replaced")
 	b.sees("#earlier-sandboxes", "went silent")
 	b.sees(".timeline .divider + li", "Went offline")
-	b.look("replaced")
+	b.checkLayout("replaced")
 }
 
 func TestRealPageKeepsThePostMortem(t *testing.T) {
@@ -223,13 +223,13 @@ func TestRealPageKeepsThePostMortem(t *testing.T) {
 	hub.Start()
 	b.do(chromedp.Reload())
 	b.sees("#post-mortem", "Out of memory", "peak 256 MiB", "limit 256 MiB", "Largest processes", "agent", "missing module", "age --decrypt")
-	b.look("post-mortem")
+	b.checkLayout("post-mortem")
 
 	t.Log("it stays with the sandbox when that is replaced, and the page's command opens the file")
 	running(t, hub, "run-e2e-suite")
 	b.click("#earlier-sandboxes summary")
 	b.sees("#earlier-sandboxes", "memory limit", "peak 256 MiB")
-	b.look("earlier")
+	b.checkLayout("earlier")
 	operator := sandbox.New(t)
 	operator.Write("KEY_FILE", key.String())
 	_, err = chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: operator.Dir})
