@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
@@ -26,9 +27,9 @@ const (
 // streams may be nil. The error says why the hub lacks some reports.
 func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams stdio.Streams) error {
 	r.endedAt = time.Now()
-	r.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
-	r.recordTermination(r.journal.Document().Failure)
-	timeout := deliveryTimeout
+	r.reporter.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
+	r.recordTermination(r.recorder.Journal.Document().Failure)
+	timeout := recorder.DeliveryTimeout
 	if stopped {
 		timeout = stopDeliveryTimeout
 	}
@@ -45,11 +46,11 @@ func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams st
 		r.console.ReleaseStreams()
 	})
 	// The cause goes first, and does not wait for its post-mortem to be masked and sealed.
-	err := r.deliver(timeout)
+	err := r.recorder.Deliver(timeout)
 	if r.postMortems.Flush(); err != nil || len(r.settings.SealTo) == 0 {
 		return err
 	}
-	return r.deliver(time.Until(deadline))
+	return r.recorder.Deliver(time.Until(deadline))
 }
 
 // keepDelivering tries the hub for the rest of --deliver-timeout or until ctx ends, with the folder free for a new run.
@@ -60,12 +61,12 @@ func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exi
 	case timeout > 0:
 	case r.settings.Detach && !signalled:
 		timeout = detachedDeliveryTimeout
-	case r.journal.Document().Failure != nil && !uplink.IsRefusal(err):
+	case r.recorder.Journal.Document().Failure != nil && !uplink.IsRefusal(err):
 		timeout = failureDeliveryTimeout
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.endedAt.Add(timeout))
 	defer cancel()
-	r.console.Say(shortLine(err))
+	r.console.Say(recorder.ShortLine(err))
 	if ctx.Err() != nil {
 		return
 	}
@@ -75,7 +76,7 @@ func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exi
 	r.console.Release(exitCode)
 	r.console.ReleaseStderr()
 	log.Printf("the run has ended; trying the hub for up to %s", timeout)
-	if err := r.persist(ctx); err != nil {
+	if err := r.recorder.Persist(ctx); err != nil {
 		log.Printf("gave up, and the next command will try again: %v", err)
 	} else {
 		log.Print("the hub has every report")

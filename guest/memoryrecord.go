@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
@@ -48,7 +49,7 @@ func loadMemoryRecord(stateDir string) (record memoryRecord) {
 
 // suggestsOOM reports whether memory most likely ended the run that left this record and that status.
 func (m memoryRecord) suggestsOOM(now memoryRecord, before report.Document) bool {
-	likely := m.GroupKill || findFailure(before, func(f report.Failure) bool { return f.Class == report.MemoryPressure }) != nil
+	likely := m.GroupKill || failures.Find(before, func(f report.Failure) bool { return f.Class == report.MemoryPressure }) != nil
 	switch {
 	case m.LimitBytes == 0:
 		return false

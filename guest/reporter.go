@@ -5,14 +5,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/guest/postmortem"
+	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
 )
 
 // reporter records what a run's parts notice, and prints its failures.
 type reporter struct {
-	*recorder
+	recorder    *recorder.Recorder
 	console     *Console
 	postMortems *postmortem.Collector
 	turn        atomic.Pointer[report.Turn]
@@ -31,13 +33,13 @@ func (r *reporter) emit(reports ...report.Report) {
 	for i := range reports {
 		r.postMortems.Examine(&reports[i])
 	}
-	r.recorder.emit(reports...)
+	r.recorder.Emit(reports...)
 }
 
 func (r *reporter) report(noticed report.Report) {
 	r.emit(noticed)
 	if noticed.Failure != nil {
-		r.console.Say(Describe(noticed.Failure))
+		r.console.Say(failures.Describe(noticed.Failure))
 	}
 	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
 		r.console.Release(0)
@@ -48,8 +50,8 @@ func (r *reporter) report(noticed report.Report) {
 func (r *reporter) showTurn(turn *report.Turn) {
 	r.turn.Store(turn)
 	// Memory is left out, since it would be stale until the next turn.
-	r.journal.SetHeartbeat(report.Heartbeat{Turn: turn})
-	r.uplink.Beat()
+	r.recorder.Journal.SetHeartbeat(report.Heartbeat{Turn: turn})
+	r.recorder.Uplink.Beat()
 }
 
 // observeMemory takes the supervisor's readings. It never blocks for long.
@@ -70,8 +72,7 @@ func (r *reporter) recentMemory() (cgroup.Memory, bool) {
 	return cgroup.Self().Memory()
 }
 
-// Heartbeat is part of [uplink.Runner].
-func (r *reporter) Heartbeat() report.Heartbeat {
+func (r *reporter) heartbeat() report.Heartbeat {
 	beat := report.Heartbeat{Turn: r.turn.Load()}
 	if memory, ok := r.recentMemory(); ok {
 		beat.Memory = &report.Memory{UsedBytes: memory.Used, LimitBytes: memory.Limit}

@@ -10,6 +10,8 @@ import (
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/checklist"
 	"github.com/clawguest/clawguest/guest/guestlog"
+	"github.com/clawguest/clawguest/guest/postmortem"
+	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/stdio"
@@ -22,11 +24,18 @@ import (
 
 // run is one `clawguest run`. Each part is built from those before it, and none points back.
 type run struct {
-	settings settings.Settings
-	records  *wrapper.Records
-	host     agent.Host
-	gate     probes.Gate
-	controller
+	settings    settings.Settings
+	records     *wrapper.Records
+	host        agent.Host
+	gate        probes.Gate
+	agent       agent.Agent
+	supervisor  *wrapper.Supervisor
+	workspaces  *workspaces
+	console     *Console
+	recorder    *recorder.Recorder
+	reporter    *reporter
+	postMortems *postmortem.Collector
+	controller  controller
 	// adopting means that the last guest's agent was alive when this run began.
 	adopting   bool
 	endedAt    time.Time
@@ -56,7 +65,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	caught.supervisor.Store(r.supervisor)
 
 	r.begin(folder.Before, folder.ReplacesLostRun)
-	disconnect := r.connect(folder.Server)
+	disconnect := r.controller.connect(folder.Server)
 	ending, streams := wrapper.Ending{Code: wrapper.ExitGuest}, stdio.Streams(nil)
 	if r.prepare(ctx) {
 		if streams = r.openStreams(); streams != nil {
@@ -84,25 +93,32 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := newRecorder(s, writer)
+	toHub, err := recorder.New(s, writer)
 	if err != nil {
 		return nil, err
 	}
-	reporter := &reporter{recorder: recorder, console: console}
+	reporter := &reporter{recorder: toHub, console: console}
 	workspaces := newWorkspaces(s.StateDir, before.Status == report.StatusOffline || records.AgentLives())
 	host := agent.Host{
 		StateDir: s.StateDir, Environ: settings.AgentEnviron(), StallAfter: s.StallAfter,
 		Emit: reporter.report, Status: writer.Document, ShowTurn: reporter.showTurn, Repositories: workspaces.repositories,
 	}
 	theAgent := kind.New(host)
-	gate := newGate(s, theAgent)
+	gate := s.Gate(theAgent)
 	workspaces.require(gate.Workspace, gate.Repos)
 	options := supervisorOptions(s, theAgent, host, records, gate.Workspace)
 	options.OnMemory = reporter.observeMemory
 	supervisor := wrapper.New(options)
-	reporter.postMortems = newCollector(s, kind, supervisor, recorder)
-	keeper := &keeper{folder, records, workspaces}
-	return &run{settings: s, records: records, host: host, gate: gate, controller: controller{reporter, workspaces, theAgent, supervisor, keeper, stop}}, nil
+	postMortems := newCollector(s, kind, supervisor, toHub)
+	reporter.postMortems = postMortems
+	return &run{
+		settings: s, records: records, host: host, gate: gate, agent: theAgent, supervisor: supervisor, workspaces: workspaces,
+		console: console, recorder: toHub, reporter: reporter, postMortems: postMortems,
+		controller: controller{
+			recorder: toHub, reporter: reporter, postMortems: postMortems, workspaces: workspaces, agent: theAgent,
+			supervisor: supervisor, keeper: &keeper{folder, records, workspaces}, stop: stop,
+		},
+	}, nil
 }
 
 // begin opens the run in the journal.
@@ -114,19 +130,19 @@ func (r *run) begin(before report.Document, replacesLostRun bool) {
 		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
 	}
 	r.adopting = r.records.AgentLives()
-	r.emit(append(reports, r.unwatchedEnd(before)...)...)
+	r.reporter.emit(append(reports, r.unwatchedEnd(before)...)...)
 	r.recordMemory()
 	r.agent.Inherit(before, r.adopting)
-	if err := r.journal.Err(); err != nil {
+	if err := r.recorder.Journal.Err(); err != nil {
 		r.console.Say(err.Error())
-		r.emit(catalog.GuestNoJournal.Warn(catalog.Facts{}))
+		r.reporter.emit(catalog.GuestNoJournal.Warn(catalog.Facts{}))
 	}
 }
 
 // prepare runs the gate and the agent's own preparation, and reports whether to go on.
 func (r *run) prepare(ctx context.Context) bool {
 	printer := checklist.New(r.console.ForChecklist())
-	r.gate.Progress, r.gate.Emit = printer.Progress, r.report
+	r.gate.Progress, r.gate.Emit = printer.Progress, r.reporter.report
 	result := r.gate.Check(ctx)
 	var prepared []catalog.Finding
 	if ctx.Err() == nil && result.Failure() == nil {
@@ -137,7 +153,7 @@ func (r *run) prepare(ctx context.Context) bool {
 		return true // the supervisor records the stop, and ends what there is to adopt
 	}
 	result.Findings, result.Capabilities = append(result.Findings, prepared...), r.agent.Capabilities(result.Capabilities)
-	r.emit(checklistReports(result.Findings, result.Capabilities)...)
+	r.reporter.emit(checklist.Reports(result.Findings, result.Capabilities)...)
 	if result.Failure() != nil || printer.Terminal() {
 		_ = printer.Print(result.Findings, result.Capabilities) // our stderr may be gone
 	} else if i := slices.IndexFunc(prepared, func(f catalog.Finding) bool { return f.Result == report.Warn }); i >= 0 {
@@ -148,7 +164,7 @@ func (r *run) prepare(ctx context.Context) bool {
 		return true
 	}
 	if r.adopting {
-		r.report(catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
+		r.reporter.report(catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
 	}
 	return false
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/agent/command"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -112,8 +113,8 @@ func (f *fixture) start(flags map[string][]string) {
 	f.t.Cleanup(func() { f.cancel(); running.Wait() })
 }
 
-func (f *fixture) client(flags map[string][]string) *Client {
-	return newClient(f.settings(flags), func(line string) { f.t.Errorf("a command said %q", line) })
+func (f *fixture) client(flags map[string][]string) *client.Client {
+	return client.New(f.settings(flags), func(line string) { f.t.Errorf("a command said %q", line) })
 }
 
 func (f *fixture) await(status report.Status) report.Document {
@@ -209,7 +210,7 @@ func TestALaterGateReachesTheAgentAndAWithdrawalUndoesIt(t *testing.T) {
 	f := newFixture(t)
 	f.start(nil)
 	f.await(report.StatusRunning)
-	_, err := f.client(map[string][]string{"repo": {"acme/api"}}).Gate(t.Context(), f.agent.Agent, GateOptions{})
+	_, err := f.client(map[string][]string{"repo": {"acme/api"}}).Gate(t.Context(), f.agent.Agent, client.GateOptions{})
 	testenv.Must(t, err)
 	f.await(report.StatusWorkspaceIncomplete)
 	f.expectCalls("Describe Inherit Prepare BeforeStart WorkspaceChanged 1")

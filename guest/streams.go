@@ -22,7 +22,7 @@ func (r *run) openStreams() stdio.Streams {
 	if err != nil {
 		log.Print(err)
 		r.console.Say(err.Error())
-		r.emit(catalog.GuestCannotRun.Raise(catalog.Facts{Subject: report.Agent}))
+		r.reporter.emit(catalog.GuestCannotRun.Raise(catalog.Facts{Subject: report.Agent}))
 		return nil
 	}
 	if reads {
@@ -53,12 +53,12 @@ func (r *run) chooseStreams(events bool) (stdio.Tappable, error) {
 		files.Stdout, files.Stderr = file, file
 		return stdio.Inherit(files)
 	}
-	return stdio.Log(files.Stdin, file, r.settings.LogLimit, func() { r.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) }), nil
+	return stdio.Log(files.Stdin, file, r.settings.LogLimit, func() { r.reporter.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) }), nil
 }
 
 // reportLostOutput tells of output that the agent took for written. The run then does not exit with 0.
 func (r *run) reportLostOutput(err error) {
 	r.outputLost.Store(true)
 	r.console.Say("some of the agent's output was lost: " + err.Error())
-	r.emit(catalog.ProcessOutputLost.Warn(catalog.Facts{}))
+	r.reporter.emit(catalog.ProcessOutputLost.Warn(catalog.Facts{}))
 }

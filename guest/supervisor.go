@@ -2,6 +2,7 @@ package guest
 
 import (
 	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/stdio"
@@ -37,7 +38,7 @@ func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent
 // unwatchedEnd reports the end of an agent that went with the last guest, which left that status.
 func (r *run) unwatchedEnd(before report.Document) []report.Report {
 	hadAgent := len(before.Processes) > 0 && before.Processes[0].Name == report.Agent
-	if before.Status != report.StatusOffline || !hadAgent || r.adopting || AgentFailure(before) != nil {
+	if before.Status != report.StatusOffline || !hadAgent || r.adopting || failures.OfAgent(before) != nil {
 		return nil
 	}
 	cause, facts := catalog.AgentVanishedUnwatched, catalog.Facts{Subject: report.Agent}

@@ -1,9 +1,7 @@
 package wrapper
 
 import (
-	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -54,25 +52,20 @@ func LoadRecords(stateDir string) (*Records, error) {
 	r := &Records{path: filepath.Join(stateDir, "processes.json"), stored: storedRecords{Version: recordsVersion, BootID: proc.BootID()}}
 	left, err := readRecords(r.path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case statefile.IsNewer(err):
+		return nil, fmt.Errorf("%s was written by a newer clawguest; use that release, or stop its agent and delete the file", r.path)
 	case err != nil:
-		// The file is replaced atomically, so the likely cause is a power cut, which no process survives.
 		log.Printf("cannot read the process records: %v", err)
 	case left.BootID != r.stored.BootID:
-	case left.Version > recordsVersion:
-		return nil, fmt.Errorf("%s was written by a newer clawguest; use that release, or stop its agent and delete the file", r.path)
+		// No process survives a restart of the machine, nor the power cut that would damage the file.
 	default:
 		r.stored.Processes = slices.DeleteFunc(left.Processes, func(p record) bool { return p.PID <= 1 || p.Mark == "" })
 	}
 	return r, nil
 }
 
-func readRecords(path string) (stored storedRecords, err error) {
-	content, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(content, &stored)
-	}
-	return stored, err
+func readRecords(path string) (storedRecords, error) {
+	return statefile.Load[storedRecords](path, recordsVersion)
 }
 
 // newMark returns a value for markVariable. It ends in the state folder, for [StateDirOfParent].
@@ -141,20 +134,16 @@ func (r *Records) Restore() {
 
 // save makes the file match memory. With no processes there is no file.
 func (r *Records) save() error {
-	r.mu.Lock()
-	want, err := json.Marshal(r.stored)
-	empty := len(r.stored.Processes) == 0
-	r.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	got, err := os.ReadFile(r.path)
-	switch {
-	case empty && errors.Is(err, fs.ErrNotExist), !empty && bytes.Equal(got, want):
+	want := storedRecords{recordsVersion, r.stored.BootID, r.all()}
+	if len(want.Processes) == 0 {
+		if err := os.Remove(r.path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		return nil
-	case empty:
-		return os.Remove(r.path)
-	default:
-		return atomicfile.Write(r.path, want, 0o600)
 	}
+	sameMark := func(a, b record) bool { return a.Mark == b.Mark && a.ID == b.ID }
+	if got, _ := readRecords(r.path); got.BootID == want.BootID && slices.EqualFunc(got.Processes, want.Processes, sameMark) {
+		return nil
+	}
+	return statefile.Save(r.path, want)
 }

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/settings"
 )
 
 func newStop() *cobra.Command {
 	var all bool
-	stop := func(c *guest.Client, ctx context.Context) (string, error) { return c.StopWithOthers(ctx, all) }
+	stop := func(c *client.Client, ctx context.Context) (string, error) { return c.StopWithOthers(ctx, all) }
 	command := newAction(stop, settings.Hub, &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the agent and its sidecars, as no failure",
@@ -26,7 +26,7 @@ Of several runs it stops the first, unless --id names another.`,
 }
 
 func newRestart() *cobra.Command {
-	return newAction((*guest.Client).Restart, 0, &cobra.Command{
+	return newAction((*client.Client).Restart, 0, &cobra.Command{
 		Use:     "restart",
 		Short:   "Stop the agent and start it again",
 		Long:    "Stop the agent, start it again, and return when it is ready or has failed. Sidecars keep running.",
@@ -35,7 +35,7 @@ func newRestart() *cobra.Command {
 }
 
 func newRetry() *cobra.Command {
-	return newAction((*guest.Client).Retry, 0, &cobra.Command{
+	return newAction((*client.Client).Retry, 0, &cobra.Command{
 		Use:     "retry",
 		Short:   "Ask the session whose turn failed to continue",
 		Long:    "Ask the session whose turn failed to continue: once for each failure, and never while a turn is running.",
@@ -44,15 +44,15 @@ func newRetry() *cobra.Command {
 }
 
 // newAction completes a command that asks something of the running guest.
-func newAction(act func(*guest.Client, context.Context) (string, error), groups settings.Group, command *cobra.Command) *cobra.Command {
+func newAction(act func(*client.Client, context.Context) (string, error), groups settings.Group, command *cobra.Command) *cobra.Command {
 	flags := addSettings(command, groups)
 	command.Args = noArguments
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, true)
+		c, err := flags.open(command, true)
 		if err != nil {
 			return err
 		}
-		outcome, err := act(client, command.Context())
+		outcome, err := act(c, command.Context())
 		if err == nil {
 			fmt.Println(outcome)
 		}

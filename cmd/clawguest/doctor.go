@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/settings"
 )
 
@@ -22,10 +22,10 @@ hub, and print each error in full. Exit 1 if one fails. It changes no status.`,
 	// Every variable and key is tried, whichever command would use it.
 	flags.groups |= settings.Gate | settings.Policy | settings.Run
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, false)
-		diagnoses := []guest.Diagnosis{{Subject: "settings", Detail: "valid", Err: err}}
-		if client != nil {
-			diagnoses = append(diagnoses, client.Doctor(command.Context())...)
+		c, err := flags.open(command, false)
+		diagnoses := []client.Diagnosis{{Subject: "settings", Detail: "valid", Err: err}}
+		if c != nil {
+			diagnoses = append(diagnoses, c.Doctor(command.Context())...)
 		}
 		var result exit
 		for _, d := range diagnoses {

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/guestlog"
 	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
@@ -49,7 +50,7 @@ func (f *settingFlags) load() (settings.Settings, error) { return settings.Load(
 func (f *settingFlags) has(flag string) bool { return f.sources.Flags[flag] != nil }
 
 // open makes the client of the run that a command speaks of. Only a command that changes something writes to the guest's log.
-func (f *settingFlags) open(command *cobra.Command, changes bool) (*guest.Client, error) {
+func (f *settingFlags) open(command *cobra.Command, changes bool) (*client.Client, error) {
 	s, err := f.load()
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (f *settingFlags) open(command *cobra.Command, changes bool) (*guest.Client
 	if changes {
 		guestlog.Start(s.StateDir, command.Name())
 	}
-	return guest.NewClient(s, sayLast)
+	return client.New(s, sayLast), s.HubTarget(cmp.Or(s.ID, settings.DefaultID())).Validate()
 }
 
 // collector is a pflag.Value that keeps what it is given.

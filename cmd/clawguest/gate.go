@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
 	"github.com/clawguest/clawguest/guest/checklist"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
@@ -32,7 +32,7 @@ the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
 	noRecord := command.Flags().Bool("no-record", false, "check and print, and leave no trace in the journal or at the hub")
 	asJSON := command.Flags().Bool("json", false, "print one line of JSON")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, !*noRecord)
+		c, err := flags.open(command, !*noRecord)
 		if err != nil {
 			return err
 		}
@@ -40,8 +40,8 @@ the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		progress := checklist.New(os.Stderr)
-		result, err := client.Gate(ctx, chooseProfile(ctx, client.Settings(), client.Status()), guest.GateOptions{
-			NeedAgent: *needAgent, NoRecord: *noRecord, AboutToStart: client.Settings().Kind == report.AgentKindOpenClaw, Progress: progress.Progress,
+		result, err := c.Gate(ctx, chooseProfile(ctx, c.Settings(), c.Status()), client.GateOptions{
+			NeedAgent: *needAgent, NoRecord: *noRecord, AboutToStart: c.Settings().Kind == report.AgentKindOpenClaw, Progress: progress.Progress,
 		})
 		progress.EndProgress()
 		if err != nil {

@@ -74,7 +74,7 @@ func ignoredSettings(s settings.Settings) []catalog.Finding {
 
 // chooseProfile picks the kind that `clawguest gate` judges the sandbox for. Beside a run it is that run's.
 // Otherwise it is OpenClaw where there are signs of that, unless the repositories are here and not there.
-func chooseProfile(ctx context.Context, s settings.Settings, status report.Document) guest.Profile {
+func chooseProfile(ctx context.Context, s settings.Settings, status report.Document) settings.Profile {
 	installation, here := openclaw.Find(nil), command.Agent{DefaultWorkspace: workingFolder()}
 	running := status.Run != nil && !status.Terminal
 	switch {
@@ -83,7 +83,7 @@ func chooseProfile(ctx context.Context, s settings.Settings, status report.Docum
 	case s.Kind != settings.KindAuto, running:
 		return here
 	}
-	var likely guest.Profile = installation
+	var likely settings.Profile = installation
 	if !installation.Configured() {
 		if _, err := os.Stat(installation.Workspace()); err != nil && os.Getenv("ELASTICCLAW_CLAW_ID") == "" {
 			return here

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/agent/openclaw"
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/report"
@@ -57,11 +57,11 @@ for memory. That takes root, so do it while the image is built.`,
 		if *withHooks {
 			return failed(installHooks(*dryRun))
 		}
-		client, err := flags.open(command, !*dryRun)
+		c, err := flags.open(command, !*dryRun)
 		if err != nil {
 			return err
 		}
-		result, err := applyPolicy(command.Context(), client, *dryRun)
+		result, err := applyPolicy(command.Context(), c, *dryRun)
 		switch {
 		case !*dryRun:
 			return printPolicy(result, err, "policy applied")
@@ -83,11 +83,11 @@ func newPolicyRemove() *cobra.Command {
 	}
 	flags := addSettings(command, settings.Hub)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, true)
+		c, err := flags.open(command, true)
 		if err != nil {
 			return err
 		}
-		result, err := removePolicy(command.Context(), client)
+		result, err := removePolicy(command.Context(), c)
 		// Neither half is left in place because the other has failed.
 		return failed(errors.Join(printPolicy(result, err, "policy removed"), removeHooks()))
 	}
@@ -95,7 +95,7 @@ func newPolicyRemove() *cobra.Command {
 }
 
 // applyPolicy changes and records nothing in a dry run.
-func applyPolicy(ctx context.Context, c *guest.Client, dryRun bool) (policy.Result, error) {
+func applyPolicy(ctx context.Context, c *client.Client, dryRun bool) (policy.Result, error) {
 	installation := openclaw.Find(nil)
 	p := installation.Policy(c.Settings().StateDir, settings.AgentEnviron(), policyChoices(c.Settings()))
 	if dryRun {
@@ -111,7 +111,7 @@ func applyPolicy(ctx context.Context, c *guest.Client, dryRun bool) (policy.Resu
 	return result, err
 }
 
-func removePolicy(ctx context.Context, c *guest.Client) (policy.Result, error) {
+func removePolicy(ctx context.Context, c *client.Client) (policy.Result, error) {
 	result, err := openclaw.Find(nil).Policy(c.Settings().StateDir, nil, openclaw.Choices{}).Remove(ctx)
 	reports := result.Reports
 	if err == nil && slices.ContainsFunc(c.Status().Checks, func(check report.Check) bool { return check.Name == policy.CheckName }) {

@@ -21,11 +21,11 @@ content is not. It works whether or not the guest still runs, and sends nothing.
 	flags := addSettings(command, 0)
 	asJSON := command.Flags().Bool("json", false, "print it as one JSON object")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, false)
+		c, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		latest, err := client.PostMortem(command.Context(), knownSecrets(nil))
+		latest, err := c.PostMortem(command.Context(), knownSecrets(nil))
 		switch {
 		case err != nil:
 		case *asJSON:

@@ -17,19 +17,19 @@ func newReports() *cobra.Command {
 	after := command.Flags().Uint64("after", 0, "print only reports whose seq is above `SEQ`")
 	follow := command.Flags().Bool("follow", false, "keep printing until the status is terminal")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, false)
+		c, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		out, incarnation := jsonOut(), client.Status().Incarnation
+		out, incarnation := jsonOut(), c.Status().Incarnation
 		// The status is read before the reports, so the one that ended the run is among them.
-		client.Await(command.Context(), func(doc report.Document) bool {
+		c.Await(command.Context(), func(doc report.Document) bool {
 			if incarnation != "" && doc.Incarnation != incarnation {
 				*after = 0 // seq starts again
 			}
 			incarnation = doc.Incarnation
 			var reports []report.Report
-			reports, err = client.Journal.After(*after, 0)
+			reports, err = c.Journal.After(*after, 0)
 			for i := 0; i < len(reports) && err == nil; i++ {
 				*after, err = reports[i].Seq, out.Encode(reports[i])
 			}

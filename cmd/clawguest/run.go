@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/guest/postmortem"
 	"github.com/clawguest/clawguest/guest/runs"
 	"github.com/clawguest/clawguest/guest/settings"
@@ -52,7 +53,7 @@ report how it fares. It ends as the agent did, by its exit code or its signal; w
 			said, code, err := guest.Detach(s.Log, s.DetachTimeout)
 			if errors.Is(err, guest.ErrNotReady) {
 				// A hub shows only the first lines, so the present cause replaces the earlier ones.
-				return errors.New(guest.NotReady(s, kind.Command))
+				return errors.New(client.NotReady(s, kind.Command))
 			}
 			_, _ = os.Stderr.Write(said)
 			return cmp.Or(err, error(exit{code: code}))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/client"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -31,19 +31,19 @@ func newStatus() *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print the status document")
 	check := command.Flags().Bool("check", false, "exit 1 unless the agent is alive and has been ready")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, false)
+		c, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		doc := client.StatusWithCaveats()
-		if err := client.Journal.Err(); err != nil {
+		doc := c.StatusWithCaveats()
+		if err := c.Journal.Err(); err != nil {
 			return failed(err)
 		}
-		others := client.OtherRuns()
+		others := c.OtherRuns()
 		if *asJSON {
 			err = jsonOut().Encode(struct {
 				report.Document
-				OtherRuns []guest.OtherRun `json:"other_runs,omitempty"`
+				OtherRuns []client.OtherRun `json:"other_runs,omitempty"`
 			}{doc, others})
 		} else {
 			_, err = io.WriteString(os.Stdout, describeStatus(doc, time.Now())+describeOthers(others))
@@ -111,7 +111,7 @@ func describeStatus(doc report.Document, now time.Time) string {
 	return text.String()
 }
 
-func describeOthers(others []guest.OtherRun) string {
+func describeOthers(others []client.OtherRun) string {
 	if len(others) == 0 {
 		return ""
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawguest/clawguest/guest"
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -21,16 +21,16 @@ so wait may be started beside run.`,
 	}
 	flags := addSettings(command, 0)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, err := flags.open(command, false)
+		c, err := flags.open(command, false)
 		if err != nil {
 			return err
 		}
-		doc := client.Await(command.Context(), func(doc report.Document) bool { return doc.Terminal || client.Journal.Err() != nil })
-		if err := client.Journal.Err(); err != nil {
+		doc := c.Await(command.Context(), func(doc report.Document) bool { return doc.Terminal || c.Journal.Err() != nil })
+		if err := c.Journal.Err(); err != nil {
 			return failed(err)
 		}
 		fmt.Print(headline(doc))
-		if doc.Status != report.StatusStopped || guest.AgentFailure(doc) != nil {
+		if doc.Status != report.StatusStopped || failures.OfAgent(doc) != nil {
 			return exit{code: exitFailed}
 		}
 		return nil

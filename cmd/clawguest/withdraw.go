@@ -25,11 +25,11 @@ repository is then no longer watched. clawguest status --json lists their names.
 	}
 	flags := addSettings(command, settings.Hub)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		client, err := flags.open(command, true)
+		c, err := flags.open(command, true)
 		if err != nil {
 			return err
 		}
-		if err := client.Withdraw(names); err != nil {
+		if err := c.Withdraw(names); err != nil {
 			return failed(err)
 		}
 		fmt.Println("withdrawn")

@@ -21,7 +21,7 @@ func Enclosing() Folder { return Folder(wrapper.StateDirOfParent()) }
 // Choose narrows a command's settings to the run that it speaks of: the enclosing run, else the one with
 // the id of the settings, else the first. An id that is typed outranks the enclosing run, and an inherited one does not.
 func Choose(s settings.Settings, idTyped bool) (settings.Settings, error) {
-	if own := Enclosing(); own != "" && (!s.StateDirGiven || ancestor.RealPath(own.Root()) == ancestor.RealPath(s.StateDir)) {
+	if own := Enclosing(); own != "" && !own.isSetApart(s) && (!s.StateDirGiven || own.isIn(s.StateDir)) {
 		s.StateDir = own.Root()
 		if s.HubToken == "" {
 			s.Hub = "" // the token was withheld, and the guest delivers
@@ -49,6 +49,13 @@ func Choose(s settings.Settings, idTyped bool) (settings.Settings, error) {
 	}
 }
 
+func (f Folder) isIn(root string) bool { return ancestor.RealPath(f.Root()) == ancestor.RealPath(root) }
+
+// isSetApart reports whether a command has been given another HOME than the run in f, as a test suite does to keep to itself.
+func (f Folder) isSetApart(s settings.Settings) bool {
+	return !s.StateDirGiven && !f.isIn(s.StateDir) && filepath.Base(f.Root()) == filepath.Base(s.StateDir)
+}
+
 // withID returns the folder whose run has the id, or had it last. It also lists the ids that there are.
 func withID(root, id string) (found Folder, known []string) {
 	var latest time.Time
@@ -74,7 +81,7 @@ func withID(root, id string) (found Folder, known []string) {
 // environment. It changes nothing if the settings have a token, or name another hub or sandbox.
 func InheritHub(s settings.Settings) settings.Settings {
 	own := Enclosing()
-	if own == "" || s.HubToken != "" {
+	if own == "" || own.isSetApart(s) || s.HubToken != "" {
 		return s
 	}
 	hub := own.ask(control.ShareHub).Hub

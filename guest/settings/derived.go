@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/postmortem"
 	"github.com/clawguest/clawguest/guest/uplink"
 )
 
@@ -53,4 +54,9 @@ func AgentEnviron() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc(hubSecrets, func(secret string) bool { return strings.HasPrefix(variable, secret) })
 	})
+}
+
+// PostMortems is where post-mortems are kept. It masks the hub's token, which may have come from the settings file, and the secrets in the agent's config.
+func (s Settings) PostMortems(secrets func() []string) postmortem.Folder {
+	return postmortem.Folder{Dir: s.StateDir, Secrets: func() []string { return append(secrets(), s.HubToken) }}
 }

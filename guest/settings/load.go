@@ -95,7 +95,8 @@ func (s Setting) pick(sources Sources, fromFile []given) (values []given, err er
 	if variable := strings.TrimSpace(sources.Getenv(s.Variable())); texts == nil && variable != "" {
 		texts, place = []string{variable}, s.Variable()
 		if s.Plural != "" {
-			if texts, err = s.splitList(variable); err != nil {
+			texts, err = s.splitList(variable)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", place, err)
 			}
 		}
@@ -124,7 +125,8 @@ func (s Setting) splitList(variable string) ([]string, error) {
 		return items, nil
 	}
 	for item := range strings.FieldsFuncSeq(variable, func(r rune) bool { return r == '\n' || r == ',' && s.Flag != "sidecar" }) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
@@ -165,10 +167,12 @@ func absolute(path given, getenv func(string) string) (string, error) {
 // deriveDetachTimeout sets the deadline of --detach. It is --start-timeout if that was given.
 // Otherwise it is the default, plus any --wait or --clone-timeout that was given.
 func (s *Settings) deriveDetachTimeout(chosen map[string]bool) {
-	if s.DetachTimeout = s.StartTimeout; chosen["start-timeout"] {
+	s.DetachTimeout = s.StartTimeout
+	if chosen["start-timeout"] {
 		return
 	}
-	if s.DetachTimeout += s.Wait; s.Clone && chosen["clone-timeout"] {
+	s.DetachTimeout += s.Wait
+	if s.Clone && chosen["clone-timeout"] {
 		s.DetachTimeout += s.CloneTimeout
 	}
 }

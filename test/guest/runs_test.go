@@ -108,6 +108,11 @@ func TestAnAgentsCommandsFindItsOwnRun(t *testing.T) {
 	equal(t, "the hook's files in its run's folder", len(sessions), 1)
 }
 
+func TestACommandWithAnotherHomeLeavesTheEnclosingRunAlone(t *testing.T) {
+	s := parallel(t)
+	s.Do("run", "--", "env", "HOME="+s.Path("scratch"), s.Program, "stop").Want(0, "nothing is running")
+}
+
 func TestARunWithItsOwnIDKeepsIt(t *testing.T) {
 	s := parallel(t)
 	named(s, "a").Do("run", "--detach", "--", "sleep", "1000").Want(0)
@@ -248,7 +253,7 @@ func TestOnlyTheHubsSecretsAreWithheld(t *testing.T) {
 	s.Write("bin/tool", "#!/bin/sh\nenv >"+s.Path("probe")+"; echo 1.0.0\n")
 	s.Setenv("PATH=" + s.Path("bin") + ":" + os.Getenv("PATH"))
 	variables := func(output string) string {
-		all := slices.DeleteFunc(strings.Split(output, "\x00"), func(v string) bool { return strings.HasPrefix(v, "CLAWGUEST_PROCESS=") })
+		all := strings.Split(output, "\x00")
 		slices.Sort(all)
 		return strings.Join(all, "\n")
 	}

@@ -1,4 +1,5 @@
-package guest
+// Package recorder takes reports to the journal, the log and the hub.
+package recorder
 
 import (
 	"cmp"
@@ -13,41 +14,42 @@ import (
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/redact"
 )
 
-// deliveryTimeout is all that an unreachable hub can add to a command.
-const deliveryTimeout = 2 * time.Second
+// DeliveryTimeout is all that an unreachable hub can add to a command.
+const DeliveryTimeout = 2 * time.Second
 
-// recorder takes reports to the journal, the log and the hub.
-type recorder struct {
-	journal *journal.Writer
-	uplink  *uplink.Uplink
+// Recorder is a journal with its way to the hub.
+type Recorder struct {
+	Journal *journal.Writer
+	Uplink  *uplink.Uplink
 }
 
-// newRecorder reports under the journal's id, so that nothing is filed under another.
-func newRecorder(s settings.Settings, writer *journal.Writer) (*recorder, error) {
+// New reports under the journal's id, so that nothing is filed under another.
+func New(s settings.Settings, writer *journal.Writer) (*Recorder, error) {
 	link, err := uplink.New(uplink.Options{
 		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer,
 		// Beside a running guest this fails, and rightly, since the warnings are then about that guest's hub.
-		Emit:     func(r report.Report) { _ = recordAndLog(writer, r) },
+		Emit:     func(r report.Report) { _ = Record(writer, r) },
 		Warnings: func() []report.Note { return writer.Document().Warnings },
 	})
-	return &recorder{writer, link}, err
+	return &Recorder{writer, link}, err
 }
 
-func (r *recorder) emit(reports ...report.Report) {
-	if err := recordAndLog(r.journal, reports...); err != nil {
+// Emit records reports, and wakes the uplink.
+func (r *Recorder) Emit(reports ...report.Report) {
+	if err := Record(r.Journal, reports...); err != nil {
 		log.Printf("dropped a %s report: %v", reports[0].Kind, err)
 	}
-	r.uplink.Wake()
+	r.Uplink.Wake()
 }
 
-// persist tries the hub until it has every report of a run that has ended, or ctx ends.
-func (r *recorder) persist(ctx context.Context) error {
+// Persist tries the hub until it has every report of a run that has ended, or ctx ends.
+func (r *Recorder) Persist(ctx context.Context) error {
 	for {
 		// A new run in the folder delivers them for as long as it lasts, and may end first.
-		if err := r.uplink.Persist(ctx); err != nil || !r.journal.Undelivered() {
+		if err := r.Uplink.Persist(ctx); err != nil || !r.Journal.Undelivered() {
 			return err
 		}
 		if !sleep.For(ctx, time.Second) {
@@ -56,29 +58,19 @@ func (r *recorder) persist(ctx context.Context) error {
 	}
 }
 
-// deliver sends what the hub lacks. After an error the journal keeps it for the next sender.
-func (r *recorder) deliver(timeout time.Duration) error {
+// Deliver sends what the hub lacks. After an error the journal keeps it for the next sender.
+func (r *Recorder) Deliver(timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	err := r.uplink.Flush(ctx)
+	err := r.Uplink.Flush(ctx)
 	if err != nil {
 		log.Print(err)
 	}
 	return err
 }
 
-// checklistReports gives the reports for findings. It stamps their failures, so that a caller prints the journal's time.
-func checklistReports(findings []catalog.Finding, capabilities map[string]report.Capability) []report.Report {
-	now := time.Now().UTC()
-	for _, finding := range findings {
-		if finding.Failure != nil && finding.Failure.At.IsZero() {
-			finding.Failure.At = now
-		}
-	}
-	return catalog.Checklist(findings, capabilities)
-}
-
-func recordAndLog(writer *journal.Writer, reports ...report.Report) error {
+// Record is [journal.Writer.Record] that also logs the reports.
+func Record(writer *journal.Writer, reports ...report.Report) error {
 	if err := writer.Record(reports...); err != nil {
 		return err
 	}
@@ -113,4 +105,14 @@ func logReport(r report.Report) {
 		add("%s %s;", check.Name, check.Result)
 	}
 	log.Print(strings.Join(parts, " "))
+}
+
+// ShortLine keeps both ends of an error, in a line that leaves room for the cause in ElasticClaw's 1,200 bytes.
+func ShortLine(err error) string {
+	const limit = 160
+	text := redact.Text(err.Error())
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit/2]+"…"+text[len(text)-limit/2:], "")
+	}
+	return text + "; see clawguest doctor"
 }

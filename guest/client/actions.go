@@ -1,4 +1,4 @@
-package guest
+package client
 
 import (
 	"context"
@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/guest/control"
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -32,12 +34,12 @@ func (c *Client) Restart(ctx context.Context) (string, error) {
 	}
 	doc := c.Await(ctx, func(doc report.Document) bool {
 		replaced := len(doc.Processes) > 0 && (len(before) == 0 || doc.Processes[0].Restarts > before[0].Restarts)
-		// The last agent's start_timeout stays in force until the new one is ready.
-		timedOut := findFailure(doc, func(f report.Failure) bool { return f.Class == report.StartTimeout && f.At.After(asked) }) != nil
+		// The last agent's start_timeout stays active until the new one is ready.
+		timedOut := failures.Find(doc, func(f report.Failure) bool { return f.Class == report.StartTimeout && f.At.After(asked) }) != nil
 		return doc.Terminal || replaced && (doc.Ready() || timedOut)
 	})
 	if failure := agentFinding(doc).Failure; failure != nil {
-		return "", errors.New(Describe(failure))
+		return "", errors.New(failures.Describe(failure))
 	}
 	return "the agent has restarted, and is ready", nil
 }
@@ -59,8 +61,8 @@ func (c *Client) Stop(ctx context.Context) (outcome string, err error) {
 	if err == nil && !c.GuestRuns() {
 		c.record(control.Record{})
 		if records, _ := wrapper.LoadRecords(c.settings.StateDir); records != nil && records.AnyLives() && !c.GuestRuns() {
-			if failure := AgentFailure(c.Status()); failure != nil {
-				return "", errors.New(Describe(failure))
+			if failure := failures.OfAgent(c.Status()); failure != nil {
+				return "", errors.New(failures.Describe(failure))
 			}
 		}
 	}
@@ -84,7 +86,7 @@ func (c *Client) stopOrphans() (string, error) {
 	defer writer.Close()
 	wrapper.StopAdopted(wrapper.Options{
 		Records: records, StopTimeout: orphanStopTimeout, Cgroup: cgroup.Self(),
-		Emit: func(r report.Report) { _ = recordAndLog(writer, r) },
+		Emit: func(r report.Report) { _ = recorder.Record(writer, r) },
 	})
 	if writer.Err() != nil {
 		// The reports are in this writer's memory alone.

@@ -1,24 +1,17 @@
-package guest
+package client
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/clawguest/clawguest/guest/checklist"
 	"github.com/clawguest/clawguest/guest/control"
+	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/guest/settings"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
-	"github.com/clawguest/clawguest/wrapper"
 )
-
-// Profile is the part of a kind of agent that a gate needs.
-type Profile interface {
-	Workspace() string
-	Needs() probes.Needs
-	Capabilities(probed map[string]report.Capability) map[string]report.Capability
-}
 
 // GateOptions are those of `clawguest gate`.
 type GateOptions struct {
@@ -31,9 +24,9 @@ type GateOptions struct {
 }
 
 // Gate checks, and records what it found. It returns ctx's error, having recorded nothing, if the checks were interrupted.
-func (c *Client) Gate(ctx context.Context, profile Profile, options GateOptions) (probes.Result, error) {
+func (c *Client) Gate(ctx context.Context, profile settings.Profile, options GateOptions) (probes.Result, error) {
 	waitUntil := time.Now().Add(c.settings.Wait)
-	gate := newGate(c.settings, profile)
+	gate := c.settings.Gate(profile)
 	gate.Progress = options.Progress
 	if !options.AboutToStart {
 		gate.Needs = gate.Needs.Advisory()
@@ -43,7 +36,7 @@ func (c *Client) Gate(ctx context.Context, profile Profile, options GateOptions)
 		return result, err
 	}
 	result.Capabilities = profile.Capabilities(result.Capabilities)
-	record := control.Record{Reports: checklistReports(result.Findings, result.Capabilities), Workspace: gate.Workspace, Repos: gate.Repos}
+	record := control.Record{Reports: checklist.Reports(result.Findings, result.Capabilities), Workspace: gate.Workspace, Repos: gate.Repos}
 	if options.NeedAgent {
 		waiting, cancel := context.WithDeadline(ctx, waitUntil)
 		defer cancel()
@@ -67,7 +60,7 @@ func (c *Client) Gate(ctx context.Context, profile Profile, options GateOptions)
 // agentFinding is the line of the checklist that says whether the agent is ready.
 func agentFinding(doc report.Document) catalog.Finding {
 	facts := catalog.Facts{Subject: report.Agent}
-	cause := AgentFailure(doc)
+	cause := failures.OfAgent(doc)
 	if doc.Status == report.StatusOffline {
 		cause = doc.Failure
 	}
@@ -84,31 +77,15 @@ func agentFinding(doc report.Document) catalog.Finding {
 	}
 }
 
-func newGate(s settings.Settings, profile Profile) probes.Gate {
-	sidecars := map[string]string{}
-	for _, sidecar := range s.Sidecars {
-		sidecars[sidecar.Name] = sidecar.Argv[0]
-	}
-	workspace, environ := cmp.Or(s.Workspace, profile.Workspace()), settings.AgentEnviron()
-	repos, _ := probes.Place(context.Background(), workspace, s.Repos, environ)
-	return probes.Gate{
-		Workspace: workspace, Needs: profile.Needs(),
-		Repos: repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: environ,
-		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
-		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
-		Run: wrapper.TheReaper().Run,
-	}
-}
-
 // Capabilities probes the sandbox, and narrows the result to what that kind of agent can use.
-func (c *Client) Capabilities(ctx context.Context, profile Profile) map[string]report.Capability {
-	return profile.Capabilities(newGate(c.settings, profile).Capabilities(ctx))
+func (c *Client) Capabilities(ctx context.Context, profile settings.Profile) map[string]report.Capability {
+	return profile.Capabilities(c.settings.Gate(profile).Capabilities(ctx))
 }
 
 // Record puts reports and findings in the journal, and delivers them.
 func (c *Client) Record(reports []report.Report, findings []catalog.Finding, capabilities map[string]report.Capability) {
 	if len(findings) > 0 {
-		reports = append(reports, checklistReports(findings, capabilities)...)
+		reports = append(reports, checklist.Reports(findings, capabilities)...)
 	}
 	c.record(control.Record{Reports: reports})
 }

@@ -1,18 +1,17 @@
-package guest
+package client
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/clawguest/clawguest/guest/control"
 	"github.com/clawguest/clawguest/guest/journal"
+	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/redact"
 )
 
 // appendTimeout is how long a command waits for the guest to say that it has taken its reports.
@@ -65,11 +64,11 @@ func (c *Client) handOver(record control.Record) error {
 
 // append does not fail for a disk that refuses the reports, since they can still be delivered.
 func (c *Client) append(writer *journal.Writer, reports []report.Report) error {
-	if err := recordAndLog(writer, reports...); err != nil {
+	if err := recorder.Record(writer, reports...); err != nil {
 		return err
 	}
 	if err := writer.Err(); err != nil {
-		c.say(shortLine(err))
+		c.say(recorder.ShortLine(err))
 	}
 	return nil
 }
@@ -82,7 +81,7 @@ func (c *Client) recordApart(reports []report.Report) {
 	c.say("a run with another id is using the state folder, so this is not in its status; give each id its own CLAWGUEST_STATE_DIR")
 	dir, err := os.MkdirTemp("", "clawguest-")
 	if err != nil {
-		c.say(shortLine(err))
+		c.say(recorder.ShortLine(err))
 		return
 	}
 	defer os.RemoveAll(dir)
@@ -95,11 +94,11 @@ func (c *Client) recordApart(reports []report.Report) {
 // deliverThroughGuest has the running guest deliver, which it does with a heartbeat. It reports
 // whether that has settled the matter, or this command's own hub is still to be tried.
 func (c *Client) deliverThroughGuest() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), deliveryTimeout+time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), recorder.DeliveryTimeout+time.Second)
 	defer cancel()
 	answer, err := c.ask(ctx, control.Request{Action: control.Deliver, Hub: &uplink.Target{Address: c.settings.Hub}})
 	if err != nil && answer.Action != "" {
-		c.say(shortLine(err))
+		c.say(recorder.ShortLine(err))
 		return true
 	}
 	return err == nil && !answer.OtherHub
@@ -109,21 +108,11 @@ func (c *Client) deliver(writer *journal.Writer) {
 	if !c.ownsID(writer.ID()) {
 		return
 	}
-	recorder, err := newRecorder(c.settings, writer)
+	sender, err := recorder.New(c.settings, writer)
 	if err == nil {
-		err = recorder.deliver(deliveryTimeout)
+		err = sender.Deliver(recorder.DeliveryTimeout)
 	}
 	if err != nil {
-		c.say(shortLine(err))
+		c.say(recorder.ShortLine(err))
 	}
-}
-
-// shortLine keeps both ends of an error, in a line that leaves room for the cause in ElasticClaw's 1,200 bytes.
-func shortLine(err error) string {
-	const limit = 160
-	text := redact.Text(err.Error())
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit/2]+"…"+text[len(text)-limit/2:], "")
-	}
-	return text + "; see clawguest doctor"
 }

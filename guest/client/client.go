@@ -1,7 +1,7 @@
-package guest
+// Package client is every command but run. It asks the running guest where there is one, and otherwise uses the state folder.
+package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,16 +24,11 @@ const (
 type Client struct {
 	settings settings.Settings
 	Journal  *journal.Reader
-	// say prints a line about something that does not fail the command.
-	say func(string)
+	say      func(string)
 }
 
-// NewClient touches neither the disk nor the network. Its errors are faults in the settings.
-func NewClient(s settings.Settings, say func(string)) (*Client, error) {
-	return newClient(s, say), s.HubTarget(cmp.Or(s.ID, settings.DefaultID())).Validate()
-}
-
-func newClient(s settings.Settings, say func(string)) *Client {
+// New touches neither the disk nor the network. say prints a line about something that does not fail the command.
+func New(s settings.Settings, say func(string)) *Client {
 	return &Client{s, journal.NewReader(s.StateDir, s.JournalOptions()), say}
 }
 
@@ -41,9 +36,7 @@ func newClient(s settings.Settings, say func(string)) *Client {
 func (c *Client) Settings() settings.Settings { return c.settings }
 
 // GuestRuns reports whether a guest has the folder, even one that has just been deleted.
-func (c *Client) GuestRuns() bool {
-	return c.Journal.GuestRuns() || control.Listens(c.settings.StateDir)
-}
+func (c *Client) GuestRuns() bool { return c.folder().GuestRuns() }
 
 // ask returns the running guest's answer, and an error if it refused.
 func (c *Client) ask(ctx context.Context, request control.Request) (control.Answer, error) {

@@ -1,4 +1,4 @@
-package guest
+package client
 
 import (
 	"cmp"
@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/clawguest/clawguest/guest/control"
 	"github.com/clawguest/clawguest/guest/guestlog"
@@ -15,9 +13,6 @@ import (
 	"github.com/clawguest/clawguest/guest/uplink"
 	"github.com/clawguest/clawguest/internal/ancestor"
 )
-
-// probeTimeout bounds one exchange with the hub.
-const probeTimeout = 10 * time.Second
 
 // Diagnosis is the outcome of one of the doctor's checks.
 type Diagnosis struct {
@@ -32,14 +27,14 @@ func (c *Client) Doctor(ctx context.Context) []Diagnosis {
 	all := []Diagnosis{c.diagnoseFolder(), c.diagnoseJournal()}
 	running := c.GuestRuns()
 	if c.settings.Hub != "" || !running {
-		detail, err := probeHub(ctx, hubTarget(c.settings, cmp.Or(c.settings.ID, c.Status().ID)))
+		detail, err := uplink.Diagnose(ctx, c.settings.HubTarget(cmp.Or(c.settings.ID, c.Status().ID)))
 		all = append(all, Diagnosis{"hub", detail, err})
 	}
 	if !running {
 		return append(all, Diagnosis{Subject: "guest", Detail: "none is running"})
 	}
 	// The running guest may have another address, token or proxy than this shell.
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout+socketDelay)
+	ctx, cancel := context.WithTimeout(ctx, uplink.DiagnoseTimeout+socketDelay)
 	defer cancel()
 	answer, err := c.ask(ctx, control.Request{Action: control.ProbeHub})
 	if answer.Action == "" {
@@ -70,17 +65,4 @@ func (c *Client) diagnoseJournal() Diagnosis {
 	doc := c.Status()
 	detail := fmt.Sprintf("guest %s is %s; its log is %s", doc.ID, doc.Status, guestlog.Path(c.settings.StateDir))
 	return Diagnosis{"journal", detail, cmp.Or(c.Journal.Err(), journal.CheckWritable(c.settings.StateDir))}
-}
-
-// probeHub succeeds only if there is no hub, or the hub has answered with a receipt.
-func probeHub(ctx context.Context, hub uplink.Target) (detail string, err error) {
-	if hub.Address == "" {
-		return "none is set, so reports stay in the sandbox", nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	if err := uplink.Probe(ctx, hub); err != nil {
-		return "", errors.New(strings.TrimSpace(err.Error() + ". " + uplink.Remedy(err)))
-	}
-	return fmt.Sprintf("%s accepts the token of guest %s", hub.Address, hub.ID), nil
 }

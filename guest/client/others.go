@@ -1,4 +1,4 @@
-package guest
+package client
 
 import (
 	"context"
@@ -37,7 +37,7 @@ func (c *Client) others() (all []*Client) {
 		if c.settings.ID != "" && wire.SandboxID(c.settings.ID) != wire.SandboxID(s.ID) {
 			s.Hub = ""
 		}
-		all = append(all, newClient(s, c.say))
+		all = append(all, New(s, c.say))
 	}
 	return all
 }
