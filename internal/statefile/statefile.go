@@ -71,7 +71,7 @@ func save(write func(string, []byte, fs.FileMode) error, path string, value any)
 	if err != nil {
 		return err
 	}
-	if err := write(path, append(data, '\n'), 0o600); err != nil {
+	if err := write(path, data, 0o600); err != nil {
 		return err
 	}
 	atomicfile.GiveToFolderOwner(path)
