@@ -139,7 +139,7 @@ var (
 		Sentence: "agent was sent {signal} from outside, and has not ended yet",
 		Remedy:   "Wait for it to finish, or end it with clawguest stop."})
 	ProcessEndUnexplained = warning(Warning{Code: "end_unexplained",
-		Sentence: "agent ended beneath its wrapper, which has not printed the end of the turn; this kernel does not show how it ended"})
+		Sentence: "agent ended beneath its wrapper, which has not printed the end of the turn and may be holding it back"})
 	ProcessOutputLost = warning(Warning{Code: "output_lost",
 		Sentence: "some of the agent's output could not be written, as on a full disk",
 		Remedy:   "Make room for the output, and start the agent again."})

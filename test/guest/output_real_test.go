@@ -16,3 +16,9 @@ func TestRealALogBurstDoesNotFillTheDisk(t *testing.T) {
 	s.Do("run", "--log", filepath.Join(s.Workspace, "log"), "--log-limit", "8MiB", "--", "sh", "-c", burst, s.Workspace).Want(0)
 	s.ExpectRaised()
 }
+
+func TestRealAWriteToAFullDiskFailsInTheAgent(t *testing.T) {
+	s := sandbox.New(t)
+	s.MountWorkspace("size=256k")
+	s.Shell(`"$CLAWGUEST" run -- seq 200000 >`+filepath.Join(s.Workspace, "out")).Wait().Want(1, "seq: write error: No space left")
+}

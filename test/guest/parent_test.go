@@ -95,8 +95,8 @@ func TestSignalsAreForwarded(t *testing.T) {
 func TestDaytonasStopIsNoFailure(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
-		"the agent dies of it": ": >up; exec sleep 1000",
-		"the agent exits 143":  "trap 'exit 143' TERM; : >up; while :; do sleep 0.01; done",
+		"the agent dies of it":      ": >up; exec sleep 1000",
+		"the agent exits 143":       "trap 'exit 143' TERM; : >up; while :; do sleep 0.01; done",
 		"the agent goes on writing": "trap '' TERM; : >up; while :; do echo working; sleep 0.01; done",
 	} {
 		t.Run(name, func(t *testing.T) {

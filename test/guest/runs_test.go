@@ -177,7 +177,9 @@ func TestRunsWithAStateFolderEachShareNoID(t *testing.T) {
 	s.Kill(agent, syscall.SIGKILL)
 	awaitGone(t, agent)
 	in("d").Do("run", "--", "true").Want(0)
-	hub.Await(t, "c1", func(doc report.Document) bool { return doc.LastFailure != nil && doc.LastFailure.Class == report.Vanished })
+	hub.Await(t, "c1", func(doc report.Document) bool {
+		return doc.LastFailure != nil && doc.LastFailure.Class == report.Vanished
+	})
 }
 
 func TestRunsShareAReadOnlyHome(t *testing.T) {

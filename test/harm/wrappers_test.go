@@ -15,7 +15,7 @@ import (
 )
 
 // inTurn is the script of an agent that stays in a turn until the test says "go".
-const inTurn = `echo $$ >agent; cat begin; ` + awaitGo
+const inTurn = `trap "exit 0" USR1; echo $$ >agent; cat begin; ` + awaitGo
 
 // awaitAgent waits until the guest follows the agent that wrote its pid to the file "agent".
 func awaitAgent(s *sandbox.Sandbox) proc.ID {
@@ -53,6 +53,7 @@ func TestADeathInATurnIsReportedAndTheWrapperGoesOn(t *testing.T) {
 		"a kill":                     {"", awaitGo, syscall.SIGKILL, report.Killed},
 		"a crash":                    {"", awaitGo, syscall.SIGSEGV, report.Crashed},
 		"a timeout":                  {"", awaitGo, syscall.SIGTERM, report.Killed},
+		"exit 0 behind a filter":     {"| cat", awaitGo, syscall.SIGUSR1, report.Exited},
 		"a retry at once":            {"| cat", "cat begin; " + awaitGo, syscall.SIGKILL, report.Killed},
 		"an ending of the wrapper's": {"", "echo '" + wrappersError + "'; " + awaitGo, syscall.SIGKILL, report.Killed},
 	} {

@@ -103,8 +103,6 @@ func oneLife(t *testing.T, r rig) {
 	flags := []string{"--sidecar", "noise=sh -c 'echo noise; exec sleep 1000'"}
 	if !r.Wrapped {
 		flags = append(flags, "--log", "log")
-	} else if r.Form.OneShot {
-		flags = append(flags, "--kind", "stream")
 	}
 	session := r.Start("[first]", flags...)
 	doc := r.atHub(func(doc report.Document) bool {
@@ -121,7 +119,7 @@ func oneLife(t *testing.T, r rig) {
 	r.atHub(waitsOn(report.WaitingOnModel))
 	close(finish)
 	session.AwaitTurns(1)
-	if strings.Contains(session.Output(), "noise") && (!r.Wrapped || r.Form.OneShot) {
+	if strings.Contains(session.Output(), "noise") {
 		t.Error("the sidecar's output is in the stream")
 	}
 	if r.Form.OneShot && !r.Wrapped {
@@ -185,8 +183,11 @@ func TestRealTheProgramIsKilledForMemoryBeneathAWrapper(t *testing.T) {
 		// This makes the kernel pick the program first.
 		testenv.Must(t, os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", awaitProgram(r, session)), []byte("1000"), 0))
 		r.Shell("exec " + sandbox.Victim(t) + " hog")
+		if failure := r.atHub(sandbox.Is(report.StatusDegraded, report.TurnInterrupted)).Failure; failure.Reason != string(report.OOMKilled) {
+			t.Errorf("the failure is %+v", failure)
+		}
+		r.Do("stop").Want(0)
 		r.atHub(sandbox.Is(report.StatusStopped, report.OOMKilled))
-		session.Run.Wait()
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,8 @@ type Agent struct {
 	Restricted bool
 	// Wrapped puts it beneath a script that passes its output on, and lives on after it.
 	Wrapped bool
+	// Wrapper, if set, is that script's text, with %[1]s for the command.
+	Wrapper string
 	// KeepsStdinOpen leaves it to the test to end the input of a one-shot form.
 	KeepsStdinOpen bool
 }
@@ -106,5 +109,6 @@ func (a *Agent) argv(prompt string) []string {
 	if !a.Wrapped {
 		return argv
 	}
-	return []string{a.Write("wrapper", "#!/bin/sh\n'"+strings.Join(argv, "' '")+"' | cat\nexec sleep 1000\n")}
+	script := cmp.Or(a.Wrapper, "%[1]s | cat\nexec sleep 1000")
+	return []string{a.Write("wrapper", "#!/bin/sh\n"+fmt.Sprintf(script, "'"+strings.Join(argv, "' '")+"'")+"\n")}
 }

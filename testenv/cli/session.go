@@ -27,7 +27,7 @@ type Session struct {
 	thread   string
 }
 
-// Start runs the agent under `clawguest run --stdin` with those flags, and gives it its first prompt.
+// Start runs the agent under `clawguest run` with those flags, and gives it its first prompt.
 func (a *Agent) Start(prompt string, flags ...string) *Session {
 	a.T.Helper()
 	stdin, writer, err := os.Pipe()
@@ -38,7 +38,7 @@ func (a *Agent) Start(prompt string, flags ...string) *Session {
 	testenv.Must(a.T, err)
 	defer stdout.Close()
 
-	cmd := a.Exec(a.Program, slices.Concat([]string{"run", "--stdin"}, flags, []string{"--"}, a.argv(prompt))...)
+	cmd := a.Exec(a.Program, slices.Concat([]string{"run"}, flags, []string{"--"}, a.argv(prompt))...)
 	cmd.Stdin, cmd.Stdout = stdin, stdout
 	if a.Group != nil {
 		cmd = a.Group.Enter(cmd)
@@ -94,6 +94,12 @@ func (s *Session) Interrupt() {
 	default:
 		s.Kill(s.PID(), syscall.SIGINT)
 	}
+}
+
+// Feed writes text to the agent's stdin.
+func (s *Session) Feed(text string) {
+	_, err := s.stdin.WriteString(text)
+	testenv.Must(s.T, err)
 }
 
 // EndInput closes the agent's stdin.

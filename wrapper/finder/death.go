@@ -84,6 +84,7 @@ func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 		patience = signalSettle
 	}
 	for waited, pause := time.Duration(0), settlePoll; ; waited += pause {
+		arrived := p.outputArrived()
 		switch f.options.Turns.TurnsBefore(before) {
 		case TurnsOver:
 			return p.signalled() && p.Status.Signal() == syscall.SIGKILL && waited == 0 && !f.awaitSuccessor(ctx)
@@ -94,15 +95,13 @@ func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 		case TurnBrokenOff:
 			return true
 		case TurnOpen:
-			if p.direct || p.failed() && waited >= patience {
+			if arrived || p.failed() && waited >= patience {
 				return true
 			}
 		}
 		if waited >= patience && pause == settlePoll {
 			pause = 10 * settlePoll
-			if !p.StatusKnown {
-				f.options.Unexplained()
-			}
+			f.options.Unexplained()
 		}
 		if !f.options.Sleep(ctx, pause) {
 			return false

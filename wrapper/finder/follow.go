@@ -147,7 +147,8 @@ func (f *Follower) find() proc.Table {
 
 // search follows the newest match, unless that is the command itself, and reports whether there is any.
 func (f *Follower) search() (found bool) {
-	f.seen, f.searchedAt = f.find(), time.Now()
+	tree := f.options.Tree()
+	f.seen, f.searchedAt = Find(f.options.Root, tree, f.options.Matches), time.Now()
 	if len(f.seen) == 0 {
 		return false
 	}
@@ -158,7 +159,7 @@ func (f *Follower) search() (found bool) {
 	f.unfollow()
 	// This outlasts Run, since the process's status may explain the exit of a launcher.
 	following, cancel := context.WithCancel(context.Background())
-	f.current, f.unfollow = follow(following, newest, f.options.Stdout), cancel
+	f.current, f.unfollow = follow(following, newest, tree, f.options.Stdout), cancel
 	f.latest.Store(f.current)
 	log.Printf("the agent beneath the command is process %d", newest.PID)
 	return true

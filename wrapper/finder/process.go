@@ -25,21 +25,43 @@ type Process struct {
 	// Died says that its end was found to be a death.
 	Died atomic.Bool
 
-	// direct says that its stdout is the command's own, so that no wrapper can be holding back what it printed.
-	direct bool
+	// filters are the processes of the pipeline from its stdout to the command's. traced is false if there is no such pipeline.
+	filters proc.Table
+	traced  bool
 }
 
-// follow watches a process until ctx ends. stdout is what the command was given, or nil.
-func follow(ctx context.Context, stat proc.Stat, stdout os.FileInfo) *Process {
+// follow watches a process of that tree until ctx ends. stdout is what the command was given, or nil.
+func follow(ctx context.Context, stat proc.Stat, tree proc.Table, stdout os.FileInfo) *Process {
 	p := &Process{ID: stat.ID, Since: time.Now().Add(-stat.Age()), Done: make(chan struct{})}
-	if own, err := os.Stat(fmt.Sprintf("/proc/%d/fd/1", stat.PID)); err == nil && stdout != nil {
-		p.direct = os.SameFile(own, stdout)
-	}
+	p.filters, p.traced = tracePipeline(stat, tree, stdout)
 	stat.Follow(ctx, func(status syscall.WaitStatus, known bool) {
 		p.Status, p.StatusKnown, p.EndedAt = status, known, time.Now()
 		close(p.Done)
 	})
 	return p
+}
+
+// tracePipeline returns the processes that read a writer's stdout as their stdin, and so on, and whether that leads to end.
+func tracePipeline(writer proc.Stat, tree proc.Table, end os.FileInfo) (filters proc.Table, traced bool) {
+	stream := func(p proc.Stat, fd int) os.FileInfo {
+		info, _ := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", p.PID, fd)) // Nil is the same file as nothing.
+		return info
+	}
+	for writers := (proc.Table{writer}); len(writers) > 0; writers = writers[1:] {
+		stdout := stream(writers[0], 1)
+		if os.SameFile(stdout, end) {
+			traced = true
+		} else if stdout != nil && stdout.Mode().Type() == os.ModeNamedPipe {
+			readers := tree.Filter(func(p proc.Stat) bool { return !filters.Has(p.ID) && os.SameFile(stream(p, 0), stdout) })
+			writers, filters = append(writers, readers...), append(filters, readers...)
+		}
+	}
+	return filters, traced
+}
+
+// outputArrived reports whether all that a process printed has reached the command's stdout, now that it has ended. A wrapper may otherwise be holding some back.
+func (p *Process) outputArrived() bool {
+	return p.traced && !slices.ContainsFunc(p.filters, proc.Stat.Alive)
 }
 
 // Healthy reports whether the process is alive and not on its way out.
