@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 )
@@ -32,5 +33,17 @@ func TestHistoryAcknowledgingAndForgetting(t *testing.T) {
 			{"GET /c1", clawhub.UserToken, http.StatusNotFound, ""},
 			{"GET /v1/failures", clawhub.UserToken, http.StatusOK, `"total":1`},
 		})
+	})
+}
+
+func TestAForgottenClawLosesItsEnding(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled))
+		r.expectAnswers([]answer{
+			{"GET /c1/incarnations", clawhub.UserToken, http.StatusOK, `"by":"adapter"`},
+			{"DELETE /c1", clawhub.UserToken, http.StatusOK, ""},
+		})
+		r.provision("c1", "one")
+		r.expectAnswers([]answer{{"GET /c1/incarnations", clawhub.UserToken, http.StatusOK, `"given_up":null`}})
 	})
 }

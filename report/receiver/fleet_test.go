@@ -312,3 +312,29 @@ func TestAGuestCannotMakeLabelsGrow(t *testing.T) {
 		}
 	}
 }
+
+func TestWatchersHearOfWhatTheyShow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := open(t, database(t), receiver.Options{})
+		expectWoken := func(delivery *wire.Delivery, want ...string) {
+			t.Helper()
+			watchers := map[string]<-chan struct{}{"fleet": r.Watch(""), "c1": r.Watch("c1"), "c2": r.Watch("c2")}
+			deliver(t, r, "c1", delivery)
+			var woken []string
+			for name, changed := range watchers {
+				select {
+				case <-changed:
+					woken = append(woken, name)
+				default:
+				}
+			}
+			slices.Sort(woken)
+			if !slices.Equal(woken, want) {
+				t.Errorf("the watchers of %v are woken, want %v", woken, want)
+			}
+		}
+		expectWoken(batch(0, started, ready), "c1", "fleet")
+		expectWoken(batch(2), "c1")
+		expectWoken(batch(2, timedOut), "c1", "fleet")
+	})
+}

@@ -137,3 +137,20 @@ func TestASnapshotOvertakesTheBacklogAndHidesNoneOfIt(t *testing.T) {
 		t.Errorf("%d reports are stored", len(reports))
 	}
 }
+
+func TestALateDeliveryDoesNotTakeARunBackToItsLastIncarnation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := open(t, database(t), receiver.Options{}), time.Now()
+		ofTheRun := func(incarnation string, delivery *wire.Delivery) *wire.Delivery {
+			age := uint64(time.Since(began).Milliseconds())
+			delivery.RunAgeMs = &age
+			return from(incarnation, "run 1", delivery)
+		}
+		deliver(t, r, "c1", ofTheRun("before damage", batch(0, started, ready)))
+		late := ofTheRun("before damage", batch(2))
+		time.Sleep(time.Second)
+		deliver(t, r, "c1", ofTheRun("after damage", batch(0, started, ready)))
+		deliver(t, r, "c1", late)
+		expectOwner(t, r, "after damage", report.StatusRunning)
+	})
+}

@@ -320,3 +320,15 @@ func TestARefusedTokenIsLoggedOnce(t *testing.T) {
 		t.Errorf("the log is %q", log.String())
 	}
 }
+
+func TestAPreviousSecretsTokensCountUnlessItIsEmpty(t *testing.T) {
+	for _, c := range []struct {
+		previous, madeFrom string
+		want               bool
+	}{{"old", "new", true}, {"old", "old", true}, {"old", "other", false}, {"", "old", false}, {"", "", false}} {
+		got, err := receiver.RotatingAuthenticator("new", c.previous)(t.Context(), "c1", receiver.Token(c.madeFrom, "c1"))
+		if got != c.want || err != nil {
+			t.Errorf("%+v gives %v, %v", c, got, err)
+		}
+	}
+}

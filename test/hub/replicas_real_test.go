@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/haproxy"
 	"github.com/clawguest/clawguest/testenv/pgserver"
@@ -120,4 +121,20 @@ func TestRealReplicasMustShareTheirSecrets(t *testing.T) {
 	s := guestOf(t, rotated, "grpc", "c1")
 	runAgent(s)
 	agree(t, first, s, sandbox.Running)
+}
+
+func TestRealARunningReplicaJudgesImportedGuests(t *testing.T) {
+	t.Parallel()
+	old := sandbox.NewHub(t)
+	old.Flags = []string{"--offline-after", "1h"}
+	old.Start()
+	postReports(t, old, "c1", receiver.Token(sandbox.HubSecret, "c1"), agentIs(report.ProcessRunning))
+	old.Kill()
+
+	database, replica := pgserver.Start(t, "fsync=off").Database(t), sandbox.NewHub(t)
+	replica.Flags = []string{"--database", database, "--offline-after", "1s"}
+	replica.Start()
+	old.Home.Do("import", "--data", "data", "--database", database).Want(0, "guests imported: 1")
+	// Nothing but the import tells the replica of this guest, which never comes back.
+	replica.Await(t, "c1", sandbox.Is(report.StatusOffline, report.GuestLost))
 }
