@@ -15,6 +15,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/reaper"
 	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
@@ -52,7 +53,7 @@ func (o *osProcesses) startWitness(ctx context.Context) {
 		return
 	}
 	witness, err := signals.StartWitness(ctx, func(cmd *exec.Cmd) error {
-		_, _, err := o.reaper.start(cmd)
+		_, _, err := o.reaper.Start(cmd)
 		return err
 	})
 	if err != nil {
@@ -63,7 +64,7 @@ func (o *osProcesses) startWitness(ctx context.Context) {
 
 // startAndRecord starts cmd, and then writes its record.
 func (o *osProcesses) startAndRecord(r record, cmd *exec.Cmd) (*child, error) {
-	id, ended, err := o.reaper.start(cmd)
+	id, ended, err := o.reaper.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +141,7 @@ func releaseLauncher(ctx context.Context, socket *os.File, c *child) error {
 		if ctx.Err() != nil || c.status.Signaled() {
 			return nil
 		}
-		return fmt.Errorf("%w: %w", errLauncher, exitError{c.status})
+		return fmt.Errorf("%w: %w", errLauncher, reaper.ExitError{Status: c.status})
 	case 1:
 		return nil
 	default:

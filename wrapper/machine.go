@@ -192,7 +192,10 @@ func (m *machine) startProber(loop func(*prober, context.Context)) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	events := make(chan event)
 	m.task, m.cancelTask = events, cancel
-	go loop(&prober{Supervisor: m.Supervisor, events: events}, ctx)
+	go loop(&prober{
+		ask: m.Agent.Probe, clock: m.clock, events: events,
+		startTimeout: m.StartTimeout, unresponsiveAfter: m.UnresponsiveAfter, killUnresponsive: m.KillUnresponsive,
+	}, ctx)
 }
 
 // dropTask cancels the task and discards its events, so that none can follow the report of an exit.

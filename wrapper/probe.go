@@ -18,8 +18,12 @@ const (
 // prober calls a server's readiness probe, and turns the results into events. It
 // measures silence in active time.
 type prober struct {
-	*Supervisor
-	events chan<- event
+	// ask is Agent.Probe.
+	ask func(context.Context) error
+	// These are the [Options] of the same names.
+	startTimeout, unresponsiveAfter, killUnresponsive time.Duration
+	clock                                             clock
+	events                                            chan<- event
 	// pending is the result of a call to Probe that has not returned yet, or nil.
 	pending chan error
 }
@@ -34,12 +38,12 @@ func (p *prober) send(ctx context.Context, kind eventKind, silence time.Duration
 // probe reports whether the agent answered in time. A call that ignores its timeout is
 // waited for again rather than repeated, so that blocked calls do not pile up.
 func (p *prober) probe(ctx context.Context) bool {
-	ctx, cancel := p.clock.withTimeout(ctx, min(probeTimeout, p.UnresponsiveAfter))
+	ctx, cancel := p.clock.withTimeout(ctx, min(probeTimeout, p.unresponsiveAfter))
 	defer cancel()
 	if p.pending == nil || len(p.pending) > 0 {
 		result := make(chan error, 1)
 		p.pending = result
-		go func() { result <- p.Agent.Probe(ctx) }()
+		go func() { result <- p.ask(ctx) }()
 	}
 	select {
 	case err := <-p.pending:
@@ -60,29 +64,32 @@ func (p *prober) awaitReady(ctx context.Context) {
 			return
 		}
 		silence := watch.elapsed()
-		if silence >= p.StartTimeout && !reported {
+		if silence >= p.startTimeout && !reported {
 			reported, interval = true, lateProbeInterval
 			p.send(ctx, eventSilent, silence)
 		}
-		p.sendIfOverdue(ctx, silence-p.StartTimeout, silence)
+		p.sendIfOverdue(ctx, silence-p.startTimeout, silence)
 	}
 	p.send(ctx, eventDone, 0)
 }
 
 // monitor probes a server that has been ready, until ctx ends.
 func (p *prober) monitor(ctx context.Context) {
-	usual := min(readyProbeInterval, p.UnresponsiveAfter/3)
+	usual := min(readyProbeInterval, p.unresponsiveAfter/3)
 	reported, answers := false, answersToRecover
 	for interval := usual; p.clock.sleep(ctx, interval); {
 		var wasSilent bool
-		if wasSilent, reported = p.awaitAnswer(ctx, usual/5, reported); wasSilent {
+		wasSilent, reported = p.awaitAnswer(ctx, usual/5, reported)
+		if wasSilent {
 			answers = 0
 		}
-		if answers++; answers < answersToRecover {
+		answers++
+		if answers < answersToRecover {
 			interval = usual / 5
 			continue
 		}
-		if interval = usual; reported {
+		interval = usual
+		if reported {
 			reported = false
 			p.send(ctx, eventRecovered, 0)
 		}
@@ -101,18 +108,18 @@ func (p *prober) awaitAnswer(ctx context.Context, interval time.Duration, report
 	}
 	for p.clock.sleep(ctx, interval) && !p.probe(ctx) && ctx.Err() == nil {
 		silence := watch.elapsed()
-		if silence >= p.UnresponsiveAfter && !reported {
+		if silence >= p.unresponsiveAfter && !reported {
 			reported = true
 			p.send(ctx, eventSilent, silence)
 		}
-		p.sendIfOverdue(ctx, silence-p.UnresponsiveAfter, silence)
+		p.sendIfOverdue(ctx, silence-p.unresponsiveAfter, silence)
 	}
 	return true, reported
 }
 
 // sendIfOverdue sends eventOverdue once the silence exceeds its limit by KillUnresponsive.
 func (p *prober) sendIfOverdue(ctx context.Context, excess, silence time.Duration) {
-	if p.KillUnresponsive > 0 && excess >= p.KillUnresponsive {
+	if p.killUnresponsive > 0 && excess >= p.killUnresponsive {
 		p.send(ctx, eventOverdue, silence)
 	}
 }

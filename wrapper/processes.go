@@ -12,6 +12,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/reaper"
 	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
@@ -66,7 +67,7 @@ func isHealthy(p processes, id proc.ID) bool {
 
 // osProcesses implements processes on Linux.
 type osProcesses struct {
-	reaper  *Reaper
+	reaper  *reaper.Reaper
 	records *Records
 	environ []string
 	// witness is started with the first process that shares the guest's process group.
@@ -136,7 +137,7 @@ func (o *osProcesses) treeIn(table proc.Table, c *child) proc.Table {
 		}
 		// Any other orphan counts as the agent's, unless it may be a stranger: the guest's caller may have left it
 		// children, and PID 1 inherits orphans from other sessions.
-		mayBeStranger := o.reaper.inheritedChildren || self.PID == 1 && p.Session != self.Session
-		return c.Name == report.Agent && !c.adopted && !mayBeStranger && !o.reaper.started(p.Session, p.Group, p.PID)
+		mayBeStranger := o.reaper.InheritedChildren || self.PID == 1 && p.Session != self.Session
+		return c.Name == report.Agent && !c.adopted && !mayBeStranger && !o.reaper.Started(p.Session, p.Group, p.PID)
 	})
 }

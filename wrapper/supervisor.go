@@ -21,6 +21,7 @@ import (
 	"github.com/clawguest/clawguest/wrapper/gauges"
 	"github.com/clawguest/clawguest/wrapper/memguard"
 	"github.com/clawguest/clawguest/wrapper/oom"
+	"github.com/clawguest/clawguest/wrapper/reaper"
 )
 
 // Exit codes that are not the agent's own, as in a shell and in env(1).
@@ -113,12 +114,12 @@ type Supervisor struct {
 
 // New makes this process a subreaper and returns its supervisor.
 func New(options Options) *Supervisor {
-	reaper := TheReaper()
-	reaper.becomeParent(options.Cgroup)
+	parent := reaper.The()
+	parent.BecomeParent(options.Cgroup)
 	showStateDir(options.StateDir)
 	memguard.ResumePaused(options.StateDir)
-	s := newSupervisor(options, &osProcesses{reaper: reaper, records: options.Records, environ: options.Environ}, clock{sleep.For})
-	reaper.onStop(func(signal syscall.Signal) { go s.followSuspension(signal) })
+	s := newSupervisor(options, &osProcesses{reaper: parent, records: options.Records, environ: options.Environ}, clock{sleep.For})
+	parent.OnStop(func(signal syscall.Signal) { go s.followSuspension(signal) })
 	return s
 }
 

@@ -15,7 +15,6 @@ spec:
       args:
         - clawguest
         - run
-        - --stdin
         - --tool=git
         - --termination-log=/dev/termination-log
         - --

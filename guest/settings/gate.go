@@ -6,7 +6,7 @@ import (
 
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/wrapper"
+	"github.com/clawguest/clawguest/wrapper/reaper"
 )
 
 // Profile is the part of a kind of agent that a gate needs.
@@ -29,6 +29,6 @@ func (s Settings) Gate(profile Profile) probes.Gate {
 		Repos: repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: environ,
 		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
 		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
-		Run: wrapper.TheReaper().Run,
+		Run: reaper.The().Run,
 	}
 }

@@ -1,4 +1,5 @@
-package wrapper
+// Package reaper starts this process's children and collects their exits, and those of their orphans.
+package reaper
 
 import (
 	"context"
@@ -27,14 +28,14 @@ type Reaper struct {
 	oom     oomBias
 	// stopped, if set, is told of each signal that stops a child.
 	stopped func(syscall.Signal)
-	// inheritedChildren says that this process had children before it became a supervisor, as after `tee log & exec clawguest`.
-	inheritedChildren bool
+	// InheritedChildren says that this process had children before it became a supervisor, as after `tee log & exec clawguest`.
+	InheritedChildren bool
 }
 
-// TheReaper returns this process's reaper, starting it on the first call.
-var TheReaper = sync.OnceValue(func() *Reaper {
+// The returns this process's reaper, starting it on the first call.
+var The = sync.OnceValue(func() *Reaper {
 	r := &Reaper{waiting: map[int]chan<- syscall.WaitStatus{}}
-	r.inheritedChildren = unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
+	r.InheritedChildren = unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	go func() {
@@ -70,15 +71,15 @@ func (r *Reaper) reap() {
 	}
 }
 
-// onStop has stopped told of each signal that stops a child. It must not block.
-func (r *Reaper) onStop(stopped func(syscall.Signal)) {
+// OnStop has stopped told of each signal that stops a child. It must not block.
+func (r *Reaper) OnStop(stopped func(syscall.Signal)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stopped = stopped
 }
 
-// start starts cmd, and returns a channel that gets its exit status.
-func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error) {
+// Start starts cmd, and returns a channel that gets its exit status.
+func (r *Reaper) Start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.oom.asChild()()
@@ -95,8 +96,8 @@ func (r *Reaper) start(cmd *exec.Cmd) (proc.ID, <-chan syscall.WaitStatus, error
 	return proc.ID{PID: cmd.Process.Pid, Started: stat.Started}, ended, nil
 }
 
-// started reports whether any of the pids is a child that someone is waiting for.
-func (r *Reaper) started(pids ...int) bool {
+// Started reports whether any of the pids is a child that someone is waiting for.
+func (r *Reaper) Started(pids ...int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.ContainsFunc(pids, func(pid int) bool { return r.waiting[pid] != nil })
@@ -116,14 +117,14 @@ func (r *Reaper) Run(ctx context.Context, cmd *exec.Cmd) error {
 	}
 	cmd.SysProcAttr.Setpgid = !cmd.SysProcAttr.Setsid
 	cmd.WaitDelay = commandGrace
-	id, ended, err := r.start(cmd)
+	id, ended, err := r.Start(cmd)
 	if err != nil {
 		return err
 	}
 	select {
 	case status := <-ended:
 		if status != 0 {
-			err = exitError{status}
+			err = ExitError{status}
 		}
 	case <-ctx.Done():
 		_ = syscall.Kill(-id.PID, syscall.SIGKILL)
@@ -140,14 +141,15 @@ func (r *Reaper) Run(ctx context.Context, cmd *exec.Cmd) error {
 	return err
 }
 
-type exitError struct{ status syscall.WaitStatus }
+// ExitError is the error of a command that did not exit with 0.
+type ExitError struct{ Status syscall.WaitStatus }
 
 // ExitCode is -1 after a signal, as in os/exec.
-func (e exitError) ExitCode() int { return e.status.ExitStatus() }
+func (e ExitError) ExitCode() int { return e.Status.ExitStatus() }
 
-func (e exitError) Error() string {
-	if e.status.Signaled() {
-		return "signal: " + e.status.Signal().String()
+func (e ExitError) Error() string {
+	if e.Status.Signaled() {
+		return "signal: " + e.Status.Signal().String()
 	}
 	return fmt.Sprintf("exit status %d", e.ExitCode())
 }

@@ -1,4 +1,4 @@
-package wrapper
+package reaper
 
 import (
 	"log"
@@ -12,8 +12,8 @@ import (
 	"github.com/clawguest/clawguest/internal/proc"
 )
 
-// becomeParent makes this process a subreaper, and protects it from running out of pids or memory.
-func (r *Reaper) becomeParent(group *cgroup.Group) {
+// BecomeParent makes this process a subreaper, and protects it from running out of pids or memory.
+func (r *Reaper) BecomeParent(group *cgroup.Group) {
 	// Without this, orphans go to PID 1, where only their mark tells whose they were.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		log.Printf("cannot become a subreaper: %v", err)
