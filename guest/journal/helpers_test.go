@@ -35,7 +35,7 @@ func openAs(t testing.TB, dir string, options Options) *Writer {
 
 func open(t testing.TB, dir string) *Writer { return openAs(t, dir, here) }
 
-func readAs(t testing.TB, dir string, options Options) *Reader {
+func readAs(_ testing.TB, dir string, options Options) *Reader {
 	r := NewReader(dir, options)
 	r.pollEvery = 5 * time.Millisecond
 	return r
