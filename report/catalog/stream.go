@@ -6,8 +6,7 @@ import (
 
 // The entries that apply only to an agent that prints its turns as JSON lines.
 var (
-	// StreamEndedAfterFailure is given the remedy of the turn's failure. A fold shows that failure in its place,
-	// and the first release's fold, which would drop the turn's failure at a clean stop, shows both.
+	// StreamEndedAfterFailure is given the remedy of the turn's failure. The status shows that failure in its place.
 	StreamEndedAfterFailure = cause(Cause{ID: "agent_exited_after_failed_turn", Class: report.Exited, Reason: report.ReasonTurnFailed,
 		Sentence: "agent ended after its turn failed with {name}",
 		Remedy:   "Fix the cause of the turn's failure, then start a new run."})
