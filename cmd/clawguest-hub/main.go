@@ -142,7 +142,8 @@ func databaseURL(command *cobra.Command) (string, error) {
 	flag := command.Flag("database")
 	url, source := flag.Value.String(), "--database"
 	if !flag.Changed {
-		if url, source = strings.TrimSpace(os.Getenv(databaseVariable)), databaseVariable; url == "" {
+		url, source = strings.TrimSpace(os.Getenv(databaseVariable)), databaseVariable
+		if url == "" {
 			return "", nil
 		}
 	}

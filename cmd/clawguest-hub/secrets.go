@@ -32,7 +32,8 @@ func readSecrets(config *hub.Config) error {
 		if err != nil {
 			return err
 		}
-		if *s.value = secret.Value; secret.Value != "" && len(secret.Value) < minSecretLength {
+		*s.value = secret.Value
+		if secret.Value != "" && len(secret.Value) < minSecretLength {
 			config.Log.Warn("a secret is short enough to guess; make one with: echo whsec_$(openssl rand -base64 32) for the webhook, and openssl rand -hex 32 for the others", "variable", s.kind.Variable)
 		}
 	}
@@ -69,7 +70,8 @@ func loadSecrets(config *hub.Config) (operator datadir.Secret, err error) {
 		}
 		config.HubSecret = secret.Value
 	}
-	if operator, err = config.Data.Secret(datadir.OperatorToken); err != nil {
+	operator, err = config.Data.Secret(datadir.OperatorToken)
+	if err != nil {
 		return operator, err
 	}
 	config.OperatorToken = operator.Value
@@ -80,7 +82,8 @@ func loadSecrets(config *hub.Config) (operator datadir.Secret, err error) {
 	if err != nil {
 		return operator, err
 	}
-	if config.WebhookKeys, err = webhook.Keys(signing.Value); err != nil {
+	config.WebhookKeys, err = webhook.Keys(signing.Value)
+	if err != nil {
 		return operator, fmt.Errorf("%s %w", signing.Source, err)
 	}
 	config.Log.Info("the webhook is enabled", "host", config.Webhook.Host, "secret_in", signing.Source)

@@ -78,7 +78,8 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	if config.Database, err = databaseURL(command); err != nil {
+	config.Database, err = databaseURL(command)
+	if err != nil {
 		return err
 	}
 	if config.Database != "" && !command.Flag("drain").Changed {
@@ -86,7 +87,8 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	}
 	// A replica with all its secrets in the environment needs no folder, and so no disk that it can write to.
 	if config.Database == "" || lacksSecrets(config) {
-		if config.Data, err = openData(command); err != nil {
+		config.Data, err = openData(command)
+		if err != nil {
 			return err
 		}
 	}

@@ -45,10 +45,12 @@ func (f serveFlags) config(log *slog.Logger) (config hub.Config, err error) {
 			return config, err
 		}
 	}
-	if config.Webhook, err = urlFrom(webhookURLVariable); err != nil {
+	config.Webhook, err = urlFrom(webhookURLVariable)
+	if err != nil {
 		return config, err
 	}
-	if config.ElasticClaw, config.ElasticClawToken, err = f.elasticClaw(); err != nil {
+	config.ElasticClaw, config.ElasticClawToken, err = f.elasticClaw()
+	if err != nil {
 		return config, err
 	}
 	return config, readSecrets(&config)
@@ -100,7 +102,8 @@ func (f serveFlags) elasticClaw() (*url.URL, string, error) {
 // urlFrom parses the URL in an environment variable, and returns nil if it is unset.
 func urlFrom(variable string) (target *url.URL, err error) {
 	if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
-		if target, err = outbound.ParseURL(text); err != nil {
+		target, err = outbound.ParseURL(text)
+		if err != nil {
 			return nil, fmt.Errorf("%s %w", variable, err)
 		}
 	}

@@ -44,7 +44,8 @@ func TestConcurrentCallersGetOneSecret(t *testing.T) {
 	for i := range secrets {
 		callers.Go(func() {
 			var err error
-			if secrets[i], err = dir.Secret(datadir.HubSecret); err != nil {
+			secrets[i], err = dir.Secret(datadir.HubSecret)
+			if err != nil {
 				t.Error(err)
 			}
 		})

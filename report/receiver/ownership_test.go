@@ -16,7 +16,8 @@ import (
 
 // from has a delivery come from a run that has just begun, or with no runner from a command.
 func from(incarnation, runner string, delivery *wire.Delivery) *wire.Delivery {
-	if delivery.Incarnation, delivery.Runner = incarnation, runner; runner == "" {
+	delivery.Incarnation, delivery.Runner = incarnation, runner
+	if runner == "" {
 		delivery.Heartbeat = nil
 	}
 	return delivery

@@ -52,7 +52,8 @@ func load(dir string, patterns []string) ([]*types.Package, error) {
 	for line := range strings.Lines(string(out)) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
 		path, dependencyOnly := fields[0], fields[1] == "true"
-		if exports[path] = fields[2]; dependencyOnly {
+		exports[path] = fields[2]
+		if dependencyOnly {
 			continue
 		}
 		pkg, err := reader.Import(path)

@@ -53,7 +53,8 @@ func TestRealTheManualsCommands(t *testing.T) {
 	if output := r.mustExec(r.commands().Install(url+".gone", sum)); !strings.Contains(output, "could not be downloaded") {
 		t.Errorf("a failed download says %q", output)
 	}
-	if r.mustExec(r.commands().KeepAlive()); r.Read(".openclaw/gateway.log") != "" || r.Status().Run != nil {
+	r.mustExec(r.commands().KeepAlive())
+	if r.Read(".openclaw/gateway.log") != "" || r.Status().Run != nil {
 		t.Error("the keep-alive started a gateway ahead of the bootstrap")
 	}
 

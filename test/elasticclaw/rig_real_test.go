@@ -126,7 +126,8 @@ func (r *rig) bootstrap(repos ...string) (diagnostic string, ok bool) {
 	r.Home.Set(r.t, "gateway.auth.password", fmt.Sprint("password-of-attempt-", r.attempts))
 	c := r.commands()
 	for _, script := range []string{c.Install(r.publish()), c.ApplyPolicy(), c.StartGateway(), c.Gate(repos...)} {
-		if diagnostic, ok = r.exec(script); !ok {
+		diagnostic, ok = r.exec(script)
+		if !ok {
 			return diagnostic, false
 		}
 	}
@@ -184,7 +185,8 @@ func (r *rig) awaitHub(want sandbox.Condition) report.Document {
 	r.t.Helper()
 	var doc report.Document
 	testenv.Eventually(r.t, func() error {
-		if doc = r.hubStatus(); !want(doc) {
+		doc = r.hubStatus()
+		if !want(doc) {
 			return fmt.Errorf("the hub holds %s, with %+v and %+v", doc.Status, doc.Conditions, doc.Warnings)
 		}
 		return nil

@@ -46,7 +46,8 @@ func TestRealRandomKillsLoseAndDoubleNothing(t *testing.T) {
 		var journal, stored []report.Report
 		testenv.Eventually(t, func() error {
 			s.Do("gate").Want(0) // any command sends what is left
-			if journal, stored = s.Reports(), hub.Reports(t, fmt.Sprint("c", i)); stored[len(stored)-1].Seq != journal[len(journal)-1].Seq {
+			journal, stored = s.Reports(), hub.Reports(t, fmt.Sprint("c", i))
+			if stored[len(stored)-1].Seq != journal[len(journal)-1].Seq {
 				return fmt.Errorf("the hub is behind guest %d", i)
 			}
 			return nil

@@ -70,7 +70,8 @@ func startScripted(t *testing.T, hub *sandbox.Hub, id string, run report.Run, he
 // failed is what a guest reports of a failure that long ago.
 func failed(cause catalog.Cause, ago time.Duration) []report.Report {
 	r := cause.Raise(catalog.Facts{Subject: report.Agent, Evidence: report.Evidence{Signal: "SIGKILL", LimitBytes: 2 << 30, UptimeMS: 754_000}})
-	if r.Failure.At = time.Now().Add(-ago); r.Failure.Status != report.StatusStopped {
+	r.Failure.At = time.Now().Add(-ago)
+	if r.Failure.Status != report.StatusStopped {
 		return []report.Report{r}
 	}
 	r.Process = agentIs(report.ProcessStopped).Process

@@ -82,7 +82,8 @@ func TestRealPageShowsNothingStaleAsFresh(t *testing.T) {
 	t.Log("clicks do not keep a hung hub live")
 	hub.Process.Signal(syscall.SIGSTOP)
 	testenv.Eventually(t, func() error {
-		if b.click(".chip"); len(b.shown("#lost")) == 0 {
+		b.click(".chip")
+		if len(b.shown("#lost")) == 0 {
 			return errors.New("the page has not noticed")
 		}
 		return nil

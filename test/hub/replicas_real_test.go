@@ -132,7 +132,7 @@ func TestRealARunningReplicaJudgesImportedGuests(t *testing.T) {
 	old.Kill()
 
 	database, replica := pgserver.Start(t, "fsync=off").Database(t), sandbox.NewHub(t)
-	replica.Flags = []string{"--database", database, "--offline-after", "1s"}
+	replica.Flags = []string{"--database", database, "--offline-after", "10s"}
 	replica.Start()
 	old.Home.Do("import", "--data", "data", "--database", database).Want(0, "guests imported: 1")
 	// Nothing but the import tells the replica of this guest, which never comes back.

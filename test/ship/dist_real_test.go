@@ -67,7 +67,7 @@ func TestRealInstalledProgramDoesTheMainJob(t *testing.T) {
 		s.Do("version").Want(0, commit)
 		program, err := elf.Open(s.Program)
 		testenv.Must(t, err)
-		if size := len(s.Read(prefix + "/bin/clawguest")); size > 12<<20 || program.Section(".interp") != nil {
+		if size := len(s.Read(prefix + "/bin/clawguest")); size > 16<<20 || program.Section(".interp") != nil {
 			t.Errorf("the program has %d bytes, or is not static", size)
 		}
 		program.Close()

@@ -50,7 +50,8 @@ func TestInstallReplacesWholeOrNotAtAll(t *testing.T) {
 		"dist/broken.tar.gz": "does not run", "dist/other.tar.gz": "holds no clawguest", server.URL + "/absent.tar.gz": "cannot get",
 		server.URL + "/cut.tar.gz": "checksum", "git+file:///no/such/repository": "install.sh: ",
 	} {
-		if install("--from", source).Want(1, complaint); !os.SameFile(installed(), running) {
+		install("--from", source).Want(1, complaint)
+		if !os.SameFile(installed(), running) {
 			t.Fatalf("installing from %s replaced the program", source)
 		}
 	}

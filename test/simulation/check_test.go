@@ -57,49 +57,50 @@ func (w *world) checkCounts() error {
 			statuses = append(statuses, doc.Status)
 		}
 	}
-	if slices.Sort(statuses); err == nil && !slices.Equal(counted, statuses) {
+	slices.Sort(statuses)
+	if err == nil && !slices.Equal(counted, statuses) {
 		return fmt.Errorf("the hub counts %v, and its guests are %v", counted, statuses)
 	}
 	return err
 }
 
-// checkStatus compares the hub's status with that of the folder that holds the id, and with the truth.
+// checkStatus compares the hub's status with that of the folder that owns the id, and with the truth.
 func (w *world) checkStatus(id string) error {
 	got := w.hubStatus(id)
-	holder := w.owner[got.Incarnation]
-	if err := w.checkHolder(id, holder); err != nil || got.ID == "" {
+	owner := w.owner[got.Incarnation]
+	if err := w.checkOwner(id, owner); err != nil || got.ID == "" {
 		return err
 	}
 	if last := w.lastAnnounced(id); !w.faults[hubRestored] && (last.Status != got.Status || classOf(last) != classOf(got)) {
 		return fmt.Errorf("%s is %s %s, and was last announced as %s %s", id, got.Status, classOf(got), last.Status, classOf(last))
 	}
-	if holder.stale || holder.id != id {
+	if owner.stale || owner.id != id {
 		return nil
 	}
-	reader := journal.NewReader(holder.dir, holder.options())
+	reader := journal.NewReader(owner.dir, owner.options())
 	local := reader.Document()
-	if r := holder.last; r != nil && local.Status != r.truth() {
-		return fmt.Errorf("%s is %s locally, and %s in truth", holder.name, local.Status, r.truth())
+	if r := owner.last; r != nil && local.Status != r.truth() {
+		return fmt.Errorf("%s is %s locally, and %s in truth", owner.name, local.Status, r.truth())
 	}
 	if hubs, locals := sharedPart(got), sharedPart(local); hubs != locals {
-		return fmt.Errorf("the hub and %s disagree:\n  hub:   %s\n  local: %s", holder.name, hubs, locals)
+		return fmt.Errorf("the hub and %s disagree:\n  hub:   %s\n  local: %s", owner.name, hubs, locals)
 	}
 	return nil
 }
 
-// checkHolder fails if the newest run that the hub has met is hidden by an older one, or while it lives by anything.
-func (w *world) checkHolder(id string, holder *folder) error {
+// checkOwner fails if the newest run that the hub has met is hidden by an older one, or while it lives by anything.
+func (w *world) checkOwner(id string, owner *folder) error {
 	for _, newest := range slices.Backward(w.runs) {
 		alive := newest.folder.run == newest
 		if newest.id != id || !newest.heard && !alive {
 			continue
 		}
-		switch ran := holder != nil && holder.last != nil; {
-		case holder == newest.folder, ran && holder.last.number > newest.number:
-		case holder == nil, alive:
+		switch ran := owner != nil && owner.last != nil; {
+		case owner == newest.folder, ran && owner.last.number > newest.number:
+		case owner == nil, alive:
 			return fmt.Errorf("the hub does not show run %d of %s", newest.number, newest.folder.name)
-		case ran && holder.last.heard && holder.last.id == id && !holder.stale:
-			return fmt.Errorf("run %d of %s hides the newer run %d", holder.last.number, holder.name, newest.number)
+		case ran && owner.last.heard && owner.last.id == id && !owner.stale:
+			return fmt.Errorf("run %d of %s hides the newer run %d", owner.last.number, owner.name, newest.number)
 		}
 		break
 	}
@@ -160,15 +161,17 @@ func (w *world) checkReports(id string) error {
 			}
 			token := r.Notice.Code
 			// After damage, a new incarnation carries the reports that the status rests on.
-			if copies[token]++; inThis[token] || copies[token] > 1 && !w.faults[damage] {
+			copies[token]++
+			if inThis[token] || copies[token] > 1 && !w.faults[damage] {
 				return fmt.Errorf("the hub has %s twice", token)
 			}
-			if inThis[token] = true; w.made[token] != id {
+			inThis[token] = true
+			if w.made[token] != id {
 				return fmt.Errorf("%s of %s is filed under %s", token, w.made[token], id)
 			}
 		}
 	}
-	if id != "c1" || w.faults[thinning] || w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] {
+	if id != "c1" || w.faults[compaction] || w.faults[damage] || w.faults[secondID] || w.faults[secondFolder] {
 		return nil
 	}
 	for _, token := range w.home.tokens {

@@ -265,7 +265,7 @@ func (w *world) flood(choice int) {
 	if r == nil {
 		return
 	}
-	if w.faults[thinning] = true; choice%2 == 1 {
+	if w.faults[compaction] = true; choice%2 == 1 {
 		w.faults[manyFailures] = true
 		filler = []report.Report{
 			{Kind: report.KindFailure, Failure: &report.Failure{Class: report.DiskFull}}, catalog.Recovered(report.DiskFull, ""),

@@ -57,7 +57,7 @@ type world struct {
 type fault int
 
 const (
-	thinning fault = iota
+	compaction fault = iota
 	manyFailures
 	damage
 	hubRestored
@@ -166,7 +166,8 @@ func (w *world) network(f *folder, id string, sender *run) func(context.Context,
 		const lost, receiptLost, repeated, repeatedLate = 0, 1, 2, 3
 		fate, paused := -1, (chan struct{})(nil)
 		w.locked(func() {
-			if w.owner[delivery.Incarnation] = f; w.lossy {
+			w.owner[delivery.Incarnation] = f
+			if w.lossy {
 				fate = random.IntN(8)
 			}
 			if sender != nil {

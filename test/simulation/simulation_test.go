@@ -50,7 +50,7 @@ var actions = []action{
 	{"folder is saved", 2, (*world).saveFolder},
 	{"folder is rolled back", 2, (*world).rollBackFolder},
 	{"folder is damaged", 2, (*world).damageFolder},
-	{"network loses and repeats messages, or mends", 2, (*world).toggleNetwork},
+	{"network loses and repeats messages, or recovers", 2, (*world).toggleNetwork},
 	{"hub stops or starts", 4, (*world).toggleHub},
 	{"much happens while the hub is away", 2, (*world).outage},
 	{"hub pauses", 2, (*world).pauseHub},

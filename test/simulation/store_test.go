@@ -65,7 +65,8 @@ func (w *world) stopHub() {
 
 // readFile waits until the hub is idle, and returns SQLite's file.
 func (w *world) readFile() []byte {
-	if synctest.Wait(); onPostgres() {
+	synctest.Wait()
+	if onPostgres() {
 		return nil
 	}
 	data, err := os.ReadFile(w.dbPath())
@@ -95,7 +96,8 @@ func (w *world) troubleReplica(choice int) {
 	i := choice % 2
 	troubled := w.replicas[i]
 	troubled.Broken.Store(true)
-	if w.wait(time.Duration(choice/4) * 20 * time.Second); choice%4 < 2 {
+	w.wait(time.Duration(choice/4) * 20 * time.Second)
+	if choice%4 < 2 {
 		troubled.Broken.Store(false)
 		return
 	}
@@ -124,7 +126,8 @@ func (w *world) toggleHubDisk(int) {
 var tables = []string{"guests", "reports", "counts", "news", "failures", "postmortems", "bulletins"}
 
 func (w *world) backUpHub(int) {
-	if w.backup = w.readFile(); onPostgres() {
+	w.backup = w.readFile()
+	if onPostgres() {
 		query := "DROP SCHEMA IF EXISTS backup CASCADE; CREATE SCHEMA backup;"
 		for _, table := range tables {
 			query += fmt.Sprintf("CREATE TABLE backup.%[1]s AS TABLE clawguest_%[1]s;", table)
@@ -140,7 +143,8 @@ func (w *world) restoreDatabase() {
 		return
 	}
 	for _, table := range tables {
-		if w.exec("DELETE FROM clawguest_" + table); w.backup != nil {
+		w.exec("DELETE FROM clawguest_" + table)
+		if w.backup != nil {
 			w.exec(fmt.Sprintf("INSERT INTO clawguest_%[1]s TABLE backup.%[1]s", table))
 		}
 	}

@@ -10,7 +10,7 @@ import { mark, panel, withFlags } from "./parts.js";
 const tones = new Map([
   ["pass", "good"], ["warn", "warn"], ["fail", "bad"],
   ["available", "good"],
-  ["running", "good"], ["starting", "busy"], ["restarting", "warn"], ["stopping", "busy"],
+  ["running", "good"], ["starting", "busy"], ["restarting", "warn"],
 ]);
 
 /**
