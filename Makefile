@@ -58,7 +58,7 @@ fuzz:
 lint:
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run $(ALL)
 	go vet -tags grpcnotrace,real $(ALL)
-	shellcheck .ci/run $$(git ls-files '*.sh')
+	shellcheck .ci/run $$(git ls-files '*.sh' ':!*/testdata/*')
 
 check: check-types check-generated check-api check-library
 

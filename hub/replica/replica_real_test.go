@@ -36,9 +36,9 @@ func batch(after uint64, reports ...report.Report) *wire.Delivery {
 	return delivery
 }
 
-func deliver(t *testing.T, r replicas.Replica, id string, delivery *wire.Delivery) *wire.Receipt {
+func deliver(t *testing.T, r replicas.Replica, delivery *wire.Delivery) *wire.Receipt {
 	t.Helper()
-	receipt, err := r.Deliver(id, delivery)
+	receipt, err := r.Deliver("c1", delivery)
 	testenv.Must(t, err)
 	return receipt
 }
@@ -49,7 +49,7 @@ func beat(t *testing.T, r replicas.Replica, length time.Duration) {
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(5 * time.Second) {
 		delivery := batch(2)
 		delivery.Heartbeat.Memory = &wire.Memory{UsedBytes: 1, LimitBytes: 5000}
-		deliver(t, r, "c1", delivery)
+		deliver(t, r, delivery)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestRealOverlappingDeliveriesToTwoReplicasAreStoredOnce(t *testing.T) {
 
 func TestRealAReplicaKnowsTheGuestsOfAnother(t *testing.T) {
 	withReplicas(t, func(t *testing.T, p *pair) {
-		deliver(t, p.a, "c1", batch(0, started, ready))
+		deliver(t, p.a, batch(0, started, ready))
 		beat(t, p.a, time.Minute)
 		detail, err := p.b.Inspect(t.Context(), "c1")
 		testenv.Must(t, err)
@@ -137,7 +137,7 @@ func TestRealAReplicaKnowsTheGuestsOfAnother(t *testing.T) {
 		command, err := p.b.Ask(t.Context(), "c1", receiver.Request{Action: report.ActionStop})
 		testenv.Must(t, err)
 		testenv.Must(t, p.a.AwaitCommand(t.Context(), "c1", "runner"))
-		if got := deliver(t, p.a, "c1", batch(2)).Commands; len(got) != 1 || got[0].Id != command.ID {
+		if got := deliver(t, p.a, batch(2)).Commands; len(got) != 1 || got[0].Id != command.ID {
 			t.Errorf("the guest is given %v", got)
 		}
 		time.Sleep(16 * time.Second)
@@ -164,7 +164,7 @@ func TestRealTroubleAtTheHubBlamesNoGuest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withReplicas(t, func(t *testing.T, p *pair) {
-				deliver(t, p.a, "c1", batch(0, started, ready))
+				deliver(t, p.a, batch(0, started, ready))
 				beat(t, p.a, 10*time.Second)
 				trouble(p)
 				time.Sleep(18 * time.Second)
