@@ -39,7 +39,7 @@ func (a *API) actionStates(ctx context.Context, detail receiver.Detail) (map[rep
 }
 
 func (a *API) goesThroughElasticClaw(id string, action report.Action) bool {
-	return action == report.ActionRetry && a.ElasticClaw != nil && retry.IsClawsAgent(id)
+	return action == report.ActionRetry && a.ElasticClaw != nil && retry.IsFirstRun(id)
 }
 
 func (a *API) forgetRetries(ctx context.Context, id string) error {

@@ -54,7 +54,7 @@ type Adapter struct {
 	guests  *receiver.Receiver
 	retries *retry.Retrier
 
-	// ctx ends with Close. loaded is closed once guests is set.
+	// ctx ends with Close. loaded is closed once guests is set, and the recent runs are known.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	loaded  chan struct{}
@@ -63,6 +63,8 @@ type Adapter struct {
 	mu sync.Mutex
 	// followed has an entry for each claw with a worker: true if its status has changed since the worker began.
 	followed map[string]bool
+	// laterGateways has the id of a gateway for each claw that has one as a run beside its first.
+	laterGateways map[string]string
 }
 
 const (
@@ -88,23 +90,41 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	options.OfflineGrace = cmp.Or(options.OfflineGrace, 10*time.Minute)
-	a := &Adapter{options: options, loaded: make(chan struct{}), followed: map[string]bool{}}
+	a := &Adapter{options: options, loaded: make(chan struct{}), followed: map[string]bool{}, laterGateways: map[string]string{}}
 	a.ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := a.open(ctx); err != nil {
 		a.cancel()
 		return nil, err
 	}
+	err := a.followRecent(ctx)
 	close(a.loaded)
-	// A change that waits to be announced brings its guest along, however old it is.
-	ids, err := a.guests.Active(ctx, time.Now().Add(-followEndedFor))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot list the guests: %w", err), a.Close())
 	}
 	a.route(mux)
-	for _, id := range ids {
-		a.follow(id)
-	}
 	return a, nil
+}
+
+// followRecent follows the claws whose guests have been seen lately. A change that waits
+// to be announced brings its guest along too, however old that is.
+func (a *Adapter) followRecent(ctx context.Context) error {
+	ids, err := a.guests.Active(ctx, time.Now().Add(-followEndedFor))
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if retry.IsFirstRun(id) {
+			a.follow(id)
+			continue
+		}
+		doc, err := a.guests.Status(ctx, id)
+		if err != nil {
+			a.options.Logger.Error("cannot read a run's status", "guest", id, "error", err)
+			continue
+		}
+		a.observe(doc)
+	}
+	return nil
 }
 
 func (a *Adapter) open(ctx context.Context) error {
@@ -122,17 +142,13 @@ func (a *Adapter) open(ctx context.Context) error {
 	}
 	a.guests, err = receiver.New(ctx, receiver.Options{
 		DB: db, Authenticate: receiver.RotatingAuthenticator(a.options.Secret, a.options.PreviousSecret), Logger: a.options.Logger,
-		OnChange: func(change receiver.Change) { a.follow(change.Now.ID) },
+		OnChange: func(change receiver.Change) { a.observe(change.Now) },
 	})
 	return err
 }
 
 // follow makes sure that a claw has a worker. Each has its own, so a slow one delays no other.
-// A run beside a claw's agent gets none: whatever becomes of it, the claw can go on.
 func (a *Adapter) follow(id string) {
-	if !retry.IsClawsAgent(id) {
-		return
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	_, running := a.followed[id]
@@ -172,7 +188,7 @@ func (a *Adapter) Holds(id string) bool {
 	if a == nil {
 		return false
 	}
-	doc, err := a.guests.Status(context.Background(), id)
+	doc, err := a.agentStatus(context.Background(), id)
 	if err != nil {
 		if !errors.Is(err, receiver.ErrUnknownGuest) {
 			a.options.Logger.Error("cannot read a guest's status, so its prompts are not held", "claw", id, "error", err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
+	"github.com/clawguest/clawguest/report/wire"
 )
 
 const endingsSchema = `
@@ -75,7 +76,7 @@ func (a *Adapter) outcomes(ctx context.Context, id string) ([]outcome, error) {
 	}
 	outcomes := make([]outcome, len(reported))
 	for i, o := range reported {
-		e, err := loadEnding(ctx, a.options.DB, id, o.Name)
+		e, err := loadEnding(ctx, a.options.DB, wire.SandboxID(id), o.Name)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the claw's rows in clawguest_endings: %w", err)
 		}

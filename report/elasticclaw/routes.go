@@ -99,11 +99,16 @@ func (a *Adapter) listIncarnations(w http.ResponseWriter, r *http.Request) error
 }
 
 func (a *Adapter) retryTurn(w http.ResponseWriter, r *http.Request) error {
-	ctx, id := r.Context(), r.PathValue("id")
-	if !retry.IsClawsAgent(id) {
+	ctx, named := r.Context(), r.PathValue("id")
+	id := wire.SandboxID(named)
+	doc, err := a.agentStatus(ctx, id)
+	if err != nil {
+		return err
+	}
+	if named != id && named != doc.ID {
 		return operator.Errorf(http.StatusConflict, "this run is not the claw's agent, so the hub cannot prompt it")
 	}
-	doc, err := retry.AwaitDecision(ctx, a.guests, id)
+	doc, err = retry.AwaitDecision(ctx, a.guests, doc.ID)
 	if err != nil {
 		return err
 	}

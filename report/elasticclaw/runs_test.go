@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -15,7 +16,7 @@ func TestARunBesideTheAgentIsShownAndNeverActedOn(t *testing.T) {
 		// A hub may well find a claw by a prefix of its id.
 		r.claws["c1~2"] = r.Claw
 		beside := &guest{rig: r, id: "c1~2", incarnation: "beside"}
-		beside.send(report.Report{Kind: report.KindRunStarted, Run: &report.Run{}})
+		beside.send(report.Report{Kind: report.KindRunStarted, Run: &report.Run{AgentKind: report.AgentKindOpenClaw}})
 		beside.ready()
 		beside.send(failure(catalog.TurnTimedOut))
 		if status, body := r.call(http.MethodPost, "/c1~2/retry", clawhub.UserToken); status != http.StatusConflict || !strings.Contains(body, "not the claw's agent") {
@@ -52,5 +53,31 @@ func TestARunBesideTheAgentHasItsClawsPermissions(t *testing.T) {
 			{"DELETE /c1~2", clawhub.UserToken, http.StatusOK, ""},
 			{"GET /c1", clawhub.UserToken, http.StatusOK, `"status":"running"`},
 		})
+	})
+}
+
+func TestAGatewayThatStartedSecondIsStillTheAgent(t *testing.T) {
+	inRig(t, func(r *rig) {
+		job := &guest{rig: r, id: "c1", incarnation: "job"}
+		job.send(report.Report{Kind: report.KindRunStarted, Run: &report.Run{AgentKind: report.AgentKindCommand}})
+		job.ready()
+		r.guest = &guest{Claw: r.Claw, rig: r, id: "c1~2", incarnation: "gateway"}
+		r.send(report.Report{Kind: report.KindRunStarted, Run: &report.Run{AgentKind: report.AgentKindOpenClaw}})
+		r.ready()
+
+		job.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled))
+		r.restartHub()
+		r.pass(pastEveryLimit)
+		r.expect(clawhub.Notice)
+		r.expectStop()
+
+		r.dieInATurn()
+		if !r.adapter.Holds("c1") {
+			r.t.Error("prompts are not held while the gateway restarts")
+		}
+		r.ready()
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Prompt, continuation)
+		r.expectAnswers([]answer{{"POST /c1~2/retry", clawhub.UserToken, http.StatusConflict, "retried already"}})
 	})
 }

@@ -50,7 +50,7 @@ type worker struct {
 // run returns when the claw needs nothing more, or ctx ends.
 func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed, pause := w.guests.Watch(w.id), checkRarely
+		changed, pause := w.guests.Watch(cmp.Or(w.doc.ID, w.id)), checkRarely
 		done, err := w.check(ctx)
 		switch {
 		case err != nil:
@@ -86,7 +86,7 @@ func (w *worker) check(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	// The status is read last, since the hub may have been slow.
-	doc, err := w.guests.Status(ctx, w.id)
+	doc, err := w.agentStatus(ctx, w.id)
 	if errors.Is(err, receiver.ErrUnknownGuest) {
 		return true, nil
 	}

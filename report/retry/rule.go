@@ -18,9 +18,8 @@ import (
 // Prompt goes out with a user's authority, so no guest has a say in it.
 var Prompt = string(catalog.TurnRetryPrompt)
 
-// IsClawsAgent reports whether a guest's id can be that of a claw's agent. Any other is that of
-// a run beside it, which a prompt to the claw would not reach.
-func IsClawsAgent(id string) bool { return wire.SandboxID(id) == id }
+// IsFirstRun reports whether a guest has its sandbox's own id, as a claw's agent usually does.
+func IsFirstRun(id string) bool { return wire.SandboxID(id) == id }
 
 // FailedTurn returns the latest active failure that a retry may fix, or nil. A sub-agent's is its parent's to deal with.
 func FailedTurn(doc report.Document) (latest *report.Failure) {
