@@ -14,7 +14,7 @@ import (
 
 var someRecord = record{Name: "agent", ID: proc.ID{PID: 412, Started: 9}, Mark: "M", Since: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
 
-// formatV1 is someRecord as the first release stores it.
+// formatV1 is someRecord in version 1 of the format.
 func formatV1() string {
 	return `{"version":1,"boot_id":"` + proc.BootID() + `","processes":[{"name":"agent","pid":412,"started":9,"mark":"M","since":"2026-01-02T03:04:05Z"}]}`
 }

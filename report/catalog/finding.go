@@ -48,7 +48,6 @@ func Checklist(findings []Finding, capabilities map[string]report.Capability) []
 }
 
 // Withdrawal is the report that takes checks out of the status, with any failure of theirs.
-// A receiver of the first release shows them as passing.
 func Withdrawal(names ...string) report.Report {
 	withdrawal := report.Report{Kind: report.KindChecks}
 	for _, name := range names {
