@@ -1,15 +1,14 @@
 package guest
 
 import (
-	"encoding/json"
 	"log"
 	"os"
 	"path/filepath"
 
 	"github.com/clawguest/clawguest/guest/failures"
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -39,11 +38,8 @@ func newMemoryRecord(group *cgroup.Group) memoryRecord {
 }
 
 // loadMemoryRecord returns the zero value if there is no record that this release can read.
-func loadMemoryRecord(stateDir string) (record memoryRecord) {
-	content, _ := os.ReadFile(filepath.Join(stateDir, memoryRecordFile))
-	if json.Unmarshal(content, &record) != nil || record.Version != memoryRecordVersion {
-		return memoryRecord{}
-	}
+func loadMemoryRecord(stateDir string) memoryRecord {
+	record, _ := statefile.Load[memoryRecord](filepath.Join(stateDir, memoryRecordFile), memoryRecordVersion)
 	return record
 }
 
@@ -70,8 +66,7 @@ func (r *run) recordMemory() {
 		_ = os.Remove(path) // There is seldom one.
 		return
 	}
-	content, _ := json.Marshal(record) // It has only numbers and strings.
-	if err := atomicfile.Write(path, content, 0o600); err != nil {
+	if err := statefile.Save(path, record); err != nil {
 		log.Print(err)
 	}
 	if record.GroupKill {
