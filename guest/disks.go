@@ -74,7 +74,8 @@ func (all folders) measure() (disks []gauges.Disk) {
 				log.Print(err)
 				continue
 			}
-			if writable = disk.Write != probes.WriteDenied; writable {
+			writable = disk.Write != probes.WriteDenied
+			if writable {
 				measured[stat.Dev] = true
 				disks = append(disks, gauges.Disk{
 					Name: string(f.name), FreeBytes: disk.FreeBytes, TotalBytes: disk.TotalBytes,

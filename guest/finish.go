@@ -47,7 +47,8 @@ func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams st
 	})
 	// The cause goes first, and does not wait for its post-mortem to be masked and sealed.
 	err := r.recorder.Deliver(timeout)
-	if r.postMortems.Flush(); err != nil || len(r.settings.SealTo) == 0 {
+	r.postMortems.Flush()
+	if err != nil || len(r.settings.SealTo) == 0 {
 		return err
 	}
 	return r.recorder.Deliver(time.Until(deadline))

@@ -68,7 +68,8 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	disconnect := r.controller.connect(folder.Server)
 	ending, streams := wrapper.Ending{Code: wrapper.ExitGuest}, stdio.Streams(nil)
 	if r.prepare(ctx) {
-		if streams = r.openStreams(); streams != nil {
+		streams = r.openStreams()
+		if streams != nil {
 			ending = r.supervise(ctx, streams)
 		}
 	}

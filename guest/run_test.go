@@ -55,7 +55,8 @@ func (a *fakeAgent) Prepare(context.Context, map[string]report.Capability) []cat
 }
 
 func (a *fakeAgent) BeforeStart(ctx context.Context, _ *report.Failure) *report.Failure {
-	if a.note("BeforeStart"); a.blocked != nil {
+	a.note("BeforeStart")
+	if a.blocked != nil {
 		close(a.blocked)
 		<-ctx.Done()
 	}

@@ -65,7 +65,7 @@ type Options struct {
 	OnStart func()
 	// Linger is how long sidecars outlive an agent that nobody stopped.
 	Linger time.Duration
-	// OOMQuiet is how long tool_oom_killed stays in force.
+	// OOMQuiet is how long tool_oom_killed stays active.
 	OOMQuiet time.Duration
 
 	// MemoryGuard says what the memory guard may do. It counts its kills in StateDir.

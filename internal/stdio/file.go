@@ -33,7 +33,8 @@ func (b blockingFile) Read(p []byte) (int, error) {
 func (b blockingFile) Write(p []byte) (written int, err error) {
 	for {
 		n, err := b.file.Write(p[written:])
-		if written += n; !errors.Is(err, unix.EAGAIN) {
+		written += n
+		if !errors.Is(err, unix.EAGAIN) {
 			return written, err
 		}
 		if _, err := poll(b.file, unix.POLLOUT, noTimeout); err != nil {

@@ -132,7 +132,8 @@ func (l *logStreams) ConnectAgent(cmd *exec.Cmd) (release func()) {
 		file := reopenLog(l.path, old)
 		return position{file, file.size()}
 	})
-	if l.current, l.tailFrom = start.file, start.size; l.current != old {
+	l.current, l.tailFrom = start.file, start.size
+	if l.current != old {
 		if old.inUse {
 			l.others = append(l.others, old)
 		} else {

@@ -174,7 +174,8 @@ func TestCatchUpGivesTheTapAllThatATerminalHolds(t *testing.T) {
 				printed += int64(n)
 				return err
 			}))
-			if source.CatchUp(); tap.bytes.Load() != printed {
+			source.CatchUp()
+			if tap.bytes.Load() != printed {
 				t.Fatalf("with the reader stalled: %t, the tap has %d of %d bytes", stalled, tap.bytes.Load(), printed)
 			}
 		}

@@ -30,7 +30,8 @@ func ParseRange(text string) (Range, error) {
 		for len(terms) > 0 {
 			term := terms[0]
 			// An operator may stand apart from its version.
-			if terms = terms[1:]; strings.Trim(term, operators) == "" && len(terms) > 0 {
+			terms = terms[1:]
+			if strings.Trim(term, operators) == "" && len(terms) > 0 {
 				term, terms = term+terms[0], terms[1:]
 			}
 			one, ok := parseTerm(term)

@@ -21,14 +21,14 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-// holder is an agent with a descendant that keeps its stdout open.
-const holder = "sleep 1000 & echo $$ >pid; exec sleep 1000\n"
+// parent is an agent with a descendant that keeps its stdout open.
+const parent = "sleep 1000 & echo $$ >pid; exec sleep 1000\n"
 
-// settle is how long a holder runs before it is killed. runit holds back the restart of a service that lasted less than a second.
+// settle is how long a parent runs before it is killed. runit holds back the restart of a service that lasted less than a second.
 const settle = 1100 * time.Millisecond
 
-// awaitHolder returns the holder's pid, and removes its file, so that the next one shows a restart.
-func awaitHolder(s *sandbox.Sandbox) int {
+// awaitParent returns the parent's pid, and removes its file, so that the next one shows a restart.
+func awaitParent(s *sandbox.Sandbox) int {
 	pid, err := strconv.Atoi(strings.TrimSpace(s.AwaitFile("pid", "\n")))
 	testenv.Must(s.T, err)
 	testenv.Must(s.T, os.Remove(s.Path("pid")))
@@ -50,15 +50,15 @@ func BenchmarkKillNoticed(b *testing.B) {
 	times := map[string][]time.Duration{}
 	for range kills {
 		s := sandbox.New(b)
-		s.Start("run", "--", "sh", "-c", holder)
-		pid := awaitHolder(s)
+		s.Start("run", "--", "sh", "-c", parent)
+		pid := awaitParent(s)
 		trials := map[string]func() time.Duration{"journal": func() time.Duration {
 			return timeKill(s, pid, func() bool { return strings.Contains(s.Read(".clawguest/journal.jsonl"), `"killed"`) })
 		}}
 		for name, start := range peers {
 			s := sandbox.New(b)
-			peer := start(s, holder)
-			pid := awaitHolder(s)
+			peer := start(s, parent)
+			pid := awaitParent(s)
 			trials[name] = func() time.Duration {
 				took := timeKill(s, pid, func() bool { return s.Read("pid") != "" || !peer.Alive() })
 				if peer.Alive() {
@@ -90,8 +90,8 @@ func BenchmarkDeathToReceiver(b *testing.B) {
 		for i := range 21 {
 			s, id := sandbox.New(b), fmt.Sprint(name, i)
 			path.told.Enrol(s, path.scheme, id)
-			s.Start("run", "--", "sh", "-c", holder)
-			pid := awaitHolder(s)
+			s.Start("run", "--", "sh", "-c", parent)
+			pid := awaitParent(s)
 			time.Sleep(settle)
 			times = append(times, timeKill(s, pid, func() bool {
 				// Reading without a pause would take the processor from the delivery.

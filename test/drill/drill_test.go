@@ -27,7 +27,7 @@ type fault struct {
 // clearing is how a fault ends. A look-alike has none.
 type clearing struct {
 	name string
-	// status is the one that follows, with no failure in force.
+	// status is the one that follows, with no active failure.
 	status report.Status
 	// cure removes the cause. It is nil for a fault that clears by itself.
 	cure func(*drill)

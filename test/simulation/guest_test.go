@@ -78,7 +78,7 @@ func (f *folder) options() journal.Options {
 }
 
 func (w *world) connect(f *folder, writer *journal.Writer, sender *run) *process {
-	// A small journal is thinned at every flood, and a large one gives a backlog.
+	// A small journal is compacted at every flood, and a large one gives a backlog.
 	writer.SetLimit([]int64{8 << 10, 96 << 10}[w.seed%2])
 	random := rand.New(rand.NewPCG(w.seed, uint64(time.Now().UnixNano())))
 	var jitter sync.Mutex
@@ -265,7 +265,8 @@ func (w *world) flood(choice int) {
 	if r == nil {
 		return
 	}
-	if w.faults[compaction] = true; choice%2 == 1 {
+	w.faults[compaction] = true
+	if choice%2 == 1 {
 		w.faults[manyFailures] = true
 		filler = []report.Report{
 			{Kind: report.KindFailure, Failure: &report.Failure{Class: report.DiskFull}}, catalog.Recovered(report.DiskFull, ""),

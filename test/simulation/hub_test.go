@@ -213,7 +213,8 @@ func (w *world) sameHubAfter(delay time.Duration) (same bool) {
 func (w *world) arrive(id string, delivery *wire.Delivery, sender *run) *wire.Receipt {
 	var hub *receiver.Receiver
 	var resumed chan struct{}
-	if w.locked(func() { hub, resumed = w.balance(), w.resumed }); hub == nil {
+	w.locked(func() { hub, resumed = w.balance(), w.resumed })
+	if hub == nil {
 		return nil
 	}
 	if resumed != nil {

@@ -148,7 +148,8 @@ func TestSidecarsStayOutOfTheStream(t *testing.T) {
 			t.Errorf("with %q, stdout is %q and stderr %q", flags, result.Stdout, result.Stderr)
 		}
 	}
-	if run("--log log", "cat healthy"); s.Read("log") != s.Read("healthy") || s.Read("log.sidecars") != s.Read("401") {
+	run("--log log", "cat healthy")
+	if s.Read("log") != s.Read("healthy") || s.Read("log.sidecars") != s.Read("401") {
 		t.Errorf("the log is %q", s.Read("log"))
 	}
 	s.ExpectRaised()

@@ -26,7 +26,7 @@ func Is(status report.Status, class report.Class) Condition {
 // Running wants an agent that is ready, with nothing wrong.
 var Running = Is(report.StatusRunning, "")
 
-// Has wants a failure of that class in force.
+// Has wants an active failure of that class.
 func Has(class report.Class) Condition {
 	return func(doc report.Document) bool {
 		return slices.ContainsFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == class })
@@ -62,7 +62,8 @@ func AgentPID(doc report.Document) int { return ProcessOf(doc, report.Agent).PID
 func await(t testing.TB, status func() report.Document, want Condition) (doc report.Document) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		if doc = status(); !want(doc) {
+		doc = status()
+		if !want(doc) {
 			return errors.New(describe(doc))
 		}
 		return nil

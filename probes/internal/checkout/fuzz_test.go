@@ -53,7 +53,7 @@ func FuzzInProcess(f *testing.F) {
 		judge(t)
 		testenv.Must(t, os.WriteFile(path, whole, 0o644))
 		if verdict := judge(t); verdict != Healthy {
-			t.Fatalf("the mended checkout is judged %d", verdict)
+			t.Fatalf("the repaired checkout is judged %d", verdict)
 		}
 	})
 }
