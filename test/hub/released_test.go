@@ -80,12 +80,12 @@ func TestReleasedGuestWithThisHub(t *testing.T) {
 	hub := sandbox.StartHub(t)
 	for _, scheme := range []string{"grpc", "http"} {
 		s := liveAndDie(t, hub, scheme)
-		s.Do("doctor").Want(0)
 		stray := releasedGuest(t, hub, scheme, scheme)
 		stray.Do("gate").Want(0)
 		agree(t, hub, stray, sandbox.Is(report.StatusIdle, ""))
 		agent := runAgent(s)
 		agree(t, hub, s, sandbox.Running)
+		s.Do("doctor").Want(0)
 
 		replacement := releasedGuest(t, hub, scheme, scheme)
 		runAgent(replacement)
