@@ -70,11 +70,17 @@ type Memory struct {
 	LimitBytes int64 `json:"limit_bytes"`
 }
 
-// What a turn can wait on.
+// What a turn can wait on. A turn that makes progress shows only the first three.
 const (
 	WaitingOnModel    = "model"
 	WaitingOnTool     = "tool"
 	WaitingOnApproval = "approval"
+	WaitingOnNetwork  = "network"
+	WaitingOnInput    = "input"
+	WaitingOnLock     = "lock"
+	WaitingOnServer   = "server"
+	WaitingOnTimer    = "timer"
+	WaitingOnReader   = "reader"
 )
 
 // Turn describes the running turn that has waited longest.

@@ -49,6 +49,10 @@ type Evidence struct {
 	Port       int   `json:"port,omitempty"`
 	PID        int   `json:"pid,omitempty"`
 	HTTPStatus int   `json:"http_status,omitempty"`
+	// WaitingOn is what a stalled turn waits on: one of the WaitingOn constants.
+	WaitingOn string `json:"waiting_on,omitempty"`
+	// Program is the stuck command's name, if that is a well-known one.
+	Program string `json:"program,omitempty"`
 
 	// PostMortem comes with a death and with a failed start.
 	PostMortem *PostMortem `json:"postmortem,omitempty"`

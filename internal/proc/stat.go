@@ -28,8 +28,10 @@ type Stat struct {
 	Parent, Group, Session int
 	Threads                int
 	ResidentBytes          int64
-	// CPUTicks is the processor time that it has used.
-	CPUTicks uint64
+	// CPUTicks is the processor time that it has used, and ChildTicks that of the children that it has waited for.
+	CPUTicks, ChildTicks uint64
+	// Runnable is true while its main thread runs, or waits for a processor.
+	Runnable bool
 	// Forked is true of a copy of its parent that has executed no program, such as a subshell.
 	Forked bool
 	// Dead is true of a zombie. Dying is true from a SIGKILL until the process is one.
@@ -87,7 +89,7 @@ func parseStat(line string) (Stat, error) {
 	}
 	// Fields are numbered as in proc(5).
 	const state, parent, group, session, flags, userTime, systemTime = 3, 4, 5, 6, 9, 14, 15
-	const threads, started, resident, pending, exitStatus = 20, 22, 24, 31, 52
+	const childUserTime, childSystemTime, threads, started, resident, pending, exitStatus = 16, 17, 20, 22, 24, 31, 52
 	fields := append([]string{"", line[:open], line[open+2 : end]}, strings.Fields(line[end+2:])...)
 	if len(fields) <= pending {
 		return Stat{}, errMalformed
@@ -108,6 +110,8 @@ func parseStat(line string) (Stat, error) {
 		Session:       int(field(session)),
 		Threads:       int(field(threads)),
 		CPUTicks:      field(userTime) + field(systemTime),
+		ChildTicks:    field(childUserTime) + field(childSystemTime),
+		Runnable:      fields[state] == "R",
 		Forked:        field(flags)&forkedOnly != 0,
 		Traced:        fields[state] == "t",
 		exitStatus:    syscall.WaitStatus(field(exitStatus)),
@@ -119,12 +123,14 @@ func parseStat(line string) (Stat, error) {
 	}, nil
 }
 
+// Tick is the unit of the times in a [Stat].
+const Tick = 10 * time.Millisecond
+
 // Age is how long ago the process started.
 func (id ID) Age() time.Duration {
-	const tick = 10 * time.Millisecond
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only on a bad argument
-	return max(0, time.Duration(now.Nano())-time.Duration(id.Started)*tick)
+	return max(0, time.Duration(now.Nano())-time.Duration(id.Started)*Tick)
 }
 
 // Alive reports whether the process still runs. Another with the same pid does not count.

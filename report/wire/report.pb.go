@@ -599,6 +599,8 @@ type Evidence struct {
 	Pid           int64                  `protobuf:"varint,14,opt,name=pid,proto3" json:"pid,omitempty"`
 	HttpStatus    int64                  `protobuf:"varint,15,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
 	Postmortem    *PostMortem            `protobuf:"bytes,16,opt,name=postmortem,proto3" json:"postmortem,omitempty"`
+	WaitingOn     string                 `protobuf:"bytes,17,opt,name=waiting_on,json=waitingOn,proto3" json:"waiting_on,omitempty"`
+	Program       string                 `protobuf:"bytes,18,opt,name=program,proto3" json:"program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +745,20 @@ func (x *Evidence) GetPostmortem() *PostMortem {
 		return x.Postmortem
 	}
 	return nil
+}
+
+func (x *Evidence) GetWaitingOn() string {
+	if x != nil {
+		return x.WaitingOn
+	}
+	return ""
+}
+
+func (x *Evidence) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
 }
 
 // PostMortem is what led up to a failure.
@@ -1166,7 +1182,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x02at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x129\n" +
 	"\bevidence\x18\n" +
 	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\x12\x19\n" +
-	"\bcause_id\x18\v \x01(\tR\acauseId\"\xc5\x04\n" +
+	"\bcause_id\x18\v \x01(\tR\acauseId\"\xfe\x04\n" +
 	"\bEvidence\x12 \n" +
 	"\texit_code\x18\x01 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
@@ -1194,7 +1210,10 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"httpStatus\x12?\n" +
 	"\n" +
 	"postmortem\x18\x10 \x01(\v2\x1f.clawguest.uplink.v1.PostMortemR\n" +
-	"postmortemB\f\n" +
+	"postmortem\x12\x1d\n" +
+	"\n" +
+	"waiting_on\x18\x11 \x01(\tR\twaitingOn\x12\x18\n" +
+	"\aprogram\x18\x12 \x01(\tR\aprogramB\f\n" +
 	"\n" +
 	"_exit_codeB\f\n" +
 	"\n" +

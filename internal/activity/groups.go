@@ -1,0 +1,84 @@
+package activity
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/clawguest/clawguest/internal/proc"
+)
+
+// launchers are programs that start an agent, and are none themselves.
+var launchers = []string{"sh", "bash", "dash", "ash", "zsh", "timeout", "time", "sudo", "su", "runuser", "tini", "dumb-init", "npm", "uv", "uvx"}
+
+// agent returns the agent's own processes and those above them, parents first. If its program is
+// unknown, that is the root, or what the root has started if it is a shell or another launcher.
+func (t Tree) agent() proc.Table {
+	own := t.Processes.Filter(func(p proc.Stat) bool { return p.ID == t.Root })
+	for i := 0; i < len(own); i++ {
+		parent := own[i]
+		name, _, _ := strings.Cut(parent.Name, " ")
+		own = append(own, t.Processes.Children(parent).Filter(func(child proc.Stat) bool {
+			if len(t.Programs) > 0 {
+				return t.leadsToProgram(child)
+			}
+			return slices.Contains(launchers, name) && child.Group == parent.Group
+		})...)
+	}
+	return own
+}
+
+// leadsToProgram reports whether a process is one of the programs, or an ancestor of one.
+func (t Tree) leadsToProgram(p proc.Stat) bool {
+	return slices.ContainsFunc(t.Programs, func(program proc.Stat) bool {
+		return slices.Contains(ancestry(t.Processes, program.PID), p.ID)
+	})
+}
+
+// ancestry returns the process with that pid and its ancestors, as far as they are in the table.
+func ancestry(table proc.Table, pid int) (line []proc.ID) {
+	// The table is not read in one instant, so a reused pid could make a cycle.
+	for range table {
+		i := slices.IndexFunc(table, func(p proc.Stat) bool { return p.PID == pid })
+		if i < 0 {
+			break
+		}
+		line, pid = append(line, table[i].ID), table[i].Parent
+	}
+	return line
+}
+
+// commands splits the processes that are not the agent's into trees. Each begins with a child of the agent, or with an orphan.
+func (t Tree) commands(agent proc.Table) (trees []proc.Table) {
+	others := t.Processes.Filter(func(p proc.Stat) bool { return !agent.Has(p.ID) })
+	isOther, children := map[int]bool{}, map[int]proc.Table{}
+	for _, p := range others {
+		isOther[p.PID], children[p.Parent] = true, append(children[p.Parent], p)
+	}
+	for _, p := range others {
+		if isOther[p.Parent] {
+			continue
+		}
+		tree := proc.Table{p}
+		for i := 0; i < len(tree); i++ {
+			tree = append(tree, children[tree[i].PID]...)
+		}
+		trees = append(trees, tree)
+	}
+	return trees
+}
+
+// isHelper reports whether a group's first process serves the agent. Agents give a command a session of its
+// own. A tool server stays in theirs, and reads its requests from a pipe that was made for it.
+func (r *round) isHelper(first proc.Stat) bool {
+	i := slices.IndexFunc(r.agent, func(p proc.Stat) bool { return p.PID == first.Parent })
+	if i < 0 || first.Session != r.agent[i].Session {
+		return false
+	}
+	if len(r.tree.Programs) > 0 && !r.tree.Programs.Has(r.agent[i].ID) {
+		return true
+	}
+	return isChannel(first.FileType(0)) && isChannel(first.FileType(1)) && first.File(0) != r.agent[i].File(0)
+}
+
+func isChannel(kind os.FileMode) bool { return kind == os.ModeNamedPipe || kind == os.ModeSocket }
