@@ -97,11 +97,13 @@ type Needs struct {
 	WritesWorkspace bool
 	// Browser is the path of the browser that the agent is configured to use, if any.
 	Browser string
+	// Preconditions are what the agent's command line needs.
+	Preconditions []Precondition
 }
 
 // Advisory returns n without the needs that can fail a gate, for a sandbox where the agent is not about to start.
 func (n Needs) Advisory() Needs {
-	n.Tools, n.MinMemory, n.MinDiskBytes, n.MinDiskInodes = nil, 0, 0, 0
+	n.Tools, n.Preconditions, n.MinMemory, n.MinDiskBytes, n.MinDiskInodes = nil, nil, 0, 0, 0
 	return n
 }
 
@@ -138,7 +140,7 @@ func (g Gate) Check(ctx context.Context) Result {
 	var probing sync.WaitGroup
 	probing.Go(func() { result.Capabilities = g.Capabilities(ctx) })
 
-	stages := [][]check{g.repoChecks(ctx), slices.Concat(g.fileChecks(), g.toolChecks(), g.sidecarChecks(), g.envChecks(), g.sandboxChecks())}
+	stages := [][]check{g.repoChecks(ctx), slices.Concat(g.fileChecks(), g.toolChecks(), g.sidecarChecks(), g.envChecks(), g.preconditionChecks(ctx), g.sandboxChecks())}
 	if !g.Clone && g.Wait == 0 {
 		stages = [][]check{slices.Concat(stages...)}
 	}

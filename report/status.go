@@ -61,6 +61,10 @@ func exitedAfterTurn(f Failure) bool {
 func promoteFailedTurn(failures []Failure) []Failure {
 	exit, turn := slices.IndexFunc(failures, exitedAfterTurn), -1
 	for i, f := range failures {
+		// An agent that was ended for a stall has interrupted its turns, which is not why it ended.
+		if exit >= 0 && failures[exit].Evidence.WaitingOn != "" && f.Class != TurnStalled {
+			continue
+		}
 		if info, _ := f.Class.Info(); info.ClearedBy == ByGoodTurn && (turn < 0 || f.At.After(failures[turn].At)) {
 			turn = i
 		}

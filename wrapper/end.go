@@ -110,6 +110,9 @@ func (m *machine) finishTermination(e event) {
 	case a.leftover:
 		a.restart = true
 		m.cleanUp()
+	case a.stall != nil:
+		a.failure, a.exitCode = a.stall, ExitStalled
+		m.endAttempt(false)
 	case a.terminated:
 		a.exitCode = a.child.exitCode()
 		if a.forced {
@@ -171,7 +174,7 @@ func (m *machine) finishDiagnosis(e event) {
 func (m *machine) endAttempt(retryStart bool) {
 	a := m.current
 	m.agent.Store(nil)
-	if a.death != nil && !a.forced && !a.restartRequested {
+	if a.death != nil && !a.forced && a.stall == nil && !a.restartRequested {
 		a.failure = a.death // The command's exit only follows from it.
 	}
 	failure := a.failure

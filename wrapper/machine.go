@@ -63,6 +63,8 @@ type attempt struct {
 	groupTerminated, forced bool
 	// killedAfter is the silence for which the guest killed the agent, if it did.
 	killedAfter time.Duration
+	// stall is the failure of an agent that the guest ended because nothing moved, or nil.
+	stall *report.Failure
 	// uptime is how long the agent had been ready when it ended.
 	uptime time.Duration
 	// failure is nil for a requested end, and for a command that finished well.
@@ -129,7 +131,13 @@ func (m *machine) next() (e event) {
 		e, m.queued = m.queued[0], m.queued[1:]
 		return e
 	}
+	// A stall waits for a state that can act on it.
+	var stalls <-chan event
+	if transitions[m.state][eventStalled] != nil {
+		stalls = m.stalls
+	}
 	select {
+	case e = <-stalls:
 	case <-m.stop:
 		m.stop, e.kind = nil, eventStop
 	case <-m.restartRequests:

@@ -188,7 +188,7 @@ func (m *machine) attach(event) {
 		if lastWatch != nil {
 			<-lastWatch
 		}
-		m.Agent.Watch(watching)
+		m.watch(watching)
 	})
 	m.startTask(func(ctx context.Context) event {
 		m.clock.call(ctx, "the agent's watcher to catch up", hookTimeout, m.Agent.AwaitWatch)

@@ -44,6 +44,7 @@ const (
 	eventSilent    eventKind = "silent"    // probes have failed for StartTimeout or UnresponsiveAfter
 	eventOverdue   eventKind = "overdue"   // probes have failed for KillUnresponsive more
 	eventRecovered eventKind = "recovered" // probes succeed again
+	eventStalled   eventKind = "stalled"   // EndStalled was called
 )
 
 // event is something that happened, with the results of the task that sent it.
@@ -51,7 +52,7 @@ type event struct {
 	kind eventKind
 	// failure is a refusal to start, or the cause of an exit.
 	failure *report.Failure
-	// child and err are the result of a launch.
+	// child and err are the result of a launch. child is also the process that has stalled.
 	child *child
 	err   error
 	// exitCode goes with the cause of an exit.
@@ -121,6 +122,7 @@ var transitions = map[state]map[eventKind]func(*machine, event){
 		eventRestart:  (*machine).terminateForRestart,
 		eventExit:     (*machine).diagnose,
 		eventSilent:   (*machine).reportUnresponsive,
+		eventStalled:  (*machine).terminateForStall,
 	},
 	stateUnresponsive: {
 		eventSignal:    (*machine).passSignal,
@@ -131,6 +133,7 @@ var transitions = map[state]map[eventKind]func(*machine, event){
 		eventExit:      (*machine).diagnose,
 		eventOverdue:   (*machine).killForSilence,
 		eventRecovered: (*machine).reportRecovery,
+		eventStalled:   (*machine).terminateForStall,
 	},
 	stateExplaining: {
 		eventSignal:  (*machine).passSignal,

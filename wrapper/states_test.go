@@ -5,9 +5,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // reach brings a new supervisor to each state, and holds it there.
@@ -49,7 +51,11 @@ func answer(r *rig)                   { r.silence(false) }
 func terminate(r *rig)                { r.signal(syscall.SIGTERM) }
 func die(r *rig)                      { r.supervisor.RestartAgent = false; r.send(eventDeath) }
 func replace(r *rig)                  { r.send(eventReplaced) }
-func goSilent(r *rig)                 { r.silence(true) }
+func stall(r *rig) {
+	r.supervisor.EndStalled(catalog.StalledAgentEnded.Failure(catalog.Facts{Subject: report.Agent}))
+	synctest.Wait()
+}
+func goSilent(r *rig) { r.silence(true) }
 
 func TestEveryCellOfTheStateTable(t *testing.T) {
 	const (
@@ -115,6 +121,7 @@ func TestEveryCellOfTheStateTable(t *testing.T) {
 			eventRestart:  {steps{restart}, again, "agent running"},
 			eventExit:     {steps{crash}, died, "agent restarting exited"},
 			eventSilent:   {steps{goSilent, wait(40 * time.Second)}, "unresponsive", "unresponsive"},
+			eventStalled:  {steps{stall}, "terminating cleaning backoff", "agent restarting exited/turn_failed"},
 		},
 		stateUnresponsive: {
 			eventSignal:    {steps{terminate}, signalled, "warning_cleared stopping"},
@@ -125,6 +132,7 @@ func TestEveryCellOfTheStateTable(t *testing.T) {
 			eventExit:      {steps{crash}, died, "recovered unresponsive"},
 			eventOverdue:   {steps{wait(time.Minute)}, "killing " + died, "recovered unresponsive"},
 			eventRecovered: {steps{answer, wait(4 * time.Second)}, "running", "recovered unresponsive"},
+			eventStalled:   {steps{stall}, "terminating cleaning backoff", "recovered unresponsive"},
 		},
 		stateExplaining: {
 			eventSignal:  {steps{terminate}, signalled, "warning_cleared stopping"},

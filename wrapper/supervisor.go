@@ -24,8 +24,9 @@ import (
 	"github.com/clawguest/clawguest/wrapper/reaper"
 )
 
-// Exit codes that are not the agent's own, as in a shell and in env(1).
+// Exit codes that are not the agent's own, as in a shell, env(1) and timeout(1).
 const (
+	ExitStalled       = 124
 	ExitGuest         = 125
 	ExitNotExecutable = 126
 	ExitNotFound      = 127
@@ -104,6 +105,8 @@ type Supervisor struct {
 	agent           atomic.Pointer[child]
 	restartRequests chan struct{}
 	outsideSignals  chan event
+	// stalls holds a request to end a stalled agent.
+	stalls chan event
 	// askedToStop says that a signal from outside has asked the agent to stop, and terminating that the guest has.
 	askedToStop, terminating atomic.Bool
 	suspension               suspension
@@ -126,7 +129,7 @@ func New(options Options) *Supervisor {
 func newSupervisor(options Options, processes processes, clock clock) *Supervisor {
 	s := &Supervisor{
 		Options: options, processes: processes, clock: clock, oomKills: oom.New(options.Cgroup, options.Emit),
-		restartRequests: make(chan struct{}, 1), outsideSignals: make(chan event),
+		restartRequests: make(chan struct{}, 1), outsideSignals: make(chan event), stalls: make(chan event, 1),
 		everReady: make(chan struct{}), agentEnded: make(chan struct{}),
 	}
 	s.markReady = sync.OnceFunc(func() { close(s.everReady) })

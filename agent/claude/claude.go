@@ -24,6 +24,7 @@ func (Format) ParseCommand(c stream.Command) stream.Invocation {
 		Events:         c.HasValue("--output-format", "stream-json"),
 		StreamsReplies: c.Has("--include-partial-messages"),
 		LongLived:      c.HasValue("--input-format", "stream-json"),
+		Interactive:    !c.Has("-p", "--print") && len(c.Values("--output-format")) == 0,
 	}
 }
 

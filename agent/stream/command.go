@@ -1,9 +1,12 @@
 package stream
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/clawguest/clawguest/probes"
 )
 
 // Command is a command line, without any interpreter before the program.
@@ -22,11 +25,23 @@ func (c Command) Has(words ...string) bool {
 	return slices.ContainsFunc(c.options(), func(arg string) bool { return slices.Contains(words, arg) })
 }
 
-// HasValue reports whether a flag has that value, as one argument or as two.
-func (c Command) HasValue(flag, value string) bool {
+// HasValue reports whether a flag has that value.
+func (c Command) HasValue(flag, value string) bool { return slices.Contains(c.Values(flag), value) }
+
+// Values returns the values of any of the flags, in order. Each may be given as one argument or as two.
+func (c Command) Values(flags ...string) (values []string) {
 	options := c.options()
-	i := slices.Index(options, flag)
-	return c.Has(flag+"="+value) || i >= 0 && i+1 < len(options) && options[i+1] == value
+	for i, arg := range options {
+		flag, value, joined := strings.Cut(arg, "=")
+		switch {
+		case !slices.Contains(flags, flag):
+		case joined:
+			values = append(values, value)
+		case i+1 < len(options):
+			values = append(values, options[i+1])
+		}
+	}
+	return values
 }
 
 func (c Command) options() []string {
@@ -46,6 +61,28 @@ type Invocation struct {
 	Events, StreamsReplies bool
 	// LongLived says that it takes its prompts from stdin, one after another.
 	LongLived bool
+	// Interactive says that it talks to a person at a terminal.
+	Interactive bool
+}
+
+// OneShot reports whether it is an agent that works on one prompt, and then exits.
+func (i Invocation) OneShot() bool { return i.Name != "" && !i.LongLived && !i.Interactive }
+
+// Checker is a [Format] whose programs have preconditions that a gate can check.
+type Checker interface {
+	// Preconditions is given a command line that the format knows.
+	Preconditions(Command) []probes.Precondition
+}
+
+// Needs adds the preconditions of a known program that is started directly. A wrapper might meet them first.
+func (a *Agent) Needs() (needs probes.Needs) {
+	for _, format := range a.options.Formats {
+		checker, checks := format.(Checker)
+		if checks && len(a.Command) > 0 && agentInvocation([]Format{format}, a.Command).Path == a.Command[0] {
+			needs.Preconditions = append(needs.Preconditions, checker.Preconditions(Command{Path: a.Command[0], Args: a.Command[1:]})...)
+		}
+	}
+	return needs
 }
 
 // interpreters may stand before an agent's script.
@@ -79,13 +116,14 @@ func agentInvocation(formats []Format, argv []string) Invocation {
 	return Invocation{}
 }
 
-// promisesEvents reports whether a command will print a stream, before it has printed anything.
-// The program may come after the words of a wrapper, such as timeout.
-func promisesEvents(formats []Format, argv []string) bool {
+// promised returns what a command line shows of a program that may come after the words of a wrapper, such as timeout.
+func promised(formats []Format, argv []string) (first Invocation) {
 	for i := range argv {
-		if ParseCommand(formats, argv[i:]).Events {
-			return true
+		found := ParseCommand(formats, argv[i:])
+		if found.Events {
+			return found
 		}
+		first = cmp.Or(first, found)
 	}
-	return false
+	return first
 }

@@ -31,7 +31,7 @@ func (a *Agent) Begin(logOffset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.invocation, a.startedAt, a.logOffset, a.replaying, a.exited = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset, false, false
-	a.tracker.startProcess(a.options.Certain || promisesEvents(a.options.Formats, a.Command), a.invocation.StreamsReplies, a.startedAt)
+	a.tracker.startProcess(a.options.Certain || promised(a.options.Formats, a.Command).Events, a.invocation.StreamsReplies, a.startedAt)
 	a.updateShape()
 }
 

@@ -124,7 +124,7 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 	agentFailed := ofAgent || diedInTurn || failure.Status == report.StatusStopped || failure.Status == report.StatusBootstrapFailed
 	// A sidecar often follows the agent down, and must not take the place of that post-mortem.
 	sidecarDied := failure.Class == report.SidecarStopped && agent == report.ProcessRunning
-	if !agentFailed && !sidecarDied && !hasUnknownCause(failure) && failure.Class != report.ToolOOMKilled {
+	if !agentFailed && !sidecarDied && !hasUnknownCause(failure) && !isStall(failure) && failure.Class != report.ToolOOMKilled {
 		return
 	}
 	now := time.Now()
@@ -158,6 +158,11 @@ func hasUnknownCause(failure *report.Failure) bool {
 	return slices.ContainsFunc([]catalog.Cause{catalog.TurnFailed, catalog.TurnCutShort, catalog.TurnNoModelCall}, func(c catalog.Cause) bool {
 		return c.Class == failure.Class && c.Reason == failure.Reason
 	})
+}
+
+// isStall reports whether a turn stands still. The end of the agent's output then shows the call that it stopped at.
+func isStall(failure *report.Failure) bool {
+	return failure.Evidence.WaitingOn != "" && failure.Evidence.WaitingOn != report.WaitingOnApproval
 }
 
 // useAtFailure is the memory in use at a kill, which a reading afterwards would miss, or 0 if that is unknown.

@@ -23,6 +23,9 @@ func (p *PostMortem) Text() string {
 			fmt.Fprintf(&text, "\n== %s\n%s\n", title, strings.TrimSuffix(body, "\n"))
 		}
 	}
+	if f := p.Failure; f != nil && f.Evidence.WaitingOn != "" {
+		section("Waiting on", strings.TrimSuffix(f.Evidence.WaitingOn+", in "+f.Evidence.Program, ", in "))
+	}
 	section("Signatures in the output, which are only hints", p.describeSignatures())
 	memory := "Memory"
 	if p.LimitBytes > 0 {

@@ -33,6 +33,8 @@ type Settings struct {
 	Kind string
 	// StallAfter is 0 unless it was given, since its default depends on the agent.
 	StallAfter time.Duration
+	// KillStalled is how much longer a stall may last before something is ended, or 0 for never.
+	KillStalled time.Duration
 	// MemoryGuard is "auto", "on" or "off".
 	MemoryGuard string
 	// SealTo holds age public keys.

@@ -2,6 +2,7 @@ package activity
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,18 +12,30 @@ import (
 // launchers are programs that start an agent, and are none themselves.
 var launchers = []string{"sh", "bash", "dash", "ash", "zsh", "timeout", "time", "sudo", "su", "runuser", "tini", "dumb-init", "npm", "uv", "uvx"}
 
-// agent returns the agent's own processes and those above them, parents first. If its program is
-// unknown, that is the root, or what the root has started if it is a shell or another launcher.
+func isLauncher(p proc.Stat) bool {
+	// A script's process has the script's name, and its interpreter is in the command line.
+	program, _, _ := strings.Cut(strings.Join(p.Argv(), " "), " ")
+	return slices.Contains(launchers, filepath.Base(program))
+}
+
+// Launches reports whether nothing but shells and other launchers stand between the root and that process.
+func (t Tree) Launches(p proc.Stat) bool {
+	above := ancestry(t.Processes, p.Parent)
+	return !slices.ContainsFunc(t.Processes, func(other proc.Stat) bool { return slices.Contains(above, other.ID) && !isLauncher(other) })
+}
+
+// agent returns the agent's own processes and those above them, parents first. A shell or another
+// launcher is no agent by itself, so what it has started counts too, unless that is beside a known program.
 func (t Tree) agent() proc.Table {
 	own := t.Processes.Filter(func(p proc.Stat) bool { return p.ID == t.Root })
 	for i := 0; i < len(own); i++ {
 		parent := own[i]
-		name, _, _ := strings.Cut(parent.Name, " ")
+		isAboveProgram, launches := t.leadsToProgram(parent) && !t.Programs.Has(parent.ID), isLauncher(parent)
 		own = append(own, t.Processes.Children(parent).Filter(func(child proc.Stat) bool {
-			if len(t.Programs) > 0 {
+			if isAboveProgram {
 				return t.leadsToProgram(child)
 			}
-			return slices.Contains(launchers, name) && child.Group == parent.Group
+			return launches && child.Group == parent.Group
 		})...)
 	}
 	return own
@@ -75,7 +88,7 @@ func (r *round) isHelper(first proc.Stat) bool {
 	if i < 0 || first.Session != r.agent[i].Session {
 		return false
 	}
-	if len(r.tree.Programs) > 0 && !r.tree.Programs.Has(r.agent[i].ID) {
+	if parent := r.agent[i]; r.tree.leadsToProgram(parent) && !r.tree.Programs.Has(parent.ID) {
 		return true
 	}
 	return isChannel(first.FileType(0)) && isChannel(first.FileType(1)) && first.File(0) != r.agent[i].File(0)

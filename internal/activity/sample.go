@@ -10,8 +10,8 @@ import (
 
 // Sample is what the kernel shows of an agent's tree. The zero value shows nothing.
 type Sample struct {
-	// Since is when the sampler began. Nothing is known of the time before.
-	Since time.Time
+	// Since is when the sampler began. Nothing is known of the time before. At is when it took this sample.
+	Since, At time.Time
 	// Agent is the agent's own processes, with any wrappers and launchers above them.
 	Agent Group
 	// Recognised says that a known agent's program runs. Otherwise the command itself stands for the agent.

@@ -66,7 +66,7 @@ func (s *Sampler) Sample(tree Tree, now time.Time) Sample {
 		r.parents[p.Parent] = true
 	}
 	r.measureTraffic()
-	sample := Sample{Since: s.since, Agent: r.sampleAgent(), Recognised: len(tree.Programs) > 0, SocketsHidden: err != nil, Traffic: r.traffic}
+	sample := Sample{Since: s.since, At: now, Agent: r.sampleAgent(), Recognised: len(tree.Programs) > 0, SocketsHidden: err != nil, Traffic: r.traffic}
 	for _, processes := range tree.commands(r.agent) {
 		sample.Commands = append(sample.Commands, r.sampleCommand(processes))
 	}
@@ -80,7 +80,7 @@ func (s *Sampler) Sample(tree Tree, now time.Time) Sample {
 func (r *round) sampleAgent() Group {
 	g := r.newGroup(proc.ID{}, r.agent)
 	moved := r.anyMoved(r.agent, func(p proc.Stat) threshold {
-		if len(r.tree.Programs) > 0 {
+		if r.tree.Programs.Has(p.ID) {
 			return agentWork
 		}
 		return commandWork(p)

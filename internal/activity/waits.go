@@ -100,12 +100,10 @@ func (r *round) infer(p proc.Stat, main proc.Call, isAgent bool) blocked {
 		b.on = Network
 	case listens:
 		b.on = Clients
-	case r.parents[p.PID] && !isAgent:
+	case r.parents[p.PID] && (!isAgent || input == ""):
 		b.on = Child
 	case input != "" && main.Timeout <= maxHeartbeat:
 		b.on, b.files = Input, []string{input}
-	case r.parents[p.PID]:
-		b.on = Child
 	case b.timed && !sleepsForEver(p):
 		b.on = Timer
 	}

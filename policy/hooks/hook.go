@@ -43,6 +43,8 @@ type record struct {
 	Note string `json:"note"`
 	// OOMKills is the count when the session's hook last ran, or when the command began.
 	OOMKills int64 `json:"oom_kills,omitempty"`
+	// StallKills is the same for the count in stallFile.
+	StallKills int64 `json:"stall_kills,omitempty"`
 }
 
 func readRecord(path string) (r record, found bool) {
@@ -100,30 +102,35 @@ func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
 	callPath := filepath.Join(stateDir, folder, fmt.Sprintf("call-%.8x.json", sha256.Sum256([]byte(sessionID+"\x00"+callID))))
 	before, known := readRecord(path)
 	kernelKills, _ := cgroup.Self().OOMKills()
-	now := record{Version: formatVersion, Note: before.Note, OOMKills: kernelKills + cgroup.GuardKills(stateDir)}
+	stalls, _ := readRecord(filepath.Join(stateDir, stallFile))
+	now := record{Version: formatVersion, Note: before.Note, OOMKills: kernelKills + cgroup.GuardKills(stateDir), StallKills: stalls.StallKills}
 	var text string
+	var err error
 	switch event {
 	case promptEvent, sessionEvent:
+		err = markRun(stateDir)
 		// What a hook says stays in the history, so the note is repeated only if it has changed or been compacted away.
 		if now.Note = currentNote(stateDir); now.Note != before.Note || event == sessionEvent {
 			text = now.Note
 		}
 	case toolStartEvent:
 		// Commands may run side by side, so each has its own file.
-		return record{OOMKills: now.OOMKills}.write(callPath)
+		return record{OOMKills: now.OOMKills, StallKills: now.StallKills}.write(callPath)
 	case toolEvent, toolFailureEvent:
 		start, startKnown := readRecord(callPath)
 		_ = os.Remove(callPath) // If it stays, WriteNote deletes it in time.
 		switch {
+		case startKnown && now.StallKills > start.StallKills, !startKnown && known && now.StallKills > before.StallKills:
+			text = stalls.Note
 		case startKnown && now.OOMKills > start.OOMKills:
 			text = memoryNotice(killedDuringCommand)
 		case !startKnown && known && now.OOMKills > before.OOMKills:
 			text = memoryNotice(killedAtUnknownTime)
 		}
 	}
-	var err error
 	if text != "" {
-		err = json.NewEncoder(stdout).Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": event, "additionalContext": text}})
+		answer := map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": event, "additionalContext": text}}
+		err = errors.Join(err, json.NewEncoder(stdout).Encode(answer))
 	}
 	if now != before {
 		err = errors.Join(err, now.write(path))

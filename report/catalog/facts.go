@@ -19,7 +19,7 @@ type Facts struct {
 	// operator configured, versions, and words from a closed set.
 	Name, Other string
 	// Evidence fills {signal}, {code}, {limit}, {used}, {peak}, {tree}, {free},
-	// {uptime}, {duration}, {count}, {port}, {pid} and {http}.
+	// {uptime}, {duration}, {count}, {port}, {pid}, {http} and {command}.
 	report.Evidence
 }
 
@@ -43,6 +43,8 @@ func (f *Facts) value(blank string) string {
 		return shorten(redact.Text(f.Name), maxNameRunes)
 	case "other":
 		return shorten(redact.Text(f.Other), maxNameRunes)
+	case "command":
+		return describeProgram(f.Program)
 	case "signal":
 		return f.Signal
 	case "code":
@@ -71,6 +73,17 @@ func (f *Facts) value(blank string) string {
 		return strconv.Itoa(f.HTTPStatus)
 	default:
 		return "{" + blank + "}"
+	}
+}
+
+func describeProgram(program string) string {
+	switch program {
+	case "":
+		return "a command"
+	case report.Agent:
+		return "the agent"
+	default:
+		return "a command (" + program + ")"
 	}
 }
 

@@ -25,6 +25,9 @@ const signals = `SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGK
 func Public(failure report.Failure) (public Cause, known bool) {
 	info, known := failure.Class.Info()
 	cause, facts := causeOf(failure), Facts{Evidence: failure.Evidence}
+	if facts.Program != report.Agent {
+		facts.Program = ""
+	}
 	if failure.Class == report.SidecarStopped {
 		cause.Sentence = strings.ReplaceAll(cause.Sentence, "{name}", "a process that the agent needs")
 	}
@@ -85,6 +88,8 @@ func (f *Facts) lacks(blank string) bool {
 	switch blank {
 	case "name", "other":
 		return true
+	case "command":
+		return false
 	case "signal":
 		return !slices.Contains(strings.Fields(signals), f.Signal)
 	default:

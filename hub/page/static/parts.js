@@ -103,13 +103,16 @@ export function describeTurn(turn, now) {
   return `${subject} retrying the model after ${count(turn.attempt, "failed call")}: ${cause.filter(Boolean).join(", ")} (${waited})`;
 }
 
-const waitedOn = new Map([["tool", "a tool"], ["approval", "an approval"]]);
+const waitedOn = new Map([
+  ["tool", "a tool"], ["approval", "an approval"], ["input", "input"], ["lock", "a lock"], ["server", "a server in the foreground"],
+  ["timer", "a timer"], ["reader", "the reader of its output"],
+]);
 
 /**
  * @param {Turn} turn
  * @returns {boolean} Whether it is held up by something that an operator may want to know.
  */
-export const isHeldUp = (turn) => Boolean(turn.attempt) || turn.waiting_on === "approval";
+export const isHeldUp = (turn) => Boolean(turn.attempt) || !["model", "tool"].includes(turn.waiting_on);
 
 /**
  * @param {Memory} memory
