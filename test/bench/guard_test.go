@@ -102,9 +102,17 @@ func BenchmarkGuardAgainstAGreedyTool(b *testing.B) {
 
 // BenchmarkGuardAgainstParallelJobs runs jobs that each take memory as fast as they can, until they are killed.
 func BenchmarkGuardAgainstParallelJobs(b *testing.B) {
-	for _, jobs := range []int{1, 8} {
-		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
-			g := newGuarded(b, guardModes()[0], *guardLimit*6/10, fmt.Sprintf("jobs=%d,hog", jobs))
+	type setting struct {
+		mode string
+		jobs int
+	}
+	settings := []setting{{"auto", 1}, {"auto", 8}}
+	if !vm.Inside() {
+		settings = append(settings, setting{"on", 1}, setting{"on", 8})
+	}
+	for _, c := range settings {
+		b.Run(fmt.Sprintf("%s/%d", c.mode, c.jobs), func(b *testing.B) {
+			g := newGuarded(b, c.mode, *guardLimit*6/10, fmt.Sprintf("jobs=%d,hog", c.jobs))
 			var survived, first float64
 			for n := range *guardRounds {
 				before := g.Group.OOMKills()

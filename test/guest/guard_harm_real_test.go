@@ -216,7 +216,7 @@ func TestRealOOMOfACommandDoesNotExplainACleanExitBeneathAWrapper(t *testing.T) 
 	s.Write("begin", `{"type":"system","subtype":"init","session_id":"s","claude_code_version":"2.1.358"}`+"\n")
 	s.Write("end", `{"type":"result","subtype":"success","is_error":false,"session_id":"s"}`+"\n")
 	s.Start("run", "--kind", "stream", "--", sandbox.Victim(t),
-		"as=claude,print=begin,hold=80,command=creep,print=end,exit=0", "sleep=300", "exit=0").Wait().Want(0)
+		"as=claude,print=begin,hold=98,sleep=1200,command=creep,print=end,exit=0", "sleep=300", "exit=0").Wait().Want(0)
 	if raised := s.Raised(); slices.Contains(raised, report.OOMKilled) || !slices.Contains(raised, report.ToolOOMKilled) {
 		t.Errorf("the failures are %v", raised)
 	}
