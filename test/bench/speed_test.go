@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/checkouts"
@@ -40,7 +39,7 @@ func timeKill(s *sandbox.Sandbox, pid int, noticed func() bool) time.Duration {
 	began := time.Now()
 	s.Kill(pid, syscall.SIGKILL)
 	for !noticed() && time.Since(began) < testenv.Patience {
-		sleep.Briefly(100 * time.Microsecond)
+		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 100_000}, nil) // time.Sleep would round up to a millisecond.
 	}
 	return time.Since(began)
 }
