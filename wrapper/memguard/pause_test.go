@@ -32,7 +32,7 @@ func awaitStopped(t *testing.T, p process, want bool) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		if stat, err := proc.Look(p.PID); err != nil || stat.Stopped != want {
-			return fmt.Errorf("process %d is stopped: %t (%v)", p.PID, stat.Stopped, err)
+			return fmt.Errorf("process %d is stopped: %t (%w)", p.PID, stat.Stopped, err)
 		}
 		return nil
 	})
