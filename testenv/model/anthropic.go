@@ -58,7 +58,7 @@ func (anthropic) parse(request *Request, _ *http.Request) error {
 func (anthropic) message(r *Response) object {
 	return object{
 		"id": fmt.Sprintf("msg_%d", r.number), "type": "message", "role": "assistant", "model": r.Request.Model,
-		"content": []object{}, "stop_reason": nil, "stop_sequence": nil, "usage": object{"input_tokens": 100, "output_tokens": 5},
+		"content": []object{}, "stop_reason": nil, "stop_sequence": nil, "usage": object{"input_tokens": r.inputTokens, "output_tokens": 5},
 	}
 }
 
@@ -92,7 +92,7 @@ func (anthropic) endPart(r *Response, _ *part) {
 	r.sendEvent("content_block_stop", object{"index": len(r.parts) - 1})
 }
 
-var anthropicEndings = [...]string{finished: "end_turn", callsTool: "tool_use", atOutputLimit: "max_tokens"}
+var anthropicEndings = [...]string{finished: "end_turn", callsTool: "tool_use", atOutputLimit: "max_tokens", filtered: "refusal"}
 
 func (anthropic) end(r *Response, why ending) {
 	r.sendEvent("message_delta", object{"delta": object{"stop_reason": anthropicEndings[why], "stop_sequence": nil}, "usage": object{"output_tokens": 5}})

@@ -56,7 +56,7 @@ func (chat) put(message object, p *part, text string) {
 	message["tool_calls"] = []object{call}
 }
 
-var chatEndings = [...]string{finished: "stop", callsTool: "tool_calls", atOutputLimit: "length"}
+var chatEndings = [...]string{finished: "stop", callsTool: "tool_calls", atOutputLimit: "length", filtered: "content_filter"}
 
 func (c chat) end(r *Response, why ending) {
 	r.sendData(c.completion(r, "chat.completion.chunk", object{"delta": object{}, "finish_reason": chatEndings[why]}))

@@ -72,7 +72,7 @@ func (g google) endPart(r *Response, p *part) {
 	}
 }
 
-var googleEndings = [...]string{finished: "STOP", callsTool: "STOP", atOutputLimit: "MAX_TOKENS"}
+var googleEndings = [...]string{finished: "STOP", callsTool: "STOP", atOutputLimit: "MAX_TOKENS", filtered: "SAFETY"}
 
 func (g google) end(r *Response, why ending) { r.sendData(g.answer(r, googleEndings[why])) }
 

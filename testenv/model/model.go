@@ -115,7 +115,7 @@ func (s *Server) handler(api API, d dialect) http.HandlerFunc {
 			return
 		}
 		reply, number := s.choose(&request)
-		reply(&Response{Request: request, dialect: d, writer: w, ctx: r.Context(), number: number})
+		reply(&Response{Request: request, dialect: d, writer: w, ctx: r.Context(), number: number, inputTokens: 100})
 	}
 }
 

@@ -33,6 +33,19 @@ func Truncated(text string) Reply {
 	return Midway(text, func(r *Response) { r.finish(atOutputLimit) })
 }
 
+// Filtered sends text that the provider's safety filter cuts off.
+func Filtered(text string) Reply {
+	return Midway(text, func(r *Response) { r.finish(filtered) })
+}
+
+// WithInputTokens reports a request of that size, which makes Claude Code and Codex compact a session that is nearly full.
+func WithInputTokens(tokens int, reply Reply) Reply {
+	return func(r *Response) {
+		r.inputTokens = tokens
+		reply(r)
+	}
+}
+
 // Reasoning streams that many pieces of reasoning, pausing between them, and goes on with then.
 func Reasoning(pause time.Duration, pieces int, then Reply) Reply {
 	return func(r *Response) {
@@ -51,7 +64,7 @@ func Midway(text string, then Reply) Reply {
 	}
 }
 
-// Call calls a tool.
+// Call calls a tool. On the Responses API, its name may start with a namespace and a dot.
 func Call(tool string, args map[string]any) Reply { return SlowCall(0, 1, tool, args) }
 
 // SlowCall streams a tool call's arguments in that many pieces, pausing between them.

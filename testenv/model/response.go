@@ -49,6 +49,7 @@ const (
 	finished ending = iota
 	callsTool
 	atOutputLimit
+	filtered
 )
 
 // Response is the answer to one request, in the making.
@@ -59,6 +60,8 @@ type Response struct {
 	writer  http.ResponseWriter
 	ctx     context.Context
 	number  int
+	// inputTokens is the size of the request that the answer reports.
+	inputTokens int
 	// begun says that the stream's first event is out.
 	begun bool
 	parts []*part

@@ -63,6 +63,9 @@ func (responses) item(p *part, status string) object {
 		maps.Copy(item, object{"type": "reasoning", "summary": texts("summary_text")})
 	case toolPart:
 		maps.Copy(item, object{"type": "function_call", "call_id": p.id, "name": p.tool, "arguments": p.text})
+		if namespace, name, found := strings.Cut(p.tool, "."); found {
+			item["namespace"], item["name"] = namespace, name
+		}
 	}
 	return item
 }
@@ -103,14 +106,14 @@ func (d responses) end(r *Response, why ending) {
 
 func (d responses) whole(r *Response, why ending) object {
 	whole := d.response(r, "completed")
-	if why == atOutputLimit {
-		whole["status"], whole["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
+	if reason := map[ending]string{atOutputLimit: "max_output_tokens", filtered: "content_filter"}[why]; reason != "" {
+		whole["status"], whole["incomplete_details"] = "incomplete", object{"reason": reason}
 	}
 	output := []object{}
 	for _, p := range r.parts {
 		output = append(output, d.item(p, "completed"))
 	}
-	whole["output"], whole["usage"] = output, object{"input_tokens": 100, "output_tokens": 5, "total_tokens": 105}
+	whole["output"], whole["usage"] = output, object{"input_tokens": r.inputTokens, "output_tokens": 5, "total_tokens": r.inputTokens + 5}
 	return whole
 }
 

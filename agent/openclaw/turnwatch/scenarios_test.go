@@ -16,7 +16,7 @@ const (
 
 // wanted is the start of the one report that each scenario must give, on every release.
 var wanted = map[string]string{
-	"healthy": "", "slow-stream": "", "no-reply": "", "quoted": "", "abort": "",
+	"healthy": "", "slow-stream": "", "no-reply": "", "quoted": "", "abort": "", "yield": "",
 	"anthropic-healthy": "", "responses-healthy": "", "google-healthy": "",
 	"long-reasoning": "", "long-tool-call": "", "long-build": "",
 	"elevated-twice": "", "failing-tests": "", "missing-files": "", "polling": "", "tests-between-edits": "",
@@ -34,6 +34,7 @@ var wanted = map[string]string{
 	"google-500": "model_error/provider_error: model provider answered with HTTP 500", "anthropic-error-in-stream": "model_error/provider_error",
 	"hang-up": "model_error", "dns-failure": "model_error/unreachable", "firewall-page": "model_error/intercepted",
 	"orphan-tool-result": "model_error/history_rejected", "output-limit": "model_error/output_limit",
+	"content-filter": "model_error/safety", "anthropic-refusal": "model_error/safety", "google-safety": "model_error/safety",
 	"empty-reply": "model_error", "unknown-model": "model_error",
 
 	"deadline": "turn_stalled/deadline", "session-locked": "turn_stalled/no_model_call", "approval": "turn_stalled/approval",

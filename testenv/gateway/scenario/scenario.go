@@ -77,6 +77,7 @@ func All() []Scenario {
 		via(model.Responses, "responses-healthy", model.Exec("echo hello"), done),
 		via(model.Google, "google-healthy", model.Exec("echo hello"), done),
 		on(patient, "no-reply", model.Exec("true"), model.Text("NO_REPLY")),
+		on(patient, "yield", model.Call("sessions_spawn", object{"task": "Go."}), model.Call("sessions_yield", object{}), done),
 		{Name: "quoted", agent: patient, prompt: quotation, script: []model.Reply{
 			model.Exec("echo '" + quotation + "'"), quote, read("elevated is not available right now"), quote, model.Text(quotation),
 		}},
@@ -105,6 +106,9 @@ func All() []Scenario {
 		via(model.Chat, "out-of-credit", model.OutOfCredit()),
 		via(model.Chat, "orphan-tool-result", model.OrphanToolResult()),
 		on(patient, "output-limit", model.Truncated("The first half of")),
+		via(model.Chat, "content-filter", model.Filtered("The first half of")),
+		via(model.Anthropic, "anthropic-refusal", model.Filtered("The first half of")),
+		via(model.Google, "google-safety", model.Filtered("The first half of")),
 		via(model.Anthropic, "anthropic-out-of-credit", model.OutOfCredit()),
 		via(model.Anthropic, "anthropic-error-in-stream", model.Midway("Let me", model.Overloaded())),
 		via(model.Google, "google-bad-key", model.BadKey()),

@@ -106,7 +106,7 @@ func (s *Stage) Guard(t testing.TB) string {
 	t.Helper()
 	// No scenario needs the other tools or the bundled plugins, which take much of the gateway's
 	// time. Older releases keep parts of their core among those plugins.
-	s.Set(t, "tools.allow", []string{"read", "write", "edit", "exec", "process", "sessions_spawn"})
+	s.Set(t, "tools.allow", []string{"read", "write", "edit", "exec", "process", "sessions_spawn", "sessions_yield"})
 	s.Set(t, "plugins.slots.memory", "none")
 	if beforeAugust(s.Release.Version) {
 		s.Set(t, "plugins.allow", []string{"google", "clawguest-guard"})
