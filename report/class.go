@@ -41,6 +41,7 @@ const (
 	ContextOverflow  Class = "context_overflow"
 	TurnStalled      Class = "turn_stalled"
 	TurnInterrupted  Class = "turn_interrupted"
+	TurnIncomplete   Class = "turn_incomplete"
 	ToolPolicyLoop   Class = "tool_policy_loop"
 	ToolErrorLoop    Class = "tool_error_loop"
 	ToolOOMKilled    Class = "tool_oom_killed"
@@ -112,6 +113,7 @@ var classes = []ClassInfo{
 	{ContextOverflow, StatusDegraded, ByGoodTurn, false, "the session no longer fits the model's context", "Start a new session, or use a model with a larger context."},
 	{TurnStalled, StatusDegraded, ByGoodTurn, true, "a turn is making no progress", "Restart the agent, and send the prompt again."},
 	{TurnInterrupted, StatusDegraded, ByGoodTurn, true, "a turn was cut short when the agent ended", "Send a prompt that asks the agent to continue."},
+	{TurnIncomplete, StatusDegraded, ByGoodTurn, false, "the agent reported success, though its work could not be done", "Remove what stopped the agent, then ask it to continue."},
 	{ToolPolicyLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps making tool calls that are denied", "Tell the agent to do without what is denied."},
 	{ToolErrorLoop, StatusDegraded, ByGoodTurn, false, "the agent keeps repeating a tool call to no effect", "Tell the agent to stop repeating that call, and what to try instead."},
 	{ToolOOMKilled, StatusDegraded, ByQuiet, false, "a process in the sandbox was killed for lack of memory", "Run fewer jobs at once, or use a larger sandbox."},

@@ -20,7 +20,7 @@ var precedence = []struct {
 	{"bootstrap_failed", "config_invalid tool_missing env_missing sandbox_too_small port_in_use start_failed start_timeout"},
 	{"model_timeout", "model_timeout"},
 	{"degraded", "disk_full pids_exhausted memory_pressure unresponsive sidecar_stopped policy_drift"},
-	{"degraded", "model_auth model_rate_limited model_error context_overflow turn_stalled turn_interrupted tool_policy_loop tool_error_loop"},
+	{"degraded", "model_auth model_rate_limited model_error context_overflow turn_stalled turn_interrupted turn_incomplete tool_policy_loop tool_error_loop"},
 	{"degraded", "tool_oom_killed"},
 }
 

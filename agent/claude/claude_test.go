@@ -124,12 +124,13 @@ func TestASecondInitBeginsATurnOnlyInAnotherSession(t *testing.T) {
 
 func TestWhatOnlyTheResultShows(t *testing.T) {
 	for members, want := range map[string]string{
-		`"permission_denials":[{},{}]`:    "",
-		`"permission_denials":[{},{},{}]`: "tool_policy_loop/denied",
-		`"stop_reason":"end_turn"`:        "",
-		`"stop_reason":"max_tokens"`:      "model_error/output_limit",
+		`"permission_denials":[]`:    "",
+		`"permission_denials":[{}]`:  "turn_incomplete/denied",
+		`"stop_reason":"refusal"`:    "model_error/safety",
+		`"stop_reason":"end_turn"`:   "",
+		`"stop_reason":"max_tokens"`: "model_error/output_limit",
 	} {
-		replay.New().Print(turnStart, strings.Replace(turnEnd, "{", "{"+members+",", 1)).Expect(t, want)
+		replay.New().Print(turnStart).Print(bashCall("make", "No.", true)...).Print(strings.Replace(turnEnd, "{", "{"+members+",", 1)).Expect(t, want)
 	}
 }
 
@@ -141,17 +142,24 @@ func TestAFallbackThatAnsweredIsANotice(t *testing.T) {
 }
 
 func TestWhichErrorsOfAToolMakeALoop(t *testing.T) {
-	missing := toolCall("Read", "", "File does not exist.", true)
+	missing := toolCall("Read", "a", "File does not exist.", true)
 	for name, test := range map[string]struct {
-		calls []string
+		round func(n string) []string
 		want  string
 	}{
-		"one error, with searches between": {slices.Concat(missing, toolCall("Glob", "", "", false)), "tool_error_loop"},
-		"one error, with edits between":    {slices.Concat(missing, toolCall("Write", "", "", false)), ""},
-		"calls dropped beside another":     {toolCall("Read", "", "<tool_use_error>Cancelled: parallel tool call", true), ""},
+		"one error, with one search between": {func(string) []string { return slices.Concat(missing, toolCall("Glob", "", "", false)) }, "tool_error_loop"},
+		"one error, with edits between":      {func(n string) []string { return slices.Concat(missing, toolCall("Write", n, "", false)) }, ""},
+		"different missing files":            {func(n string) []string { return toolCall("Read", n, "File does not exist.", true) }, ""},
+		"calls dropped beside another": {func(string) []string {
+			return toolCall("Read", "", "<tool_use_error>Cancelled: parallel tool call", true)
+		}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			replay.New().Print(turnStart).Print(slices.Repeat(test.calls, 4)...).Expect(t, test.want)
+			r := replay.New().Print(turnStart)
+			for n := range 4 {
+				r.Print(test.round(fmt.Sprint("file", n))...)
+			}
+			r.Expect(t, test.want)
 		})
 	}
 }

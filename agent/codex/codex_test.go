@@ -149,11 +149,11 @@ func TestAnInterruptedTurnIsNotWhyTheAgentExited(t *testing.T) {
 	}
 }
 
-func TestOnlyAPatchThatKeepsFailingIsALoopWhateverItsArguments(t *testing.T) {
-	for kind, want := range map[string]string{"fileChange": "tool_error_loop", "mcpToolCall": ""} {
+func TestOnlyTheSamePatchThatKeepsFailingIsALoop(t *testing.T) {
+	for step, want := range []string{"tool_error_loop", ""} {
 		r := replay.New().Print(started("a"))
 		for i := range 3 {
-			item := fmt.Sprintf(`"item":{"type":%q,"id":"c","arguments":[%d],"status":"failed"}`, kind, i)
+			item := fmt.Sprintf(`"item":{"type":"fileChange","id":"c","changes":[%d],"status":"failed"}`, i*step)
 			r.Print(notification("item/started", "a", item), notification("item/completed", "a", item))
 		}
 		r.Expect(t, want)

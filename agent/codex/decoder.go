@@ -2,6 +2,7 @@ package codex
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/agent/stream"
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/jsonscan"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // maxPoll is how long Codex may wait in silence for a command that it has left running.
@@ -23,8 +25,23 @@ type decoder struct {
 	// appServer says which form was recognised.
 	appServer bool
 	// refusals are calls from the log that no turn has been given yet.
-	refusals []turns.ToolResult
+	refusals []turns.ToolFinished
+	// sandboxWorks says that a command has run, so that words of bubblewrap's in an output are not about Codex's sandbox.
+	sandboxWorks bool
+	// limitResetsAt is from the last word on the plan's limits.
+	limitResetsAt time.Time
+	// session is the file of exec's thread, or nil.
+	session *sessionFile
 }
+
+// state is a turn's Data.
+type state struct {
+	thread, turnID string
+	// These count the turn's denied calls, by where they were seen.
+	deniedInItems, deniedInLog int
+}
+
+func stateOf(t *stream.Turn) *state { return t.Data.(*state) }
 
 var (
 	_ stream.Skimmer   = (*decoder)(nil)
@@ -63,6 +80,9 @@ func (d *decoder) Skim(start []byte) bool {
 
 func (d *decoder) Apply() {
 	d.threads.Identify(d.identity())
+	if d.event.kind == "thread.started" {
+		d.session = &sessionFile{thread: d.event.thread}
+	}
 	if !d.appServer {
 		d.event.renameForAppServer()
 	}
@@ -104,10 +124,22 @@ func (e *event) renameForAppServer() {
 func (d *decoder) applyNotification(e *event) {
 	switch e.method {
 	case "thread/started":
-		d.threads.Create(e.thread, e.subAgent)
+		if e.parent == "" {
+			d.threads.Create(e.thread)
+		} else {
+			d.threads.Delegate(e.thread, e.parent)
+		}
 		return
 	case "turn/started":
-		d.begin(e.thread)
+		// No thread/started announces a sub-agent, and its turn may begin before the call that spawned it has its result.
+		root := d.threads.Find(func(t *stream.Turn) bool { return e.rootTurnID != "" && stateOf(t).turnID == e.rootTurnID })
+		if root != nil && !d.threads.IsSubAgent(e.thread) {
+			d.threads.Delegate(e.thread, stateOf(root).thread)
+		}
+		stateOf(d.begin(e.thread)).turnID = e.turnID
+		return
+	case "account/rateLimits/updated":
+		d.limitResetsAt = e.limitResetsAt
 		return
 	}
 	t := d.turnOf(e)
@@ -119,18 +151,19 @@ func (d *decoder) applyNotification(e *event) {
 		failure, attempt := e.modelError(), 0
 		_, _ = fmt.Sscanf(e.message, "Reconnecting... %3d/", &attempt) // Some retries have no number.
 		t.Observe(turns.CallFailed{Cause: failure.FromCode, Status: failure.Status, Attempt: attempt})
+	case e.method == "error" && slices.Contains(requestErrors, e.errorKind):
 	case e.method == "error":
 		d.failTurn(t, e)
 	case e.method == "thread/tokenUsage/updated":
 		// The model has been given its results, so a command with none has been left running.
 		t.Observe(turns.CallSucceeded{})
 		t.LeaveRunning("commandExecution", maxPoll)
-	case strings.HasSuffix(e.method, "/requestApproval"), strings.HasSuffix(e.method, "/requestUserInput"):
+	case strings.HasSuffix(e.method, "/requestApproval"), strings.HasSuffix(e.method, "/requestUserInput"), e.method == "mcpServer/elicitation/request":
 		t.ApprovalRequested()
 	case e.method == "serverRequest/resolved":
 		t.ApprovalAnswered()
 	case (e.method == "item/started" || e.method == "item/completed") && len(e.items) == 1:
-		applyItem(t, e.items[0], e.method == "item/completed")
+		d.applyItem(t, e.items[0], e.method == "item/completed")
 	case strings.HasPrefix(e.method, "item/"):
 		t.Observe(turns.Activity{})
 	}
@@ -154,7 +187,7 @@ func (d *decoder) turnOf(e *event) *stream.Turn {
 
 func (d *decoder) begin(thread string) *stream.Turn {
 	t := d.threads.Begin(thread)
-	t.Data = new(denials)
+	t.Data = &state{thread: thread}
 	d.applyRefusals()
 	return t
 }
@@ -173,6 +206,9 @@ func (d *decoder) endTurn(t *stream.Turn, e *event) {
 
 func (d *decoder) failTurn(t *stream.Turn, e *event) {
 	failure := e.modelError()
+	if failure.FromCode == catalog.TurnUsageLimit {
+		t.Observe(turns.LimitResets{At: cmp.Or(d.limitResetsAt, resetTime(e.message, t.BegunAt()))})
+	}
 	// harness-server gives an error with no kind and no known words when its agent has died.
 	if d.appServer && failure.FromCode.Class == "" && e.errorKind == "" {
 		t.BreakOff(failure)

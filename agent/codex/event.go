@@ -1,7 +1,11 @@
 package codex
 
 import (
+	"strings"
+	"time"
+
 	"github.com/clawguest/clawguest/agent/stream"
+	"github.com/clawguest/clawguest/internal/capped"
 	"github.com/clawguest/clawguest/internal/jsonscan"
 )
 
@@ -10,9 +14,13 @@ type event struct {
 	// kind is the type of an event of exec, and method that of app-server's.
 	kind, method string
 	thread       string
-	// subAgent says that the thread has a parent.
-	subAgent bool
-	version  string
+	// parent is the thread that a sub-agent's thread works for.
+	parent  string
+	version string
+	// turnID names a turn, and rootTurnID the turn that a sub-agent's works for in the end.
+	turnID, rootTurnID string
+	// limitResetsAt is when the last of the plan's limits that are used up starts afresh, or zero.
+	limitResetsAt time.Time
 	// turnStatus says how a turn ended.
 	turnStatus string
 	items      []item
@@ -33,6 +41,11 @@ type item struct {
 	// exited says that there is an exitCode.
 	exited   bool
 	exitCode int
+	// runsBwrap says that the command itself names bubblewrap.
+	runsBwrap bool
+	// subAgents are the threads that the item is about. subAgentError is the message of one that has failed, and failedSubAgent its thread.
+	subAgents                     []string
+	failedSubAgent, subAgentError string
 }
 
 func (e *event) readMember(s *jsonscan.Scanner, key []byte) {
@@ -73,12 +86,33 @@ func (e *event) readParams(s *jsonscan.Scanner) {
 			e.readItem(s)
 		case "error":
 			e.readError(s)
+		case "rateLimits":
+			s.Object(func([]byte) { e.readLimit(s) })
 		case "willRetry":
 			e.willRetry = s.IsTrue()
 		default:
 			s.Skip()
 		}
 	})
+}
+
+// readLimit reads one of the plan's limits, or passes over any other value.
+func (e *event) readLimit(s *jsonscan.Scanner) {
+	var usedPercent float64
+	var resetsAt time.Time
+	s.Object(func(key []byte) {
+		switch string(key) {
+		case "usedPercent":
+			usedPercent = s.Number()
+		case "resetsAt":
+			resetsAt = stream.ReadTime(s)
+		default:
+			s.Skip()
+		}
+	})
+	if usedPercent >= 100 && resetsAt.After(e.limitResetsAt) {
+		e.limitResetsAt = resetsAt
+	}
 }
 
 func (e *event) readThread(s *jsonscan.Scanner) {
@@ -89,7 +123,7 @@ func (e *event) readThread(s *jsonscan.Scanner) {
 		case "cliVersion":
 			e.version = s.Text(stream.MaxWord)
 		case "parentThreadId":
-			e.subAgent = s.Text(1) != ""
+			e.parent = s.Text(stream.MaxWord)
 		default:
 			s.Skip()
 		}
@@ -99,6 +133,10 @@ func (e *event) readThread(s *jsonscan.Scanner) {
 func (e *event) readTurn(s *jsonscan.Scanner) {
 	s.Object(func(key []byte) {
 		switch string(key) {
+		case "id":
+			e.turnID = s.Text(stream.MaxWord)
+		case "rootTurnId":
+			e.rootTurnID = s.Text(stream.MaxWord)
 		case "status":
 			e.turnStatus = s.Text(stream.MaxWord)
 		case "error":
@@ -146,7 +184,7 @@ func (e *event) readItem(s *jsonscan.Scanner) {
 			it.kind = s.Text(stream.MaxWord)
 		case "id":
 			it.id = s.Text(stream.MaxWord)
-		case "name", "tool":
+		case "name", "tool", "kind":
 			it.name = s.Text(stream.MaxWord)
 		case "status":
 			it.status = s.Text(stream.MaxWord)
@@ -156,8 +194,14 @@ func (e *event) readItem(s *jsonscan.Scanner) {
 			it.exited = s.Peek() != 'n' // Only null starts so.
 			it.exitCode = int(s.Number())
 		case "command":
-			it.arguments.ReadCommand(s)
-		case "input", "arguments", "changes":
+			it.runsBwrap = strings.Contains(it.arguments.ReadCommand(s), "bwrap")
+		case "receiverThreadIds":
+			s.Array(func() { it.subAgents = capped.Append(it.subAgents, s.Text(stream.MaxWord), stream.MaxItems) })
+		case "agentThreadId":
+			it.subAgents = []string{s.Text(stream.MaxWord)}
+		case "agents_states":
+			s.Object(func(thread []byte) { it.readSubAgentState(s, string(thread)) })
+		case "input", "arguments", "changes", "query":
 			it.arguments.Read(s)
 		case "text", "content", "aggregated_output", "aggregatedOutput", "contentItems", "result", "error":
 			it.output.Read(s)
@@ -167,5 +211,22 @@ func (e *event) readItem(s *jsonscan.Scanner) {
 	})
 	if len(e.items) < stream.MaxItems {
 		e.items = append(e.items, it)
+	}
+}
+
+func (it *item) readSubAgentState(s *jsonscan.Scanner, thread string) {
+	var status, message string
+	s.Object(func(key []byte) {
+		switch string(key) {
+		case "status":
+			status = s.Text(stream.MaxWord)
+		case "message":
+			message = s.Text(stream.MaxText)
+		default:
+			s.Skip()
+		}
+	})
+	if status == "errored" {
+		it.failedSubAgent, it.subAgentError = thread, message
 	}
 }

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"hash/crc32"
 	"strings"
 
 	"github.com/clawguest/clawguest/agent/claude"
@@ -28,48 +29,79 @@ func isReply(it item) bool {
 	}
 }
 
-func applyItem(t *stream.Turn, it item, completed bool) {
+func (d *decoder) applyItem(t *stream.Turn, it item, completed bool) {
 	t.Replied = t.Replied || isReply(it)
+	d.noteSubAgents(t, it)
 	name, isTool := toolNames[it.kind]
 	switch {
 	case it.kind == "error":
 		// An item of this kind is only a warning.
 	case isTool && completed:
-		finishTool(t, it, name)
+		t.FinishTool(turns.ToolFinished{ID: it.id, Name: name, Result: d.resultOf(t, it, name), Checksum: checksumOf(it), ExitCode: it.exitCode})
 	case isTool:
 		t.Observe(turns.CallSucceeded{})
-		t.StartTool(stream.Call{ID: it.id, Name: it.kind, Arguments: it.arguments})
+		// exec prints nothing of a sub-agent, so there a call that waits for one is a tool like any other.
+		t.StartTool(stream.Call{ID: it.id, Name: it.kind, Arguments: it.arguments, Edits: name == "patch", Delegates: it.kind == "collabAgentToolCall"})
+	case completed && it.kind == "contextCompaction":
+		t.Observe(turns.ModelOutput{}, turns.CallSucceeded{}, turns.Compacted{})
 	case completed && it.kind != "userMessage":
 		t.Observe(turns.ModelOutput{}, turns.CallSucceeded{})
 	default:
 		t.Observe(turns.Activity{})
 	}
+	if d.session != nil && completed {
+		t.ReadLater(d.session.readCompactions)
+	}
 }
 
-func finishTool(t *stream.Turn, it item, name string) {
-	finished := turns.ToolFinished{ID: it.id, Name: name, Checksum: it.output.Checksum, ExitCode: it.exitCode}
+// noteSubAgents records the threads that an item has spawned, and the failure of one that exec shows in no other way.
+func (d *decoder) noteSubAgents(t *stream.Turn, it item) {
+	if it.kind == "collabAgentToolCall" && it.name == "spawnAgent" || it.kind == "subAgentActivity" && it.name == "started" {
+		for _, thread := range it.subAgents {
+			d.threads.Delegate(thread, stateOf(t).thread)
+		}
+	}
+	if it.failedSubAgent != "" && it.failedSubAgent != stateOf(t).thread {
+		d.threads.Delegate(it.failedSubAgent, stateOf(t).thread)
+		d.begin(it.failedSubAgent).Fail((&event{message: it.subAgentError}).modelError())
+	}
+}
+
+// checksumOf tells an item's result from others. exec shows only the paths of a patch, so each one that succeeds counts as new.
+func checksumOf(it item) uint32 {
+	if it.kind == "file_change" && it.status != "failed" {
+		return crc32.ChecksumIEEE([]byte(it.id))
+	}
+	return it.output.Checksum
+}
+
+// resultOf classifies a tool call that has ended. name is from toolNames.
+func (d *decoder) resultOf(t *stream.Turn, it item, name string) turns.ToolResult {
 	failed := it.status == "failed"
 	switch {
 	case it.status == "declined", failed && it.kind == "command_execution" && !it.exited:
-		finished.Result = countDenial(t, &denialsOf(t).inItems)
-	case failed && name == "patch":
-		finished.Result = turns.ToolFailed
-	case failed, it.exitCode != 0:
-		finished.Result = turns.ToolRanAndFailed
-	case name == "patch", claude.ChangesFiles(it.name): // harness-server passes on the names of Claude Code's tools.
-		finished.Result = turns.ToolChangedFiles
-	case it.arguments.Checksum != 0:
-		finished.Result = turns.ToolSucceeded
+		return countDenial(t, &stateOf(t).deniedInItems)
+	case name == "shell" && it.exitCode != 0 && !d.sandboxWorks && !it.runsBwrap && strings.HasPrefix(it.output.Opening, "bwrap: "):
+		return turns.ToolSandboxFailed
 	}
-	t.FinishTool(finished)
+	d.sandboxWorks = d.sandboxWorks || name == "shell" && it.exited
+	switch {
+	case failed && name == "patch":
+		return turns.ToolFailed
+	case failed, it.exitCode != 0:
+		return turns.ToolRanAndFailed
+	case name == "patch", claude.ChangesFiles(it.name): // harness-server passes on the names of Claude Code's tools.
+		return turns.ToolChangedFiles
+	case it.arguments.Checksum != 0:
+		return turns.ToolSucceeded
+	case it.kind == "collab_tool_call":
+		return turns.ToolLeftRunning
+	default:
+		return turns.ToolIgnored
+	}
 }
 
-// denials counts a turn's denied calls by where they were seen. It is the turn's Data.
-type denials struct{ inItems, inLog int }
-
-func denialsOf(t *stream.Turn) *denials { return t.Data.(*denials) }
-
-// countDenial adds to one of the counts. Some denials are seen in both places, so only the higher count is passed on.
+// countDenial adds to one of the turn's counts of denials. Some are seen in both places, so only the higher count is passed on.
 func countDenial(t *stream.Turn, count *int) turns.ToolResult {
 	*count++
 	if *count > t.Denials() {

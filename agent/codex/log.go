@@ -2,6 +2,7 @@ package codex
 
 import (
 	"bytes"
+	"hash/crc32"
 	"regexp"
 	"strings"
 
@@ -28,9 +29,9 @@ func (d *decoder) ReadLog(start []byte) {
 	}
 	switch message := string(match[1]); {
 	case strings.HasPrefix(message, "failed to parse function arguments"), strings.HasPrefix(message, "unsupported call"):
-		d.refusals = append(d.refusals, turns.ToolMalformed)
+		d.refusals = append(d.refusals, turns.ToolFinished{Result: turns.ToolMalformed})
 	case strings.HasPrefix(message, "approval policy is"), strings.Contains(message, "Rejected("), strings.HasPrefix(message, "patch rejected"):
-		d.refusals = append(d.refusals, turns.ToolDenied)
+		d.refusals = append(d.refusals, turns.ToolFinished{Result: turns.ToolDenied, Checksum: crc32.ChecksumIEEE(match[1])})
 	}
 	d.applyRefusals()
 }
@@ -42,11 +43,11 @@ func (d *decoder) applyRefusals() {
 		d.refusals = d.refusals[:min(len(d.refusals), stream.MaxItems)]
 		return
 	}
-	for _, result := range d.refusals {
-		if result == turns.ToolDenied {
-			result = countDenial(t, &denialsOf(t).inLog)
+	for _, call := range d.refusals {
+		if call.Result == turns.ToolDenied {
+			call.Result = countDenial(t, &stateOf(t).deniedInLog)
 		}
-		t.FinishTool(turns.ToolFinished{Result: result})
+		t.FinishTool(call)
 	}
 	d.refusals = nil
 }

@@ -42,7 +42,7 @@ func (k *Tracker) TurnsBefore(before time.Time) finder.TurnState {
 		return finder.TurnJustEnded
 	case len(unfinished) == 0:
 		return finder.TurnsOver
-	case k.threads.latest.begunAt.After(before):
+	case k.threads.latest != nil && k.threads.latest.begunAt.After(before):
 		return finder.TurnBrokenOff
 	case unfinished[len(unfinished)-1].open:
 		return finder.TurnOpen

@@ -10,6 +10,9 @@ import (
 	"github.com/clawguest/clawguest/wrapper"
 )
 
+// maxSignal is the highest signal. An exit code above 128 plus this, such as 255, stands for none.
+const maxSignal = 64
+
 // ExplainExit gives the cause of the last turn's failure to an agent that exits after it, whatever
 // its code. The supervisor explains a signal, and an exit in the middle of a turn.
 func (a *Agent) ExplainExit(exit wrapper.Exit) *report.Failure {
@@ -29,8 +32,13 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 	k.EndOutput(now)
 	a.exited = true
 	a.updateShape()
-	if k.threads.latest == nil || k.OpenTurns() > 0 || exit.Signal != 0 || exit.Inner && k.judge.Busy() {
+	switch {
+	case a.abandoned, exit.Signal != 0 && exit.Signal <= maxSignal, k.threads.Find((*Turn).prompted) != nil:
 		return nil
+	case k.threads.latest == nil:
+		return k.refusal(exit.Evidence)
+	case exit.Inner && k.judge.Busy() && k.OpenTurns() == 0:
+		return nil // The turn broke off, and the supervisor takes that for a death.
 	}
 	facts := catalog.Facts{Subject: report.Agent, Evidence: exit.Evidence}
 	if k.threads.latest.cancelled && !a.longLived() {

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/jsonscan"
 )
@@ -22,12 +24,20 @@ func ReadCount(s *jsonscan.Scanner) int {
 	return 0
 }
 
+// ReadTime reads a time in seconds since 1970. It returns the zero time for a number that can be none.
+func ReadTime(s *jsonscan.Scanner) time.Time {
+	if n := s.Number(); n > 0 && n < 1e10 {
+		return time.Unix(int64(n), 0)
+	}
+	return time.Time{}
+}
+
 // Arguments is what is kept of a tool call's arguments.
 type Arguments struct {
 	// Checksum tells a repeated call from a new one. It is 0 if no arguments were seen.
 	Checksum uint32
-	// Waits says that the call is a command that sleeps or polls.
-	Waits bool
+	// Waits says that the call is a command that sleeps or polls, and Pushes that it is a git push.
+	Waits, Pushes bool
 }
 
 // Read reads a call's arguments. If they have a member "command", that alone counts, since a
@@ -39,9 +49,11 @@ func (a *Arguments) Read(s *jsonscan.Scanner) {
 	}
 }
 
-// ReadCommand reads a shell command.
-func (a *Arguments) ReadCommand(s *jsonscan.Scanner) {
-	a.Waits = turns.Waits(s.SummedText(MaxText, &a.Checksum))
+// ReadCommand reads a shell command, and returns its start.
+func (a *Arguments) ReadCommand(s *jsonscan.Scanner) string {
+	command := s.SummedText(MaxText, &a.Checksum)
+	a.Waits, a.Pushes = turns.Waits(command), turns.Pushes(command)
+	return command
 }
 
 // Output is what is kept of a message's text or a tool's result.

@@ -60,6 +60,8 @@ func (d *toyDecoder) Apply() {
 	switch t := d.threads.Open(d.thread); {
 	case d.step == "begin":
 		d.threads.Begin(d.thread)
+	case d.step == "create":
+		d.threads.Create(d.thread)
 	case t == nil:
 	case d.step == "call":
 		t.StartTool(stream.Call{ID: "c", Arguments: stream.Arguments{Checksum: 1}})
@@ -86,7 +88,7 @@ func TestANewFormatIsJudgedLikeTheOthers(t *testing.T) {
 	r.Print(begin, toy("refused", "a")).Expect(t, "model_auth/refused").Print(begin, done).Expect(t, "")
 	r.Print(begin).Wait(replay.Stall).Expect(t, "turn_stalled").Print(done).Expect(t, "")
 	r.Print(begin, toy("call", "a")).Wait(time.Hour).Expect(t, "")
-	r.Print(slices.Repeat([]string{toy("call failed", "a")}, 3)...).Expect(t, "tool_error_loop")
+	r.Print(slices.Repeat([]string{toy("call failed", "a"), toy("call", "a")}, 3)...).Expect(t, "tool_error_loop")
 	r.AgentDied(&report.Failure{Class: report.OOMKilled}, r.Clock)
 	r.Expect(t, "turn_interrupted/oom_killed")
 

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,8 +28,12 @@ type Opening struct {
 var commonOpenings = []Opening{
 	{catalog.TurnUnauthorized, []string{"invalid api key", "not logged in", "oauth token"}},
 	{catalog.TurnUnpaid, []string{"credit balance is too low", "quota exceeded", "you exceeded your current quota"}},
-	{catalog.TurnRateLimited, []string{"you've hit your", "rate limit"}},
-	{catalog.TurnOverflowed, []string{"prompt is too long"}},
+	{catalog.TurnSpendLimit, []string{"you have reached your specified", "budget has been exceeded", "exceededbudget", "you've hit your monthly spend"}},
+	{catalog.TurnAccountDisabled, []string{"this organization has been disabled"}},
+	{catalog.TurnUsageLimit, []string{"you've hit your"}},
+	{catalog.TurnRateLimited, []string{"rate limit"}},
+	{catalog.TurnModelUnknown, []string{"the api deployment for this resource does not exist"}},
+	{catalog.TurnOverflowed, []string{"prompt is too long", "litellm.contextwindowexceedederror", "this model's maximum context length", "this endpoint's maximum context length"}},
 	{catalog.TurnCallTimedOut, []string{"request timed out", "idle timeout", "stream idle timeout"}},
 	{catalog.TurnProviderFailed, []string{"overloaded", "the server had an error", "an error occurred while processing"}},
 	{catalog.TurnProviderUnreachable, []string{"unable to connect", "connection ", "can't reach"}},
@@ -47,10 +52,8 @@ func (m Messages) Read(message string) (cause catalog.Cause, status int) {
 	for _, preamble := range m.Preambles {
 		text = strings.TrimPrefix(text, preamble)
 	}
-	for _, opening := range slices.Concat(m.Openings, commonOpenings) {
-		if slices.ContainsFunc(opening.Texts, func(start string) bool { return strings.HasPrefix(text, start) }) {
-			return opening.Cause, 0
-		}
+	if cause := causeOfOpening(text, slices.Concat(m.Openings, commonOpenings)); cause.Class != "" {
+		return cause, 0
 	}
 	if end := strings.IndexAny(text+" ", " ):"); end == 3 {
 		if n, _ := strconv.Atoi(text[:end]); n >= 300 && n <= 599 {
@@ -63,12 +66,47 @@ func (m Messages) Read(message string) (cause catalog.Cause, status int) {
 	return causeOfAnswer(strings.TrimSpace(text), status), status
 }
 
+func causeOfOpening(text string, openings []Opening) catalog.Cause {
+	for _, opening := range openings {
+		if slices.ContainsFunc(opening.Texts, func(start string) bool { return strings.HasPrefix(text, start) }) {
+			return opening.Cause
+		}
+	}
+	return catalog.Cause{}
+}
+
+// bodyField matches a member of an error's body that may name its cause. The body may be cut short, so it cannot be
+// parsed. What a message quotes cannot match, since its quotes are escaped.
+var bodyField = regexp.MustCompile(`[{,]\s*"(message|code|type)":\s*"([^"]*)`)
+
+// exactCauses are those that say more than any status.
+var exactCauses = []catalog.Cause{
+	catalog.TurnUnpaid, catalog.TurnSpendLimit, catalog.TurnUsageLimit, catalog.TurnAccountDisabled,
+	catalog.TurnOverflowed, catalog.TurnModelUnknown, catalog.TurnSafetyRefusal,
+}
+
+// exactCause returns the one of exactCauses that a provider's message or the body of its error names, or the zero value.
+func exactCause(text string) catalog.Cause {
+	named := []catalog.Cause{causeOfOpening(text, commonOpenings)}
+	if strings.HasPrefix(text, "{") {
+		for _, field := range bodyField.FindAllStringSubmatch(text, -1) {
+			named = append(named, causeOfOpening(field[2], commonOpenings), turns.Answer{Code: field[2]}.Cause())
+		}
+	}
+	if i := slices.IndexFunc(named, func(c catalog.Cause) bool { return slices.Contains(exactCauses, c) }); i >= 0 {
+		return named[i]
+	}
+	return catalog.Cause{}
+}
+
 // causeOfAnswer returns what a provider's answer shows beyond its status, or the zero value.
 func causeOfAnswer(text string, status int) catalog.Cause {
 	holds := func(phrase string) bool { return strings.Contains(text, phrase) }
-	switch {
+	switch exact := exactCause(text); {
 	case strings.HasPrefix(text, "<!doctype html"), strings.HasPrefix(text, "<html"):
 		return turns.Answer{Status: status, HTML: true}.Cause()
+	case exact.Class != "" && status < http.StatusInternalServerError:
+		return exact
 	case status != 0 && status != http.StatusBadRequest && status != http.StatusNotFound:
 		return catalog.Cause{}
 	case slices.ContainsFunc(historyPhrases, holds):

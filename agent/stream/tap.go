@@ -58,7 +58,7 @@ func (a *Agent) Abandon() {
 	for _, t := range a.tracker.threads.openTurns() {
 		t.Dismiss()
 	}
-	a.tracker.failure, a.abandoned = nil, true
+	a.abandoned = true
 	a.updateShape()
 	sleep.Nudge(a.changed)
 }
@@ -114,6 +114,7 @@ func (a *Agent) AwaitWatch(context.Context) {
 func (a *Agent) publish() {
 	a.publishing.Lock()
 	defer a.publishing.Unlock()
+	a.readFiles()
 	a.mu.Lock()
 	var reports []report.Report
 	if !a.replaying {

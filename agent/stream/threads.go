@@ -1,12 +1,15 @@
 package stream
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // OnlyThread is the id to use in a format whose process runs one turn at a time.
@@ -20,7 +23,7 @@ const maxThreads = 64
 type Threads struct {
 	tracker *Tracker
 	byID    map[string]thread
-	// latest is the turn that began last, and open counts those that have not ended.
+	// latest is the turn that began last, sub-agents aside, and open counts all that have not ended.
 	latest *Turn
 	open   int
 	// brokenOff is the last turn that had no ending of its own, or nil. endedAt is when a turn last ended.
@@ -28,10 +31,15 @@ type Threads struct {
 	endedAt   time.Time
 	// longLived is from the [Identity].
 	longLived bool
+	// unread is the latest read that is still to be done, or nil.
+	unread *laterRead
+	// refusal is why the process would not start, or nil.
+	refusal *report.Failure
 }
 
 type thread struct {
-	subAgent bool
+	// parent is the id of the thread that a sub-agent's thread works for. It is empty for any other.
+	parent string
 	// turn is the thread's latest, or nil.
 	turn *Turn
 }
@@ -67,13 +75,26 @@ func ReleaseNumber(version string) string {
 // RepliesAreStreamed records that the process shows a reply as it is written, so that silence proves a stall.
 func (ts *Threads) RepliesAreStreamed() { ts.tracker.judge.UnstreamedReplies = false }
 
-// Create records a new thread. A good turn in it clears the failures of earlier ones, unless it is a sub-agent's.
-func (ts *Threads) Create(id string, subAgent bool) {
-	ts.put(id, thread{subAgent, ts.byID[id].turn})
-	if k := ts.tracker; !subAgent {
-		k.judge.SessionCreated(k.store.Subject(id), k.now)
+// RefusedToStart records why the process is about to exit before any turn. name must be from a closed list.
+func (ts *Threads) RefusedToStart(cause catalog.Cause, name string) {
+	ts.refusal = new(cause.Failure(catalog.Facts{Subject: report.Agent, Name: name}))
+}
+
+// Create records a new thread. A good turn in it clears the failures of earlier ones.
+func (ts *Threads) Create(id string) {
+	k := ts.tracker
+	k.judge.SessionCreated(k.store.Subject(id), k.now)
+}
+
+// Delegate records that a thread is a sub-agent's, and works for the thread parent. Call it before Begin.
+func (ts *Threads) Delegate(id, parent string) {
+	if id != parent {
+		ts.put(id, thread{parent, ts.byID[id].turn})
 	}
 }
+
+// IsSubAgent reports whether Delegate has been called for a thread.
+func (ts *Threads) IsSubAgent(id string) bool { return ts.byID[id].parent != "" }
 
 // Begin opens a turn in a thread. If the thread has an open turn, its end was missed, and it gets no verdict.
 func (ts *Threads) Begin(id string) *Turn {
@@ -81,17 +102,19 @@ func (ts *Threads) Begin(id string) *Turn {
 		missed.end()
 		ts.brokenOff = missed
 	}
-	k, subAgent := ts.tracker, ts.byID[id].subAgent
-	session := turns.Session{Subject: k.store.Subject(id), Background: subAgent}
-	if subAgent {
-		session.Subject = turns.SubAgentSubject(session.Subject)
+	k, parentID := ts.tracker, ts.byID[id].parent
+	t := &Turn{threads: ts, subAgent: parentID != "", open: true, begunAt: k.now}
+	switch subject, parent := k.store.Subject(id), ts.Last(parentID); {
+	case !t.subAgent:
+		t.judged, ts.latest = k.judge.Open(turns.Session{Subject: subject}, k.now), t
+	case parent == nil:
+		t.judged = k.judge.Open(turns.Session{Subject: turns.SubAgentSubject(subject), Background: true}, k.now)
+	default:
+		t.judged = k.judge.Delegate(parent.judged, turns.SubAgentSubject(subject), k.now)
 	}
-	t := &Turn{threads: ts, judged: k.judge.Open(session, k.now), open: true, begunAt: k.now}
 	k.turnCount++
-	t.judged.ID = strconv.Itoa(k.turnCount)
-	ts.put(id, thread{subAgent, t})
+	ts.put(id, thread{parentID, t})
 	t.Observe(turns.AttemptStarted{})
-	ts.latest, k.failure = t, nil
 	ts.open++
 	return t
 }
@@ -107,14 +130,24 @@ func (ts *Threads) Open(id string) *Turn {
 // Last returns a thread's latest turn, ended or not, or nil.
 func (ts *Threads) Last(id string) *Turn { return ts.byID[id].turn }
 
-// Latest returns the turn that began last in any thread, ended or not, or nil.
+// Latest returns the turn that began last in any thread but a sub-agent's, ended or not, or nil.
 func (ts *Threads) Latest() *Turn { return ts.latest }
 
 // Sole returns the latest turn if it is the only open one, and otherwise nil. A line that is
 // not parsed far enough to find its thread can only belong to this turn.
 func (ts *Threads) Sole() *Turn {
-	if ts.open == 1 && ts.latest.open {
+	if ts.open == 1 && ts.latest != nil && ts.latest.open {
 		return ts.latest
+	}
+	return nil
+}
+
+// Find returns an open turn that matches, or nil.
+func (ts *Threads) Find(match func(*Turn) bool) *Turn {
+	for id := range ts.byID {
+		if t := ts.Open(id); t != nil && match(t) {
+			return t
+		}
 	}
 	return nil
 }
@@ -127,14 +160,24 @@ func (ts *Threads) put(id string, value thread) {
 	ts.byID[id] = value
 }
 
-// forgetOne removes a thread, if possible one with no open turn.
+// forgetOne removes the thread whose turn began first: if possible one whose turn has ended,
+// and otherwise one with an open turn. A thread that has yet to begin a turn goes last.
 func (ts *Threads) forgetOne() {
-	var id string
-	for id = range ts.byID {
-		if ts.Open(id) == nil {
-			break
+	rank := func(id string) (int, int64) {
+		switch t := ts.Last(id); {
+		case t == nil:
+			return 2, 0
+		case t.open:
+			return 1, t.begunAt.UnixNano()
+		default:
+			return 0, t.begunAt.UnixNano()
 		}
 	}
+	id := slices.MinFunc(slices.Collect(maps.Keys(ts.byID)), func(a, b string) int {
+		rankA, beganA := rank(a)
+		rankB, beganB := rank(b)
+		return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(beganA, beganB), cmp.Compare(a, b))
+	})
 	if t := ts.Open(id); t != nil {
 		t.Dismiss()
 	}

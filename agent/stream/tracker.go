@@ -6,7 +6,6 @@ import (
 
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Tracker turns an agent's output into reports, through a format's decoder and the judge.
@@ -18,6 +17,8 @@ type Tracker struct {
 	store *turns.Store
 	// reports are those that have yet to be taken.
 	reports []report.Report
+	// active has the failures and warnings that the reports taken so far have raised and not cleared.
+	active map[topic]bool
 	// described is what was last reported of the agent, and installedVersion is from the same [Identity].
 	described        report.Run
 	installedVersion func(path string) string
@@ -29,13 +30,11 @@ type Tracker struct {
 	// The rest is about the current process.
 	reader  *reader
 	threads *Threads
-	// failure is the last that was raised since a turn began, while it is active.
-	failure *report.Failure
 }
 
 // NewTracker returns a tracker for a process that may print any of the formats, or none.
 func NewTracker(formats []Format, now time.Time) *Tracker {
-	k := &Tracker{formats: formats, store: turns.OpenStore(""), reader: &reader{}}
+	k := &Tracker{formats: formats, store: turns.OpenStore(""), reader: &reader{}, active: map[topic]bool{}}
 	k.judge = turns.NewJudge(k.emit, now)
 	k.judge.FallbacksUnseen = true
 	k.startProcess(false, false, now)
@@ -48,7 +47,6 @@ func (k *Tracker) startProcess(expected, streamsReplies bool, now time.Time) {
 	k.EndOutput(now)
 	k.threads = &Threads{tracker: k, byID: map[string]thread{}}
 	k.reader = newReader(k.formats, k.threads, expected || k.reader.recognised())
-	k.failure = nil
 	k.judge.UnstreamedReplies = !streamsReplies
 	k.judge.Connected(now)
 	k.judge.CaughtUp()
@@ -75,7 +73,7 @@ func (k *Tracker) EndOutput(now time.Time) {
 	k.reader.close()
 }
 
-// OpenTurns counts the turns that the stream has begun and not ended.
+// OpenTurns counts the turns that the stream has begun and not ended, those of sub-agents included.
 func (k *Tracker) OpenTurns() int { return k.threads.open }
 
 // Waiting says what the open turns wait on.
@@ -85,43 +83,53 @@ func (k *Tracker) Waiting() report.Turn { return k.judge.Waiting() }
 func (k *Tracker) TakeReports() []report.Report {
 	reports := k.reports
 	k.reports = nil
+	for _, r := range reports {
+		if clears(r) {
+			delete(k.active, topicOf(r))
+		} else {
+			k.active[topicOf(r)] = true
+		}
+	}
 	return reports
 }
 
-// maxReports is how many reports may wait before those that others have replaced are dropped.
-const maxReports = 256
+// maxReports is how many reports may wait before those that change nothing in the end are dropped.
+// That leaves far fewer, since the judge limits the failures and warnings that are active.
+const maxReports = 512
 
 // emit queues a report.
 func (k *Tracker) emit(r report.Report) {
-	switch {
-	case r.Failure != nil:
-		// Only the agent's reader can send a prompt.
-		r.Failure.Retryable = false
-		k.failure = r.Failure
-	case r.Recovery != nil && k.failure != nil && k.failure.Class == r.Recovery.Class && k.failure.Subject == r.Recovery.Subject:
-		k.failure = nil
-	}
 	k.reports = append(k.reports, r)
 	if len(k.reports) > maxReports {
-		k.reports = compact(k.reports)
-		k.reports = k.reports[max(0, len(k.reports)-maxReports/2):]
+		k.reports = slices.DeleteFunc(compact(k.reports), func(r report.Report) bool { return clears(r) && !k.active[topicOf(r)] })
 	}
 }
 
-// compact keeps only the last report about each thing, in order.
+// topic is what a report is about. A report replaces any earlier one on its topic.
+type topic struct{ name, subject string }
+
+func topicOf(r report.Report) topic {
+	switch {
+	case r.Failure != nil:
+		return topic{string(r.Failure.Class), r.Failure.Subject}
+	case r.Recovery != nil:
+		return topic{string(r.Recovery.Class), r.Recovery.Subject}
+	case r.Warning != nil:
+		return topic{r.Warning.Code, r.Warning.Subject}
+	default:
+		return topic{name: string(r.Kind)}
+	}
+}
+
+func clears(r report.Report) bool {
+	return r.Kind == report.KindRecovered || r.Kind == report.KindWarningCleared
+}
+
+// compact keeps only the last report on each topic, in order.
 func compact(reports []report.Report) (kept []report.Report) {
-	seen := map[[2]string]bool{}
+	seen := map[topic]bool{}
 	for _, r := range slices.Backward(reports) {
-		about := [2]string{string(r.Kind)}
-		switch {
-		case r.Failure != nil:
-			about = [2]string{string(r.Failure.Class), r.Failure.Subject}
-		case r.Recovery != nil:
-			about = [2]string{string(r.Recovery.Class), r.Recovery.Subject}
-		case r.Warning != nil:
-			about = [2]string{r.Warning.Code, r.Warning.Subject}
-		}
-		if !seen[about] {
+		if about := topicOf(r); !seen[about] {
 			seen[about] = true
 			kept = append(kept, r)
 		}
@@ -161,13 +169,32 @@ func (k *Tracker) concludeEnded(now time.Time) {
 }
 
 // ExitCause returns the failure of the last turn, for a process that has exited between turns, or nil.
+// The exit cuts off any sub-agent that was still working.
 func (k *Tracker) ExitCause(now time.Time) *report.Failure {
+	k.now = now
 	k.concludeEnded(now)
-	// A turn whose tools worked again after a loop has got out of it.
-	if k.failure != nil && catalog.IsLoop(k.failure.Class) && k.threads.latest.toolsWork {
+	latest := k.threads.latest
+	if latest == nil || latest.cancelled {
 		return nil
 	}
-	return k.failure
+	for _, t := range k.threads.openTurns() {
+		if !t.prompted() {
+			t.Stop()
+		}
+	}
+	latest.Observe(turns.SubAgentsCutOff{Count: latest.subAgentsStopped})
+	latest.subAgentsStopped = 0
+	return k.judge.FailureOf(latest.judged)
+}
+
+// refusal returns why a process that has exited would not start, or nil if it did not say or if its exit code is 0.
+func (k *Tracker) refusal(exit report.Evidence) *report.Failure {
+	if k.threads.refusal == nil || exit.ExitCode != nil && *exit.ExitCode == 0 {
+		return nil
+	}
+	failure := *k.threads.refusal
+	failure.Evidence = exit
+	return &failure
 }
 
 // AgentDied reports the turns that the death has cut short.

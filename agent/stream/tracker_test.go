@@ -102,3 +102,15 @@ func BenchmarkTracker(b *testing.B) {
 		}
 	}
 }
+
+func TestAFloodOfFailuresLosesNoRecovery(t *testing.T) {
+	r := replay.New(toyFormat{})
+	for _, sessions := range []int{20, 400, 2000} {
+		for i := range sessions {
+			id := fmt.Sprint(sessions, "-", i)
+			r.Print(toy("begin", id), toy("refused", id))
+		}
+		r.Expect(t, "model_auth")
+	}
+	r.Print(toy("create", "new"), toy("begin", "new"), toy("done", "new")).Expect(t, "")
+}

@@ -19,10 +19,14 @@ type Turn struct {
 
 	threads *Threads
 	judged  *turns.Turn
+	// subAgent says that the turn is a sub-agent's.
+	subAgent bool
 	// open says that the stream has yet to show the turn's end.
 	open             bool
 	begunAt, endedAt time.Time
 	cancelled        bool
+	// subAgentsStopped counts the calls of Stop since the turn ended.
+	subAgentsStopped int
 	// progressed says that bytes have come that have not been passed to the judge.
 	progressed bool
 
@@ -30,9 +34,7 @@ type Turn struct {
 	// background has the ids of the calls that were left running. While there are any, the agent may be silent for pollTime.
 	background []string
 	pollTime   time.Duration
-	// toolsWork says that the last call to finish succeeded.
-	toolsWork bool
-	denials   int
+	denials    int
 	// askedAt is when the turn asked for an approval that has been neither answered nor reported, or zero.
 	askedAt time.Time
 }
@@ -42,6 +44,8 @@ type Call struct {
 	// ID and Name are the agent's own text. Neither reaches a report.
 	ID, Name  string
 	Arguments Arguments
+	// Edits and Delegates are as in [turns.ToolStarted].
+	Edits, Delegates bool
 }
 
 // Observe passes facts to the judge.
@@ -68,7 +72,10 @@ func (t *Turn) flushProgress() {
 // StartTool records that a call began.
 func (t *Turn) StartTool(call Call) {
 	t.running = capped.Append(t.running, call, MaxItems)
-	t.Observe(turns.ToolStarted{ID: call.ID, Checksum: call.Arguments.Checksum, Waits: call.Arguments.Waits})
+	t.Observe(turns.ToolStarted{
+		ID: call.ID, Checksum: call.Arguments.Checksum, Waits: call.Arguments.Waits, Pushes: call.Arguments.Pushes,
+		Edits: call.Edits, Delegates: call.Delegates,
+	})
 }
 
 // RunningTool returns the name of the tool that a running call uses, or "".
@@ -87,7 +94,6 @@ func (t *Turn) FinishTool(result turns.ToolFinished) {
 
 func (t *Turn) finishTool(result turns.ToolFinished) {
 	t.running = slices.DeleteFunc(t.running, func(call Call) bool { return call.ID == result.ID })
-	t.toolsWork = result.Result == turns.ToolSucceeded || result.Result == turns.ToolChangedFiles
 	if result.Result == turns.ToolDenied {
 		t.denials++
 	}
@@ -101,7 +107,7 @@ func (t *Turn) LeaveRunning(tool string, pollTime time.Duration) {
 	for _, call := range slices.Clone(t.running) {
 		if call.Name == tool && len(t.background) < MaxItems {
 			t.background = append(t.background, call.ID)
-			t.finishTool(turns.ToolFinished{ID: call.ID})
+			t.finishTool(turns.ToolFinished{ID: call.ID, Result: turns.ToolLeftRunning})
 		}
 	}
 }
@@ -118,6 +124,12 @@ func (t *Turn) ApprovalAnswered() {
 	t.askedAt = time.Time{}
 	t.Observe(turns.ApprovalAnswered{})
 }
+
+// BegunAt returns when the turn began.
+func (t *Turn) BegunAt() time.Time { return t.begunAt }
+
+// prompted reports whether the turn is one that a prompt began, and not a sub-agent's.
+func (t *Turn) prompted() bool { return !t.subAgent }
 
 // AwaitsVerdict reports whether the turn is open, or has only broken off.
 func (t *Turn) AwaitsVerdict() bool { return t.judged.Pending() }
@@ -143,8 +155,29 @@ func (t *Turn) BreakOff(failure turns.ModelError) {
 
 // Cancel ends a turn that someone has interrupted.
 func (t *Turn) Cancel() {
-	t.cancelled, t.threads.tracker.failure = true, nil
+	t.cancelled = true
 	t.end(turns.Aborted{})
+}
+
+// Stop ends a sub-agent's turn that the agent has stopped, and does not say why. If that comes
+// after the last turn and before the agent's exit, the agent would not wait for it.
+func (t *Turn) Stop() {
+	if latest := t.threads.latest; latest != nil && !latest.open {
+		latest.subAgentsStopped++
+	}
+	t.Cancel()
+}
+
+// ReadLater arranges for facts that only a file shows. read is called once, outside the decoder
+// and never beside another such call, with the time at which the turn began.
+func (t *Turn) ReadLater(read func(since time.Time) []turns.Fact) {
+	t.threads.unread = &laterRead{t, read}
+}
+
+// laterRead is from [Turn.ReadLater].
+type laterRead struct {
+	turn *Turn
+	read func(since time.Time) []turns.Fact
 }
 
 // Dismiss ends a turn that was no real work. It neither raises a failure nor clears one.
@@ -156,7 +189,9 @@ func (t *Turn) end(facts ...turns.Fact) {
 		t.open, t.running, t.background = false, nil, nil
 		t.threads.open--
 		t.endedAt = t.threads.tracker.now
-		t.threads.endedAt = t.endedAt
+		if !t.subAgent {
+			t.threads.endedAt = t.endedAt
+		}
 	}
 	t.Observe(facts...)
 }

@@ -30,8 +30,8 @@ func (a Answer) Cause() catalog.Cause {
 	return cmp.Or(fromCode, causeOfStatus(a.Status))
 }
 
-// causeOfCode is the closed list of error codes and types of Anthropic, OpenAI and Google.
-// The last two are ours, for errors that providers tell apart only in words.
+// causeOfCode is the closed list of error codes and types of Anthropic, OpenAI, Azure, Google and LiteLLM.
+// The last four are ours, for errors that providers tell apart only in words.
 var causeOfCode = map[string]catalog.Cause{
 	"authentication_error": catalog.TurnUnauthorized, "permission_error": catalog.TurnUnauthorized, "invalid_api_key": catalog.TurnUnauthorized,
 	"API_KEY_INVALID": catalog.TurnUnauthorized, "UNAUTHENTICATED": catalog.TurnUnauthorized, "PERMISSION_DENIED": catalog.TurnUnauthorized,
@@ -43,12 +43,19 @@ var causeOfCode = map[string]catalog.Cause{
 
 	"context_length_exceeded": catalog.TurnOverflowed, "request_too_large": catalog.TurnOverflowed,
 
-	"model_not_found": catalog.TurnModelUnknown,
+	"model_not_found": catalog.TurnModelUnknown, "DeploymentNotFound": catalog.TurnModelUnknown,
+
+	"budget_exceeded": catalog.TurnSpendLimit, "usage_limit_reached": catalog.TurnUsageLimit,
+
+	"account_deactivated": catalog.TurnAccountDisabled,
+
+	"content_filter": catalog.TurnSafetyRefusal, "content_policy_violation": catalog.TurnSafetyRefusal, "cyber_policy": catalog.TurnSafetyRefusal,
 
 	"api_error": catalog.TurnProviderFailed, "overloaded_error": catalog.TurnProviderFailed, "server_error": catalog.TurnProviderFailed,
 	"server_is_overloaded": catalog.TurnProviderFailed, "INTERNAL": catalog.TurnProviderFailed, "UNAVAILABLE": catalog.TurnProviderFailed,
 
 	"unmatched_tool_result": catalog.TurnHistoryRejected, "stream_error": catalog.TurnProviderFailed,
+	"spend_limit_reached": catalog.TurnSpendLimit, "provider_timeout": catalog.TurnCallTimedOut,
 }
 
 func causeOfStatus(status int) catalog.Cause {
@@ -68,4 +75,9 @@ func causeOfStatus(status int) catalog.Cause {
 		return catalog.Cause{}
 	}
 	return catalog.TurnProviderStatus
+}
+
+// blamesRequest reports whether a status says that the same request will be turned down again.
+func blamesRequest(status int) bool {
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && status != http.StatusConflict
 }

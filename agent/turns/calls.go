@@ -43,6 +43,11 @@ func (j *Judge) callFailed(t *Turn, call CallFailed, now time.Time) {
 	call.Cause = cmp.Or(call.Cause, causeOfStatus(call.Status), catalog.TurnFailed)
 	call.Attempt = cmp.Or(max(call.Attempt, 0), last.Attempt+1)
 	t.calls.failure = call
+	if t.good && call.Cause == catalog.TurnSafetyRefusal {
+		// An agent may pass off what the filter let through as a whole reply, before the call's end is seen.
+		t.state, t.good = StateEnding, false
+		j.conclude(t)
+	}
 	if !t.Pending() || call == last {
 		return
 	}

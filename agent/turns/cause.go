@@ -17,7 +17,7 @@ func (j *Judge) causeOf(t *Turn) (cause catalog.Cause, status int, failed bool) 
 	}
 	call := t.calls.failure
 	switch {
-	case t.calls.visibility == callsSeen && call.Attempt > 0 && !t.attempt.succeeded():
+	case t.calls.visibility == callsSeen && call.Attempt > 0 && (!t.attempt.succeeded() || call.Cause == catalog.TurnSafetyRefusal):
 		return refined(call, claimed), call.Status, true
 	case t.calls.visibility == callsSeen && t.calls.truncated && !t.attempt.aborted:
 		return catalog.TurnOutputLimit, 0, true

@@ -14,8 +14,8 @@ const maxConditions = 32
 // condition is an active failure.
 type condition struct {
 	report.Failure
-	// turnID is the ID of the turn that raised it, or empty if an earlier guest did.
-	turnID string
+	// turn is the one that raised it, or nil if that is unknown.
+	turn *Turn
 	// For an interrupted turn, mayResume says that the agent has yet to decide whether
 	// to resume it, and resumed that it has resumed it.
 	mayResume, resumed bool
@@ -56,10 +56,16 @@ func (j *Judge) raise(t *Turn, cause catalog.Cause, facts catalog.Facts, at time
 		return
 	}
 	facts.Subject = t.session.Subject
+	switch {
+	case cause == catalog.TurnUsageLimit && t.limitResetsAt.After(at):
+		cause, facts.DurationMS = catalog.TurnUsageLimitResets, t.limitResetsAt.Sub(at).Milliseconds()
+	case cause == catalog.TurnProviderStatus && blamesRequest(facts.HTTPStatus):
+		cause = catalog.TurnRequestRejected
+	}
 	failure := j.Remedies.For(cause).Failure(facts)
 	failure.At = at.UTC()
 	failure.Retryable = failure.Retryable && !t.session.Background && !catalog.RetryCannotHelp(cause)
-	j.conditions.put(condition{Failure: failure, turnID: t.ID})
+	j.conditions.put(condition{Failure: failure, turn: t})
 }
 
 // put reports a failure, which replaces its session's last one of that class.
@@ -91,26 +97,27 @@ func (cs *conditions) evict() {
 	}
 }
 
-// clearApproval clears the failure that says that a turn waits for an approval.
-func (cs *conditions) clearApproval(t *Turn) {
-	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
-		cleared := c.Subject == t.session.Subject && c.awaitsApproval()
-		if cleared {
+// clearIf clears the failures that match.
+func (cs *conditions) clearIf(match func(condition) bool) {
+	var kept []condition
+	for _, c := range cs.list {
+		if match(c) {
 			cs.emit(catalog.Recovered(c.Class, c.Subject))
+		} else {
+			kept = append(kept, c)
 		}
-		return cleared
-	})
+	}
+	cs.list = kept
 }
 
-// clearErrorOf clears the model_error that a turn raised.
-func (cs *conditions) clearErrorOf(t *Turn) {
-	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
-		cleared := c.Class == report.ModelError && c.turnID == t.ID
-		if cleared {
-			cs.emit(catalog.Recovered(c.Class, c.Subject))
-		}
-		return cleared
-	})
+// clearApproval clears the failure that says that a turn waits for an approval.
+func (cs *conditions) clearApproval(t *Turn) {
+	cs.clearIf(func(c condition) bool { return c.Subject == t.session.Subject && c.awaitsApproval() })
+}
+
+// clearOf clears the failure of that class that a turn raised.
+func (cs *conditions) clearOf(t *Turn, class report.Class) {
+	cs.clearIf(func(c condition) bool { return c.Class == class && c.turn == t })
 }
 
 func (c condition) awaitsApproval() bool {
@@ -120,24 +127,49 @@ func (c condition) awaitsApproval() bool {
 // clearAfter clears the failures that a good turn ends: those of its session and, unless it
 // ran in the background, those of sub-agents and those from before its session was created.
 func (cs *conditions) clearAfter(good *Turn, sessionCreated time.Time) {
-	cs.list = slices.DeleteFunc(cs.list, func(c condition) bool {
+	cs.clearIf(func(c condition) bool {
 		sameSession := c.Subject == good.session.Subject
-		cleared := sameSession || !good.session.Background && (isSubAgent(c.Subject) || sessionCreated.After(c.At))
+		inScope := sameSession || !good.session.Background && (isSubAgent(c.Subject) || sessionCreated.After(c.At))
 		switch {
+		case !inScope:
+			return false
 		case c.Class == report.TurnInterrupted:
 			// Nobody receives the reply to a turn that nobody asked for.
-			cleared = cleared && good.requested()
-		case c.awaitsApproval() && sameSession && c.turnID == good.ID:
+			return good.requested()
+		case !sameSession && c.turn != nil && c.turn.Open():
+			// The turn that raised it is still in trouble.
+			return false
+		case c.turn == good && c.awaitsApproval():
 			// The turn ended without the call that it needed.
-			cleared = false
-		case catalog.IsLoop(c.Class) && sameSession && c.turnID == good.ID:
+			return false
+		case c.turn == good && c.leftWorkUndone():
 			// A turn that looped and then ended well has given up, so the loop stays
 			// active. The exception is an elevated call that was let through in the end.
-			cleared = c.Class == report.ToolPolicyLoop && good.tools.unblocked
+			return c.Class == report.ToolPolicyLoop && c.Reason == catalog.TurnElevatedLoop.Reason && good.tools.unblocked
+		default:
+			// To take note of a sub-agent's result does none of the work that was left undone.
+			return !good.followsUp || !c.leftWorkUndone() && !isSubAgent(c.Subject)
 		}
-		if cleared {
-			cs.emit(catalog.Recovered(c.Class, c.Subject))
-		}
-		return cleared
 	})
+}
+
+// leftWorkUndone reports whether the failure is about a turn's tool calls, of which a good reply proves nothing.
+func (c condition) leftWorkUndone() bool {
+	return catalog.IsLoop(c.Class) || c.Class == report.TurnIncomplete
+}
+
+// FailureOf returns the active failure that a turn raised last, or else the last of its sub-agents', or nil.
+// A turn that only followed up on earlier work has that work's failure.
+func (j *Judge) FailureOf(t *Turn) *report.Failure {
+	var found *report.Failure
+	for _, c := range slices.Backward(j.conditions.list) {
+		switch {
+		case c.turn == t:
+			return &c.Failure
+		case c.turn == nil || found != nil:
+		case c.turn.root() == t, t.followsUp && c.turn.root().session == t.session:
+			found = &c.Failure
+		}
+	}
+	return found
 }

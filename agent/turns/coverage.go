@@ -59,10 +59,12 @@ func (j *Judge) Disconnected(now, shutdownAt time.Time) {
 			return false
 		}
 		j.clearCallWarning(t)
-		if !t.session.Background {
-			j.TakeLost(t.session.Subject)
-			j.coverage.lost = append(j.coverage.lost, t.asLost())
+		// A sub-agent is part of its parent's turn, which is lost with it. A parent that is lost itself has been dismissed above.
+		if root := t.root(); !root.session.Background && (root == t || root.state != StateDismissed) {
+			j.TakeLost(root.session.Subject)
+			j.coverage.lost = append(j.coverage.lost, root.asLost())
 		}
+		t.state = StateDismissed
 		return true
 	})
 	for _, t := range j.turns {

@@ -35,6 +35,16 @@ type (
 	// Dismissed says that the turn is not real work, such as a scheduled self-check.
 	// It neither raises a failure nor clears one.
 	Dismissed struct{}
+
+	// SubAgentsCutOff says that the agent has stopped that many of the turn's sub-agents, because
+	// it would wait no longer. It may follow a good verdict.
+	SubAgentsCutOff struct{ Count int }
+
+	// Compacted says that the agent replaced the turn's context with a summary.
+	Compacted struct{}
+
+	// LimitResets says when the account's usage limit, which has been reached, starts afresh.
+	LimitResets struct{ At time.Time }
 )
 
 // Facts about attempts and model calls. An attempt is one try at a turn with one model.
@@ -138,7 +148,16 @@ type (
 		Checksum uint32
 		// Waits says that the call sleeps or polls a job, so that its repeats are healthy. See [Waits].
 		Waits bool
+		// Pushes says that the call is a git push. See [Pushes].
+		Pushes bool
+		// Edits says that the call is one of a tool that changes files.
+		Edits bool
+		// Delegates says that the call starts a sub-agent or waits for one.
+		Delegates bool
 	}
+
+	// DenialsListed gives the agent's own count of the turn's denied calls, some of which may have looked like failures.
+	DenialsListed struct{ Count int }
 
 	// ApprovalRequested says that a call cannot run until a person approves it.
 	ApprovalRequested struct{}
@@ -169,16 +188,13 @@ type ToolResult uint8
 const (
 	// ToolIgnored is any result of a tool that is not checked for loops.
 	ToolIgnored ToolResult = iota
-	// ToolSucceeded resets the error counts of that tool.
+	// ToolSucceeded is progress, unless the turn has just made the same call with the same result.
 	ToolSucceeded
-	// ToolChangedFiles is a success that resets every error count, since a changed
-	// file can fix any error.
+	// ToolChangedFiles is the success of a tool that edits files.
 	ToolChangedFiles
-	// ToolFailed is a tool that could not do its job. The same error counts toward a
-	// loop, whatever the arguments.
+	// ToolFailed is a tool that could not do its job.
 	ToolFailed
-	// ToolRanAndFailed is an unwelcome answer from a tool that worked, such as a command's exit code
-	// other than 0. It counts toward a loop only while nothing else changes.
+	// ToolRanAndFailed is an unwelcome answer from a tool that worked, such as a command's exit code other than 0.
 	ToolRanAndFailed
 	// ToolMalformed is a call that could not be made: an unknown tool, or bad arguments.
 	ToolMalformed
@@ -186,7 +202,16 @@ const (
 	ToolDenied
 	// ToolElevationRefused counts toward a loop of elevated calls.
 	ToolElevationRefused
+	// ToolSandboxFailed is a command that the agent's own sandbox could not start.
+	ToolSandboxFailed
+	// ToolLeftRunning is a call that goes on while the turn no longer waits for it.
+	ToolLeftRunning
 )
+
+func (r ToolResult) succeeded() bool { return r == ToolSucceeded || r == ToolChangedFiles }
+
+// ran reports whether the call was carried out to its end, and so may have changed something.
+func (r ToolResult) ran() bool { return r.succeeded() || r == ToolRanAndFailed }
 
 // Origin says who wrote a prompt. The zero value is unknown.
 type Origin uint8
@@ -207,6 +232,10 @@ func (Ended) fact()              {}
 func (Finished) fact()           {}
 func (Aborted) fact()            {}
 func (Dismissed) fact()          {}
+func (SubAgentsCutOff) fact()    {}
+func (Compacted) fact()          {}
+func (LimitResets) fact()        {}
+func (DenialsListed) fact()      {}
 func (AttemptStarted) fact()     {}
 func (AttemptEnded) fact()       {}
 func (Retrying) fact()           {}

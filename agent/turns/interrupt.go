@@ -32,11 +32,13 @@ func (j *Judge) AgentEnded(death *report.Failure, now time.Time) {
 func (j *Judge) CutShort(t *Turn, death *report.Failure, at time.Time) {
 	t.state = StateJudged
 	j.clearCallWarning(t)
-	if t.session.Background {
+	root := t.root()
+	if root.session.Background || t != root && j.InterruptedSince(root.session.Subject, at) {
 		return
 	}
-	j.conditions.clearErrorOf(t)
-	j.interrupt(t.asLost(), catalog.TurnInterruptedBy(death.Class), death.Evidence, at)
+	j.conditions.clearOf(t, report.ModelError)
+	j.interrupt(root.asLost(), catalog.TurnInterruptedBy(death.Class), death.Evidence, at)
+	j.conditions.find(report.TurnInterrupted, root.session.Subject).turn = root
 	for _, later := range j.turns {
 		if later.good && later.openedAt.After(at) {
 			j.conditions.clearAfter(later, j.SessionCreatedAt(later.session.Subject))

@@ -43,6 +43,8 @@ type Judge struct {
 	// sessions is oldest first.
 	sessions []sessionTime
 	coverage coverage
+	// compacting is the turn that has the warning about compactions, or nil.
+	compacting *Turn
 }
 
 // NewJudge returns a judge that passes its reports to emit. Turns that started before
@@ -57,6 +59,7 @@ func (j *Judge) Open(session Session, now time.Time) *Turn {
 		oldest := max(0, slices.IndexFunc(j.turns, func(t *Turn) bool { return !t.Pending() }))
 		j.conclude(j.turns[oldest])
 		j.clearCallWarning(j.turns[oldest])
+		j.turns[oldest].state = StateDismissed
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
 	t := &Turn{session: session, state: StateRunning, openedAt: now, lastActivity: now, waitingSince: now}
@@ -87,25 +90,20 @@ func (j *Judge) Latest(match func(*Turn) bool) *Turn {
 // Busy reports whether any turn still awaits its verdict.
 func (j *Judge) Busy() bool { return slices.ContainsFunc(j.turns, (*Turn).Pending) }
 
-// Waiting counts the open turns, and says what one of them waits on: the one that has
-// waited longest among those in trouble, or else among all.
+// Waiting counts the turns that have work under way, and gives one of the [Judge.Waits]: the
+// longest among those in trouble, or else among all. A sub-agent counts with its parent.
 func (j *Judge) Waiting() report.Turn {
 	var shown report.Turn
 	inTrouble := func(t report.Turn) bool { return t.Attempt > 0 || t.WaitingOn == report.WaitingOnApproval }
-	running := 0
-	for _, t := range j.turns {
-		// Between two attempts, a turn seems to be over.
-		if !t.Open() && !t.calls.retrying {
-			continue
-		}
-		running++
-		next := t.waiting()
-		waitedLonger := inTrouble(next) == inTrouble(shown) && next.Since.Before(shown.Since)
-		if running == 1 || inTrouble(next) && !inTrouble(shown) || waitedLonger {
-			shown = next
+	running := map[*Turn]bool{}
+	for i, next := range j.Waits() {
+		running[next.Of.root()] = true
+		waitedLonger := inTrouble(next.Turn) == inTrouble(shown) && next.Since.Before(shown.Since)
+		if i == 0 || inTrouble(next.Turn) && !inTrouble(shown) || waitedLonger {
+			shown = next.Turn
 		}
 	}
-	shown.Running = running
+	shown.Running = len(running)
 	return shown
 }
 
@@ -117,7 +115,7 @@ func (t *Turn) waiting() report.Turn {
 		return report.Turn{WaitingOn: report.WaitingOnTool, Since: t.tools.running[0].since.UTC()}
 	}
 	waiting := report.Turn{WaitingOn: report.WaitingOnModel, Since: t.waitingSince.UTC()}
-	if call := t.calls.failure; t.calls.retrying && !t.session.Background {
+	if call := t.calls.failure; t.calls.retrying && !t.root().session.Background {
 		waiting.Attempt, waiting.Class, waiting.Reason, waiting.HTTPStatus = call.Attempt, call.Cause.Class, call.Cause.Reason, call.Status
 	}
 	return waiting

@@ -16,6 +16,7 @@ func (j *Judge) Observe(t *Turn, now time.Time, facts ...Fact) {
 			j.apply(t, fact, now)
 		}
 	}
+	t.keepParentsActive(now)
 	if t.state == StateDismissed {
 		j.clearCallWarning(t)
 		return
@@ -31,6 +32,7 @@ func (j *Judge) apply(t *Turn, fact Fact, now time.Time) {
 	case Prompted:
 		// This is not activity: a user who asks "are you there?" does not end a stall.
 		t.origin = cmp.Or(t.origin, f.Origin)
+		t.followsUp = t.followsUp || f.Origin == FromAgent
 		if f.Origin == FromRecovery {
 			j.noteResumed(t, now)
 		}
@@ -61,6 +63,9 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 		t.end(now)
 	case AttemptStarted:
 		j.closeEarlierTurns(t)
+		if j.compacting != nil && j.compacting != t && !j.compacting.Pending() {
+			j.resetCompactions(j.compacting)
+		}
 		t.expectsEnd = !f.EndUnreported
 		t.startAttempt()
 	case Retrying:
@@ -85,6 +90,17 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 	case ToolFinished:
 		t.previous, t.waitingSince, t.approvalSince = nil, now, time.Time{}
 		j.finishTool(t, f, now)
+	case SubAgentsCutOff:
+		t.work.subAgentsCutOff += f.Count
+		if t.good && f.Count > 0 {
+			j.reportIncomplete(t, now)
+		}
+	case DenialsListed:
+		t.work.correctDenials(f.Count)
+	case Compacted:
+		j.compacted(t)
+	case LimitResets:
+		t.limitResetsAt = f.At
 	case ApprovalRequested:
 		j.awaitApproval(t, now)
 	case ApprovalAnswered:

@@ -2,6 +2,7 @@ package turns_test
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,23 @@ func command(arguments, output uint32, exitCode int) []turns.Fact {
 		result = turns.ToolRanAndFailed
 	}
 	return []turns.Fact{turns.ToolStarted{Checksum: arguments}, turns.ToolFinished{Name: "exec", Result: result, Checksum: output, ExitCode: exitCode}}
+}
+
+// call is the start and the end of a call with that result.
+func call(arguments uint32, result turns.ToolResult) []turns.Fact {
+	return []turns.Fact{turns.ToolStarted{Checksum: arguments}, turns.ToolFinished{Name: "read", Result: result}}
+}
+
+func TestProgressClearsALoopAndAnotherIsFound(t *testing.T) {
+	f := newFixture(t)
+	turn := f.start("a")
+	for n := range uint32(2) {
+		f.Observe(turn, f.now, slices.Repeat(command(1, 1, 1), 5)...)
+		f.Observe(turn, f.now, command(2, n, 1)...)
+		f.expect(named(catalog.TurnErrorLoop))
+		f.Observe(turn, f.now, command(3, n, 0)...)
+		f.expect("")
+	}
 }
 
 func TestRepeatedCalls(t *testing.T) {
@@ -35,15 +53,26 @@ func TestRepeatedCalls(t *testing.T) {
 		"one failing command": {func(uint32) []turns.Fact { return command(1, 1, 1) }, 5, catalog.TurnErrorLoop},
 		"a cycle of two":      {func(uint32) []turns.Fact { return append(command(1, 1, 0), command(2, 2, 0)...) }, 20, catalog.TurnNoProgress},
 		"refused pushes, spelled anew and with other commands in between": {
-			func(n uint32) []turns.Fact { return append(command(100+n, n, 0), command(n, 1, 128)...) }, 5, catalog.TurnErrorLoop},
-		"an hour of polling": {func(uint32) []turns.Fact { return append(command(1, 1, 8), sleep...) }, 3601, catalog.TurnNoProgress},
-		"denied calls":       {only(turns.ToolDenied), 3, catalog.TurnDeniedLoop},
-		"malformed calls":    {only(turns.ToolMalformed), 3, catalog.TurnMalformedLoop},
+			func(n uint32) []turns.Fact {
+				return append(command(100+n, n, 0), turns.ToolStarted{Checksum: n, Pushes: true}, command(n, 1, 128)[1])
+			}, 5, catalog.TurnErrorLoop},
+		"an hour of polling":                             {func(uint32) []turns.Fact { return append(command(1, 1, 8), sleep...) }, 3601, catalog.TurnNoProgress},
+		"one denied call":                                {func(uint32) []turns.Fact { return call(1, turns.ToolDenied) }, 3, catalog.TurnDeniedLoop},
+		"nothing but denied calls":                       {only(turns.ToolDenied), 5, catalog.TurnDeniedLoop},
+		"one missing file":                               {func(uint32) []turns.Fact { return call(1, turns.ToolFailed) }, 3, catalog.TurnErrorLoop},
+		"commands that the agent's sandbox cannot start": {only(turns.ToolSandboxFailed), 3, catalog.TurnSandboxFailed},
+		"malformed calls":                                {only(turns.ToolMalformed), 3, catalog.TurnMalformedLoop},
 
-		"a test between edits":         {round: func(n uint32) []turns.Fact { return append(command(100+n, 0, 0), command(1, 1, 1)...) }},
-		"a result that changes":        {round: func(n uint32) []turns.Fact { return command(1, n, 0) }},
-		"searches that find nothing":   {round: func(n uint32) []turns.Fact { return command(n, 0, 1) }},
-		"calls with unknown arguments": {round: func(uint32) []turns.Fact { return command(0, 1, 0) }},
+		"a test between edits":                {round: func(n uint32) []turns.Fact { return append(command(100+n, 0, 0), command(1, 1, 1)...) }},
+		"different missing files":             {round: func(n uint32) []turns.Fact { return call(n, turns.ToolFailed) }},
+		"git in plain directories":            {round: func(n uint32) []turns.Fact { return command(n, 1, 128) }},
+		"one missing file, with work between": {round: func(n uint32) []turns.Fact { return append(command(100+n, 0, 0), call(1, turns.ToolFailed)...) }},
+		"one denied call, with work between":  {round: func(n uint32) []turns.Fact { return append(command(100+n, 0, 0), call(1, turns.ToolDenied)...) }},
+		"malformed calls, with work between":  {round: func(n uint32) []turns.Fact { return append(command(100+n, 0, 0), call(1, turns.ToolMalformed)...) }},
+		"a command that fails now and then":   {round: func(uint32) []turns.Fact { return append(command(1, 1, 1), command(1, 2, 0)...) }},
+		"a result that changes":               {round: func(n uint32) []turns.Fact { return command(1, n, 0) }},
+		"searches that find nothing":          {round: func(n uint32) []turns.Fact { return command(n, 0, 1) }},
+		"calls with unknown arguments":        {round: func(uint32) []turns.Fact { return command(0, 1, 0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -18,8 +18,8 @@ type Session struct {
 	// Profile selects the session's entry in [Models].
 	Profile string
 	// Background marks a session that nobody can ask to continue, such as a sub-agent's
-	// or a scheduled job's. Its turns are never reported as interrupted, and clear
-	// no other session's failure.
+	// or a scheduled job's. Its turns clear no other session's failure, and are
+	// reported as interrupted only as a part of their parent's.
 	Background bool
 }
 

@@ -83,6 +83,8 @@ func (j *Judge) deadline(t *Turn, timeouts Timeouts) (at time.Time, set bool) {
 		return time.Time{}, false
 	case t.onlyFails():
 		since = t.calls.failingSince
+	case j.awaitsSubAgent(t):
+		return time.Time{}, false
 	case t.state == StateAccepted:
 		// It may be queued behind the others.
 		for _, other := range j.turns {

@@ -10,13 +10,8 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-const (
-	// loopLength is how many refused or failed calls make a loop.
-	loopLength = 3
-	// maxRunningCalls and maxErrorCounts limit what one turn keeps.
-	maxRunningCalls = 32
-	maxErrorCounts  = 8
-)
+// maxRunningCalls limits the running calls that one turn keeps.
+const maxRunningCalls = 32
 
 // runningCall is a tool call that has started and has no result yet.
 type runningCall struct {
@@ -24,125 +19,132 @@ type runningCall struct {
 	since time.Time
 }
 
-// errorCount counts the repeats of one error of one tool.
-type errorCount struct {
-	tool     string
-	checksum uint32
-	exitCode int
-	count    int
-}
-
 // loop is a loop that a call has completed. The zero value is none.
 type loop struct {
 	cause catalog.Cause
 	count int
+	// ofPushes says that it is one of refused pushes.
+	ofPushes bool
 }
 
 // toolCalls tracks the tool calls of one turn, and detects loops among them.
 type toolCalls struct {
 	running []runningCall
-	// started counts every call, elevated those that asked for elevation or were refused it,
-	// and denied those that the agent's permissions refused.
-	started, elevated, denied int64
+	// started counts every call.
+	started int64
+	// These count calls since the turn last made progress: those that asked for elevation or were
+	// refused it, those that were denied, and those that the agent's own sandbox could not start.
+	elevated, denied, sandboxFailed int
 	// unblocked says that the last elevated call was not refused.
 	unblocked bool
-	errors    []errorCount
 	repeats   repeats
-	// looped says that a loop of the class tool_error_loop has been reported.
-	looped bool
+	// loops are those that have been reported and not cleared, at most one of each class.
+	loops []loop
 }
 
 func (j *Judge) startTool(t *Turn, call ToolStarted, now time.Time) {
-	j.reportLoop(t, t.tools.start(call, now), "", now)
-}
-
-func (j *Judge) finishTool(t *Turn, call ToolFinished, now time.Time) {
-	j.reportLoop(t, t.tools.finish(call, now), call.Name, now)
-}
-
-// awaitApproval raises its failure at once, since nobody may be there to ask. An active one is not raised again.
-func (j *Judge) awaitApproval(t *Turn, now time.Time) {
-	t.approvalSince = cmp.Or(t.approvalSince, now)
-	if c := j.conditions.find(catalog.TurnAwaitsApproval.Class, t.session.Subject); c == nil || !c.awaitsApproval() || c.turnID != t.ID {
-		j.raise(t, catalog.TurnAwaitsApproval, catalog.Facts{}, now)
-	}
-}
-
-func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
-	errorLoop := found.cause.Class == report.ToolErrorLoop
-	if found.count == 0 || errorLoop && t.tools.looped {
-		return
-	}
-	t.tools.looped = t.tools.looped || errorLoop
-	j.raise(t, found.cause, catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
-}
-
-// start records a call, and returns the loop that it completes.
-func (c *toolCalls) start(call ToolStarted, now time.Time) loop {
+	c := &t.tools
 	c.started++
 	c.running = capped.Append(c.running, runningCall{call, now}, maxRunningCalls)
-	if !call.Elevated {
-		return loop{}
+	if call.Elevated {
+		j.reportLoop(t, countUpTo(&c.elevated, loopLength, catalog.TurnElevatedLoop), "", now)
 	}
-	return countRefusal(&c.elevated, catalog.TurnElevatedLoop)
 }
 
-// finish records a result, and returns the loop that it completes.
-func (c *toolCalls) finish(result ToolFinished, now time.Time) loop {
-	var call ToolStarted
-	if i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.ID == result.ID }); i >= 0 {
-		call = c.running[i].ToolStarted
-		c.running = slices.Delete(c.running, i, i+1)
-	}
+func (j *Judge) finishTool(t *Turn, result ToolFinished, now time.Time) {
+	c := &t.tools
+	call := c.take(result.ID)
+	t.root().work.add(call, result.Result)
 	refused := result.Result == ToolElevationRefused || result.Result == ToolDenied
 	if call.Elevated || refused {
 		c.unblocked = !refused
 	}
 	if call.Elevated && (refused || result.Result == ToolFailed) {
-		return loop{} // It was counted as it started.
+		return // It was counted as it started.
 	}
-	switch result.Result {
+	seen := outcomeOf(call, result)
+	if c.repeats.isNew(seen) {
+		j.noteNewWork(t, call, result.Result)
+	}
+	j.reportLoop(t, c.count(seen, call.Waits, now), result.Name, now)
+}
+
+// take removes and returns a running call, or returns the zero value if its start was not seen.
+func (c *toolCalls) take(id string) ToolStarted {
+	i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.ID == id })
+	if i < 0 {
+		return ToolStarted{}
+	}
+	call := c.running[i].ToolStarted
+	c.running = slices.Delete(c.running, i, i+1)
+	return call
+}
+
+// count records a call's outcome, and returns the loop that it completes.
+func (c *toolCalls) count(seen outcome, waits bool, now time.Time) loop {
+	switch seen.result {
+	case ToolIgnored, ToolLeftRunning:
+		return loop{}
 	case ToolElevationRefused:
 		// The agent's config can elevate a call that did not ask for it.
-		return countRefusal(&c.elevated, catalog.TurnElevatedLoop)
+		return countUpTo(&c.elevated, loopLength, catalog.TurnElevatedLoop)
+	case ToolSandboxFailed:
+		return countUpTo(&c.sandboxFailed, loopLength, catalog.TurnSandboxFailed)
 	case ToolDenied:
-		return countRefusal(&c.denied, catalog.TurnDeniedLoop)
-	case ToolMalformed:
-		return c.countError(errorCount{tool: result.Name, exitCode: -1}, catalog.TurnMalformedLoop)
-	case ToolFailed:
-		return c.countError(errorCount{tool: result.Name, checksum: result.Checksum, exitCode: result.ExitCode}, catalog.TurnErrorLoop)
-	case ToolSucceeded, ToolRanAndFailed:
-		c.errors = slices.DeleteFunc(c.errors, func(e errorCount) bool { return e.tool == result.Name })
-	case ToolChangedFiles:
-		c.errors = nil
-	case ToolIgnored:
-		return loop{}
+		// A model that is denied may spell one call in another way each time.
+		return cmp.Or(c.repeats.add(seen, false, now), countUpTo(&c.denied, failingRepeats, catalog.TurnDeniedLoop))
+	default:
+		return c.repeats.add(seen, waits && seen.result.ran(), now)
 	}
-	return c.repeats.add(call, result, now)
 }
 
-// countRefusal adds to a count, and returns the loop if this call completes it.
-func countRefusal(count *int64, cause catalog.Cause) loop {
+// countUpTo adds to a count, and returns a loop once that has reached the limit.
+func countUpTo(count *int, limit int, cause catalog.Cause) loop {
 	*count++
-	if *count != loopLength {
+	if *count < limit {
 		return loop{}
 	}
-	return loop{cause, loopLength}
+	return loop{cause: cause, count: *count}
 }
 
-// countError counts one more of the same error, and returns the loop if this call completes it.
-func (c *toolCalls) countError(failure errorCount, cause catalog.Cause) loop {
-	i := slices.IndexFunc(c.errors, func(e errorCount) bool {
-		e.count = 0
-		return e == failure
-	})
-	if i < 0 {
-		c.errors = capped.Append(c.errors, failure, maxErrorCounts)
-		i = len(c.errors) - 1
+// noteNewWork restarts the counts after a new call. If the call succeeded, that is progress, which clears the turn's loops.
+func (j *Judge) noteNewWork(t *Turn, call ToolStarted, result ToolResult) {
+	c := &t.tools
+	mayFixPush := result == ToolChangedFiles || result.succeeded() && call.Pushes
+	c.repeats.restart(mayFixPush)
+	c.denied = 0
+	if !result.succeeded() || call.Elevated {
+		return
 	}
-	c.errors[i].count++
-	if c.errors[i].count != loopLength {
-		return loop{}
+	c.elevated, c.sandboxFailed = 0, 0
+	t.followsUp = false
+	var kept []loop
+	for _, l := range c.loops {
+		if l.ofPushes && !mayFixPush {
+			kept = append(kept, l)
+		} else {
+			j.conditions.clearOf(t, l.cause.Class)
+		}
 	}
-	return loop{cause, loopLength}
+	c.loops = kept
+	if result == ToolChangedFiles {
+		j.resetCompactions(t)
+	}
+}
+
+func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
+	reported := slices.ContainsFunc(t.tools.loops, func(l loop) bool { return l.cause.Class == found.cause.Class })
+	if found.count == 0 || reported {
+		return
+	}
+	t.tools.loops = append(t.tools.loops, found)
+	j.raise(t, found.cause, catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
+}
+
+// awaitApproval raises its failure at once, since nobody may be there to ask. An active one is not raised again.
+func (j *Judge) awaitApproval(t *Turn, now time.Time) {
+	t.approvalSince = cmp.Or(t.approvalSince, now)
+	if c := j.conditions.find(catalog.TurnAwaitsApproval.Class, t.session.Subject); c == nil || !c.awaitsApproval() || c.turn != t {
+		j.raise(t, catalog.TurnAwaitsApproval, catalog.Facts{}, now)
+	}
 }

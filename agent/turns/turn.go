@@ -25,14 +25,16 @@ const (
 
 // Turn is the agent's work on one prompt: one or more attempts, with their tool calls.
 type Turn struct {
-	// ID tells the turn from the others of its session. The caller sets it when it is
-	// known, and numbers the turns of an agent that does not. A tool loop stays active
-	// until a turn with another ID ends well.
+	// ID is the agent's name for the turn, if it has one. It is for the caller's own use.
 	ID string
 
 	session Session
 	state   State
 	origin  Origin
+	// parent is the turn that a sub-agent's turn works for, or nil.
+	parent *Turn
+	// followsUp says that the agent began or continued the turn by itself, and that it has made no progress since.
+	followsUp bool
 	// expectsEnd says that the turn's start was seen, and that its end will be reported.
 	expectsEnd bool
 
@@ -50,6 +52,12 @@ type Turn struct {
 	previous *attempt
 	calls    modelCalls
 	tools    toolCalls
+	// work is kept only for a turn that has no parent.
+	work work
+	// compactions counts those since the turn last changed a file.
+	compactions int
+	// limitResetsAt is from [LimitResets], or zero.
+	limitResetsAt time.Time
 	// approvalSince is when the turn began to wait for an approval, or zero.
 	approvalSince time.Time
 	// triedFallback says that a fallback model was tried.

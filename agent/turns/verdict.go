@@ -28,10 +28,11 @@ func (j *Judge) conclude(t *Turn) {
 			}
 		}
 		t.good = true
-		if t.session.scheduled() && !t.tools.looped {
+		if t.session.scheduled() && len(t.tools.loops) == 0 {
 			j.warnings.Clear(catalog.TurnScheduledFailed.Code, "")
 		}
 		j.conditions.clearAfter(t, created)
+		j.reportIncomplete(t, t.endedAt)
 		j.reportFallback(t)
 	}
 }

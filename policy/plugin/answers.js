@@ -6,10 +6,14 @@ export const CODES = new Set([
   "authentication_error", "permission_error", "invalid_api_key", "API_KEY_INVALID", "UNAUTHENTICATED", "PERMISSION_DENIED",
   "billing_error", "insufficient_quota", "billing_hard_limit_reached", "BILLING_DISABLED",
   "rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED",
-  "context_length_exceeded", "request_too_large", "model_not_found",
+  "context_length_exceeded", "request_too_large", "model_not_found", "DeploymentNotFound",
+  "budget_exceeded", "usage_limit_reached", "account_deactivated", "content_filter", "content_policy_violation", "cyber_policy",
   "api_error", "overloaded_error", "server_error", "server_is_overloaded", "INTERNAL", "UNAVAILABLE",
-  "unmatched_tool_result", "stream_error",
+  "unmatched_tool_result", "stream_error", "spend_limit_reached", "provider_timeout",
 ]);
+
+/** OpenRouter gives an error inside a stream the HTTP status that it would have had, as its code. */
+const STATUSES = new Map([[401, "authentication_error"], [402, "billing_error"], [408, "provider_timeout"], [429, "rate_limit_error"]]);
 
 /**
  * Errors that differ only in their message. Each pattern is anchored, since the rest of
@@ -18,8 +22,11 @@ export const CODES = new Set([
  */
 const MESSAGES = [
   [/^your credit balance is too low/i, "billing_error"],
+  [/^(you have reached your specified (workspace )?api usage limits|budget has been exceeded|exceededbudget)/i, "spend_limit_reached"],
+  [/^this organization has been disabled/i, "account_deactivated"],
+  [/^litellm\.ContentPolicyViolationError/, "content_filter"],
   [/^api key (not valid|expired)/i, "API_KEY_INVALID"],
-  [/^(prompt is too long|this model's maximum context length|the input token count .* exceeds)/i, "context_length_exceeded"],
+  [/^(prompt is too long|this (model|endpoint)'s maximum context length|litellm\.ContextWindowExceededError|the input token count .* exceeds)/i, "context_length_exceeded"],
   [/^(model: |models\/\S+ is not found)/, "model_not_found"],
   [/^messages\.\S+ (unexpected `tool_use_id`|`tool_use` ids were found without)/, "unmatched_tool_result"],
   [/^(invalid parameter: )?(messages with role 'tool' must|an assistant message with 'tool_calls' must)/i, "unmatched_tool_result"],
@@ -35,6 +42,7 @@ const LAST_EVENTS = 3;
 // A model's own text cannot match these, since its quotes are escaped.
 const LAST_EVENT = /"(finish_reason|finishReason|stop_reason)":\s*"|"type":\s*"response\.(completed|incomplete)"|"done":\s*true|^data: \[DONE\]/m;
 const OUTPUT_LIMIT = /"(finish_reason|finishReason|stop_reason|done_reason|reason)":\s*"(length|MAX_TOKENS|max_tokens|max_output_tokens)"/;
+const FILTERED = /"(finish_reason|finishReason|stop_reason|blockReason|incomplete_details":\s*\{\s*"reason)":\s*"(content_filter|refusal|SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|IMAGE_SAFETY)"/;
 const KEEP_ALIVE_LINE = /^(:.*|event: ?(ping|keepalive)|data: ?\{\s*"type":\s*"(ping|keepalive)".*|\s*)$/;
 const MAX_KEEP_ALIVE_BYTES = 256;
 
@@ -55,7 +63,9 @@ function codeOf(error) {
   const message = String(error?.message).slice(0, MAX_MESSAGE);
   const reasons = Array.isArray(error?.details) ? error.details.map((/** @type {any} */ detail) => detail?.reason) : [];
   const fromMessage = MESSAGES.find(([pattern]) => pattern.test(message))?.[1];
-  return [fromMessage, ...reasons, error?.code, error?.type, error?.status].find((code) => CODES.has(code));
+  // OpenRouter's moderation answers 403, and only this member tells that from a refused key.
+  const flagged = error?.metadata?.flagged_input === undefined ? undefined : "content_filter";
+  return [fromMessage, flagged, ...reasons, error?.code, error?.type, error?.status, STATUSES.get(error?.code)].find((code) => CODES.has(code));
 }
 
 /**
@@ -96,6 +106,7 @@ export function streamEnding(tail) {
     const error = event?.error ?? event?.response?.error ?? (event?.type === "error" ? event : undefined);
     if (error) return { code: codeOf(error) ?? "stream_error", complete: false, truncated: false };
   }
+  if (FILTERED.test(text)) return { code: "content_filter", complete: false, truncated: false };
   return { complete: LAST_EVENT.test(text), truncated: OUTPUT_LIMIT.test(text) };
 }
 

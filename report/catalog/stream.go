@@ -14,6 +14,17 @@ var (
 		Sentence: "model calls get no answer: they time out, or the connection fails",
 		Remedy:   "Check the provider's status, and that the sandbox can reach it. Then send the prompt again."})
 
+	StreamRefusedRoot = cause(Cause{ID: "agent_refused_root", Class: report.ConfigInvalid, Reason: "refused_root",
+		Sentence: "agent refused to start, since it will not skip its permission checks as root",
+		Remedy:   "Run the agent as another user, or set IS_SANDBOX=1 in its environment."})
+	// StreamRefusedToStart and StreamCouldNotStart name one of the agent's own reasons, from a closed list.
+	StreamRefusedToStart = cause(Cause{ID: "agent_refused_to_start", Class: report.ConfigInvalid, Reason: "agent_refused",
+		Sentence: "agent refused to start, for the reason {name}",
+		Remedy:   "Correct the setting that the reason names, then start a new run. With --seal-to, the post-mortem has the agent's own advice."})
+	StreamCouldNotStart = cause(Cause{ID: "agent_could_not_start", Class: report.StartFailed, Reason: "agent_unable",
+		Sentence: "agent could not start, for the reason {name}, which may pass",
+		Remedy:   "Start a new run. With --seal-to, the post-mortem has the agent's own advice."})
+
 	StreamAwaitsInput = warning(Warning{Code: "turn_not_begun",
 		Sentence: "one-shot agent has not begun its turn, and may be waiting for the end of its stdin",
 		Remedy:   "Close its stdin, or run it with --stdin=false."})

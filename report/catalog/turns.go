@@ -95,7 +95,7 @@ var (
 			"Run each command with the exec tool and without the elevated flag. " +
 			"If a step cannot be done that way, say so and go on with the rest of the task."})
 	TurnDeniedLoop = cause(Cause{ID: "turn_denied_loop", Class: report.ToolPolicyLoop, Reason: "denied",
-		Sentence: "agent's permissions denied {count} of its tool calls in one turn",
+		Sentence: "agent's permissions denied {count} of its tool calls, with no progress between them",
 		Remedy:   "Allow those calls in the agent's permissions, or tell it to do without them.",
 		Guidance: "Your permissions deny those calls, and asking again will not change that. " +
 			"If a step cannot be done without them, say so and go on with the rest of the task."})
@@ -167,6 +167,8 @@ func IsFailedTurn(class report.Class) bool {
 
 // RetryCannotHelp reports whether a cause will come back until something is changed, though its class is retryable.
 func RetryCannotHelp(c Cause) bool {
-	return slices.ContainsFunc([]Cause{TurnHistoryRejected, TurnLimitSpent, TurnCostLimitSpent, TurnAwaitsApproval},
-		func(lasting Cause) bool { return lasting.Class == c.Class && lasting.Reason == c.Reason })
+	return slices.Contains([]Cause{
+		TurnHistoryRejected, TurnLimitSpent, TurnCostLimitSpent, TurnAwaitsApproval, TurnModelUnknown,
+		TurnRequestRejected, TurnSafetyRefusal, TurnCallBlocked, TurnImageRejected,
+	}, ForAnyAgent(c))
 }

@@ -51,6 +51,7 @@ var advice = map[report.Class]string{
 	report.ContextOverflow:  "Start a new claw, with a smaller task or a model that has a larger context.",
 	report.TurnStalled:      "Wait, or start a new claw.",
 	report.Unresponsive:     "It may recover by itself. The hub stops the claw if it does not.",
+	report.TurnIncomplete:   "Tell the agent how to go on.",
 	report.ToolPolicyLoop:   "Tell the agent what to do instead.",
 	report.ToolErrorLoop:    "Tell the agent what to do instead.",
 }

@@ -17,6 +17,12 @@ func streams() []series {
 		longLived(codex, cli.CodexAppServer),
 		oneShot(claude, cli.ClaudeOneShot, "--max-turns spent", report.ModelError, model.Exec("true"), "--max-turns", "1"),
 		oneShot(codex, cli.CodexExec, "a context overflow", report.ContextOverflow, model.ContextOverflow()),
+		alone("claude one-shot: every call is denied", report.TurnIncomplete, report.StatusStopped, byNewRun, func(d *drill) {
+			a := cli.New(d.Sandbox, claude, cli.ClaudeOneShot)
+			a.Restricted = true
+			a.Model.On("", model.Exec("touch /etc/new"), model.Text("Done."))
+			d.run = a.Start("Go.").Run
+		}),
 		alone("codex app-server: a model that sends no headers", report.TurnStalled, report.StatusDegraded, byStopAndNewRun, func(d *drill) {
 			a := cli.New(d.Sandbox, codex, cli.CodexAppServer)
 			a.Model.On("", model.NoHeaders())

@@ -135,7 +135,7 @@ func play(t *testing.T, r rig, scenario cli.Scenario) cli.Recording {
 	fellBack := false
 	for _, stored := range r.hub.Reports(t, r.id) {
 		fellBack = fellBack || stored.Notice != nil && stored.Notice.Code == "model_fallback"
-		if f := stored.Failure; f != nil && (f.Retryable || !cli.Matches(f, want) && !cli.Matches(f, "exited/turn_failed")) {
+		if f := stored.Failure; f != nil && !cli.Describes(f, want) && !cli.Matches(f, "exited/turn_failed") {
 			t.Errorf("the hub was also told of %+v", f)
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/model"
@@ -44,6 +45,19 @@ func Matches(failure *report.Failure, outcome string) bool {
 		return outcome == ""
 	}
 	return outcome == string(failure.Class) || outcome == string(failure.Class)+"/"+failure.Reason
+}
+
+// retryable lists the outcomes after which the same prompt may work, with nothing changed.
+var retryable = []string{
+	"model_timeout", "model_rate_limited", "turn_stalled", "model_error/provider_error", "model_error/unreachable",
+	"model_error/intercepted", "model_error/empty_reply", "model_error/output_limit",
+}
+
+// Describes reports whether a failure is that outcome, is retryable just if it should be, and
+// offers no `clawguest retry`, since only the agent's reader can prompt it.
+func Describes(failure *report.Failure, outcome string) bool {
+	mayWork := slices.ContainsFunc(retryable, func(o string) bool { return Matches(failure, o) }) && !strings.HasPrefix(failure.Subject, report.SubAgentPrefix)
+	return Matches(failure, outcome) && failure.Retryable == mayWork && !strings.Contains(strings.ToLower(failure.Remedy), "retry")
 }
 
 // Play starts the scenario's turn, with those flags for the guest.

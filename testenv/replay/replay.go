@@ -122,8 +122,7 @@ func CheckVerdict(t *testing.T, c Case) {
 			t.Errorf("the turn has ended: %t", ended)
 		}
 		for _, raised := range r.Reports() {
-			// Only the agent's reader can prompt it, so no failure may offer a retry.
-			if f := raised.Failure; f != nil && (!cli.Matches(f, want) || f.Retryable || strings.Contains(strings.ToLower(f.Remedy), "retry")) {
+			if f := raised.Failure; f != nil && !cli.Describes(f, want) {
 				t.Errorf("%+v was raised", f)
 			}
 		}

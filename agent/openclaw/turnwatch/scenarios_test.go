@@ -19,7 +19,7 @@ var wanted = map[string]string{
 	"healthy": "", "slow-stream": "", "no-reply": "", "quoted": "", "abort": "", "yield": "",
 	"anthropic-healthy": "", "responses-healthy": "", "google-healthy": "",
 	"long-reasoning": "", "long-tool-call": "", "long-build": "",
-	"elevated-twice": "", "failing-tests": "", "missing-files": "", "polling": "", "tests-between-edits": "",
+	"elevated-twice": "", "failing-tests": "", "missing-files": "", "polling": "", "edits-with-a-read": "", "tests-between-edits": "",
 
 	"timeout-silence": noFallback, "timeout-midstream": noFallback, "timeout-after-tool": noFallback, "timeout-keep-alives": noFallback,
 	"fallbacks-silent": allFallbacks, "fallbacks-keep-alives": allFallbacks,

@@ -19,7 +19,9 @@ func toolFacts(phase string, tool wsclient.Tool) []turns.Fact {
 	switch phase {
 	case "start":
 		waits := slices.Contains(pollingTools, tool.Name) || turns.Waits(tool.Command)
-		return []turns.Fact{turns.ToolStarted{ID: tool.Call, Elevated: tool.Name == "exec" && tool.Elevated, Checksum: tool.Arguments, Waits: waits}}
+		return []turns.Fact{turns.ToolStarted{
+			ID: tool.Call, Elevated: tool.Name == "exec" && tool.Elevated, Checksum: tool.Arguments, Waits: waits, Pushes: turns.Pushes(tool.Command),
+		}}
 	case "result":
 		finished := turns.ToolFinished{ID: tool.Call, Result: toolResult(tool), Checksum: tool.Content, ExitCode: tool.ExitCode}
 		if slices.Contains(basicTools, tool.Name) {
@@ -27,6 +29,10 @@ func toolFacts(phase string, tool wsclient.Tool) []turns.Fact {
 		}
 		if finished.Result == turns.ToolFailed {
 			finished.Checksum = tool.Checksum
+		}
+		if tool.Name == "sessions_yield" && tool.Status == "yielded" {
+			// OpenClaw aborts the run, and begins another when the sub-agents have answered. Their turns are judged meanwhile.
+			return []turns.Fact{finished, turns.Dismissed{}}
 		}
 		if lacksApproval(tool) {
 			finished.Result = turns.ToolIgnored

@@ -77,7 +77,7 @@ func All() []Scenario {
 		via(model.Responses, "responses-healthy", model.Exec("echo hello"), done),
 		via(model.Google, "google-healthy", model.Exec("echo hello"), done),
 		on(patient, "no-reply", model.Exec("true"), model.Text("NO_REPLY")),
-		on(patient, "yield", model.Call("sessions_spawn", object{"task": "Go."}), model.Call("sessions_yield", object{}), done),
+		on(patient, "yield", model.Call("sessions_spawn", object{"task": "[long-reasoning] Go."}), model.Call("sessions_yield", object{}), done),
 		{Name: "quoted", agent: patient, prompt: quotation, script: []model.Reply{
 			model.Exec("echo '" + quotation + "'"), quote, read("elevated is not available right now"), quote, model.Text(quotation),
 		}},
@@ -126,7 +126,8 @@ func All() []Scenario {
 		on(patient, "failing-tests", test, test, test, test, done),
 		on(patient, "missing-files", read("a.go"), read("b.go"), read("c.go"), read("d.go"), done),
 		on(patient, "read-loop", missing, missing, missing, done),
-		on(patient, "edit-loop", write("notes.txt"), edit, read("notes.txt"), edit, edit, done),
+		on(patient, "edit-loop", write("notes.txt"), edit, edit, edit, done),
+		on(patient, "edits-with-a-read", write("notes.txt"), edit, read("notes.txt"), edit, edit, done),
 		on(patient, "write-loop", write("file"), write("file/a"), write("file/a"), write("file/a"), done),
 		on(patient, "exec-loop", absent, absent, absent, done),
 		on(patient, "malformed-calls", times(3, model.Call("exec", object{}))...),
