@@ -20,6 +20,7 @@ func (a *Agent) ExplainExit(exit wrapper.Exit) *report.Failure {
 		return a.Agent.ExplainExit(exit)
 	}
 	a.catchUp()
+	a.publish() // This also reads what only the agent's files show.
 	failure := a.explainExit(exit)
 	a.publish()
 	return cmp.Or(a.Agent.ExplainExit(exit), failure)

@@ -90,6 +90,10 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 	case ToolFinished:
 		t.previous, t.waitingSince, t.approvalSince = nil, now, time.Time{}
 		j.finishTool(t, f, now)
+		if t.good && (f.Result == ToolDenied || f.Result == ToolSandboxFailed) {
+			// Some calls show only in a log, which may be read after the turn's end.
+			j.reportIncomplete(t, now)
+		}
 	case SubAgentsCutOff:
 		t.work.subAgentsCutOff += f.Count
 		if t.good && f.Count > 0 {

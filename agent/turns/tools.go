@@ -138,6 +138,9 @@ func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
 		return
 	}
 	t.tools.loops = append(t.tools.loops, found)
+	if t.good && t.work.subAgentsCutOff == 0 {
+		j.conditions.clearOf(t, report.TurnIncomplete) // The loop says more.
+	}
 	j.raise(t, found.cause, catalog.Facts{Name: cmp.Or(tool, "tool"), Evidence: report.Evidence{Count: int64(found.count)}}, now)
 }
 

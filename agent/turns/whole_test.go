@@ -31,11 +31,12 @@ func TestAnEndingIsJudgedOnWhatHappenedInTheTurn(t *testing.T) {
 		"an edit, and a denied one":     {slices.Concat(call(4, turns.ToolChangedFiles), deniedEdit), ""},
 		"a sandbox that is got round":   {slices.Concat(call(1, turns.ToolSandboxFailed), good), ""},
 
-		"only denials":                    {slices.Concat(denied, denied), named(catalog.TurnAllDenied)},
-		"a denial that looked like none":  {append(command(1, 0, 1), turns.DenialsListed{Count: 1}), named(catalog.TurnAllDenied)},
-		"reading, and then a denied edit": {slices.Concat(good, deniedEdit), named(catalog.TurnEditsDenied)},
-		"a sandbox that does not work":    {call(1, turns.ToolSandboxFailed), named(catalog.TurnSandboxFailed)},
-		"a loop, which is named alone":    {slices.Repeat(denied, 3), named(catalog.TurnDeniedLoop)},
+		"a denial that is seen after the end": {slices.Concat(reply, denied[1:]), named(catalog.TurnAllDenied)},
+		"only denials":                        {slices.Concat(denied, denied), named(catalog.TurnAllDenied)},
+		"a denial that looked like none":      {append(command(1, 0, 1), turns.DenialsListed{Count: 1}), named(catalog.TurnAllDenied)},
+		"reading, and then a denied edit":     {slices.Concat(good, deniedEdit), named(catalog.TurnEditsDenied)},
+		"a sandbox that does not work":        {call(1, turns.ToolSandboxFailed), named(catalog.TurnSandboxFailed)},
+		"a loop, which is named alone":        {slices.Repeat(denied, 3), named(catalog.TurnDeniedLoop)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

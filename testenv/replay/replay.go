@@ -122,7 +122,8 @@ func CheckVerdict(t *testing.T, c Case) {
 			t.Errorf("the turn has ended: %t", ended)
 		}
 		for _, raised := range r.Reports() {
-			if f := raised.Failure; f != nil && !cli.Describes(f, want) {
+			// Denials that are read after the turn's end leave it incomplete, until they have made a loop.
+			if f := raised.Failure; f != nil && (stderrFirst || !cli.Matches(f, "turn_incomplete/denied")) && !cli.Describes(f, want) {
 				t.Errorf("%+v was raised", f)
 			}
 		}
