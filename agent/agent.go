@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/clawguest/clawguest/agent/watchdog"
 	"github.com/clawguest/clawguest/probes"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -51,6 +52,8 @@ type Host struct {
 	Environ []string
 	// StallAfter is the operator's limit on a turn without progress, or 0.
 	StallAfter time.Duration
+	// Watchdog says what to do about a stall.
+	Watchdog watchdog.Options
 	// Emit records a report, and Status gives the status that the reports lead to.
 	Emit   func(report.Report)
 	Status func() report.Document

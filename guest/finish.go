@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/wrapper"
 )
 
 const (
@@ -35,6 +36,12 @@ func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams st
 	}
 	timeout = min(timeout, cmp.Or(r.settings.DeliverTimeout, timeout))
 	deadline := time.Now().Add(timeout)
+	if f := r.recorder.Journal.Document().Failure; exitCode == wrapper.ExitStalled && f != nil && f.Evidence.WaitingOn == report.WaitingOnReader {
+		// The run was ended because nobody reads its output, so it must not wait for that reader now, as PID 1 would.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, stopDeliveryTimeout)
+		defer cancel()
+	}
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	draining.Go(func() {

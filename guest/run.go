@@ -5,9 +5,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/clawguest/clawguest/agent"
+	"github.com/clawguest/clawguest/agent/watchdog"
 	"github.com/clawguest/clawguest/guest/checklist"
 	"github.com/clawguest/clawguest/guest/guestlog"
 	"github.com/clawguest/clawguest/guest/postmortem"
@@ -103,6 +107,9 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	host := agent.Host{
 		StateDir: s.StateDir, Environ: settings.AgentEnviron(), StallAfter: s.StallAfter,
 		Emit: reporter.report, Status: writer.Document, ShowTurn: reporter.showTurn, Repositories: workspaces.repositories,
+		Watchdog: watchdog.Options{
+			KillAfter: s.KillStalled, Attended: s.Stdin && !s.Detach && term.IsTerminal(syscall.Stdin), StateDir: s.StateDir, Emit: reporter.report,
+		},
 	}
 	theAgent := kind.New(host)
 	gate := s.Gate(theAgent)

@@ -49,11 +49,18 @@ func (r *run) chooseStreams(events bool) (stdio.Tappable, error) {
 		return nil, err
 	}
 	// A device or a named pipe cannot be read back, so events have to pass through the guest.
-	if info, err := file.Stat(); events && err == nil && !info.Mode().IsRegular() {
+	// So does any output that goes to the guest's own streams, as with /dev/stdout, since it may turn out to be events.
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && (events || !r.settings.Detach && isOwnOutput(info)) {
 		files.Stdout, files.Stderr = file, file
 		return stdio.Inherit(files)
 	}
 	return stdio.Log(files.Stdin, file, r.settings.LogLimit, func() { r.reporter.report(catalog.ProcessLogUncapped.Warn(catalog.Facts{})) }), nil
+}
+
+func isOwnOutput(file os.FileInfo) bool {
+	stdout, _ := os.Stdout.Stat() // Nil is the same file as nothing.
+	stderr, _ := os.Stderr.Stat()
+	return os.SameFile(file, stdout) || os.SameFile(file, stderr)
 }
 
 // reportLostOutput tells of output that the agent took for written. The run then does not exit with 0.

@@ -19,12 +19,12 @@ func (Format) ParseCommand(c stream.Command) stream.Invocation {
 	if !isClaude || len(c.Args) > 0 && c.Args[0] == "mcp" {
 		return stream.Invocation{}
 	}
+	formats := c.Values("--output-format")
 	return stream.Invocation{
-		Name:           Name,
-		Events:         c.HasValue("--output-format", "stream-json"),
-		StreamsReplies: c.Has("--include-partial-messages"),
-		LongLived:      c.HasValue("--input-format", "stream-json"),
-		Interactive:    !c.Has("-p", "--print") && len(c.Values("--output-format")) == 0,
+		Name:        Name,
+		Events:      len(formats) > 0 && formats[len(formats)-1] == "stream-json",
+		LongLived:   c.HasValue("--input-format", "stream-json"),
+		Interactive: !c.Has("-p", "--print") && len(formats) == 0,
 	}
 }
 

@@ -33,7 +33,7 @@ func toolCall(tool, command, result string, isError bool) []string {
 func TestRecordings(t *testing.T) { replay.EachRecording(t, cli.Claude, replay.CheckVerdict) }
 
 func TestOnlyAReplyThatIsStreamedCanBeSaidToHaveStalled(t *testing.T) {
-	replay.New().Print(turnStart).Wait(time.Hour).Expect(t, "turn_stalled/no_output").Print(turnEnd).Expect(t, "")
+	replay.New().Print(turnStart).Wait(time.Hour).Expect(t, "turn_stalled/").Print(turnEnd).Expect(t, "")
 
 	r := replay.New().Print(turnStart)
 	for range 10 {
@@ -100,7 +100,7 @@ func TestCommandLines(t *testing.T) {
 	replay.CheckCommands(t, map[string]string{
 		"claude -p --output-format stream-json -- --help":                      "claude-code events",
 		"/x/claude.exe --output-format=stream-json --input-format stream-json": "claude-code events long-lived",
-		"claude --output-format stream-json --include-partial-messages":        "claude-code events streamed",
+		"claude --output-format stream-json --include-partial-messages":        "claude-code events",
 		"node --no-warnings /x/@anthropic-ai/claude-code/cli.js -p":            "claude-code",
 		"/x/claude/versions/2.1.358 --output-format json":                      "claude-code",
 

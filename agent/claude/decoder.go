@@ -74,7 +74,6 @@ func (d *decoder) Skim(start []byte) bool {
 	case isPiece && bytes.HasPrefix(piece, []byte(`"type":"ping"`)):
 		// A keep-alive is no progress.
 	case isPiece:
-		d.threads.RepliesAreStreamed()
 		t.Skimmed()
 	case bytes.HasPrefix(start, []byte(`{"type":"system","subtype":"thinking_tokens"`)):
 		t.Skimmed()

@@ -43,6 +43,7 @@ type Agent struct {
 var (
 	_ agent.Agent           = (*Agent)(nil)
 	_ wrapper.EnvironSource = (*Agent)(nil)
+	_ wrapper.StallWatcher  = (*Agent)(nil)
 )
 
 // New starts nothing.
@@ -119,6 +120,11 @@ func (a *Agent) Watch(ctx context.Context) {
 	watchers.Wait()
 	a.host.ShowTurn(nil)
 	a.healthWarnings.ClearAll()
+}
+
+// WatchStalls is part of [wrapper.StallWatcher].
+func (a *Agent) WatchStalls(ctx context.Context, supervised wrapper.Supervised) {
+	a.turns.WatchStalls(ctx, a.host.Watchdog, supervised, a.IsProgram)
 }
 
 // AwaitWatch waits for the verdicts on the turns that were left unfinished.

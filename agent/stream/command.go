@@ -57,8 +57,8 @@ type Invocation struct {
 	Name string
 	// Path is the program as it was given. [ParseCommand] sets it.
 	Path string
-	// Events says that it prints JSON lines, and StreamsReplies that those show a reply as it is written.
-	Events, StreamsReplies bool
+	// Events says that it prints JSON lines.
+	Events bool
 	// LongLived says that it takes its prompts from stdin, one after another.
 	LongLived bool
 	// Interactive says that it talks to a person at a terminal.

@@ -31,6 +31,7 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 	defer a.mu.Unlock()
 	now, k := time.Now(), a.tracker
 	k.EndOutput(now)
+	k.judge.ForgetOutside()
 	a.exited = true
 	a.updateShape()
 	switch {
@@ -83,12 +84,22 @@ func (a *Agent) FlushTurns(alive bool) {
 	a.clearWarnings()
 }
 
-// AfterEnd reports the turns that were open as interrupted.
+// AfterEnd reports the turns that were open as interrupted, unless the agent was ended because they had stalled.
 func (a *Agent) AfterEnd(death *report.Failure) {
 	a.catchUp()
+	stalled := death != nil && death.CauseID == catalog.StalledAgentEnded.ID
 	a.mu.Lock()
 	a.tracker.EndOutput(time.Now())
-	a.tracker.AgentDied(death, time.Now())
+	if stalled {
+		for _, t := range a.tracker.threads.openTurns() {
+			t.Dismiss()
+		}
+	} else {
+		a.tracker.AgentDied(death, time.Now())
+	}
 	a.mu.Unlock()
-	a.publish()
+	// What a stalled agent prints while it is being ended must not replace the stall as the run's cause.
+	if !stalled {
+		a.publish()
+	}
 }

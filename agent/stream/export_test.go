@@ -3,8 +3,6 @@ package stream
 import (
 	"fmt"
 	"time"
-
-	"github.com/clawguest/clawguest/internal/warnings"
 )
 
 const (
@@ -35,10 +33,9 @@ func (k *Tracker) DecoderType() string {
 }
 
 // Restart begins a new process, of which the command line promises nothing.
-func (k *Tracker) Restart(now time.Time) { k.startProcess(false, false, now) }
+func (k *Tracker) Restart(now time.Time) { k.startProcess(false, now) }
 
 // Checker returns what Watch calls each time that it wakes.
 func (a *Agent) Checker() func(now time.Time) {
-	w := watcher{Agent: a, inputWarning: warnings.NewSet(a.tracker.emit)}
-	return func(now time.Time) { w.check(now, false) }
+	return (&watcher{Agent: a}).check
 }

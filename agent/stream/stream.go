@@ -58,7 +58,8 @@ type Agent struct {
 	logOffset int64
 	// replaying says that an adopted agent's output is being read again.
 	replaying bool
-	exited    bool
+	// adopted says that an earlier guest started the process.
+	adopted, exited bool
 	// abandoned says that the output is mixed with another run's.
 	abandoned bool
 	// lastDeath is what ended the process before this one, for its note.
@@ -66,9 +67,10 @@ type Agent struct {
 }
 
 var (
-	_ agent.Agent        = (*Agent)(nil)
-	_ wrapper.TurnSource = (*Agent)(nil)
-	_ stdio.Tap          = (*Agent)(nil)
+	_ agent.Agent          = (*Agent)(nil)
+	_ wrapper.TurnSource   = (*Agent)(nil)
+	_ wrapper.StallWatcher = (*Agent)(nil)
+	_ stdio.Tap            = (*Agent)(nil)
 )
 
 // New starts nothing.

@@ -30,8 +30,9 @@ func (a *Agent) Attach(streams stdio.Tappable) {
 func (a *Agent) Begin(logOffset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.invocation, a.startedAt, a.logOffset, a.replaying, a.exited = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset, false, false
-	a.tracker.startProcess(a.options.Certain || promised(a.options.Formats, a.Command).Events, a.invocation.StreamsReplies, a.startedAt)
+	a.invocation, a.startedAt, a.logOffset = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset
+	a.replaying, a.adopted, a.exited = false, false, false
+	a.tracker.startProcess(a.options.Certain || promised(a.options.Formats, a.Command).Events, a.startedAt)
 	a.updateShape()
 }
 
@@ -169,6 +170,6 @@ func (a *Agent) Inherit(before report.Document, adopted bool) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tracker.reader.expected, a.replaying, a.logOffset = true, true, record.LogOffset
+	a.tracker.reader.expected, a.replaying, a.adopted, a.logOffset = true, true, true, record.LogOffset
 	a.updateShape()
 }

@@ -72,9 +72,6 @@ func ReleaseNumber(version string) string {
 	return fmt.Sprintf("%d.%d.%d", major, minor, patch)
 }
 
-// RepliesAreStreamed records that the process shows a reply as it is written, so that silence proves a stall.
-func (ts *Threads) RepliesAreStreamed() { ts.tracker.judge.UnstreamedReplies = false }
-
 // RefusedToStart records why the process is about to exit before any turn. name must be from a closed list.
 func (ts *Threads) RefusedToStart(cause catalog.Cause, name string) {
 	ts.refusal = new(cause.Failure(catalog.Facts{Subject: report.Agent, Name: name}))

@@ -37,17 +37,17 @@ func NewTracker(formats []Format, now time.Time) *Tracker {
 	k := &Tracker{formats: formats, store: turns.OpenStore(""), reader: &reader{}, active: map[topic]bool{}}
 	k.judge = turns.NewJudge(k.emit, now)
 	k.judge.FallbacksUnseen = true
-	k.startProcess(false, false, now)
+	k.startProcess(false, now)
 	return k
 }
 
 // startProcess forgets the last process, whose failures stay active until a good turn.
 // expected says that the new one's output is a stream, however it begins.
-func (k *Tracker) startProcess(expected, streamsReplies bool, now time.Time) {
+func (k *Tracker) startProcess(expected bool, now time.Time) {
 	k.EndOutput(now)
 	k.threads = &Threads{tracker: k, byID: map[string]thread{}}
 	k.reader = newReader(k.formats, k.threads, expected || k.reader.recognised())
-	k.judge.UnstreamedReplies = !streamsReplies
+	k.judge.ForgetOutside()
 	k.judge.Connected(now)
 	k.judge.CaughtUp()
 }
@@ -141,26 +141,13 @@ func compact(reports []report.Report) (kept []report.Report) {
 // verdictDelay is how long the verdict on a turn that broke off waits to learn that the agent has died.
 const verdictDelay = 800 * time.Millisecond
 
-// Advance reports the stalls, verdicts and unanswered requests that are due, and returns when
+// Advance reports the stalls and verdicts that are due, and returns when
 // the next is, or zero. stall is how long a turn may make no progress.
 func (k *Tracker) Advance(now time.Time, stall time.Duration) time.Time {
 	k.now = now
 	timeouts := turns.Timeouts{Stall: stall, Verdict: verdictDelay}
 	k.judge.Advance(now, timeouts)
-	next := k.judge.NextDeadline(timeouts)
-	for _, thread := range k.threads.byID {
-		t := thread.turn
-		if t == nil || !t.open || t.askedAt.IsZero() {
-			continue
-		}
-		if due := t.askedAt.Add(stall); !now.Before(due) {
-			t.askedAt = time.Time{}
-			t.Observe(turns.ApprovalRequested{})
-		} else if next.IsZero() || due.Before(next) {
-			next = due
-		}
-	}
-	return next
+	return k.judge.NextDeadline(timeouts)
 }
 
 // concludeEnded gives the verdicts that are being delayed, and reports no stall.

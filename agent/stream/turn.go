@@ -31,12 +31,10 @@ type Turn struct {
 	progressed bool
 
 	running []Call
-	// background has the ids of the calls that were left running. While there are any, the agent may be silent for pollTime.
-	background []string
-	pollTime   time.Duration
-	denials    int
-	// askedAt is when the turn asked for an approval that has been neither answered nor reported, or zero.
-	askedAt time.Time
+	// background has the ids of the calls that were left running. While there are any, leftRunning holds.
+	background  []string
+	leftRunning turns.LeftRunning
+	denials     int
 }
 
 // Call is a tool call that has started.
@@ -46,12 +44,14 @@ type Call struct {
 	Arguments Arguments
 	// Edits and Delegates are as in [turns.ToolStarted].
 	Edits, Delegates bool
+
+	startedAt time.Time
 }
 
 // Observe passes facts to the judge.
 func (t *Turn) Observe(facts ...turns.Fact) {
 	if t.open && len(t.background) > 0 {
-		facts = append(facts, turns.Activity{Pause: t.pollTime})
+		facts = append(facts, t.leftRunning)
 	}
 	k := t.threads.tracker
 	k.judge.Observe(t.judged, k.now, facts...)
@@ -71,6 +71,7 @@ func (t *Turn) flushProgress() {
 
 // StartTool records that a call began.
 func (t *Turn) StartTool(call Call) {
+	call.startedAt = t.threads.tracker.now
 	t.running = capped.Append(t.running, call, MaxItems)
 	t.Observe(turns.ToolStarted{
 		ID: call.ID, Checksum: call.Arguments.Checksum, Waits: call.Arguments.Waits, Pushes: call.Arguments.Pushes,
@@ -101,12 +102,12 @@ func (t *Turn) finishTool(result turns.ToolFinished) {
 }
 
 // LeaveRunning records that the agent has gone on without the results of a tool's running calls, and
-// may wait for them in silence for pollTime. A server that it started then hides no stall for longer than that.
+// may wait for them in silence for pollTime.
 func (t *Turn) LeaveRunning(tool string, pollTime time.Duration) {
-	t.pollTime = pollTime
 	for _, call := range slices.Clone(t.running) {
 		if call.Name == tool && len(t.background) < MaxItems {
 			t.background = append(t.background, call.ID)
+			t.leftRunning = turns.LeftRunning{Since: call.startedAt, PollTime: pollTime}
 			t.finishTool(turns.ToolFinished{ID: call.ID, Result: turns.ToolLeftRunning})
 		}
 	}
@@ -115,15 +116,11 @@ func (t *Turn) LeaveRunning(tool string, pollTime time.Duration) {
 // Denials counts the results so far that were [turns.ToolDenied].
 func (t *Turn) Denials() int { return t.denials }
 
-// ApprovalRequested records that the agent has asked its reader a question. A reader answers most
-// of them at once, so it is a failure only if it is left unanswered for as long as a stall takes.
-func (t *Turn) ApprovalRequested() { t.askedAt = t.threads.tracker.now }
+// ApprovalRequested records that the agent has asked its reader a question.
+func (t *Turn) ApprovalRequested() { t.Observe(turns.ReaderAsked{}) }
 
 // ApprovalAnswered records that the reader has answered.
-func (t *Turn) ApprovalAnswered() {
-	t.askedAt = time.Time{}
-	t.Observe(turns.ApprovalAnswered{})
-}
+func (t *Turn) ApprovalAnswered() { t.Observe(turns.ApprovalAnswered{}) }
 
 // BegunAt returns when the turn began.
 func (t *Turn) BegunAt() time.Time { return t.begunAt }

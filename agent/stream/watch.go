@@ -1,23 +1,16 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/sleep"
-	"github.com/clawguest/clawguest/internal/stdio"
-	"github.com/clawguest/clawguest/internal/warnings"
+	"github.com/clawguest/clawguest/policy/hooks"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
 const (
-	// The defaults of --stall-after. The second is for an agent that prints nothing while its model writes or thinks.
-	streamedStall   = 5 * time.Minute
-	unstreamedStall = 10 * time.Minute
-	// inputTimeout is how long a one-shot agent may take to begin its turn before its stdin is suspected.
-	inputTimeout = 20 * time.Second
 	// maxSleep is the longest time between two checks while a deadline is pending. A check that comes
 	// this much later than it should shows that the sandbox was paused.
 	maxSleep = 5 * time.Second
@@ -30,20 +23,20 @@ type watcher struct {
 	*Agent
 	// shown is what the host was last told that the turn waits on.
 	shown report.Turn
-	// inputWarning holds the warning about stdin. It is changed under the agent's mu.
-	inputWarning *warnings.Set
+	// hooksChecked says that the process has been checked for having run its hooks.
+	hooksChecked bool
 	// checkedAt is the time of the last check, and nextCheck that of the next, or zero if only output can call for one.
 	checkedAt, nextCheck time.Time
 }
 
-// Watch reports stalls as they fall due, and shows what the turn waits on, for one process. It does not wake between turns.
+// Watch reports verdicts as they fall due, and shows what the turn waits on, for one process. It does not wake between turns.
 func (a *Agent) Watch(ctx context.Context) {
-	w := watcher{Agent: a, inputWarning: warnings.NewSet(a.tracker.emit)}
+	w := watcher{Agent: a}
 	defer w.clearWarnings()
+	defer w.checkHooks()
 	defer w.show(report.Turn{})
-	backlogged := false
 	for {
-		w.check(time.Now(), backlogged)
+		w.check(time.Now())
 		if !sleep.For(ctx, minSleep) {
 			return
 		}
@@ -55,56 +48,46 @@ func (a *Agent) Watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-a.changed:
-			backlogged = false
 		case <-timer:
-			backlogged = a.source.Backlogged()
-			if !backlogged {
+			if !a.source.Backlogged() {
 				a.catchUp()
 			}
 		}
 	}
 }
 
-// check reports what is due, and sets nextCheck. backlogged says that the guest's reader is holding the output up.
-func (w *watcher) check(now time.Time, backlogged bool) {
+// check reports what is due, and sets nextCheck.
+func (w *watcher) check(now time.Time) {
 	w.mu.Lock()
 	k := w.tracker
-	// Neither a slow reader nor a paused sandbox is the model's silence.
-	paused := !w.nextCheck.IsZero() && now.Sub(w.nextCheck) > maxSleep
-	if backlogged || paused {
+	if !w.nextCheck.IsZero() && now.Sub(w.nextCheck) > maxSleep {
 		k.judge.Paused(now.Sub(w.checkedAt), now)
 	}
-	stall := streamedStall
-	if k.judge.UnstreamedReplies {
-		stall = unstreamedStall
-	}
-	stall = cmp.Or(w.host.StallAfter, stall)
-	turnDue := k.Advance(now, stall)
-	inputDue := w.checkInput(now, min(stall, inputTimeout))
+	w.checkedAt, w.nextCheck = now, k.Advance(now, w.stallLimit())
 	waiting := k.Waiting()
 	w.mu.Unlock()
 
-	w.checkedAt, w.nextCheck = now, cmp.Or(inputDue, turnDue)
 	if latest := now.Add(maxSleep); w.nextCheck.After(latest) {
 		w.nextCheck = latest
 	}
 	w.publish()
+	w.checkHooks()
 	w.show(waiting)
 }
 
-// checkInput warns of a one-shot agent that has not begun its turn, and returns when that will be due. The caller holds mu.
-func (w *watcher) checkInput(now time.Time, timeout time.Duration) time.Time {
-	waits := w.options.Stdin && w.invocation.Events && !w.invocation.LongLived && w.tracker.threads.latest == nil
-	due := w.startedAt.Add(timeout)
-	switch {
-	case !waits:
-		w.inputWarning.ClearAll()
-	case now.Before(due):
-		return due
-	default:
-		w.inputWarning.Raise(catalog.StreamAwaitsInput.Note(catalog.Facts{}))
+// checkHooks warns of a known program that has got a reply without running the hooks that are installed for it.
+func (w *watcher) checkHooks() {
+	if w.hooksChecked || !w.options.Hooks {
+		return
 	}
-	return time.Time{}
+	w.mu.Lock()
+	latest, startedAt := w.tracker.threads.latest, w.startedAt
+	// A guest that has adopted the agent does not know when that started.
+	w.hooksChecked = latest != nil && latest.Replied && w.invocation.Name != "" && !w.adopted
+	w.mu.Unlock()
+	if w.hooksChecked && !hooks.RanSince(w.host.StateDir, startedAt) {
+		w.host.Emit(catalog.HooksNotRun.Warn(catalog.Facts{}))
+	}
 }
 
 func (w *watcher) show(waiting report.Turn) {
@@ -119,16 +102,13 @@ func (w *watcher) show(waiting report.Turn) {
 	}
 }
 
-// clearWarnings ends the warnings about a turn that is yet to begin or to end, which hold only while
+// clearWarnings ends the warnings about what a turn waits on, which hold only while
 // the process runs. It goes by the status, since the tracker's queue may hold reports that are not to be published.
 func (a *Agent) clearWarnings() {
-	if a.Shape() != stdio.Events {
-		return
-	}
 	a.publishing.Lock()
 	defer a.publishing.Unlock()
 	for _, warning := range a.host.Status().Warnings {
-		if warning.Code == catalog.TurnCallFailed.Code || warning.Code == catalog.StreamAwaitsInput.Code {
+		if warning.Code == catalog.TurnCallFailed.Code || warning.Code == catalog.WaitOnTimer.Code {
 			a.host.Emit(catalog.Warning{Code: warning.Code}.Clear(warning.Subject))
 		}
 	}

@@ -39,19 +39,3 @@ func TestAPauseOfTheSandboxIsNoStall(t *testing.T) {
 		t.Errorf("a pause and 65 s of silence give %+v", failure)
 	}
 }
-
-func TestAnAgentThatWaitsForStdinIsWarnedOfUntilItsTurnBegins(t *testing.T) {
-	a, status := watched(t)
-	check, start := a.Checker(), time.Now()
-	expect := func(after time.Duration, want int) {
-		t.Helper()
-		check(start.Add(after))
-		if warnings := status().Warnings; len(warnings) != want {
-			t.Fatalf("after %s the warnings are %+v", after, warnings)
-		}
-	}
-	expect(0, 0)
-	expect(20*time.Second, 1)
-	a.Stdout([]byte(toy("begin", "a") + "\n"))
-	expect(21*time.Second, 0)
-}

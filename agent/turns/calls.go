@@ -70,10 +70,12 @@ func (j *Judge) callFailed(t *Turn, call CallFailed, now time.Time) {
 
 func (j *Judge) callSucceeded(t *Turn) {
 	t.calls.failure, t.calls.failingSince = CallFailed{}, time.Time{}
-	j.clearCallWarning(t)
+	j.clearWarnings(t)
 }
 
-func (j *Judge) clearCallWarning(t *Turn) {
+// clearWarnings clears the warnings about what a turn is waiting on.
+func (j *Judge) clearWarnings(t *Turn) {
+	j.clearWaitWarning(t)
 	if t.calls.retrying {
 		t.calls.retrying = false
 		j.warnings.Clear(catalog.TurnCallFailed.Code, t.session.Subject)

@@ -90,14 +90,17 @@ func TestEndlessRetriesRaiseTheirCauseAndBytesAreProgress(t *testing.T) {
 	f.expect(named(catalog.TurnProviderUnreachable))
 }
 
-func TestSilenceIsNotCalledAStallWhereRepliesComeWhole(t *testing.T) {
+func TestAHangAfterEndlessRetriesIsAStallUntilTheTurnMoves(t *testing.T) {
 	f := newFixture(t)
-	f.UnstreamedReplies = true
-	turn := f.start("a")
+	turn := f.start("a", turns.CallFailed{Status: 429})
 	f.wait(timeouts.Stall)
-	f.expect(named(catalog.TurnPrintsNothing))
-	f.Observe(turn, f.now, reply...)
-	f.expect("")
+	f.expect(named(catalog.TurnRateLimited))
+	for range 2 {
+		f.Observe(turn, f.now, turns.ModelOutput{}, turns.CallSucceeded{})
+		f.expect("")
+		f.wait(timeouts.Stall)
+		f.expect(named(catalog.TurnStalled))
+	}
 }
 
 func TestAnApprovalShowsUntilItIsAnswered(t *testing.T) {

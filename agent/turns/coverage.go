@@ -58,7 +58,7 @@ func (j *Judge) Disconnected(now, shutdownAt time.Time) {
 		if !t.Open() && !t.abortedAt.After(stopping) && !failedAtShutdown {
 			return false
 		}
-		j.clearCallWarning(t)
+		j.clearWarnings(t)
 		// A sub-agent is part of its parent's turn, which is lost with it. A parent that is lost itself has been dismissed above.
 		if root := t.root(); !root.session.Background && (root == t || root.state != StateDismissed) {
 			j.TakeLost(root.session.Subject)

@@ -137,7 +137,7 @@ type (
 	CallSucceeded struct{ Truncated bool }
 )
 
-// Facts about tool calls. A turn cannot stall while a tool runs.
+// Facts about tool calls.
 type (
 	// ToolStarted says that a call began. Elevated says that it asked for more
 	// privilege than the sandbox gives.
@@ -162,10 +162,21 @@ type (
 	// ApprovalRequested says that a call cannot run until a person approves it.
 	ApprovalRequested struct{}
 
+	// ReaderAsked says that the agent has asked its reader about a call. A reader answers most
+	// questions at once, so this is a failure only if nothing moves for as long as a stall takes.
+	ReaderAsked struct{}
+
+	// LeftRunning says that the agent has gone on without the result of a command that it
+	// started at Since, and may wait for it in silence for PollTime.
+	LeftRunning struct {
+		Since    time.Time
+		PollTime time.Duration
+	}
+
 	// ApprovalAnswered says that a person allowed or denied the call.
 	ApprovalAnswered struct{}
 
-	// ToolProgress says that a call is still running.
+	// ToolProgress says that a running call has output.
 	ToolProgress struct{}
 
 	// ToolFinished gives the result of a call.
@@ -253,6 +264,8 @@ func (BytesReceived) fact()      {}
 func (CallFailed) fact()         {}
 func (CallSucceeded) fact()      {}
 func (ApprovalRequested) fact()  {}
+func (ReaderAsked) fact()        {}
+func (LeftRunning) fact()        {}
 func (ApprovalAnswered) fact()   {}
 func (ToolStarted) fact()        {}
 func (ToolProgress) fact()       {}

@@ -31,7 +31,7 @@ func (j *Judge) AgentEnded(death *report.Failure, now time.Time) {
 // that ended it. The agent's other turns go on, and a later one that has ended well clears this at once.
 func (j *Judge) CutShort(t *Turn, death *report.Failure, at time.Time) {
 	t.state = StateJudged
-	j.clearCallWarning(t)
+	j.clearWarnings(t)
 	root := t.root()
 	if root.session.Background || t != root && j.InterruptedSince(root.session.Subject, at) {
 		return

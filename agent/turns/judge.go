@@ -29,9 +29,6 @@ type Judge struct {
 	FallbacksUnseen bool
 	// Remedies are the agent's own, if it has any.
 	Remedies catalog.Remedies
-	// UnstreamedReplies says that the agent shows nothing of a reply until it is whole,
-	// so that silence does not prove a stall. It may be changed between calls.
-	UnstreamedReplies bool
 	// OnInterrupt, if set, is called when a turn is reported as interrupted.
 	OnInterrupt func(now time.Time)
 
@@ -43,6 +40,10 @@ type Judge struct {
 	// sessions is oldest first.
 	sessions []sessionTime
 	coverage coverage
+	// outside stands for the work that belongs to no turn.
+	outside Turn
+	// sampling says that samples of the processes are coming, and readerBehind is from the last.
+	sampling, readerBehind bool
 	// compacting is the turn that has the warning about compactions, or nil.
 	compacting *Turn
 }
@@ -50,7 +51,10 @@ type Judge struct {
 // NewJudge returns a judge that passes its reports to emit. Turns that started before
 // now are not its concern, unless [Store.Restore] says otherwise.
 func NewJudge(emit func(report.Report), now time.Time) *Judge {
-	return &Judge{emit: emit, conditions: conditions{emit: emit}, warnings: warnings.NewSet(emit), coverage: coverage{until: now}}
+	return &Judge{
+		emit: emit, conditions: conditions{emit: emit}, warnings: warnings.NewSet(emit), coverage: coverage{until: now},
+		outside: Turn{session: Session{Subject: report.Agent}, state: StateJudged},
+	}
 }
 
 // Open adds a turn that is running.
@@ -58,7 +62,7 @@ func (j *Judge) Open(session Session, now time.Time) *Turn {
 	if len(j.turns) == maxTurns {
 		oldest := max(0, slices.IndexFunc(j.turns, func(t *Turn) bool { return !t.Pending() }))
 		j.conclude(j.turns[oldest])
-		j.clearCallWarning(j.turns[oldest])
+		j.clearWarnings(j.turns[oldest])
 		j.turns[oldest].state = StateDismissed
 		j.turns = slices.Delete(j.turns, oldest, oldest+1)
 	}
@@ -94,7 +98,9 @@ func (j *Judge) Busy() bool { return slices.ContainsFunc(j.turns, (*Turn).Pendin
 // longest among those in trouble, or else among all. A sub-agent counts with its parent.
 func (j *Judge) Waiting() report.Turn {
 	var shown report.Turn
-	inTrouble := func(t report.Turn) bool { return t.Attempt > 0 || t.WaitingOn == report.WaitingOnApproval }
+	inTrouble := func(t report.Turn) bool {
+		return t.Attempt > 0 || t.WaitingOn != report.WaitingOnModel && t.WaitingOn != report.WaitingOnTool
+	}
 	running := map[*Turn]bool{}
 	for i, next := range j.Waits() {
 		running[next.Of.root()] = true
@@ -104,6 +110,13 @@ func (j *Judge) Waiting() report.Turn {
 		}
 	}
 	shown.Running = len(running)
+	if outside := j.outside.standstill.shown; shown.Running == 0 && outside.WaitingOn != "" {
+		shown = outside
+		shown.Running = 1
+	}
+	if j.readerBehind && shown.Running > 0 {
+		shown.WaitingOn = report.WaitingOnReader
+	}
 	return shown
 }
 
@@ -111,6 +124,8 @@ func (t *Turn) waiting() report.Turn {
 	switch {
 	case !t.approvalSince.IsZero():
 		return report.Turn{WaitingOn: report.WaitingOnApproval, Since: t.approvalSince.UTC()}
+	case t.standstill.shown.WaitingOn != "" && !t.calls.retrying:
+		return t.standstill.shown
 	case len(t.tools.running) > 0:
 		return report.Turn{WaitingOn: report.WaitingOnTool, Since: t.tools.running[0].since.UTC()}
 	}

@@ -18,7 +18,7 @@ func (j *Judge) Observe(t *Turn, now time.Time, facts ...Fact) {
 	}
 	t.keepParentsActive(now)
 	if t.state == StateDismissed {
-		j.clearCallWarning(t)
+		j.clearWarnings(t)
 		return
 	}
 	if t.attempt.succeeded() {
@@ -50,6 +50,9 @@ func (j *Judge) apply(t *Turn, fact Fact, now time.Time) {
 		t.calls.visibility = callsUnseen
 	default:
 		t.noteActivity(now)
+		if isProgress(fact) {
+			j.clearStandstill(t)
+		}
 		j.applyActivity(t, fact, now)
 	}
 }
@@ -88,7 +91,7 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 	case ToolProgress:
 		t.previous = nil
 	case ToolFinished:
-		t.previous, t.waitingSince, t.approvalSince = nil, now, time.Time{}
+		t.previous, t.waitingSince, t.approvalSince, t.askedAt = nil, now, time.Time{}, time.Time{}
 		j.finishTool(t, f, now)
 		if t.good && (f.Result == ToolDenied || f.Result == ToolSandboxFailed) {
 			// Some calls show only in a log, which may be read after the turn's end.
@@ -107,8 +110,12 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 		t.limitResetsAt = f.At
 	case ApprovalRequested:
 		j.awaitApproval(t, now)
+	case ReaderAsked:
+		t.askedAt = now
+	case LeftRunning:
+		t.leftRunning = f
 	case ApprovalAnswered:
-		t.approvalSince = time.Time{}
+		t.approvalSince, t.askedAt = time.Time{}, time.Time{}
 		j.conditions.clearApproval(t)
 	default:
 		j.applyCallFact(t, fact, now)

@@ -3,13 +3,14 @@ package turns
 import (
 	"time"
 
+	"github.com/clawguest/clawguest/agent/waits"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // Timeouts are counted from a turn's last activity.
 type Timeouts struct {
-	// Stall is how long a running turn may make no progress, with no tool running.
+	// Stall is how long a turn may make no progress.
 	Stall time.Duration
 	// Verdict is how long a turn that has [Ended] waits for another attempt.
 	Verdict time.Duration
@@ -23,28 +24,33 @@ func (j *Judge) Advance(now time.Time, timeouts Timeouts) {
 		case !set || now.Before(at):
 		case t.state == StateEnding:
 			j.conclude(t)
-		case t.onlyFails():
+		case t.onlyRetries():
 			j.reportEndlessRetries(t, now)
 		default:
-			j.reportStall(t, now)
+			j.applyVerdict(t, j.unsampledVerdict(t, timeouts), now)
 		}
 	}
 }
 
 func (j *Judge) reportEndlessRetries(t *Turn, now time.Time) {
 	call := t.calls.failure
-	t.stalled = true
+	j.clearStandstill(t)
+	t.standstill.failure = call.Cause
 	j.raise(t, call.Cause, catalog.Facts{Evidence: report.Evidence{HTTPStatus: call.Status}}, now)
 }
 
-func (j *Judge) reportStall(t *Turn, now time.Time) {
-	cause := catalog.TurnStalled
-	if j.UnstreamedReplies {
-		cause = catalog.TurnPrintsNothing
+// onlyRetries reports whether an open turn does nothing but retry its model.
+func (t *Turn) onlyRetries() bool {
+	return t.Open() && t.onlyFails() && len(t.tools.running) == 0 && t.approvalSince.IsZero()
+}
+
+// unsampledVerdict judges a turn by its events alone.
+func (j *Judge) unsampledVerdict(t *Turn, timeouts Timeouts) waits.Verdict {
+	w, timed := j.workOf(t)
+	if !timed {
+		return waits.Verdict{}
 	}
-	t.stalled = true
-	silence := report.Evidence{DurationMS: now.Sub(t.lastActivity).Milliseconds()}
-	j.raise(t, cause, catalog.Facts{Evidence: silence}, now)
+	return new(waits.Scene).Judge(w, timeouts.Stall)
 }
 
 // onlyFails reports whether the turn's model calls are failing, with no progress between them.
@@ -75,26 +81,15 @@ func (j *Judge) NextDeadline(timeouts Timeouts) (next time.Time) {
 
 // deadline returns when an ending turn is judged, or an open one stalls.
 func (j *Judge) deadline(t *Turn, timeouts Timeouts) (at time.Time, set bool) {
-	since := t.lastActivity
-	switch {
+	switch reported := t.standstill.failure; {
 	case t.state == StateEnding:
-		return since.Add(timeouts.Verdict), true
-	case !t.Open() || t.stalled || len(t.tools.running) > 0 || !t.approvalSince.IsZero():
+		return t.lastActivity.Add(timeouts.Verdict), true
+	case t.onlyRetries():
+		return t.calls.failingSince.Add(timeouts.Stall), reported.Class == "" || reported.Class == report.TurnStalled
+	case j.sampling, reported.Class != "":
 		return time.Time{}, false
-	case t.onlyFails():
-		since = t.calls.failingSince
-	case j.awaitsSubAgent(t):
-		return time.Time{}, false
-	case t.state == StateAccepted:
-		// It may be queued behind the others.
-		for _, other := range j.turns {
-			if other.state == StateRunning {
-				return time.Time{}, false
-			}
-			if other.lastActivity.After(since) {
-				since = other.lastActivity
-			}
-		}
+	default:
+		at = j.unsampledVerdict(t, timeouts).Due
+		return at, !at.IsZero()
 	}
-	return since.Add(timeouts.Stall), true
 }

@@ -148,6 +148,6 @@ func (j *Judge) reportLoop(t *Turn, found loop, tool string, now time.Time) {
 func (j *Judge) awaitApproval(t *Turn, now time.Time) {
 	t.approvalSince = cmp.Or(t.approvalSince, now)
 	if c := j.conditions.find(catalog.TurnAwaitsApproval.Class, t.session.Subject); c == nil || !c.awaitsApproval() || c.turn != t {
-		j.raise(t, catalog.TurnAwaitsApproval, catalog.Facts{}, now)
+		j.raise(t, catalog.TurnAwaitsApproval, catalog.Facts{Evidence: report.Evidence{WaitingOn: report.WaitingOnApproval}}, now)
 	}
 }

@@ -60,14 +60,18 @@ type Turn struct {
 	limitResetsAt time.Time
 	// approvalSince is when the turn began to wait for an approval, or zero.
 	approvalSince time.Time
+	// askedAt is from [ReaderAsked], or zero. leftRunning holds until the next activity.
+	askedAt     time.Time
+	leftRunning LeftRunning
 	// triedFallback says that a fallback model was tried.
 	triedFallback bool
 	// fallback is the fallback that answered, until that is reported.
 	fallback *FallbackAnswered
 
 	// The rest record what has been reported, so that nothing is reported twice.
-	stalled, good bool
-	failure       catalog.Cause
+	standstill standstill
+	good       bool
+	failure    catalog.Cause
 }
 
 // Session returns the session that the turn belongs to.
@@ -107,7 +111,7 @@ func (t *Turn) requested() bool {
 
 // noteActivity restarts the turn's timeouts, and starts a turn that was only accepted.
 func (t *Turn) noteActivity(now time.Time) {
-	t.lastActivity = now
+	t.lastActivity, t.leftRunning = now, LeftRunning{}
 	if t.state == StateAccepted {
 		t.state = StateRunning
 	}

@@ -13,7 +13,7 @@ func (j *Judge) conclude(t *Turn) {
 		return
 	}
 	t.state = StateJudged
-	defer j.clearCallWarning(t)
+	defer j.clearWarnings(t)
 	cause, status, failed := j.causeOf(t)
 	switch {
 	case failed:
@@ -49,7 +49,7 @@ func (j *Judge) finish(t *Turn, now time.Time) {
 			t.attempt.aborted = !t.attempt.complete
 		case !t.attempt.streamed:
 			t.state = StateJudged // nothing shows how it went
-			j.clearCallWarning(t)
+			j.clearWarnings(t)
 		}
 		t.end(now)
 	}
@@ -64,7 +64,7 @@ func (j *Judge) closeEarlierTurns(t *Turn) {
 			// Its end was missed. It runs again if it shows new work.
 			if earlier.state == StateRunning && earlier.expectsEnd {
 				earlier.state = StateJudged
-				j.clearCallWarning(earlier)
+				j.clearWarnings(earlier)
 			}
 		}
 	}

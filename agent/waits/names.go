@@ -16,10 +16,14 @@ func (s *Scene) name(w Work, own []activity.Group, still time.Time) Verdict {
 	switch {
 	case s.ReaderBehind:
 		return Verdict{Cause: catalog.StallOnReader, WaitingOn: report.WaitingOnReader}
+	case w.Kind == Approval && len(own) == 0:
+		return Verdict{Cause: catalog.TurnAwaitsApproval, WaitingOn: report.WaitingOnApproval}
 	case w.Kind == Exit:
 		return s.nameExit(own, still)
 	case w.Kind == WholeRun && !s.Recognised && s.Attended && s.Agent.Wait.Terminal:
 		return Verdict{}
+	case w.Kind == WholeRun && !s.Recognised && (s.Agent.Wait.On == activity.Timer || s.Agent.Wait.On == activity.Lock):
+		return s.nameGroup(&s.Agent, still)
 	}
 	// One wait that may end by itself is enough, since the others may be waiting for it.
 	for i := range own {
@@ -31,24 +35,25 @@ func (s *Scene) name(w Work, own []activity.Group, still time.Time) Verdict {
 		own = slices.DeleteFunc(own, func(g activity.Group) bool { return g.Helper })
 	}
 	switch {
-	case len(own) > 0 && (s.Gateway || !s.Traffic.AskedAt.After(own[len(own)-1].StartedAt.Add(s.askingLag(w)))):
-		return s.nameGroup(&own[len(own)-1], still)
+	case len(own) > 0 && (s.Gateway || !s.Traffic.UnansweredAt.After(own[len(own)-1].StartedAt)):
+		return s.nameGroup(likeliest(own), still)
 	case w.Kind == Tool && len(own) == 0:
 		return s.nameToolCall(w, still)
-	case w.Kind == Model, w.Kind == Tool:
+	case w.Kind.isInTurn():
 		return s.nameModel(still)
 	default:
 		return s.nameAgent(w, still)
 	}
 }
 
-// askingLag is how long after a command's start a request shows that the agent has gone on without the command.
-// Where the events say that it waits for the command, a request at about the same time is more likely its telemetry.
-func (*Scene) askingLag(w Work) time.Duration {
-	if w.Kind == Tool {
-		return eventLag / 4
+// likeliest returns the command that is most likely the stuck one: the newest, unless that is a server which another may have started.
+func likeliest(commands []activity.Group) *activity.Group {
+	for i, g := range slices.Backward(commands) {
+		if g.Wait.On != activity.Clients {
+			return &commands[i]
+		}
 	}
-	return 0
+	return &commands[len(commands)-1]
 }
 
 // nameGroup names the wait of a command, or of an agent that is not known.

@@ -28,6 +28,8 @@ const (
 	// Model is a turn with no tool running, and Tool is one with a tool running.
 	Model Kind = iota
 	Tool
+	// Approval is a tool call that the agent has asked its reader about. No event need show that it was allowed.
+	Approval
 	// Start is the time before a one-shot agent's turn, and Exit the time after it.
 	Start
 	Exit
@@ -35,13 +37,22 @@ const (
 	WholeRun
 )
 
+func (k Kind) isInTurn() bool { return k <= Approval }
+
 // Work is one thing that is expected to move.
 type Work struct {
 	Kind Kind
 	// Since is when it began, and ActiveAt the time of its last event, which may announce a pause into the future.
 	Since, ActiveAt time.Time
+	// LastResultAt is when the call before this one ended, or zero. What ran by then belongs to earlier calls.
+	LastResultAt time.Time
+	// Several says that more than one call is running, so that a command does not stand for them all.
+	Several bool
 	// Polls says that the tool is one that sleeps, or waits for a job.
 	Polls bool
+	// PollTime, unless 0, says that the agent has left a command running, and that its events do not show
+	// whether it waits for that or for its model. It waits for the command for this long at a time.
+	PollTime time.Duration
 }
 
 // Scene is what is known of the agent beside its events. The zero value knows nothing.
@@ -84,8 +95,13 @@ func (v Verdict) Facts(now time.Time) catalog.Facts {
 
 // Judge returns the verdict on work that may stand still for limit.
 func (s *Scene) Judge(w Work, limit time.Duration) Verdict {
-	// Without a sample, a tool that works cannot be told from one that hangs.
-	if s.Since.IsZero() && w.Kind != Model {
+	switch sampled := !s.Since.IsZero(); {
+	case w.PollTime > 0 && !sampled:
+		w.Kind, w.ActiveAt = Model, w.ActiveAt.Add(w.PollTime)
+	case w.PollTime > 0 && (s.Traffic.UnansweredAt.After(w.Since) || len(s.commandsOf(w)) == 0):
+		w.Kind, w.Since = Model, w.ActiveAt
+	case !sampled && w.Kind != Model && w.Kind != Approval:
+		// Without a sample, a tool that works cannot be told from one that hangs.
 		return Verdict{}
 	}
 	own := s.commandsOf(w)
@@ -113,7 +129,7 @@ func (s *Scene) Judge(w Work, limit time.Duration) Verdict {
 
 // commandsOf returns the commands that the work has started, oldest first.
 func (s *Scene) commandsOf(w Work) []activity.Group {
-	return slices.DeleteFunc(slices.Clone(s.Commands), func(g activity.Group) bool {
+	own := slices.DeleteFunc(slices.Clone(s.Commands), func(g activity.Group) bool {
 		switch {
 		case w.Kind == Model:
 			// A gateway's are those of its other turns. Any other agent's are hooks, unless it has called its model since.
@@ -121,9 +137,18 @@ func (s *Scene) commandsOf(w Work) []activity.Group {
 		case g.Helper:
 			return true
 		default:
-			return w.Kind == Tool && g.StartedAt.Before(w.Since.Add(-eventLag))
+			return w.Kind.isInTurn() && g.StartedAt.Before(w.Since.Add(-eventLag))
 		}
 	})
+	// If none is newer than the last result, the events may merely have been read late.
+	if i := slices.IndexFunc(own, w.followsLastResult); i > 0 {
+		return own[i:]
+	}
+	return own
+}
+
+func (w Work) followsLastResult(g activity.Group) bool {
+	return w.LastResultAt.After(w.Since) || g.StartedAt.After(w.LastResultAt)
 }
 
 // stillSince returns when anything last moved that the work may depend on.
@@ -133,11 +158,11 @@ func (s *Scene) stillSince(w Work, own []activity.Group) time.Time {
 		times = append(times, s.Agent.MovedAt)
 	}
 	// A tool with no command of its own is served by the agent, by a tool server or by an earlier command.
-	served := w.Kind == Tool && len(own) == 0
+	served := w.Kind != Model && (w.Several || !slices.ContainsFunc(own, w.followsLastResult))
 	if served || !s.Gateway {
 		times = append(times, s.Traffic.DataAt)
 	}
-	if served || w.Kind != Model && w.Kind != Tool {
+	if served || !w.Kind.isInTurn() {
 		own = s.Commands
 	}
 	for _, g := range own {
@@ -155,7 +180,7 @@ func (s *Scene) nobodyCanAnswer(w Work, command *activity.Group, still time.Time
 		return false
 	}
 	// An agent that is not known may keep a shell open for later commands.
-	return (s.Recognised || w.Kind == Tool || s.Agent.Wait.On == activity.Child) && !slices.ContainsFunc(s.Commands, mayWrite)
+	return (s.Recognised || w.Kind.isInTurn() || s.Agent.Wait.On == activity.Child) && !slices.ContainsFunc(s.Commands, mayWrite)
 }
 
 // agentIsElsewhere reports whether the command only relays an agent that runs in a container or on another machine.

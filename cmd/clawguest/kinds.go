@@ -36,8 +36,12 @@ func chooseKind(s settings.Settings, argv []string) guest.Kind {
 	plain := command.Agent{Command: argv, DefaultWorkspace: here, Findings: ignoredSettings(s)}
 	kind.Command = runs.CommandOf(argv, here)
 	kind.New = func(host agent.Host) agent.Agent {
-		if s.Kind == report.AgentKindCommand {
+		switch {
+		case s.Kind == report.AgentKindCommand && s.StallAfter == 0:
 			return plain
+		case s.Kind == report.AgentKindCommand:
+			// With no formats, its output is never taken for events, and the whole run is timed.
+			return stream.New(plain, stream.Options{}, host)
 		}
 		return stream.New(plain, stream.Options{Formats: formats.All(), Certain: s.Kind == report.AgentKindStream, Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed()}, host)
 	}

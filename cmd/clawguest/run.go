@@ -22,7 +22,7 @@ func newRun() *cobra.Command {
 		Short: "Gate, apply the policy, then supervise an agent",
 		Long: `Run the gate, apply the policy if COMMAND is OpenClaw, then start COMMAND and
 report how it fares. It ends as the agent did, by its exit code or its signal; with
-126 and 127 as in a shell; and with 125 for a failed gate, bad usage or an unknown fate.`,
+126 and 127 as in a shell; with 124 after --kill-stalled; and with 125 for a failed gate, bad usage or an unknown fate.`,
 		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
   clawguest run --detach --restart on-failure --watch claw-bridge -- openclaw gateway run`,
 		DisableFlagsInUseLine: true,

@@ -161,8 +161,9 @@ func hasUnknownCause(failure *report.Failure) bool {
 }
 
 // isStall reports whether a turn stands still. The end of the agent's output then shows the call that it stopped at.
+// A wait for the reader is left out, since to fetch that output would let the agent move.
 func isStall(failure *report.Failure) bool {
-	return failure.Evidence.WaitingOn != "" && failure.Evidence.WaitingOn != report.WaitingOnApproval
+	return !slices.Contains([]string{"", report.WaitingOnApproval, report.WaitingOnReader}, failure.Evidence.WaitingOn)
 }
 
 // useAtFailure is the memory in use at a kill, which a reading afterwards would miss, or 0 if that is unknown.

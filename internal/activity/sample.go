@@ -31,6 +31,8 @@ type Traffic struct {
 	DataAt, BytesAt time.Time
 	// AskedAt is when a request was last sent on a connection that is still open, or zero.
 	AskedAt time.Time
+	// UnansweredAt is the same for a request that has got no more than the head of an answer.
+	UnansweredAt time.Time
 }
 
 // Group is a process with its descendants.

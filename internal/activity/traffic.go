@@ -11,10 +11,15 @@ import (
 // ping has 36 bytes, and at most 38 of framing and encryption. The smallest piece of a reply has over 100.
 const maxKeepAlive = 80
 
+// maxHead is the most bytes that are taken for the head of an answer, with no body yet.
+const maxHead = 400
+
 // connection is one of the agent's own.
 type connection struct {
 	sockets.Socket
-	askedAt time.Time
+	// askedAt is the time of its last request. receivedBefore is what it had received at the sample before that.
+	askedAt        time.Time
+	receivedBefore uint64
 }
 
 // measureTraffic follows the agent's outgoing connections.
@@ -25,7 +30,7 @@ func (r *round) measureTraffic() {
 			continue
 		}
 		before := r.last.connections[name]
-		c := connection{socket, before.askedAt}
+		c := connection{socket, before.askedAt, before.receivedBefore}
 		bytes, at := socket.Sent+socket.Received-before.Sent-before.Received, r.lastByteOf(socket)
 		if socket.Segments > before.Segments {
 			r.traffic.BytesAt = later(r.traffic.BytesAt, at)
@@ -34,7 +39,13 @@ func (r *round) measureTraffic() {
 			r.traffic.DataAt = later(r.traffic.DataAt, at)
 		}
 		if socket.Sent-before.Sent > maxKeepAlive {
-			c.askedAt = r.at.Add(-socket.SinceSent)
+			c.askedAt, c.receivedBefore = r.at.Add(-socket.SinceSent), before.Received
+			if socket.SinceSent < socket.SinceReceived {
+				c.receivedBefore = socket.Received
+			}
+		}
+		if socket.Received-c.receivedBefore <= maxHead {
+			r.traffic.UnansweredAt = later(r.traffic.UnansweredAt, c.askedAt)
 		}
 		r.traffic.AskedAt, r.connections[name] = later(r.traffic.AskedAt, c.askedAt), c
 	}

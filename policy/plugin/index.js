@@ -65,16 +65,33 @@ function readKills(file) {
 }
 
 /**
- * Reads the kills for memory by the kernel and by the guest's memory guard. The kernel's count
- * is NaN, which is neither more nor less than any count, if it cannot be read.
+ * Reads how many stalled commands the guest has ended, and its notice about the last.
+ * @type {(dir: string) => { stall_kills?: number, note?: string }}
+ */
+function readStalls(dir) {
+  try {
+    const stalls = JSON.parse(fs.readFileSync(path.join(dir, "..", "stall-kills.json"), "utf8"));
+    return stalls.version === 1 ? stalls : {};
+  } catch {
+    return {};
+  }
+}
+
+/**
+ * Reads the kills for memory by the kernel and by the guest's memory guard, and then those for a stall.
+ * The kernel's count is NaN, which is neither more nor less than any count, if it cannot be read.
  * @type {(settings: Settings, dir: string) => number[]}
  */
-const oomKills = (settings, dir) => [readKills(settings.oomCounter ?? ""), readKills(path.join(dir, "..", "guard-kills")) || 0];
+const countKills = (settings, dir) => [
+  readKills(settings.oomCounter ?? ""),
+  readKills(path.join(dir, "..", "guard-kills")) || 0,
+  readStalls(dir).stall_kills ?? 0,
+];
 
 /** @type {(call: Call, context: Context | undefined, dir: string) => Verdict | undefined} */
 function beforeExec(call, context, dir) {
   const settings = readSettings(dir);
-  remember(shared.killsBefore, `call ${call.toolCallId ?? context?.toolCallId}`, oomKills(settings, dir));
+  remember(shared.killsBefore, `call ${call.toolCallId ?? context?.toolCallId}`, countKills(settings, dir));
   if (call.params?.elevated !== true) return undefined;
 
   const turn = call.runId ?? context?.runId ?? context?.sessionKey ?? "";
@@ -86,22 +103,23 @@ function beforeExec(call, context, dir) {
 }
 
 /**
- * Returns the part to add to a command's result if the OOM counter rose while it
+ * Returns the part to add to a command's result if a count of kills rose while it
  * ran. It reports each rise once.
  * @type {(callId: string, result: Result, dir: string) => { type: "text", text: string } | undefined}
  */
-function memoryNotice(callId, result, dir) {
+function killNotice(callId, result, dir) {
   // A slow command goes to the background, and the process tool gives the rest of its result.
   const job = `job ${result.details?.sessionId}`;
   const key = [`call ${callId}`, job].find((candidate) => shared.killsBefore.has(candidate));
   if (!key || !Array.isArray(result.content)) return undefined;
 
   const settings = readSettings(dir);
-  const now = oomKills(settings, dir);
-  const rose = shared.killsBefore.get(key)?.some((before, i) => Number(now[i]) > before);
+  const now = countKills(settings, dir);
+  const [byKernel, byGuard, forStall] = (shared.killsBefore.get(key) ?? []).map((before, i) => Number(now[i]) > before);
   shared.killsBefore.delete(key);
   if (result.details?.sessionId && result.details.status === "running") remember(shared.killsBefore, job, now);
-  if (!rose) return undefined;
+  if (forStall) return { type: "text", text: `\n${readStalls(dir).note}` };
+  if (!byKernel && !byGuard) return undefined;
 
   const limit = settings.memoryLimit ? `The sandbox's memory limit is ${settings.memoryLimit}, for all processes together. ` : "";
   const text =
@@ -205,7 +223,7 @@ function register(api) {
   safely(() => api.registerGatewayMethod("clawguest.approvals", listApprovals, { scope: "operator.read" }))();
 
   on("tool_result_persist", (/** @type {{ toolCallId: string, message: Result & { content: unknown[] } }} */ event) => {
-    const notice = memoryNotice(event.toolCallId, event.message, dir);
+    const notice = killNotice(event.toolCallId, event.message, dir);
     // A returned message would reach the model only in its next turn.
     if (notice) event.message.content.push(notice);
   });
@@ -214,7 +232,7 @@ function register(api) {
   // can be limited to commands, since OpenClaw reshapes every result that passes it.
   if (readSettings(dir).middleware) {
     const addNotice = safely(({ toolCallId, result }) => {
-      const notice = memoryNotice(toolCallId, result, dir);
+      const notice = killNotice(toolCallId, result, dir);
       return notice && { result: { ...result, content: [...result.content, notice] } };
     });
     safely(() => api.registerAgentToolResultMiddleware(addNotice, { matcher: ["exec", "process"] }))();

@@ -103,6 +103,14 @@ test("reports a kill by the memory guard, even with no counter of the kernel's",
   assert.match(guard.finish(call), /killed for lack of memory/);
 });
 
+test("passes on the guest's notice about a stalled command, once", (t) => {
+  const guard = load(t);
+  const call = guard.start();
+  fs.writeFileSync(guard.file("../stall-kills.json"), JSON.stringify({ version: 1, note: "It had stalled.", stall_kills: 1 }));
+  assert.equal(guard.finish(call), "out\nIt had stalled.");
+  assert.equal(guard.finish(guard.start()), "out");
+});
+
 test("follows a command into the background", (t) => {
   const guard = load(t);
   const running = { status: "running", sessionId: "calm-reef" };

@@ -25,9 +25,6 @@ var (
 		Sentence: "agent could not start, for the reason {name}, which may pass",
 		Remedy:   "Start a new run. With --seal-to, the post-mortem has the agent's own advice."})
 
-	StreamAwaitsInput = warning(Warning{Code: "turn_not_begun",
-		Sentence: "one-shot agent has not begun its turn, and may be waiting for the end of its stdin",
-		Remedy:   "Close its stdin, or run it with --stdin=false."})
 	StreamOutputShared = warning(Warning{Code: "output_shared",
 		Sentence: "another run writes to the same file as the agent, so the agent's turns cannot be told from that run's and are not judged",
 		Remedy:   "Give each run an output file of its own, or a pipe."})

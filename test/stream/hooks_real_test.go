@@ -127,6 +127,9 @@ func hooksTellTheModel(t *testing.T, a *cli.Agent) {
 	if n := told(requests[0], "From the administrator."); a.Release.Program == cli.Codex && n != 1 {
 		t.Errorf("the model has the administrator's text %d times", n)
 	}
+	if doc := a.Status(); sandbox.Warns("hooks_not_run")(doc) {
+		t.Errorf("the warnings are %+v", doc.Warnings)
+	}
 	// The manual says that only app-server prints lines about these hooks.
 	if added := regexp.MustCompile(`hook[_/]started`).MatchString(session.Output()); added != (a.Form == cli.CodexAppServer) {
 		t.Errorf("the hooks add lines to the stream: %t", added)
@@ -165,5 +168,6 @@ func hooksSayNothing(t *testing.T, a *cli.Agent) {
 	if requests := a.Model.Requests(""); len(requests) != 2 || told(requests[1], limitLine) != 0 {
 		t.Errorf("the model had %d requests, or was given the note", len(requests))
 	}
+	a.Await(sandbox.Warns("hooks_not_run"))
 	a.ExpectRaised()
 }

@@ -195,10 +195,8 @@ func TestRealCodexExecWaitsForTheEndOfStdin(t *testing.T) {
 	a := cli.New(sandbox.New(t), cli.Newest()[1], cli.CodexExec)
 	a.KeepsStdinOpen = true
 	session := a.Start("Go.", "--stall-after", "1s")
-	a.Await(sandbox.Warns("turn_not_begun"))
+	a.Await(stalledOn(report.WaitingOnInput))
 	session.EndInput()
 	session.Run.Wait().Want(0)
-	if doc := a.Expect(sandbox.Is(report.StatusStopped, "")); sandbox.Warns("turn_not_begun")(doc) {
-		t.Errorf("the warnings are %+v", doc.Warnings)
-	}
+	a.Expect(sandbox.Is(report.StatusStopped, ""))
 }

@@ -90,16 +90,17 @@ func TestAStalledReaderSlowsTheAgentAndIsNotTheModelsSilence(t *testing.T) {
 	defer reader.Close()
 	// The guest reads ahead of a stalled reader. Keep-alives are no progress, so that alone cannot put off a stall.
 	s.Write("flood", s.Read("begin")+strings.Repeat(`{"type":"stream_event","event":{"type":"ping"}}`+"\n", 200_000)+s.Read("end"))
-	cmd := s.Exec(s.Program, "run", "--stall-after", "2s", "--", "sh", "-c", "cat flood; touch written")
+	cmd := s.Exec(s.Program, "run", "--stall-after", "1s", "--", "sh", "-c", "cat flood; touch written")
 	cmd.Stdout = writer
 	run := s.Launch(cmd)
 	writer.Close()
 	s.Await(inTurn)
-	time.Sleep(3 * time.Second)
+	s.Await(func(doc report.Document) bool {
+		return doc.Failure != nil && doc.Failure.Evidence.WaitingOn == report.WaitingOnReader && doc.Turn.WaitingOn == report.WaitingOnReader
+	})
 	if _, err := os.Stat(s.Path("written")); err == nil {
 		t.Error("the agent was not slowed")
 	}
-	s.ExpectRaised()
 	if all, _ := io.ReadAll(reader); string(all) != s.Read("flood") {
 		t.Errorf("the reader got %d bytes of %d", len(all), len(s.Read("flood")))
 	}

@@ -157,7 +157,7 @@ func networkFaults() []Scenario {
 	}
 	return []Scenario{
 		{Name: "silent", Want: "model_timeout/timed_out", Only: claudeForms, Script: script(model.NoHeaders()), Prepare: impatient},
-		{Name: "no-headers", Want: "turn_stalled/no_output", Only: codexForms, Endless: []string{Codex}, Script: script(model.NoHeaders())},
+		{Name: "no-headers", Want: "turn_stalled/", Only: codexForms, Endless: []string{Codex}, Script: script(model.NoHeaders())},
 		{Name: "keep-alives", Want: "turn_stalled", Endless: []string{Claude, Codex}, Script: script(model.Midway("Hel", model.KeepAlives()))},
 		{
 			Name: "stall", Want: "model_timeout/timed_out", Script: script(model.Stall("Hel")), Prepare: impatient,

@@ -140,9 +140,6 @@ func CheckCommands(t *testing.T, descriptions map[string]string) {
 		if found.Events {
 			got += " events"
 		}
-		if found.StreamsReplies {
-			got += " streamed"
-		}
 		if found.LongLived {
 			got += " long-lived"
 		}

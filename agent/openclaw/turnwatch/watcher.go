@@ -18,7 +18,7 @@ import (
 
 // Options configure a [Watcher]. Emit and OnTurn must not call back into it.
 type Options struct {
-	// StallAfter, unless 0, is how long a turn may go without progress while no tool runs.
+	// StallAfter, unless 0, is how long a turn may go without progress.
 	StallAfter time.Duration
 	// Endpoint is read at every connect and as each turn starts. See [FromConfig].
 	Endpoint func() (Endpoint, error)
