@@ -100,15 +100,16 @@ func (c *Console) Release(exitCode int) {
 	}
 }
 
-// ReleaseStreams lets go of every pipe and socket that the guest inherited but stderr, so that nobody at the other end waits for its exit.
+// ReleaseStreams lets go of all that the guest inherited but stderr, so that nobody waits for its exit.
 func (c *Console) ReleaseStreams() {
-	stdio.Release(append(c.extraDescriptors, syscall.Stdin, syscall.Stdout)...)
+	stdio.Release(c.extraDescriptors...)
+	stdio.ReleaseChannels(os.Stdin, os.Stdout)
 }
 
 // ReleaseStderr does that for stderr. Nothing that is said afterwards reaches a pipe.
 func (c *Console) ReleaseStderr() {
 	c.Flush()
-	stdio.Release(syscall.Stderr)
+	stdio.ReleaseChannels(os.Stderr)
 }
 
 // Flush gives stderr a moment to take what is queued.

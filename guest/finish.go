@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log"
+	"os"
 	"sync"
 	"time"
 
@@ -18,11 +19,23 @@ import (
 const (
 	// stopDeliveryTimeout is short, since Daytona leaves 5 s between SIGTERM and SIGKILL.
 	stopDeliveryTimeout = time.Second
+	readerPatience      = 3 * time.Second
 	// failureDeliveryTimeout lets the cause of a failure outlast a restart of the hub, in a sandbox that goes when the guest exits.
 	failureDeliveryTimeout = 30 * time.Second
 	// detachedDeliveryTimeout is long, since nobody waits for a detached guest.
 	detachedDeliveryTimeout = 10 * time.Minute
 )
+
+// forReader bounds the wait for a reader of the last output, after a stop or a kill. Alone, that would have ended
+// a command that was blocked in a write. No process outlives PID 1 to finish the job, so that waits.
+func forReader(ctx context.Context, cutShort bool) context.Context {
+	if !cutShort || os.Getpid() == 1 {
+		return ctx
+	}
+	bounded, cancel := context.WithCancel(ctx)
+	time.AfterFunc(readerPatience, cancel)
+	return bounded
+}
 
 // finish closes the run, and gets its last reports and the agent's last output out, unless ctx ends.
 // streams may be nil. The error says why the hub lacks some reports.
@@ -64,12 +77,13 @@ func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams st
 // keepDelivering tries the hub for the rest of --deliver-timeout or until ctx ends, with the folder free for a new run.
 // signalled says that a signal stopped the run, and err is why the first try failed.
 func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exitCode int) {
-	timeout := r.settings.DeliverTimeout
+	timeout, failure := r.settings.DeliverTimeout, r.recorder.Journal.Document().Failure
 	switch {
 	case timeout > 0:
 	case r.settings.Detach && !signalled:
 		timeout = detachedDeliveryTimeout
-	case r.recorder.Journal.Document().Failure != nil && !uplink.IsRefusal(err):
+	// A reader that leaves early, as head does, is no reason to hold up its pipeline.
+	case failure != nil && failure.CauseID != catalog.AgentLostReader.ID && !uplink.IsRefusal(err):
 		timeout = failureDeliveryTimeout
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.endedAt.Add(timeout))

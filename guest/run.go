@@ -79,7 +79,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	}
 	patience := caught.untilNextRequest(lifetime)
 	stopped := ctx.Err() != nil || caught.asked.Load()
-	err = r.finish(patience, stopped, ending.Code, streams)
+	err = r.finish(forReader(patience, ctx.Err() != nil || ending.Signal != 0), stopped, ending.Code, streams)
 	disconnect()
 	folder.Release()
 	if err != nil {

@@ -1,6 +1,9 @@
 package guest
 
 import (
+	"os"
+	"syscall"
+
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/guest/settings"
@@ -24,10 +27,9 @@ func supervisorOptions(s settings.Settings, supervised wrapper.Agent, host agent
 	options.KillAfterSignal, options.Isolate = s.StopTimeoutGiven, s.Detach || s.PTY
 	// These flags ask for an agent whose descendants must be known after it, or its guest, has died.
 	options.Mark = s.Log != "" || options.RestartAgent
-	if !options.RestartAgent {
-		// No later agent is likely to need them, and whoever has the other end may wait for this one to close them.
-		extra := stdio.ExtraDescriptors()
-		options.OnStart = func() { stdio.Release(extra...) }
+	options.PassedDescriptors = stdio.ExtraDescriptors()
+	if s.Stdin && !s.PTY && stdio.IsChannel(os.Stdin) {
+		options.PassedDescriptors = append(options.PassedDescriptors, syscall.Stdin)
 	}
 	for _, sidecar := range s.Sidecars {
 		options.Sidecars = append(options.Sidecars, wrapper.Sidecar(sidecar))

@@ -25,6 +25,10 @@ func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failu
 	if ctx.Err() != nil && closed(a.child.done) && !s.oomKills.Explain(ended.exit()).Any() {
 		ended = a.child
 	}
+	source, hasTurns := s.Agent.(TurnSource)
+	if inner := a.child.follower.Latest(); hasTurns && inner != nil && inner.EndedWellBehindFilter() {
+		source.DismissTurns(time.Now())
+	}
 	failure := s.explainEnd(ctx, a, ended)
 	switch {
 	case closed(a.child.done):

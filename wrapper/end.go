@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper/finder"
+	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
 const (
@@ -145,7 +146,8 @@ func (m *machine) diagnose(event) {
 	a := m.current
 	m.honourStopSignal()
 	// The agent may end of a signal to the whole group before the guest has handled its own.
-	if signal := m.processes.groupStopSignal(); signal != 0 && closed(a.child.done) {
+	if signal := m.processes.groupStopSignal(); signal != 0 && closed(a.child.done) && !signals.Inherited.Has(signal) {
+		a.stopSignal = signal
 		a.groupTerminated = signal == syscall.SIGTERM
 		m.requestStop(StopSignal(signal))
 	}
@@ -211,13 +213,16 @@ func (m *machine) leftoverPolicy() (how sweeping, sweep bool) {
 	if a.groupTerminated {
 		how.signalledGroup = a.child.group
 	}
-	if a.terminated || m.ctx.Err() != nil {
+	signal := a.child.signal()
+	// A command that exits in its own way after SIGINT may have taken that to cancel one task.
+	interrupted := !a.terminated && a.stopSignal == syscall.SIGINT && signal == 0 && !m.Agent.IsServer()
+	if (a.terminated || m.ctx.Err() != nil) && !interrupted {
 		if !a.forced {
-			how.grace = max(m.StopTimeout, shortGrace)
+			how.grace, how.reportKills = max(m.StopTimeout, shortGrace), true
 		}
+		how.spareHandlers = !a.terminated && !m.KillAfterSignal
 		return how, true
 	}
-	signal := a.child.signal()
 	killed := signal != 0 && signal != syscall.SIGPIPE && !finder.IsCrash(signal) ||
 		a.failure != nil && a.failure.Class == report.OOMKilled && a.child.endedBy(syscall.SIGKILL)
 	return how, killed || a.restart || m.Agent.IsServer() || !closed(a.child.done)

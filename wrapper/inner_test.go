@@ -98,6 +98,8 @@ func (a *scripted) TurnsBefore(time.Time) finder.TurnState {
 	}
 }
 
+func (*scripted) DismissTurns(time.Time) bool { return false }
+
 func (*scripted) InterruptTurns(*report.Failure, time.Time) bool { return false }
 
 func (*scripted) FlushTurns(bool) {}

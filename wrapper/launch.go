@@ -27,6 +27,9 @@ func (o *osProcesses) start(ctx context.Context, l launch) (*child, error) {
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // a shell would run it
 	}
+	if _, set := os.LookupEnv("PATH"); !set && cmd.Err != nil {
+		cmd.Path, cmd.Err = lookInDefaultPath(l.argv[0])
+	}
 	if err := errors.Join(cmd.Err, ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -45,6 +48,14 @@ func (o *osProcesses) start(ctx context.Context, l launch) (*child, error) {
 		return o.startAndRecord(r, cmd)
 	}
 	return c, err
+}
+
+// lookInDefaultPath finds a program where execvp(3) does if PATH is not set.
+func lookInDefaultPath(name string) (string, error) {
+	if path, err := exec.LookPath("/bin/" + name); err == nil {
+		return path, nil
+	}
+	return exec.LookPath("/usr/bin/" + name)
 }
 
 // startWitness starts the witness of the guest's process group, unless that runs. Without one, the agent gets a signal to the group twice.
@@ -96,7 +107,7 @@ func (o *osProcesses) startThroughLauncher(ctx context.Context, r record, cmd *e
 	defer socket.Close()
 	args := launcherArgs{socket: 2 + len(files), records: o.records.path, mark: r.Mark, program: cmd.Path, argv: cmd.Args}
 	if r.Name == report.Agent {
-		args.ignored = signals.Inherited
+		args.ignored, args.blocked = signals.Inherited, signals.InheritedMask()
 	}
 	c, err := o.startAndRecord(r, &exec.Cmd{
 		Path: "/proc/self/exe", Args: args.encode(),

@@ -25,8 +25,8 @@ const launcherName = "clawguest-launcher"
 type launcherArgs struct {
 	// socket is the descriptor that leads to the guest.
 	socket int
-	// ignored are the signals that the program starts with ignored.
-	ignored signals.Set
+	// The program starts with these signals ignored, and these blocked.
+	ignored, blocked signals.Set
 	// records is the file in which mark shows that the process is recorded.
 	records, mark string
 	program       string
@@ -34,7 +34,7 @@ type launcherArgs struct {
 }
 
 func (a launcherArgs) encode() []string {
-	return append([]string{launcherName, fmt.Sprintf("%d %d", a.socket, a.ignored), a.records, a.mark, a.program}, a.argv...)
+	return append([]string{launcherName, fmt.Sprintf("%d %d %d", a.socket, a.ignored, a.blocked), a.records, a.mark, a.program}, a.argv...)
 }
 
 // init runs the launcher, so that every program that links this package can start processes.
@@ -43,7 +43,7 @@ func init() {
 		return
 	}
 	args := launcherArgs{records: os.Args[2], mark: os.Args[3], program: os.Args[4], argv: os.Args[5:]}
-	if _, err := fmt.Sscan(os.Args[1], &args.socket, &args.ignored); err != nil {
+	if _, err := fmt.Sscan(os.Args[1], &args.socket, &args.ignored, &args.blocked); err != nil {
 		os.Exit(ExitGuest)
 	}
 	os.Exit(runLauncher(args))
@@ -59,6 +59,7 @@ func runLauncher(args launcherArgs) (exitCode int) {
 		return ExitGuest
 	}
 	_, _ = socket.Write([]byte{0}) // fails only if the guest has died
+	args.blocked.Block()           // During init, a goroutine stays on one thread.
 	err := syscall.Exec(args.program, args.argv, os.Environ())
 	// A shell runs a text file that has no #! line as a script.
 	if errors.Is(err, syscall.ENOEXEC) && isText(args.program) {

@@ -3,8 +3,7 @@ package wrapper
 // This file has what the supervisor does with the signals that the guest is sent.
 
 import (
-	"os"
-	"sync"
+	"context"
 	"syscall"
 	"time"
 
@@ -16,13 +15,11 @@ import (
 )
 
 const (
-	// stopPatience is how long after a request to stop the agent is left unjudged, since it may fail its turns
-	// and its probes as it finishes. One that is still there by then has most likely chosen to go on.
-	stopPatience = 30 * time.Second
+	// stopPatience is how long after a request to stop the agent is left unjudged, since it may fail its turns and its probes
+	// as it finishes. interruptPatience is that time after SIGINT for any but a server, since SIGINT often cancels only a task.
+	stopPatience, interruptPatience = 30 * time.Second, 5 * time.Second
 	// launchPatience is how long a signal waits for a process that is being created.
 	launchPatience = time.Second
-	// suspendPatience is how long after Ctrl-Z an agent may take to suspend itself.
-	suspendPatience = 5 * time.Second
 )
 
 // Signal handles a signal that the guest has got. It returns false if no agent is or will be there to decide what it means.
@@ -33,6 +30,9 @@ func (s *Supervisor) Signal(signal syscall.Signal) (handled bool) {
 	}
 	if !s.running.Load() {
 		return false
+	}
+	if signal == syscall.SIGCONT {
+		s.passTerminal()
 	}
 	select {
 	case s.outsideSignals <- event{kind: eventSignal, signal: signal, toGroup: s.processes.reachedGroup(signal)}:
@@ -74,7 +74,7 @@ func (m *machine) forwardSignal(e event) {
 		m.stopOnSignal(e)
 	case e.toGroup && stat.Group == unix.Getpgrp():
 		m.current.groupTerminated = m.current.groupTerminated || e.signal == syscall.SIGTERM
-	case m.Isolate:
+	case m.Isolate, e.toGroup && stat.Group == c.PID:
 		m.processes.signalGroup(c.ID, e.signal)
 	default:
 		m.processes.signal(c.ID, e.signal)
@@ -92,7 +92,9 @@ func (m *machine) forwardSignalAndStop(e event) {
 // passSignal forwards a signal, and reports one that asks the agent to stop. What comes of it is the agent's and the platform's choice.
 func (m *machine) passSignal(e event) {
 	a := m.current
-	if !signals.AsksToStop(e.signal) || m.state == stateStopping && (m.KillAfterSignal || a.stopSignal == syscall.SIGTERM) {
+	repeated := m.state == stateStopping && (m.KillAfterSignal || a.stopSignal == syscall.SIGTERM)
+	ignoredInterrupt := e.signal == syscall.SIGINT && !m.KillAfterSignal && m.processes.ignores(a.child.ID, e.signal)
+	if !signals.AsksToStop(e.signal) || repeated || ignoredInterrupt {
 		m.forwardSignal(e)
 		return
 	}
@@ -103,18 +105,42 @@ func (m *machine) passSignal(e event) {
 	m.stopMonitoring()
 	m.enter(stateStopping)
 	m.flushTurns(a.child)
+	switch {
+	case m.KillAfterSignal:
+		m.setTimer(m.StopTimeout)
+	case a.stopSignal == syscall.SIGTERM || m.Agent.IsServer():
+		m.setTimer(stopPatience)
+	default:
+		m.setTimer(interruptPatience)
+		m.awaitNextTurn()
+	}
 	m.forwardSignal(e)
 	m.Emit(catalog.ProcessStopping.Warn(catalog.Facts{Subject: report.Agent, Evidence: report.Evidence{Signal: unix.SignalName(e.signal)}}))
-	if m.KillAfterSignal {
-		m.setTimer(m.StopTimeout)
-	} else {
-		m.setTimer(stopPatience)
+}
+
+// awaitNextTurn causes eventDone when a turn begins, which shows that the agent goes on.
+func (m *machine) awaitNextTurn() {
+	source, ok := m.Agent.(TurnSource)
+	if !ok {
+		return
 	}
+	select {
+	case <-source.TurnBegan():
+	default:
+	}
+	m.startTask(func(ctx context.Context) event {
+		select {
+		case <-source.TurnBegan():
+		case <-ctx.Done():
+		}
+		return event{}
+	})
 }
 
 // outlastSignal handles an agent that has not ended after a request to stop.
 func (m *machine) outlastSignal(e event) {
 	a := m.current
+	m.dropTask()
 	if m.KillAfterSignal {
 		m.requestStop(StopSignal(a.stopSignal))
 		a.terminated = true
@@ -136,46 +162,8 @@ func (m *machine) honourStopSignal() {
 }
 
 func (m *machine) clearStopSignal() {
-	if m.current.stopSignal != 0 {
-		m.current.stopSignal = 0
-		m.askedToStop.Store(false)
+	m.current.stopSignal = 0
+	if m.askedToStop.Swap(false) {
 		m.Emit(catalog.ProcessStopping.Clear(report.Agent))
 	}
-}
-
-// suspension remembers a request to suspend the job, until the agent obeys it.
-type suspension struct {
-	mu      sync.Mutex
-	askedAt time.Time
-}
-
-func (s *suspension) ask() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.askedAt = time.Now()
-}
-
-// followSuspension suspends the guest if job control has suspended the agent, so that the shell takes the terminal
-// back. by is the signal that stopped a child, or 0. An agent that anything else stops is reported, which needs a guest that runs.
-func (s *Supervisor) followSuspension(by syscall.Signal) {
-	s.suspension.mu.Lock()
-	defer s.suspension.mu.Unlock()
-	if time.Since(s.suspension.askedAt) > suspendPatience && (by != syscall.SIGTSTP || !hasTerminal()) {
-		return
-	}
-	if agent := s.agent.Load(); agent != nil && !s.Isolate {
-		if stat, _ := s.processes.stat(agent.ID); !stat.Stopped {
-			return
-		}
-	}
-	s.suspension.askedAt = time.Time{}
-	signals.Suspend()
-}
-
-func hasTerminal() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err == nil {
-		terminal.Close()
-	}
-	return err == nil
 }

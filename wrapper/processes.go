@@ -36,6 +36,8 @@ type processes interface {
 	// stat describes a process, and reports whether it is alive.
 	stat(proc.ID) (stat proc.Stat, alive bool)
 	signal(proc.ID, syscall.Signal)
+	// ignores reports whether the process ignores the signal.
+	ignores(proc.ID, syscall.Signal) bool
 	// signalGroup signals the process, and those of its descendants that are in its process group.
 	signalGroup(proc.ID, syscall.Signal)
 	// reachedGroup reports whether a signal that the guest has just got was sent to its whole process
@@ -90,6 +92,8 @@ func (*osProcesses) stat(id proc.ID) (proc.Stat, bool) {
 }
 
 func (*osProcesses) signal(id proc.ID, signal syscall.Signal) { id.Signal(signal) }
+
+func (*osProcesses) ignores(id proc.ID, signal syscall.Signal) bool { return id.Ignores(signal) }
 
 func (o *osProcesses) signalGroup(id proc.ID, signal syscall.Signal) {
 	leader, alive := o.stat(id)

@@ -170,7 +170,7 @@ func (r *rig) signal(signal syscall.Signal) {
 	synctest.Wait()
 }
 
-// send gives the state machine an event as if from the follower of the agent's own process.
+// send gives the state machine an event that no fake can cause.
 func (r *rig) send(kind eventKind) {
 	r.supervisor.outsideSignals <- event{kind: kind, died: &child{record: record{ID: proc.ID{PID: 100}}, done: r.ended(), status: syscall.WaitStatus(syscall.SIGSEGV)}}
 	synctest.Wait()

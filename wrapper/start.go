@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -148,8 +149,11 @@ func (m *machine) track(c *child) {
 func (m *machine) supervise(c *child) {
 	m.track(c)
 	m.warnIfAdopted(c)
-	if m.OnStart != nil {
-		m.OnStart()
+	if !c.adopted {
+		go m.followGroup(m.ctx)
+		if m.PassedDescriptors != nil {
+			go stdio.FollowDescriptors(m.ctx, c.PID, m.PassedDescriptors, m.AgentGoesOn)
+		}
 	}
 	if m.Agent.IsServer() {
 		m.reportProcess(m.current.process(report.ProcessStarting), nil)

@@ -148,6 +148,7 @@ var transitions = map[state]map[eventKind]func(*machine, event){
 		eventRestart: (*machine).terminateForRestart,
 		eventExit:    (*machine).diagnose,
 		eventTimeout: (*machine).outlastSignal,
+		eventDone:    (*machine).outlastSignal,
 	},
 	stateTerminating: {
 		eventSignal:  (*machine).forwardSignalAndStop,

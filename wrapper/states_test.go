@@ -146,6 +146,7 @@ func TestEveryCellOfTheStateTable(t *testing.T) {
 			eventStop:    {steps{stop}, stopped, "warning_cleared stopping"},
 			eventRestart: {steps{restart}, again, "agent running"},
 			eventExit:    {steps{crash}, "diagnosing cleaning stopped", "warning_cleared stopping"},
+			eventDone:    {steps{func(r *rig) { r.send(eventDone) }}, "attaching running", "agent running"},
 			eventTimeout: {steps{wait(stopPatience)}, "attaching running", "agent running"},
 		},
 		stateTerminating: {

@@ -62,8 +62,8 @@ type Options struct {
 	Isolate bool
 	// Mark sets a variable by which a later guest, or one that is PID 1, knows the agent's orphans. Isolate implies it.
 	Mark bool
-	// OnStart, if set, is called whenever the agent has been started or adopted.
-	OnStart func()
+	// PassedDescriptors are the guest's own that the agent inherits. The guest closes each one when the agent has.
+	PassedDescriptors []int
 	// Linger is how long sidecars outlive an agent that nobody stopped.
 	Linger time.Duration
 	// OOMQuiet is how long tool_oom_killed stays active.

@@ -3,6 +3,7 @@ package wrapper
 import (
 	"context"
 	"log"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -87,6 +88,10 @@ type sweeping struct {
 	grace time.Duration
 	// signalledGroup is a process group that has had its SIGTERM, or 0. Many programs take a second one to mean "quit now".
 	signalledGroup int
+	// spareHandlers leaves it to the platform to kill a process that handles SIGTERM, since that may be an agent that is saving.
+	spareHandlers bool
+	// reportKills puts a SIGKILL on the timeline.
+	reportKills bool
 }
 
 // sweep ends the child's descendants, and removes its record unless it is still alive.
@@ -99,6 +104,15 @@ func (s *Supervisor) sweep(c *child, how sweeping) {
 			s.Records.remove(c.record)
 		}
 	})
+	// Nothing outlives PID 1, so its exit would be the kill.
+	for how.spareHandlers && os.Getpid() == 1 && len(handlers(s.processes.tree(c))) > 0 {
+		s.clock.sleep(context.Background(), 5*sweepPoll)
+	}
+}
+
+// handlers returns the processes that have a handler for SIGTERM, with their descendants.
+func handlers(tree proc.Table) proc.Table {
+	return tree.Trees(func(p proc.Stat) bool { return p.Handles(syscall.SIGTERM) })
 }
 
 // awaitStillness waits while the child's tree is at work, and reports whether any of it is left.
@@ -130,17 +144,28 @@ func (s *Supervisor) killTree(c *child, how sweeping) {
 			s.processes.signal(p.ID, syscall.SIGCONT)
 		}
 	}
-	watch := stopwatch{lastRead: time.Now()}
+	watch, reported := stopwatch{lastRead: time.Now()}, false
 	for ; len(left) > 0; left = s.processes.tree(c) {
 		elapsed := watch.elapsed()
-		if elapsed >= how.grace+sweepLimit {
-			log.Printf("cannot end %d processes of %s, among them %d", len(left), c.Name, left[0].PID)
-			return
-		}
 		if elapsed > how.grace {
+			if how.spareHandlers {
+				spared := handlers(left)
+				left = left.Filter(func(p proc.Stat) bool { return !spared.Has(p.ID) })
+			}
+			if len(left) == 0 {
+				return
+			}
+			if how.reportKills && !reported {
+				reported = true
+				s.Emit(catalog.ProcessLeftoversKilled.Notice(catalog.Facts{Evidence: report.Evidence{Count: int64(len(left)), DurationMS: how.grace.Milliseconds()}}))
+			}
 			for _, p := range left {
 				s.processes.signal(p.ID, syscall.SIGKILL)
 			}
+		}
+		if elapsed >= how.grace+sweepLimit {
+			log.Printf("cannot end %d processes of %s, among them %d", len(left), c.Name, left[0].PID)
+			return
 		}
 		s.clock.sleep(context.Background(), sweepPoll)
 	}

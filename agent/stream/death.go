@@ -5,6 +5,7 @@ package stream
 import (
 	"time"
 
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/wrapper/finder"
 )
@@ -59,6 +60,23 @@ func (a *Agent) TurnsBefore(before time.Time) finder.TurnState {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.tracker.TurnsBefore(before)
+}
+
+// DismissTurns is part of [finder.Turns].
+func (a *Agent) DismissTurns(before time.Time) bool {
+	a.catchUp()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.longLived() {
+		return false
+	}
+	for _, t := range a.tracker.threads.unfinished(before) {
+		if t.open {
+			t.Dismiss()
+		}
+	}
+	sleep.Nudge(a.changed)
+	return true
 }
 
 // InterruptTurns is part of [wrapper.TurnSource].

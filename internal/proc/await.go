@@ -95,3 +95,13 @@ func (id ID) SignalGroup(signal syscall.Signal) {
 		id.Signal(signal)
 	}
 }
+
+// Ignores reports whether the process ignores the signal.
+func (id ID) Ignores(signal syscall.Signal) bool {
+	return id.status().number("SigIgn", 16)&(1<<(signal-1)) != 0
+}
+
+// Handles reports whether the process has a handler for the signal.
+func (id ID) Handles(signal syscall.Signal) bool {
+	return id.status().number("SigCgt", 16)&(1<<(signal-1)) != 0
+}

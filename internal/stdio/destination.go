@@ -39,18 +39,20 @@ func (d destination) writeSome(p []byte) (n int, err error) {
 }
 
 // room returns how much a pipe surely takes without blocking.
-func (d destination) room() (n int) {
+func (d destination) room() int {
 	if unread(d.File) == 0 {
-		_ = control(d.File, func(fd int) (err error) {
-			n, err = unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)
-			return err
-		})
-		return max(n, atomicBytes)
+		return max(d.capacity(), atomicBytes)
 	}
 	if events, _ := poll(d.File, unix.POLLOUT, 0); events == 0 {
 		return 0
 	}
 	return atomicBytes
+}
+
+// capacity returns the size of a pipe, and -1 for anything else.
+func (d destination) capacity() int {
+	size, _ := unix.FcntlInt(uintptr(descriptor(d.File)), unix.F_GETPIPE_SZ, 0)
+	return size
 }
 
 // wholeLines returns at most limit bytes from the start of p. It cuts at the end of a line

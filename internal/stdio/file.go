@@ -107,8 +107,8 @@ func fileType(file *os.File) os.FileMode {
 	return info.Mode().Type()
 }
 
-// isChannel reports whether file is a pipe or a socket, whose other end waits for it to be closed.
-func isChannel(file *os.File) bool { return fileType(file)&(os.ModeNamedPipe|os.ModeSocket) != 0 }
+// IsChannel reports whether file is a pipe or a socket, whose other end waits for it to be closed.
+func IsChannel(file *os.File) bool { return fileType(file)&(os.ModeNamedPipe|os.ModeSocket) != 0 }
 
 // isTerminal reports whether file is a terminal. The controlling side of a pseudo-terminal
 // does not count, since opening that again would make a new terminal.

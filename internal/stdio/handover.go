@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,7 +19,8 @@ import (
 const lateRelayName = "clawguest-relay"
 
 // A background job that holds a pipe open keeps its reader waiting for at most lateGap at a time, and for lateTotal in all.
-const lateGap, lateTotal = 2 * time.Second, 10 * time.Second
+// A filter of the command's output, such as tee, ends by itself once it has drained, and gets filterPatience.
+const lateGap, lateTotal, filterPatience = 2 * time.Second, 10 * time.Second, 30 * time.Second
 
 // init runs the late relay, so that every program that links this package can start one.
 func init() {
@@ -51,13 +54,17 @@ func relayLate(queued, source, to *os.File) {
 	if _, err := io.Copy(Blocking(to), queued); err != nil {
 		return
 	}
-	patience, bounded := lateTotal, isChannel(to)
+	gap, patience, bounded := lateGap, lateTotal, IsChannel(to)
 	buffer := make([]byte, readBytes)
 	for {
 		if bounded {
 			began := time.Now()
-			events, _ := poll(source, unix.POLLIN, int(min(lateGap, max(patience, 0)).Milliseconds()))
+			events, _ := poll(source, unix.POLLIN, int(min(gap, max(patience, 0)).Milliseconds()))
 			patience -= time.Since(began)
+			if events == 0 && gap == lateGap && hasFilter(source) {
+				gap, patience = filterPatience, filterPatience
+				continue
+			}
 			if events == 0 {
 				break
 			}
@@ -70,4 +77,25 @@ func relayLate(queued, source, to *os.File) {
 	}
 	to.Close()
 	_, _ = io.Copy(io.Discard, Blocking(source))
+}
+
+// hasFilter reports whether a process that writes to the pipe has input in a pipe of its own that it has yet to read.
+func hasFilter(pipe *os.File) bool {
+	name, _ := os.Readlink(procPath(pipe))
+	stdouts, _ := filepath.Glob("/proc/[0-9]*/fd/1")
+	return slices.ContainsFunc(stdouts, func(stdout string) bool {
+		if target, _ := os.Readlink(stdout); target != name {
+			return false
+		}
+		path := filepath.Join(filepath.Dir(stdout), "0")
+		if info, err := os.Stat(path); err != nil || info.Mode().Type() != os.ModeNamedPipe {
+			return false
+		}
+		stdin, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return false
+		}
+		defer stdin.Close()
+		return unread(stdin) > 0
+	})
 }

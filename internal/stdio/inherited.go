@@ -62,7 +62,7 @@ func (s *inherited) openOutput(file *os.File, passEnd func() bool) (output, erro
 	switch {
 	case canReadBack(file):
 		return newFileOutput(file), nil
-	case isChannel(file), isNull(file), fileType(file).IsRegular():
+	case IsChannel(file), isNull(file), fileType(file).IsRegular():
 		return newPipeRelay(file, passEnd, s.files.Lost)
 	default:
 		return direct{file}, nil
@@ -85,8 +85,19 @@ func (s *inherited) openStdout() (output, error) {
 	case s.files.Events && s.shared.Load():
 		return newPipeRelay(file, nil, s.files.Lost)
 	default:
-		return s.openOutput(file, s.files.AgentGoesOn)
+		return s.openOutput(file, s.passEnd)
 	}
+}
+
+// passEnd reports whether the reader of stdout should get its end of file now. If that reads stderr too, it releases stderr.
+func (s *inherited) passEnd() bool {
+	if s.files.AgentGoesOn == nil || !s.files.AgentGoesOn() {
+		return false
+	}
+	if sameFile(s.files.Stdout, s.files.Stderr) {
+		ReleaseChannels(s.files.Stderr)
+	}
+	return true
 }
 
 // abandonTap is called when another run turns out to write to the same file as the agent.

@@ -19,7 +19,7 @@ const (
 	maxQueued = 1 << 20
 	// terminalQueue bounds what a terminal holds besides the 4 KiB that it counts as unread.
 	terminalQueue = 128 << 10
-	// stalledReader is how long a closing relay waits for a reader that takes nothing. That reader may be waiting for the guest to exit.
+	// stalledReader is how long a closing relay waits for a reader that takes nothing, if that may be waiting for the guest to exit.
 	stalledReader = 3 * time.Second
 )
 
@@ -60,6 +60,8 @@ func newPipeRelay(to *os.File, passEnd func() bool, lost func(error)) (*relay, e
 	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot make a pipe for the agent's output: %w", err)
 	}
+	// A process that becomes another user may still open /dev/stdout. No stranger can reach the pipe by that path.
+	_ = unix.Fchmod(fds[0], 0o666)
 	// Each process gets a writing end of its own from connect.
 	unix.Close(fds[1])
 	source := os.NewFile(uintptr(fds[0]), "output")
@@ -183,11 +185,27 @@ func (r *relay) write(next []byte, closing bool) error {
 	switch {
 	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
 		return err
-	case closing && os.Getpid() != 1: // No process outlives PID 1, so that must wait.
+	case closing && r.wouldHaveFitted():
 		return r.wait(false, true, int(stalledReader.Milliseconds()))
 	default:
 		return r.wait(false, true, noTimeout)
 	}
+}
+
+// wouldHaveFitted reports whether the destination, a pipe, could have held what is queued, had the agent written that itself.
+// Only then could the agent alone have exited before its reader had read.
+func (r *relay) wouldHaveFitted() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return unread(r.to.File)+r.queued() <= r.to.capacity()
+}
+
+// queued returns the size of the queue. The caller holds mu.
+func (r *relay) queued() (size int) {
+	for _, chunk := range r.queue {
+		size += len(chunk)
+	}
+	return size
 }
 
 // wait returns when the source can be read or the destination written, as asked, or at a wake-up. It fails if the reader has gone.
@@ -223,7 +241,7 @@ func (r *relay) endIfWanted() {
 	defer r.mu.Unlock()
 	r.justEnded = false
 	if wanted && r.idle {
-		Release(int(descriptor(r.to.File)))
+		ReleaseChannels(r.to.File)
 		r.to.kind = fileType(r.to.File)
 	}
 }
@@ -263,14 +281,11 @@ func (r *relay) begin() {
 func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	left, queued := unread(r.source), 0
+	left := unread(r.source)
 	if r.terminal != nil {
 		left += terminalQueue
 	}
-	for _, chunk := range r.queue {
-		queued += len(chunk)
-	}
-	for left = min(left, maxQueued-queued); left > 0; {
+	for left = min(left, maxQueued-r.queued()); left > 0; {
 		n := r.take(make([]byte, min(left, atomicBytes*4)))
 		if n == 0 {
 			break
@@ -287,8 +302,8 @@ func (r *relay) tail() []byte {
 	return dropCutLine(slices.Clone(r.recent))
 }
 
-// close writes what has been printed by now. A process that outlives the guest takes over if the reader
-// stalls, if ctx ends, or if a background job still has the source open.
+// close writes what has been printed by now. A process that outlives the guest takes over if ctx ends, if the
+// reader may be waiting for the guest's exit, or if a background job still has the source open.
 func (r *relay) close(ctx context.Context) {
 	if r.terminal != nil {
 		r.terminal.Close()

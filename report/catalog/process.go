@@ -140,6 +140,9 @@ var (
 		Remedy:   "Wait for it to finish, or end it with clawguest stop."})
 	ProcessEndUnexplained = warning(Warning{Code: "end_unexplained",
 		Sentence: "agent ended beneath its wrapper, which has not printed the end of the turn and may be holding it back"})
+	ProcessLeftoversKilled = warning(Warning{Code: "leftovers_killed",
+		Sentence: "{count} of the command's processes had not ended {duration} after a stop, and were killed",
+		Remedy:   "Check whether their work was saved. Allow longer with --stop-timeout."})
 	ProcessOutputLost = warning(Warning{Code: "output_lost",
 		Sentence: "some of the agent's output could not be written, as on a full disk",
 		Remedy:   "Make room for the output, and start the agent again."})

@@ -95,7 +95,7 @@ func (d *drawing) drawSurroundings() {
 		d.stdin = terminal
 	}
 	d.merged, d.root = !d.outputFails() && d.stdout != terminal && d.chance(25), d.chance(30)
-	d.setup = "ulimit -c 0; " + d.oneOf("", "", "umask 027;", "ulimit -Sn 200;", "trap '' PIPE;", "trap '' QUIT USR2 XFSZ;", "export A='b c' EMPTY=;")
+	d.setup = "ulimit -c 0; " + d.oneOf("", "", "umask 027;", "ulimit -Sn 200;", "trap '' PIPE;", "set -- env --block-signal=USR2,QUIT \"$@\";", "trap '' QUIT USR2 XFSZ;", "export A='b c' EMPTY=;")
 	if d.stdout == smallFile {
 		d.setup += "ulimit -f 200;"
 	}

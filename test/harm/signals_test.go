@@ -175,3 +175,45 @@ func TestCtrlZSuspendsTheJobIfItSuspendsTheAgent(t *testing.T) {
 		equal(t, "the exit code", s.AwaitFile("status", "\n"), "7\n")
 	})
 }
+
+func TestACommandThatMakesAProcessGroupKeepsTheTerminal(t *testing.T) {
+	s, typed := interactiveShell(t)
+	typed(`"$CLAWGUEST" run -- timeout 1000 sh -c ': >up; read -r line; echo "$line" >got'` + "\n")
+	s.AwaitFile("up", "")
+	typed("for the agent\n")
+	equal(t, "the agent's input", s.AwaitFile("got", "\n"), "for the agent\n")
+}
+
+func TestAnAgentThatIsStillSavingWhenItsShellHasLongGoneIsNotKilled(t *testing.T) {
+	s := parallel(t)
+	s.Write("agent", "#!/bin/sh\ntrap '"+awaitGo+"; : >saved; exit' TERM; : >up; while :; do sleep 0.02; done")
+	run := s.Start("run", "--", "sh", "-c", "(trap '' TERM; exec sleep 1000) & echo $! >job; ./agent; :")
+	s.AwaitFile("up", "")
+	job := pidIn(s, "job")
+	run.Signal(syscall.SIGTERM).Wait().Want(143)
+	equal(t, "a job that ignores SIGTERM living", job.Alive(), false)
+	s.Do("reports").Want(0, "leftovers_killed")
+	s.Write("go", "")
+	s.AwaitFile("saved", "")
+}
+
+func TestASIGINTThatEndsNothingHidesNothing(t *testing.T) {
+	for name, script := range map[string]string{
+		"it is ignored":      "trap '' INT; : >up; " + awaitGo + "; exit 3",
+		"a new turn follows": "trap 'cat begin' INT; cat turn; : >up; " + awaitGo + "; exit 3",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			run := s.Start("run", "--", "sh", "-c", "sleep 1000 >/dev/null 2>&1 & echo $! >job; "+script)
+			s.AwaitFile("up", "")
+			s.Await(sandbox.Running)
+			run.Signal(syscall.SIGINT)
+			s.AwaitFile(".clawguest/guest.log", "asked to stop by a signal")
+			time.Sleep(time.Second)
+			s.Write("go", "")
+			run.Wait().Want(3)
+			s.Expect(sandbox.Is(report.StatusStopped, report.Exited))
+			equal(t, "the job living", pidIn(s, "job").Alive(), true)
+		})
+	}
+}

@@ -81,6 +81,12 @@ func TestAnAgentThatClosesAStreamIsNotWaitedFor(t *testing.T) {
 	s := parallel(t)
 	s.Shell(`"$CLAWGUEST" run -- sh -c 'exec >&-; ` + awaitGo + `' | { cat; : >go; }`).Wait().Want(0)
 	s.Shell(`"$CLAWGUEST" run -- sh -c 'exec 3>&-; ` + awaitGo + `' 3>&1 >/dev/null | { cat; : >go; }`).Wait().Want(0)
+	s.Shell(`"$CLAWGUEST" run -- sh -c 'exec >&- 2>&-; ` + awaitGo + `' 2>&1 | { cat; : >go; }`).Wait().Want(0)
+	s.Shell(`{ yes; : >go; } | "$CLAWGUEST" run -- sh -c 'exec <&-; ` + awaitGo + `'`).Wait().Want(0)
+	run := s.Shell(`exec 9>lock; flock 9; exec "$CLAWGUEST" run -- sh -c 'exec 9>&-; : >up; ` + awaitGo + `'`)
+	s.AwaitFile("up", "")
+	s.Shell(`flock lock touch go`)
+	run.Wait().Want(0)
 }
 
 func TestOutputThatCannotBeWrittenIsNoSuccess(t *testing.T) {
@@ -153,4 +159,29 @@ func TestOnlyAFailureWaitsForTheHubAndASignalEndsThat(t *testing.T) {
 	if log := s.Read(".clawguest/guest.log"); !strings.Contains(log, "asked to stop by a signal") {
 		t.Errorf("the wait ended by itself:\n%s", log)
 	}
+}
+
+func TestARunThatExitsWaitsForASlowReaderAsTheCommandWould(t *testing.T) {
+	s := parallel(t)
+	equal(t, "the last line's number", s.Shell(`{ "$CLAWGUEST" run -- seq 20000; echo end; } | { sleep 4; grep -nx end; }`).Wait().Stdout, "20001:end\n")
+}
+
+func TestAFilterThatIsSlowToStartLosesNothing(t *testing.T) {
+	s := parallel(t)
+	equal(t, "the lines", s.Shell(`"$CLAWGUEST" run -- sh -c 'mkfifo f; { sleep 3; cat; } <f & exec >f; seq 101' | wc -l`).Wait().Stdout, "101\n")
+}
+
+func TestACommandThatBecomesAnotherUserCanOpenItsStdout(t *testing.T) {
+	s := parallel(t)
+	s.Shell(`"$CLAWGUEST" run -- stat -Lc %a /dev/stdout | cat`).Wait().Want(0, "666")
+}
+
+func TestARestartKeepsTheDescriptorsThatTheAgentKept(t *testing.T) {
+	s := parallel(t)
+	s.Shell(`"$CLAWGUEST" run -- sh -c 'echo life >&3; exec sleep 1000' 3>&1 | cat >lives`)
+	s.AwaitFile("lives", "life")
+	s.Await(sandbox.Running)
+	time.Sleep(200 * time.Millisecond)
+	s.Do("restart").Want(0)
+	s.AwaitFile("lives", "life\nlife\n")
 }

@@ -50,12 +50,12 @@ func TestADeathInATurnIsReportedAndTheWrapperGoesOn(t *testing.T) {
 		signal       syscall.Signal
 		reason       report.Class
 	}{
-		"a kill":                     {"", awaitGo, syscall.SIGKILL, report.Killed},
-		"a crash":                    {"", awaitGo, syscall.SIGSEGV, report.Crashed},
-		"a timeout":                  {"", awaitGo, syscall.SIGTERM, report.Killed},
-		"exit 0 behind a filter":     {"| cat", awaitGo, syscall.SIGUSR1, report.Exited},
-		"a retry at once":            {"| cat", "cat begin; " + awaitGo, syscall.SIGKILL, report.Killed},
-		"an ending of the wrapper's": {"", "echo '" + wrappersError + "'; " + awaitGo, syscall.SIGKILL, report.Killed},
+		"a kill":                      {"", awaitGo, syscall.SIGKILL, report.Killed},
+		"a crash":                     {"", awaitGo, syscall.SIGSEGV, report.Crashed},
+		"a timeout":                   {"", awaitGo, syscall.SIGTERM, report.Killed},
+		"exit 0 of a long-lived form": {"--input-format stream-json | cat", awaitGo, syscall.SIGUSR1, report.Exited},
+		"a retry at once":             {"| cat", "cat begin; " + awaitGo, syscall.SIGKILL, report.Killed},
+		"an ending of the wrapper's":  {"", "echo '" + wrappersError + "'; " + awaitGo, syscall.SIGKILL, report.Killed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)
@@ -109,4 +109,19 @@ func TestAWrapperMayKillItsAgentAfterEachTurn(t *testing.T) {
 	s.Write("go", "")
 	run.Wait().Want(0)
 	s.ExpectRaised()
+}
+
+func TestAFilterMayDropTheEndOfAGoodTurn(t *testing.T) {
+	t.Parallel()
+	for _, then := range []string{"", "sleep 1"} {
+		s := sandbox.New(t)
+		writeAgent(s, ".")
+		run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"; cat end' | grep --line-buffered -v result; "+then)
+		awaitAgent(s)
+		s.Write("go", "")
+		run.Wait().Want(0)
+		if testenv.KernelTellsStatus() { // Otherwise nothing shows that the agent ended well.
+			s.ExpectRaised()
+		}
+	}
 }

@@ -25,6 +25,8 @@ type Turns interface {
 	InTurn() bool
 	// TurnsBefore judges all that has been printed, and says how the turns stand that began before that time.
 	TurnsBefore(time.Time) TurnState
+	// DismissTurns drops the open ones among those turns, if the agent is one that exits with 0 only when its turn is done. It reports whether it did.
+	DismissTurns(before time.Time) bool
 }
 
 // TurnState is how some turns stand, at the end of the process that ran them.
@@ -95,6 +97,9 @@ func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 		case TurnBrokenOff:
 			return true
 		case TurnOpen:
+			if arrived && p.EndedWellBehindFilter() && f.options.Turns.DismissTurns(before) {
+				return false
+			}
 			if arrived || p.failed() && waited >= patience {
 				return true
 			}

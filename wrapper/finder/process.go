@@ -64,6 +64,16 @@ func (p *Process) outputArrived() bool {
 	return p.traced && !slices.ContainsFunc(p.filters, proc.Stat.Alive)
 }
 
+// EndedWellBehindFilter reports whether the process exited with 0, and its output has passed through filters, which may have dropped the end of its turn.
+func (p *Process) EndedWellBehindFilter() bool {
+	select {
+	case <-p.Done:
+		return p.StatusKnown && p.Status == 0 && len(p.filters) > 0 && p.outputArrived()
+	default:
+		return false
+	}
+}
+
 // Healthy reports whether the process is alive and not on its way out.
 func (p *Process) Healthy() bool {
 	stat, err := proc.Look(p.PID)

@@ -14,3 +14,11 @@ import (
 var startHandlers [lastSignal + 1]uintptr
 
 func ignoredAtStart(signal syscall.Signal) bool { return startHandlers[signal] == ignoreHandler }
+
+// startMask is where the runtime saves the signal mask.
+//
+//go:linkname startMask runtime.initSigmask
+var startMask [2]uint32
+
+// InheritedMask holds the signals that were blocked when this process started.
+func InheritedMask() Set { return Set(startMask[0]) | Set(startMask[1])<<32 }

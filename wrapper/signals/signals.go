@@ -20,7 +20,9 @@ const firstRealTime, lastRealTime = 35, 63
 func Forwarded() []os.Signal {
 	list := []os.Signal{
 		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
-		syscall.SIGTERM, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGVTALRM, syscall.SIGWINCH, syscall.SIGPWR,
+		syscall.SIGTERM, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGVTALRM, syscall.SIGWINCH, syscall.SIGPWR, syscall.SIGIO,
+		// Go delivers these only if another process has sent them.
+		syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSTKFLT, syscall.SIGSYS,
 	}
 	for number := firstRealTime; number <= lastRealTime; number++ {
 		list = append(list, syscall.Signal(number))
@@ -58,6 +60,11 @@ func (s Set) Ignore() {
 			swapAction(signal, action{handler: ignoreHandler})
 		}
 	}
+}
+
+// Block makes the set this thread's signal mask, for a program that is about to be executed.
+func (s Set) Block() {
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{uint64(s)}}, nil) // It fails only on a bad argument.
 }
 
 // action is the kernel's struct sigaction. The zero value is the default action.

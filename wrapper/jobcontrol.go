@@ -1,0 +1,95 @@
+package wrapper
+
+// The shell knows only the guest, so the guest must stop when the agent does, and the agent must have the terminal when the job does.
+
+import (
+	"context"
+	"log"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clawguest/clawguest/wrapper/signals"
+)
+
+const (
+	// suspendPatience is how long after Ctrl-Z an agent may take to suspend itself.
+	suspendPatience = 5 * time.Second
+	// A new command's process group is checked at intervals that double from firstGroupCheck to lastGroupCheck.
+	firstGroupCheck, lastGroupCheck = 5 * time.Millisecond, 3 * time.Second
+)
+
+// suspension remembers a request to suspend the job, until the agent obeys it.
+type suspension struct {
+	mu      sync.Mutex
+	askedAt time.Time
+}
+
+func (s *suspension) ask() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.askedAt = time.Now()
+}
+
+// followSuspension suspends the guest if job control has suspended the agent, so that the shell takes the terminal
+// back. by is the signal that stopped a child, or 0. An agent that anything else stops is reported, which needs a guest that runs.
+func (s *Supervisor) followSuspension(by syscall.Signal) {
+	s.suspension.mu.Lock()
+	defer s.suspension.mu.Unlock()
+	if time.Since(s.suspension.askedAt) > suspendPatience && (by != syscall.SIGTSTP || !hasTerminal()) {
+		return
+	}
+	if agent := s.agent.Load(); agent != nil && !s.Isolate {
+		if stat, _ := s.processes.stat(agent.ID); !stat.Stopped {
+			return
+		}
+	}
+	s.suspension.askedAt = time.Time{}
+	signals.Suspend()
+}
+
+func hasTerminal() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err == nil {
+		terminal.Close()
+	}
+	return err == nil
+}
+
+// followGroup watches a new command for a move to a process group of its own, which timeout(1) makes. Alone it would lead the job's
+// group already, and so keep the terminal.
+func (s *Supervisor) followGroup(ctx context.Context) {
+	if s.Isolate || unix.Getpgrp() != os.Getpid() || !hasTerminal() {
+		return
+	}
+	for pause := firstGroupCheck; pause <= lastGroupCheck && s.clock.sleep(ctx, pause); pause *= 2 {
+		s.passTerminal()
+	}
+}
+
+// passTerminal gives the terminal to a command that leads a process group of its own, if the guest's job is in the foreground.
+func (s *Supervisor) passTerminal() {
+	agent := s.agent.Load()
+	if agent == nil || s.Isolate || unix.Getpgrp() != os.Getpid() {
+		return
+	}
+	stat, alive := s.processes.stat(agent.ID)
+	if !alive || stat.Group != agent.PID || stat.Session == agent.PID {
+		return
+	}
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return
+	}
+	defer terminal.Close()
+	if foreground, _ := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP); foreground != os.Getpid() {
+		return
+	}
+	if err := unix.IoctlSetPointerInt(int(terminal.Fd()), unix.TIOCSPGRP, agent.PID); err != nil {
+		log.Printf("cannot give the agent the terminal: %v", err)
+	}
+	s.processes.signalGroup(agent.ID, syscall.SIGCONT) // It may have been stopped for using the terminal.
+}
