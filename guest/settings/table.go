@@ -90,7 +90,7 @@ func All() []Setting {
 			Help: "time from SIGTERM to SIGKILL at a stop or a restart; if it is given, also after a signal from outside",
 			set:  one(duration, func(s *Settings) *time.Duration { return &s.StopTimeout })},
 		{Group: Run, Flag: "memory-guard", Argument: "MODE", Default: "auto",
-			Help: "auto steers the kernel toward the agent's commands, and ends one first where the kernel would kill the whole sandbox; on always ends it first; off does neither",
+			Help: "auto steers the kernel toward the agent's growing commands, and ends one first where the kernel would kill the whole sandbox; on always ends it first; off does neither",
 			set:  one(choice("auto", "on", "off"), func(s *Settings) *string { return &s.MemoryGuard })},
 		{Group: Run, Flag: "oom-quiet", Argument: "D", Default: "5m", Help: "time without another kill after which tool_oom_killed clears",
 			set: one(positiveDuration, func(s *Settings) *time.Duration { return &s.OOMQuiet })},

@@ -22,7 +22,7 @@ const recordPrefix = " # undo v1: keep "
 const timeoutSeconds = 10
 
 // matchers limit the events to commands, and to the start of a session that has been compacted.
-var matchers = map[string]string{toolEvent: "Bash", toolFailureEvent: "Bash", sessionEvent: "compact"}
+var matchers = map[string]string{toolStartEvent: "Bash", toolEvent: "Bash", toolFailureEvent: "Bash", sessionEvent: "compact"}
 
 // level is one of the things that enclose a hook. Each hook records the innermost one that
 // the install found, so that a removal deletes only what the install made.

@@ -28,9 +28,9 @@ type target struct {
 }
 
 var targets = []target{
-	{"Claude Code", "/etc/claude-code/managed-settings.d/50-clawguest.json", []string{promptEvent, sessionEvent, toolEvent, toolFailureEvent}},
+	{"Claude Code", "/etc/claude-code/managed-settings.d/50-clawguest.json", []string{promptEvent, sessionEvent, toolStartEvent, toolEvent, toolFailureEvent}},
 	// An administrator may have hooks in this one too.
-	{"Codex", "/etc/codex/hooks.json", []string{promptEvent, sessionEvent, toolEvent}},
+	{"Codex", "/etc/codex/hooks.json", []string{promptEvent, sessionEvent, toolStartEvent, toolEvent}},
 }
 
 // Installed reports whether either program has the hooks.

@@ -266,8 +266,8 @@ func TestHooksOf1b7c69bAreUpdatedAndRemoved(t *testing.T) {
 		shared.write(read(t, "testdata/1b7c69b-codex.json"))
 		for _, s := range []scratch{fresh, shared} {
 			for _, program := range programs {
-				if changed := s.install(program); changed != (program == "/opt/clawguest") {
-					t.Errorf("installing %s changes the file: %t", program, changed)
+				if !s.install(program) || !strings.Contains(s.text(), toolStartEvent) {
+					t.Errorf("installing %s does not add the hook for a command's start", program)
 				}
 			}
 			s.remove()

@@ -103,17 +103,26 @@ func TestRealAgentHeldByADebugger(t *testing.T) {
 }
 
 // A launcher that turns any end of the gateway into exit 1 is how OpenClaw runs with NODE_COMPILE_CACHE set.
-func TestRealCoreKilledForMemory(t *testing.T) {
-	for name, wrapper := range map[string]string{"behind a launcher": "%s; exit 1", "beneath a wrapper that lives on": "%s; exec sleep 1000"} {
+func TestRealAnAgentBeneathTheCommandIsKilledForMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		wrapper string
+		status  report.Status
+		code    int
+	}{
+		"behind a launcher":               {"%s; exit 1", report.StatusStopped, 1},
+		"beneath a wrapper that lives on": {"%s; exec sleep 1000", report.StatusStarting, 143},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)
 			s.Limit(cgroups.Limits{Memory: 1 << 30})
 			stubOpenClaw(s, "exit 1")
 			// The victim passes for a gateway by its command line, whose last word it never reaches.
 			testenv.Must(t, os.Symlink(sandbox.Victim(t), s.Path("node")))
-			run, _ := untilOneKill(s, sandbox.Is(report.StatusStopped, report.OOMKilled),
-				"run", "--openclaw", "--", "sh", "-c", fmt.Sprintf(wrapper, "./node touch=openclaw grow=500:2000 gateway"))
-			run.Wait().Want(137)
+			run, _ := untilOneKill(s, sandbox.Is(c.status, report.OOMKilled),
+				"run", "--openclaw", "--", "sh", "-c", fmt.Sprintf(c.wrapper, "./node touch=openclaw grow=500:2000 gateway"))
+			s.Do("stop").Want(0)
+			run.Wait().Want(c.code)
+			s.Expect(sandbox.Is(report.StatusStopped, report.OOMKilled))
 			equal(t, "a tool being blamed", slices.Contains(s.Raised(), report.ToolOOMKilled), false)
 		})
 	}

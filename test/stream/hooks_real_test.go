@@ -48,7 +48,7 @@ func told(request model.Request, text string) int { return bytes.Count(request.B
 
 const (
 	limitLine  = "Memory is limited to 768 MiB"
-	killNotice = "A process was killed for lack of memory while this command ran"
+	killNotice = "A process was killed for lack of memory while this command ran, so"
 )
 
 func TestRealHooks(t *testing.T)   { testHooks(t, cli.Newest()) }
