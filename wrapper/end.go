@@ -66,7 +66,10 @@ func (m *machine) terminate() {
 	m.current.terminated = true
 	m.terminating.Store(true)
 	m.enter(stateTerminating)
-	m.flushTurns(m.current.child)
+	// To flush would read ahead of a stuck reader, and so end the stall that is to be the cause.
+	if m.current.stall == nil {
+		m.flushTurns(m.current.child)
+	}
 	m.sendStopSignal(m.current.child, stopSignal(m.ctx))
 	m.current.groupTerminated = stopSignal(m.ctx) == syscall.SIGTERM
 	m.setTimer(m.StopTimeout)
