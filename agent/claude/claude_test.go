@@ -171,3 +171,64 @@ func TestCodexsLogMeansNothingHere(t *testing.T) {
 	r.ReadStderr([]byte(strings.Repeat(refusal+"\n", 3)+refusal), r.Clock)
 	r.Print(turnStart).Expect(t, "").Print(refusal, refusal, refusal).Expect(t, "")
 }
+
+// recorded returns the lines of a scenario's recording, from the newest release.
+func recorded(t *testing.T, form cli.Form, name string) []string {
+	return strings.Split(strings.TrimSpace(cli.LoadRecordings(t, cli.Newest()[0], form)[name].Stdout), "\n")
+}
+
+func TestASubAgentsCommandMayTakeAnyTime(t *testing.T) {
+	for _, form := range cli.Newest()[0].Forms() {
+		lines := recorded(t, form, "background-sub-agent")
+		ends := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "Bash completed") })
+		r := replay.New().Print(lines[:ends]...).Wait(time.Hour).Expect(t, "")
+		if turn := r.Waiting(); turn.WaitingOn != report.WaitingOnTool || turn.Running != 1 {
+			t.Errorf("%s: the turn is %+v", form.Name, turn)
+		}
+		r.Print(lines[ends:]...).Wait(time.Hour).Expect(t, "")
+	}
+}
+
+func TestASubAgentsRetryShowsAsTheTurns(t *testing.T) {
+	r := replay.New().Print(turnStart, toolCall("Agent", "", "", false)[0], `{"type":"system","subtype":"task_started","task_id":"a","tool_use_id":"c","task_type":"local_agent"}`,
+		`{"type":"tool_progress","tool_use_id":"agent_1","parent_tool_use_id":"c","subagent_retry":{"agent_id":"a","attempt":2,"error_status":429,"error_category":"rate_limit"}}`)
+	if turn := r.Waiting(); turn.Attempt != 2 || turn.Class != report.ModelRateLimited || turn.Running != 1 {
+		t.Errorf("the turn is %+v", turn)
+	}
+	r.Wait(replay.Stall).Expect(t, "model_rate_limited")
+}
+
+func TestASubAgentWithNoTaskEndsWithItsCall(t *testing.T) {
+	skill := toolCall("Skill", "", "", false)
+	r := replay.New().Print(turnStart, skill[0], `{"type":"assistant","parent_tool_use_id":"c","message":{"content":[]}}`)
+	r.Wait(time.Hour).Expect(t, "turn_stalled").Print(skill[1]).Expect(t, "").Print(turnEnd)
+	if r.OpenTurns() != 0 {
+		t.Errorf("%d turns are open", r.OpenTurns())
+	}
+}
+
+func TestAQuestionThatNobodyCanAnswerLeavesNoTurnIncomplete(t *testing.T) {
+	for tool, want := range map[string]string{"ExitPlanMode": "", "AskUserQuestion": "", "WebFetch": "turn_incomplete/denied"} {
+		call := toolCall(tool, "", "No.", true)
+		replay.New().Print(turnStart, call[0], `{"type":"system","subtype":"permission_denied","tool_use_id":"c"}`, call[1],
+			strings.Replace(turnEnd, "{", `{"permission_denials":[{}],`, 1)).Expect(t, want)
+	}
+}
+
+func TestTypedErrors(t *testing.T) {
+	for kind, want := range map[string]string{
+		"cloud_credential_error": "model_auth/cloud_credentials", "account_on_hold": "model_auth/account_disabled",
+		"invalid_request": "model_error/unclassified", "server_error": "model_error/provider_error",
+	} {
+		replay.New().Print(turnStart, `{"type":"assistant","error":"`+kind+`"}`, `{"type":"result","is_error":true,"result":"?"}`).Expect(t, want)
+	}
+}
+
+func TestAUsageLimitHasItsResetTime(t *testing.T) {
+	r := replay.New().Print(turnStart)
+	r.Print(fmt.Sprintf(`{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":%d}}`, r.Clock.Add(2*time.Hour).Unix()),
+		`{"type":"result","is_error":true,"api_error_status":429,"result":"You've hit your limit · resets 3am"}`)
+	if f := r.Expect(t, "model_rate_limited/usage_limit").Status().Failure; !strings.Contains(f.Message, "resets 2h after") {
+		t.Errorf("the failure is %+v", f)
+	}
+}

@@ -27,8 +27,8 @@ type decoder struct {
 	taskEnded bool
 	// jobs has the ids of the commands that run in the background.
 	jobs []string
-	// subAgentsKilled is the count in the last result.
-	subAgentsKilled int
+	// subAgentsKilled is the count in the last result, and justStopped that of the sub-agents stopped since the model last wrote.
+	subAgentsKilled, justStopped int
 }
 
 // state is a turn's Data.
@@ -130,7 +130,7 @@ func (d *decoder) begin(followsUp bool) *stream.Turn {
 	if followsUp {
 		origin = turns.FromAgent
 	}
-	t.Data = &state{thread: stream.OnlyThread}
+	t.Data, d.justStopped = &state{thread: stream.OnlyThread}, 0
 	t.Observe(turns.Prompted{Origin: origin})
 	return t
 }
@@ -229,6 +229,9 @@ func applyRetry(t *stream.Turn, e *event) {
 func (d *decoder) applyMessage(t *stream.Turn, e *event) {
 	s := stateOf(t)
 	s.lastError = event{}
+	if s.thread == stream.OnlyThread {
+		d.justStopped = 0
+	}
 	if e.errorKind != "" {
 		// The message is Claude Code's own, and the turn's end follows it.
 		s.lastError = *e
@@ -252,8 +255,13 @@ func (d *decoder) applyMessage(t *stream.Turn, e *event) {
 func (d *decoder) endTurn(t *stream.Turn, e *event) {
 	// A sub-agent whose call has no result yet ran in the foreground, and ends with the turn.
 	d.dismissSubAgents(func(s *state) bool { return t.RunningTool(s.call) != "" })
-	t.Observe(turns.DenialsListed{Count: e.denials}, turns.SubAgentsCutOff{Count: max(e.subAgentsKilled-d.subAgentsKilled, 0)})
-	d.subAgentsKilled = e.subAgentsKilled
+	cutOff := max(e.subAgentsKilled-d.subAgentsKilled, 0)
+	if !e.countsSubAgents {
+		// If the model had stopped them, it would have written again.
+		cutOff = d.justStopped
+	}
+	d.subAgentsKilled, d.justStopped = e.subAgentsKilled, 0
+	t.Observe(turns.DenialsListed{Count: e.denials}, turns.SubAgentsCutOff{Count: cutOff})
 	switch {
 	case strings.HasPrefix(e.terminalReason, "aborted"):
 		t.Cancel()

@@ -43,7 +43,9 @@ type event struct {
 	// startupFailure is why Claude Code refuses to start.
 	startupFailure string
 	// subAgentsKilled counts those that Claude Code has stopped unasked, in all its turns.
+	// countsSubAgents says that the release gives that count.
 	subAgentsKilled int
+	countsSubAgents bool
 }
 
 // task is what an event says of a sub-agent or a background job.
@@ -157,6 +159,7 @@ func (e *event) readResultMember(s *jsonscan.Scanner, key []byte) {
 	case "startup_failure_reason":
 		e.startupFailure = s.Text(stream.MaxWord)
 	case "subagent_stats":
+		e.countsSubAgents = true
 		s.Member("killed", func() { s.Member("system", func() { e.subAgentsKilled = stream.ReadCount(s) }) })
 	case "terminal_reason":
 		e.terminalReason = s.Text(stream.MaxWord)

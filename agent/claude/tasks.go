@@ -29,7 +29,7 @@ func (d *decoder) applyTask(e *event) {
 		d.taskEnded = d.taskEnded || e.subtype == "task_notification" && d.caller(e.call) == nil
 		d.jobs = slices.DeleteFunc(d.jobs, func(id string) bool { return id == e.task.id })
 		if t != nil {
-			endSubAgent(t, e.task.status)
+			d.endSubAgent(t, e.task.status)
 		}
 	}
 }
@@ -91,9 +91,10 @@ func (d *decoder) subAgentOf(e *event) *stream.Turn {
 }
 
 // endSubAgent ends a sub-agent's turn, with the status that Claude Code has for its task.
-func endSubAgent(t *stream.Turn, status string) {
+func (d *decoder) endSubAgent(t *stream.Turn, status string) {
 	switch s := stateOf(t); {
 	case status == "stopped", status == "killed":
+		d.justStopped++
 		t.Stop()
 	case s.lastError.errorKind != "":
 		t.Fail(s.lastError.modelError())

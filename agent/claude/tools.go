@@ -43,7 +43,7 @@ func (d *decoder) finishTool(t *stream.Turn, result block, rejected bool) {
 		d.taskEnded = false
 	}
 	if unannounced := d.threads.Open(result.id); unannounced != nil && unannounced != t && result.id != stream.OnlyThread {
-		endSubAgent(unannounced, "completed")
+		d.endSubAgent(unannounced, "completed")
 	}
 	finished := turns.ToolFinished{ID: result.id, Checksum: result.output.Checksum}
 	name := t.RunningTool(result.id)

@@ -159,3 +159,51 @@ func TestOnlyTheSamePatchThatKeepsFailingIsALoop(t *testing.T) {
 		r.Expect(t, want)
 	}
 }
+
+func TestAUsageLimitHasItsResetTime(t *testing.T) {
+	at := replay.New().Clock.Add(50 * time.Hour)
+	const limit = `"status":"failed","error":{"codexErrorInfo":"usageLimitExceeded","message":"You’ve hit your usage limit. %s"}`
+	for name, lines := range map[string][]string{
+		"in words": {completed("a", fmt.Sprintf(limit, at.Local().Format("Try again at Jan 2th, 2006 3:04 PM.")))},
+		"in a field": {
+			fmt.Sprintf(`{"method":"account/rateLimits/updated","params":{"rateLimits":{"limitId":"codex","primary":{"usedPercent":40,"resetsAt":%d},`+
+				`"secondary":{"usedPercent":100,"resetsAt":%d}}}}`, at.Unix()+9999, at.Unix()),
+			completed("a", fmt.Sprintf(limit, "")),
+		},
+	} {
+		f := replay.New().Print(started("a")).Print(lines...).Expect(t, "model_rate_limited/usage_limit").Status().Failure
+		if !strings.Contains(f.Message, "resets 50h after") {
+			t.Errorf("%s: the failure is %+v", name, f)
+		}
+	}
+}
+
+func TestTypedErrors(t *testing.T) {
+	for kind, want := range map[string]string{
+		"apiKeySpendLimitExceeded": "model_auth/spend_limit", "tooManyDenials": "tool_policy_loop/denial_limit",
+		"inferenceHookDenied": "model_error/blocked", "activeTurnNotSteerable": "",
+	} {
+		r := replay.New().Print(started("a"), notification("error", "a", `"error":{"message":"?","codexErrorInfo":"`+kind+`"}`)).Wait(time.Second).Expect(t, want)
+		if f := r.Status().Failure; f != nil && f.Retryable {
+			t.Errorf("%s is retryable", kind)
+		}
+	}
+}
+
+func TestAnUnansweredElicitationIsAFailure(t *testing.T) {
+	replay.New().Print(started("a"), notification("item/started", "a", `"item":{"type":"mcpToolCall","id":"c"}`),
+		notification("mcpServer/elicitation/request", "a", `"mode":"form"`)).Wait(replay.Stall).Expect(t, "turn_stalled/approval")
+}
+
+func TestPatchesOfOneFileAreProgress(t *testing.T) {
+	r := replay.New().Print(`{"type":"thread.started","thread_id":"a"}`, `{"type":"turn.started"}`)
+	for i := range 30 {
+		for _, item := range []string{
+			`"type":"file_change","changes":[{"path":"a.go","kind":"update"}],"status":"completed"`,
+			`"type":"command_execution","command":"make test","exit_code":1,"status":"failed"`,
+		} {
+			item = fmt.Sprintf(`"item":{"id":"item_%d",%s}}`, i, item)
+			r.Print(`{"type":"item.started",`+item, `{"type":"item.completed",`+item).Expect(t, "")
+		}
+	}
+}

@@ -30,7 +30,7 @@ type decoder struct {
 	sandboxWorks bool
 	// limitResetsAt is from the last word on the plan's limits.
 	limitResetsAt time.Time
-	// session is the file of exec's thread, or nil.
+	// session is the file of the latest thread, or nil.
 	session *sessionFile
 }
 
@@ -39,6 +39,8 @@ type state struct {
 	thread, turnID string
 	// These count the turn's denied calls, by where they were seen.
 	deniedInItems, deniedInLog int
+	// showedCommand says that an item has shown how a command ended.
+	showedCommand bool
 }
 
 func stateOf(t *stream.Turn) *state { return t.Data.(*state) }
@@ -200,7 +202,23 @@ func (d *decoder) endTurn(t *stream.Turn, e *event) {
 		d.failTurn(t, e)
 	default:
 		t.Replied = t.Replied || slices.ContainsFunc(e.items, isReply)
+		d.checkSandbox(t)
 		t.Complete()
+	}
+}
+
+// checkSandbox looks for commands that the sandbox could not start, if none has been seen to run. Codex
+// prints no item for one whose error reads like a denial, such as bubblewrap's "Operation not permitted".
+func (d *decoder) checkSandbox(t *stream.Turn) {
+	s := stateOf(t)
+	if d.sandboxWorks || s.showedCommand || d.threads.IsSubAgent(s.thread) {
+		return
+	}
+	if d.appServer && (d.session == nil || d.session.thread != s.thread) {
+		d.session = &sessionFile{thread: s.thread}
+	}
+	if d.session != nil {
+		t.ReadLater(d.session.readSandboxFailures)
 	}
 }
 

@@ -90,9 +90,13 @@ var messages = stream.Messages{
 	Openings: []stream.Opening{
 		{Cause: catalog.TurnUnauthorized, Texts: []string{"missing environment variable", "your access token could not be refreshed"}},
 		{Cause: catalog.TurnUnpaid, Texts: []string{"your workspace is out of credits", "to use codex with your chatgpt plan"}},
-		{Cause: catalog.TurnSpendLimit, Texts: []string{"you hit your spend cap"}},
+		{Cause: catalog.TurnSpendLimit, Texts: []string{
+			"you hit your spend cap", "your api key has reached its spend limit", "your api project has reached its spend limit",
+			"your api organization has reached its spend limit",
+		}},
 		{Cause: catalog.TurnSafetyRefusal, Texts: []string{
 			"incomplete response returned, reason: content_filter", "this request has been flagged for possible", "this content was flagged for possible",
+			"misalignment policy violation",
 		}},
 		{Cause: catalog.TurnDenialLimit, Texts: []string{"automatic approval review rejected too many"}},
 		{Cause: catalog.TurnOverflowed, Texts: []string{"codex ran out of room"}},

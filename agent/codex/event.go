@@ -195,6 +195,9 @@ func (e *event) readItem(s *jsonscan.Scanner) {
 			it.exitCode = int(s.Number())
 		case "command":
 			it.runsBwrap = strings.Contains(it.arguments.ReadCommand(s), "bwrap")
+		case "prompt":
+			// A call that gives a sub-agent work has a prompt. One that only waits has null.
+			s.SummedText(0, &it.arguments.Checksum)
 		case "receiverThreadIds":
 			s.Array(func() { it.subAgents = capped.Append(it.subAgents, s.Text(stream.MaxWord), stream.MaxItems) })
 		case "agentThreadId":

@@ -49,7 +49,7 @@ func (d *decoder) applyItem(t *stream.Turn, it item, completed bool) {
 	default:
 		t.Observe(turns.Activity{})
 	}
-	if d.session != nil && completed {
+	if d.session != nil && !d.appServer && completed {
 		t.ReadLater(d.session.readCompactions)
 	}
 }
@@ -78,13 +78,16 @@ func checksumOf(it item) uint32 {
 // resultOf classifies a tool call that has ended. name is from toolNames.
 func (d *decoder) resultOf(t *stream.Turn, it item, name string) turns.ToolResult {
 	failed := it.status == "failed"
+	// An older exec may leave out the output of a command that fails at once.
+	showsOutcome := name == "shell" && it.exited && (it.exitCode == 0 || it.output.Opening != "")
+	stateOf(t).showedCommand = stateOf(t).showedCommand || showsOutcome
 	switch {
 	case it.status == "declined", failed && it.kind == "command_execution" && !it.exited:
 		return countDenial(t, &stateOf(t).deniedInItems)
-	case name == "shell" && it.exitCode != 0 && !d.sandboxWorks && !it.runsBwrap && strings.HasPrefix(it.output.Opening, "bwrap: "):
+	case name == "shell" && it.exitCode != 0 && !d.sandboxWorks && !it.runsBwrap && isSandboxError(it.output.Opening):
 		return turns.ToolSandboxFailed
 	}
-	d.sandboxWorks = d.sandboxWorks || name == "shell" && it.exited
+	d.sandboxWorks = d.sandboxWorks || showsOutcome
 	switch {
 	case failed && name == "patch":
 		return turns.ToolFailed
@@ -94,11 +97,14 @@ func (d *decoder) resultOf(t *stream.Turn, it item, name string) turns.ToolResul
 		return turns.ToolChangedFiles
 	case it.arguments.Checksum != 0:
 		return turns.ToolSucceeded
-	case it.kind == "collab_tool_call":
-		return turns.ToolLeftRunning
 	default:
 		return turns.ToolIgnored
 	}
+}
+
+// isSandboxError reports whether a command's output begins as the errors of Codex's sandbox do.
+func isSandboxError(output string) bool {
+	return strings.HasPrefix(output, "bwrap: ") || strings.HasPrefix(output, "error building bubblewrap command: ")
 }
 
 // countDenial adds to one of the turn's counts of denials. Some are seen in both places, so only the higher count is passed on.

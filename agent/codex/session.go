@@ -10,13 +10,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/clawguest/clawguest/agent/turns"
 )
 
-// sessionFile reads the record that Codex keeps of a thread, since exec prints nothing of a compaction.
+// sessionFile reads the record that Codex keeps of a thread, for two things that it may not print:
+// exec's compactions, and commands that the sandbox could not start.
 type sessionFile struct {
 	thread string
 	// path is empty until the file is found, and searches counts the tries.
@@ -24,6 +26,8 @@ type sessionFile struct {
 	searches int
 	// offset is the start of the first line that has not been read.
 	offset int64
+	// These count what has been read and not passed on.
+	compactions, sandboxFailures int
 }
 
 // maxSearches limits the search for a file that may not exist, as with --ephemeral or another user's home.
@@ -31,8 +35,9 @@ const maxSearches = 5
 
 var (
 	threadID = regexp.MustCompile(`^[0-9a-f-]{36}$`)
-	// compaction matches the start of a compaction's line.
-	compaction = regexp.MustCompile(`^\{"timestamp":"([^"]+)",[^{]*"type":"compacted"`)
+	// These match the start of a line. Its time is the first group.
+	compactionLine     = regexp.MustCompile(`^\{"timestamp":"([^"]+)",[^{]*"type":"compacted"`)
+	sandboxFailureLine = regexp.MustCompile(`^\{"timestamp":"([^"]+)",[^{]*\{"type":"function_call_output",[^{]*?"output":"[^"]*?exited with code 1\\n[^"]{0,80}Output:\\nbwrap: `)
 )
 
 func (f *sessionFile) find() {
@@ -47,35 +52,57 @@ func (f *sessionFile) find() {
 }
 
 // readCompactions returns a fact for each compaction that is new in the file, and not older than since.
-func (f *sessionFile) readCompactions(since time.Time) (facts []turns.Fact) {
+func (f *sessionFile) readCompactions(since time.Time) []turns.Fact {
+	f.read(since)
+	facts := slices.Repeat([]turns.Fact{turns.Compacted{}}, f.compactions)
+	f.compactions = 0
+	return facts
+}
+
+// readSandboxFailures is like readCompactions, for the commands that the sandbox could not start.
+func (f *sessionFile) readSandboxFailures(since time.Time) []turns.Fact {
+	f.read(since)
+	facts := slices.Repeat([]turns.Fact{turns.ToolFinished{Name: "shell", Result: turns.ToolSandboxFailed}}, f.sandboxFailures)
+	f.sandboxFailures = 0
+	return facts
+}
+
+// read counts what the file's new lines show, unless they are older than since. A line may be of any length.
+func (f *sessionFile) read(since time.Time) {
 	f.find()
+	// A named pipe in the file's place must not block the guest.
 	file, err := os.OpenFile(f.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil
+		return
 	}
 	defer file.Close()
 	lines := bufio.NewReader(io.NewSectionReader(file, f.offset, math.MaxInt64))
 	for {
 		piece, err := lines.ReadSlice('\n')
-		length, compactedAt := len(piece), compactionTime(piece)
+		length, compacted, sandboxFailed := len(piece), matchesSince(compactionLine, piece, since), matchesSince(sandboxFailureLine, piece, since)
 		for errors.Is(err, bufio.ErrBufferFull) {
 			piece, err = lines.ReadSlice('\n')
 			length += len(piece)
 		}
 		if err != nil {
-			return facts
+			return
 		}
 		f.offset += int64(length)
-		if compactedAt.After(since) {
-			facts = append(facts, turns.Compacted{})
+		if compacted {
+			f.compactions++
+		}
+		if sandboxFailed {
+			f.sandboxFailures++
 		}
 	}
 }
 
-// compactionTime returns the time of the compaction that a line begins with, or zero if it is about something else.
-func compactionTime(start []byte) (at time.Time) {
-	if match := compaction.FindSubmatch(start); match != nil {
-		at, _ = time.Parse(time.RFC3339, string(match[1])) // It is zero on an error.
+// matchesSince reports whether the start of a line matches, and has a time after since.
+func matchesSince(pattern *regexp.Regexp, start []byte, since time.Time) bool {
+	match := pattern.FindSubmatch(start)
+	if match == nil {
+		return false
 	}
-	return at
+	at, err := time.Parse(time.RFC3339, string(match[1]))
+	return err == nil && at.After(since)
 }

@@ -61,27 +61,29 @@ func name(release cli.Release, form cli.Form, wrapped bool) string {
 
 // In CI each scenario is played in each form once: alone in one of a program's forms, and wrapped in the other.
 func TestRealScenarios(t *testing.T) {
-	playAll(t, cli.Newest(), func(scenario, form int, wrapped bool) bool { return wrapped == ((scenario+form)%2 == 1) })
+	playAll(t, cli.Newest(), func(scenario cli.Scenario, place int, wrapped bool) bool {
+		return !scenario.ReplayedInCI && wrapped == (place%2 == 1)
+	})
 }
 
 func TestCompatScenarios(t *testing.T) {
-	playAll(t, slices.Concat(cli.Newest(), cli.Older()), func(int, int, bool) bool { return true })
+	playAll(t, slices.Concat(cli.Newest(), cli.Older()), func(cli.Scenario, int, bool) bool { return true })
 }
 
-func playAll(t *testing.T, releases []cli.Release, chosen func(scenario, form int, wrapped bool) bool) {
+func playAll(t *testing.T, releases []cli.Release, chosen func(scenario cli.Scenario, place int, wrapped bool) bool) {
 	hub := sandbox.StartHub(t)
 	for _, release := range releases {
 		for j, form := range release.Forms() {
 			var mu sync.Mutex
 			recordings, scenarios := cli.Recordings{}, cli.Scenarios(form)
 			t.Cleanup(func() {
-				if *record && len(recordings) == len(scenarios) {
+				if *record && len(recordings) > 0 {
 					recordings.Save(t, release, form)
 				}
 			})
 			for i, scenario := range scenarios {
 				for _, wrapped := range []bool{false, true} {
-					if !chosen(i, j, wrapped) {
+					if !chosen(scenario, i+j, wrapped) {
 						continue
 					}
 					t.Run(name(release, form, wrapped)+"_"+scenario.Name, func(t *testing.T) {
@@ -89,7 +91,9 @@ func playAll(t *testing.T, releases []cli.Release, chosen func(scenario, form in
 						recording := play(t, newRig(t, hub, release, form, wrapped), scenario)
 						mu.Lock()
 						defer mu.Unlock()
-						recordings[scenario.Name] = recording
+						if !scenario.LiveOnly {
+							recordings[scenario.Name] = recording
+						}
 					})
 				}
 			}
@@ -110,16 +114,16 @@ func play(t *testing.T, r rig, scenario cli.Scenario) cli.Recording {
 			t.Errorf("the status is %s, want a living agent that is degraded", doc.Status)
 		}
 		if len(scenario.Script) > 0 {
-			session.AwaitRequests(1)
+			session.AwaitRequests(max(scenario.Requests, 1))
 		}
 		return session.Record()
 	}
 
 	session := scenario.Play(r.Agent, "--termination-log", r.Path("termination"))
-	session.AwaitTurns(1)
+	session.AwaitTurns(1 + scenario.MoreEndings[r.Form])
 	recording := session.Record()
 	if r.Form.OneShot && !r.Wrapped {
-		expectStop(t, r, session, want)
+		expectStop(t, r, session, scenario)
 	} else {
 		r.atHub(func(doc report.Document) bool {
 			return inForce(doc) && doc.Ready() && doc.Turn == nil && doc.Run.AgentName != ""
@@ -132,12 +136,17 @@ func play(t *testing.T, r rig, scenario cli.Scenario) cli.Recording {
 	if run := doc.Run; run.AgentKind != "stream" || run.AgentName != program || run.AgentVersion != r.Release.Version || sandbox.Warns("model_retrying")(doc) {
 		t.Errorf("the run is %+v, with the warnings %+v", run, doc.Warnings)
 	}
-	fellBack := false
+	fellBack, passed, warned := false, scenario.Passing == "", scenario.Warning == ""
 	for _, stored := range r.hub.Reports(t, r.id) {
 		fellBack = fellBack || stored.Notice != nil && stored.Notice.Code == "model_fallback"
-		if f := stored.Failure; f != nil && !cli.Describes(f, want) && !cli.Matches(f, "exited/turn_failed") {
+		passed = passed || cli.Matches(stored.Failure, scenario.Passing)
+		warned = warned || stored.Kind == report.KindWarning && stored.Warning.Code == scenario.Warning
+		if f := stored.Failure; f != nil && !scenario.MayRaise(f, r.Release) && !cli.Matches(f, "exited/turn_failed") {
 			t.Errorf("the hub was also told of %+v", f)
 		}
+	}
+	if !passed || !warned {
+		t.Errorf("the hub was not told of %s%s", scenario.Passing, scenario.Warning)
 	}
 	if fellBack != (scenario.Name == "fallback") {
 		t.Errorf("a fallback is said to have answered: %t", fellBack)
@@ -146,10 +155,12 @@ func play(t *testing.T, r rig, scenario cli.Scenario) cli.Recording {
 }
 
 // expectStop checks that a one-shot agent stops with its turn's outcome.
-func expectStop(t *testing.T, r rig, session *cli.Session, want string) {
-	// The programs count a loop and an empty reply as a success.
+func expectStop(t *testing.T, r rig, session *cli.Session, scenario cli.Scenario) {
+	want := scenario.Outcome(r.Release)
+	// The programs count a loop, an incomplete turn, an empty reply and a sub-agent's failure as a success.
 	agentsCode, waitsCode := 1, 1
-	if want == "" || strings.HasPrefix(want, "tool_") || want == "model_error/empty_reply" {
+	ofSubAgent := scenario.MoreEndings[r.Form] > 0
+	if want == "" || strings.HasPrefix(want, "tool_") || strings.HasPrefix(want, "turn_incomplete") || want == "model_error/empty_reply" || ofSubAgent {
 		agentsCode = 0
 	}
 	if want == "" {
@@ -158,7 +169,7 @@ func expectStop(t *testing.T, r rig, session *cli.Session, want string) {
 	session.Run.Wait().Want(agentsCode)
 	r.Do("wait").Want(waitsCode)
 	doc := r.atHub(func(doc report.Document) bool { return doc.Terminal })
-	if doc.Status != report.StatusStopped || !cli.Matches(doc.Failure, want) || !cli.Matches(doc.LastFailure, want) {
+	if doc.Status != report.StatusStopped || !cli.Matches(doc.Failure, want) || scenario.Passing == "" && !cli.Matches(doc.LastFailure, want) {
 		t.Errorf("the status is %s with %+v, want stopped with %q", doc.Status, doc.Failure, want)
 	}
 	wantClass, _, _ := strings.Cut(want, "/")

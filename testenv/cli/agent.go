@@ -40,6 +40,8 @@ type Agent struct {
 	Model   *model.Server
 	// Flags follow those of the form.
 	Flags []string
+	// Launcher is a command that executes its arguments, which are the program's command line.
+	Launcher []string
 	// Restricted leaves the program's own permission checks on.
 	Restricted bool
 	// Wrapped puts it beneath a script that passes its output on, and lives on after it.
@@ -94,7 +96,7 @@ func (a *Agent) Provider(key, value string) {
 
 // argv is the command line, with the prompt if the form takes it there.
 func (a *Agent) argv(prompt string) []string {
-	argv := slices.Concat([]string{a.Release.Program}, strings.Fields(a.Form.args), a.Flags)
+	argv := slices.Concat(a.Launcher, []string{a.Release.Program}, strings.Fields(a.Form.args), a.Flags)
 	switch {
 	case a.Release.Program == Claude && a.Restricted:
 		argv = append(argv, "--permission-mode", "default")

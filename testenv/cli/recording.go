@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,12 +53,17 @@ func LoadRecordings(t testing.TB, release Release, form Form) (recordings Record
 	return recordings
 }
 
-// Save replaces the recordings of a release in a form.
+// Save adds to the recordings of a release in a form, and replaces those of the same scenarios.
 func (r Recordings) Save(t testing.TB, release Release, form Form) {
 	t.Helper()
+	path := recordingsPath(t, release, form)
+	if _, err := os.Stat(path); err == nil {
+		earlier := LoadRecordings(t, release, form)
+		maps.Copy(earlier, r)
+		r = earlier
+	}
 	var data bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&data, gzip.BestCompression)
 	testenv.Must(t, errors.Join(json.NewEncoder(writer).Encode(r), writer.Close()))
-	path := recordingsPath(t, release, form)
 	testenv.Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data.Bytes(), 0o644)))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -47,20 +48,28 @@ func (r Release) Install(progress io.Writer) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(cache, r.String())
-	return testenv.WithLock(filepath.Join(cache, "cli.lock"), func() error {
+	npm := func(dir, npmPackage string, flags ...string) error {
 		if _, err := os.Stat(dir); err == nil {
 			return nil
 		}
 		return gateway.Stage(dir, func(staging string) error {
-			command := exec.Command(filepath.Join(filepath.Dir(node), "npm"), "install", "--global", "--no-audit", "--no-fund", "--prefix", staging, r.npmPackage())
+			args := slices.Concat([]string{"install", "--no-audit", "--no-fund", "--prefix", staging}, flags, []string{npmPackage})
+			command := exec.Command(filepath.Join(filepath.Dir(node), "npm"), args...)
 			command.Env = append(os.Environ(), "PATH="+filepath.Dir(node)+":"+os.Getenv("PATH"))
 			command.Stdout, command.Stderr = progress, progress
 			if err := command.Run(); err != nil {
-				return fmt.Errorf("cannot install %s with npm: %w", r.npmPackage(), err)
+				return fmt.Errorf("cannot install %s with npm: %w", npmPackage, err)
 			}
 			return nil
 		})
+	}
+	return testenv.WithLock(filepath.Join(cache, "cli.lock"), func() error {
+		err := npm(filepath.Join(cache, r.String()), r.npmPackage(), "--global")
+		if err != nil || r.Program != Claude || !slices.Contains(Newest(), r) {
+			return err
+		}
+		// Only the SDK's types are needed, and not its own copy of the program.
+		return npm(filepath.Join(cache, r.sdkDir()), sdkPackage+"@"+r.sdkVersion(), "--omit=optional", "--legacy-peer-deps", "--ignore-scripts")
 	})
 }
 

@@ -14,10 +14,20 @@ type Scenario struct {
 	// Want is the class and reason that the turn leaves active, such as "model_auth/billing", or
 	// empty for none. Without the slash, any reason will do.
 	Want string
+	// Passing is a failure that is raised and cleared on the way, and Warning the code of a warning that the turn leaves.
+	Passing, Warning string
+	// MoreEndings counts, by form, the ends of turns that follow the first: those of sub-agents, and of turns that the program begins.
+	MoreEndings map[Form]int
+	// Requests is how many the model has had once an endless turn is stuck, if that is more than one.
+	Requests int
 	// Except has another outcome for some releases, by [Release.String].
 	Except map[string]string
 	// Endless lists the programs or releases that do not end the turn, so that only the guest's clock can.
 	Endless []string
+	// LiveOnly says that the evidence is in a file of the program's, which a recording lacks.
+	LiveOnly bool
+	// ReplayedInCI says that only `make compat` plays it live.
+	ReplayedInCI bool
 	// Only, if set, lists the forms in which it can happen.
 	Only   []Form
 	Script []model.Reply
@@ -60,6 +70,11 @@ func Describes(failure *report.Failure, outcome string) bool {
 	return Matches(failure, outcome) && failure.Retryable == mayWork && !strings.Contains(strings.ToLower(failure.Remedy), "retry")
 }
 
+// MayRaise reports whether a failure is one that the scenario raises on that release, for good or in passing.
+func (s Scenario) MayRaise(failure *report.Failure, release Release) bool {
+	return Describes(failure, s.Outcome(release)) || Describes(failure, s.Passing)
+}
+
 // Play starts the scenario's turn, with those flags for the guest.
 func (s Scenario) Play(a *Agent, flags ...string) *Session {
 	a.T.Helper()
@@ -80,7 +95,8 @@ func (s Scenario) Play(a *Agent, flags ...string) *Session {
 
 // Scenarios lists those that can happen in a form.
 func Scenarios(form Form) []Scenario {
-	return slices.DeleteFunc(slices.Concat(healthy(), providerFaults(), networkFaults(), limitsAndLoops()), func(s Scenario) bool {
+	all := slices.Concat(healthy(), providerFaults(), networkFaults(), limitsAndLoops(), subAgents(), endings(), refusals(), everyStep())
+	return slices.DeleteFunc(all, func(s Scenario) bool {
 		return s.Only != nil && !slices.Contains(s.Only, form)
 	})
 }

@@ -127,6 +127,8 @@ func (s *Server) choose(request *Request) (Reply, int) {
 	s.requests = append(s.requests, *request)
 	script := s.scripts[request.Marker]
 	switch {
+	case request.asksForSummary():
+		return Text("<summary>Scripted session " + request.Marker + "</summary>"), len(s.requests)
 	case request.Aside():
 		// A summary replaces the messages that it covers, so it has to carry their marker on.
 		return Text("Scripted session " + request.Marker), len(s.requests)

@@ -33,8 +33,13 @@ type Message struct {
 }
 
 // Aside reports whether the agent made the call for itself, to title or summarise
-// a session. Such a call offers no tools, and always gets a short text.
-func (r Request) Aside() bool { return len(r.Tools) == 0 }
+// a session. Such a call offers no tools, or forbids their use, and always gets a short text.
+func (r Request) Aside() bool { return len(r.Tools) == 0 || r.asksForSummary() }
+
+// asksForSummary reports whether the request is the one with which Claude Code compacts a session.
+func (r Request) asksForSummary() bool {
+	return slices.ContainsFunc(r.Messages, func(m Message) bool { return strings.Contains(m.Text, "CRITICAL: Respond with TEXT ONLY") })
+}
 
 // System returns the system prompt.
 func (r Request) System() string {

@@ -89,6 +89,9 @@ func EachRecording(t *testing.T, program string, test func(*testing.T, Case)) {
 		for _, form := range release.Forms() {
 			recordings := cli.LoadRecordings(t, release, form)
 			for _, scenario := range cli.Scenarios(form) {
+				if scenario.LiveOnly {
+					continue
+				}
 				t.Run(release.String()+"_"+form.Name+"_"+scenario.Name, func(t *testing.T) {
 					if recordings[scenario.Name].Stdout == "" {
 						t.Fatal("there is no recording; run TestCompatScenarios in test/stream with -record")
@@ -123,7 +126,7 @@ func CheckVerdict(t *testing.T, c Case) {
 		}
 		for _, raised := range r.Reports() {
 			// Denials that are read after the turn's end leave it incomplete, until they have made a loop.
-			if f := raised.Failure; f != nil && (stderrFirst || !cli.Matches(f, "turn_incomplete/denied")) && !cli.Describes(f, want) {
+			if f := raised.Failure; f != nil && (stderrFirst || !cli.Matches(f, "turn_incomplete/denied")) && !c.Scenario.MayRaise(f, c.Release) {
 				t.Errorf("%+v was raised", f)
 			}
 		}

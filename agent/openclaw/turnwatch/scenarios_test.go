@@ -34,6 +34,7 @@ var wanted = map[string]string{
 	"google-500": "model_error/provider_error: model provider answered with HTTP 500", "anthropic-error-in-stream": "model_error/provider_error",
 	"hang-up": "model_error", "dns-failure": "model_error/unreachable", "firewall-page": "model_error/intercepted",
 	"orphan-tool-result": "model_error/history_rejected", "output-limit": "model_error/output_limit",
+	"litellm-budget": "model_auth/spend_limit", "azure-deployment": "model_error/unknown_model", "openrouter-in-stream": "model_auth/billing",
 	"content-filter": "model_error/safety", "anthropic-refusal": "model_error/safety", "google-safety": "model_error/safety",
 	"empty-reply": "model_error", "unknown-model": "model_error",
 

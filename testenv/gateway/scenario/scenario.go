@@ -106,6 +106,11 @@ func All() []Scenario {
 		via(model.Chat, "out-of-credit", model.OutOfCredit()),
 		via(model.Chat, "orphan-tool-result", model.OrphanToolResult()),
 		on(patient, "output-limit", model.Truncated("The first half of")),
+		via(model.Chat, "litellm-budget", model.Refusal(http.StatusUnprocessableEntity, "budget_exceeded", "Budget has been exceeded!")),
+		via(model.Chat, "azure-deployment", model.Refusal(http.StatusNotFound, "DeploymentNotFound", "The API deployment for this resource does not exist.")),
+		via(model.Chat, "openrouter-in-stream", model.Midway("Let me", func(r *model.Response) {
+			r.Send(`data: {"error":{"code":402,"message":"Insufficient credits"},"choices":[{"index":0,"delta":{},"finish_reason":"error"}]}` + "\n\n")
+		})),
 		via(model.Chat, "content-filter", model.Filtered("The first half of")),
 		via(model.Anthropic, "anthropic-refusal", model.Filtered("The first half of")),
 		via(model.Google, "google-safety", model.Filtered("The first half of")),
