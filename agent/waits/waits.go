@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// InputLimit is the most that a command may wait for input which nobody can give.
-	InputLimit = time.Minute
+	// inputLimit is the most that a command may wait for input which nobody can give. With the time between samples, it is named within a minute.
+	inputLimit = 50 * time.Second
 	// eventLag is how long before its event is read a call's command may have started.
 	eventLag = time.Second
 )
@@ -113,7 +113,7 @@ func (s *Scene) Judge(w Work, limit time.Duration) Verdict {
 	v.StillSince, v.Due = still, still.Add(limit)
 	switch {
 	case v.Cause == catalog.StallOnInput && s.nobodyCanAnswer(w, v.Command, still):
-		v.Due = still.Add(min(limit, InputLimit))
+		v.Due = still.Add(min(limit, inputLimit))
 	case v.Command != nil, v.Cause.ID == "", v.Cause == catalog.StallOnReader, s.Gateway:
 	case v.Cause == catalog.TurnStalled && (s.SocketsHidden || s.agentIsElsewhere()):
 		v.Cause, v.Due = catalog.TurnPrintsNothing, v.Due.Add(limit)

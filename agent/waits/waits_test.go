@@ -1,6 +1,7 @@
 package waits_test
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func TestVerdicts(t *testing.T) {
 		want string
 		due  int
 	}{
-		"a prompt that nobody can answer":        {waits.Work{Kind: waits.Tool}, with(command(100, 100, input)), "stall_input", 160},
+		"a prompt that nobody can answer":        {waits.Work{Kind: waits.Tool}, with(command(100, 100, input)), "stall_input", 150},
 		"a pipe that another process may write":  {waits.Work{Kind: waits.Tool}, with(command(100, 100, activity.Wait{On: activity.Input, HasPeer: true})), "stall_input", 400},
 		"a pipe beside a job that sleeps":        {waits.Work{Kind: waits.Tool}, with(command(9, 9, activity.Wait{On: activity.Timer}), command(100, 100, input)), "stall_input", 400},
 		"a tool server that reads its requests":  {waits.Work{Kind: waits.Tool}, with(toolServer), "stall_tool_call", 400},
@@ -72,6 +73,36 @@ func TestVerdicts(t *testing.T) {
 		}
 		if got != c.want || c.due == 0 != v.Due.IsZero() || c.due != 0 && !v.Due.Equal(at(c.due)) {
 			t.Errorf("%s: %q is due after %s, want %q after %d s", name, got, v.Due.Sub(start), c.want, c.due)
+		}
+	}
+}
+
+// Whatever else the sample shows, work whose own commands move is not due, and a command on a timer is no failure.
+func TestMovingOrSleepingCommandsAreNeverAFailure(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	coin := func() bool { return random.IntN(2) == 0 }
+	anyWait := func() activity.Wait {
+		return activity.Wait{On: activity.Object(random.IntN(int(activity.Lock) + 1)), HasPeer: coin(), Terminal: coin(), Hidden: coin()}
+	}
+	for range 10_000 {
+		s := waits.Scene{Gateway: coin(), Attended: coin(), Sample: activity.Sample{
+			Since: start, At: at(1000), Recognised: true, SocketsHidden: coin(), Agent: command(0, random.IntN(1000), anyWait()),
+			Traffic: activity.Traffic{AskedAt: at(random.IntN(200)), UnansweredAt: at(random.IntN(200)), BytesAt: at(random.IntN(1000))},
+		}}
+		for range random.IntN(4) {
+			other := command(random.IntN(99), 100, anyWait())
+			other.Helper = coin()
+			s.Commands = append(s.Commands, other)
+		}
+		own := command(100, 1000, activity.Wait{})
+		if coin() {
+			own = command(100, 100, activity.Wait{On: activity.Timer})
+		}
+		s.Commands = append(s.Commands, own)
+		kind := []waits.Kind{waits.Tool, waits.Approval, waits.Start, waits.Exit, waits.WholeRun}[random.IntN(5)]
+		work := waits.Work{Kind: kind, Since: at(100), ActiveAt: at(100), Polls: coin(), Several: coin()}
+		if v := s.Judge(work, 5*time.Minute); v.Cause.ID != "" && !v.Due.After(s.At) {
+			t.Fatalf("%+v in %+v gives %+v", work, s, v)
 		}
 	}
 }
