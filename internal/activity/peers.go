@@ -30,7 +30,7 @@ func (r *round) addPeers(wait *Wait, files []string, group proc.Table) {
 		if socket, found := r.sockets[file]; len(owners) == 0 && wait.On == Network {
 			wait.Hidden = wait.Hidden || !found || socket.Unix
 			for _, p := range r.tree.Machine {
-				isPeer[p.ID] = isPeer[p.ID] || slices.Contains(daemons, p.Name)
+				isPeer[p.ID] = isPeer[p.ID] || slices.Contains(daemons, p.Name) && p.User() == socket.User
 			}
 		}
 	}

@@ -21,6 +21,8 @@ type Socket struct {
 	Unix bool
 	// Peer is the name of the other end, if that is in this namespace.
 	Peer string
+	// User is the id of the user who made a TCP socket.
+	User int
 
 	// Sent and Received count bytes of data, and Segments the packets that carried them.
 	Sent, Received, Segments uint64

@@ -41,7 +41,7 @@ func TestBothEndsOfAConnectionAreListed(t *testing.T) {
 		if !table[nameOf(t, listener)].Listens || table[nameOf(t, server)].Outgoing || !caller.Outgoing || caller.Peer != nameOf(t, server) {
 			t.Errorf("over %s the caller is %+v, and its peer %+v", network, caller, table[nameOf(t, server)])
 		}
-		if network == "tcp" && (caller.Received != 123 || caller.Segments != 1) {
+		if network == "tcp" && (caller.Received != 123 || caller.Segments != 1 || caller.User != os.Getuid()) {
 			t.Errorf("the caller has counted %+v", caller)
 		}
 	}

@@ -28,7 +28,7 @@ func tcpRequest(family byte) []byte {
 
 // parseTCP reads a struct inet_diag_msg and its attributes.
 func parseTCP(message []byte) (tcpSocket, bool) {
-	const localPort, remotePort, localAddress, remoteAddress, inode, size = 4, 6, 8, 24, 68, 72
+	const localPort, remotePort, localAddress, remoteAddress, user, inode, size = 4, 6, 8, 24, 64, 68, 72
 	if len(message) < size {
 		return tcpSocket{}, false
 	}
@@ -45,8 +45,8 @@ func parseTCP(message []byte) (tcpSocket, bool) {
 	return tcpSocket{
 		inode: native.Uint32(message[inode:]), local: endpoint(localAddress, localPort), remote: endpoint(remoteAddress, remotePort),
 		Socket: Socket{
-			Listens: message[1] == listening,
-			Sent:    info.Bytes_acked, Received: info.Bytes_received, Segments: uint64(info.Data_segs_in) + uint64(info.Data_segs_out),
+			Listens: message[1] == listening, User: int(native.Uint32(message[user:])),
+			Sent: info.Bytes_acked, Received: info.Bytes_received, Segments: uint64(info.Data_segs_in) + uint64(info.Data_segs_out),
 			SinceSent: time.Duration(info.Last_data_sent) * time.Millisecond, SinceReceived: time.Duration(info.Last_data_recv) * time.Millisecond,
 		},
 	}, true

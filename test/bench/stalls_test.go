@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/cli"
 	"github.com/clawguest/clawguest/testenv/model"
 	"github.com/clawguest/clawguest/testenv/sandbox"
@@ -50,10 +51,11 @@ func BenchmarkSampler(b *testing.B) {
 			figures := map[string]float64{}
 			for name, flags := range map[string][]string{"sampling-%": {"--stall-after", "1h"}, "idle-%": nil} {
 				s := sandbox.New(b)
+				s.Limit(cgroups.Limits{Memory: 4 << 30})
 				script := fmt.Sprintf("setsid sh -c 'for i in $(seq %d); do sleep 1000 & done; touch started; wait' & wait", processes-2)
 				run := s.Start(append(append([]string{"run"}, flags...), "--", "sh", "-c", script)...)
 				s.AwaitFile("started", "")
-				time.Sleep(5 * time.Second)
+				time.Sleep(15 * time.Second)
 				before := run.CPU()
 				time.Sleep(period)
 				figures[name] = 100 * float64(run.CPU()-before) / float64(period)

@@ -240,6 +240,27 @@ func TestRealAToolServerThatNeverAnswers(t *testing.T) {
 	}
 }
 
+func TestRealASubAgentsCommandIsOnTheSameClock(t *testing.T) {
+	run, wait := together(t)
+	defer wait()
+	for command, want := range map[string][]string{
+		idleServer: {report.WaitingOnServer},
+		fmt.Sprintf("for i in $(seq %d); do sleep 0.2; done", 5*quietTime): nil,
+	} {
+		run(fmt.Sprint(want), func(t *testing.T) {
+			a := newAgent(t, cli.ClaudeOneShot)
+			delegate := model.Call("Agent", map[string]any{"description": "Work", "prompt": "[part]", "subagent_type": "general-purpose"})
+			a.Model.On("[whole]", model.AtFirst(1, delegate, done), done)
+			a.Model.On("[part]", model.Exec(command), done)
+			a.Start("[whole]", "--stall-after", stallAfter, "--kill-stalled", "1s").Run.Wait().Want(0)
+			if got := stalls(a.Sandbox); !slices.Equal(got, want) || len(a.Model.Requests("[part]")) < 2 {
+				t.Errorf("the stalls are %q, and the sub-agent made %d requests", got, len(a.Model.Requests("[part]")))
+			}
+			a.Expect(sandbox.Is(report.StatusStopped, ""))
+		})
+	}
+}
+
 func TestRealAnIdleJobHoldsAnAnsweredAgentOpen(t *testing.T) {
 	t.Parallel()
 	a := newAgent(t, cli.ClaudeOneShot)
