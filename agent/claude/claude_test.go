@@ -232,3 +232,10 @@ func TestAUsageLimitHasItsResetTime(t *testing.T) {
 		t.Errorf("the failure is %+v", f)
 	}
 }
+
+func TestKeepingNotesIsNoWork(t *testing.T) {
+	notes, denied := toolCall("TodoWrite", "a", "Saved.", false), bashCall("make", "This command requires approval", true)
+	replay.New().Print(turnStart).Print(notes...).Print(denied...).Print(turnEnd).Expect(t, "turn_incomplete/denied")
+	replay.New().Print(turnStart).Print(notes...).Print(turnEnd).Expect(t, "")
+	replay.New().Print(turnStart).Print(slices.Repeat(notes, 21)...).Expect(t, "tool_error_loop/no_progress")
+}

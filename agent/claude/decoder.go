@@ -40,6 +40,9 @@ type state struct {
 	opaque bool
 	// lastError is the last message, if that was Claude Code's own about an error.
 	lastError event
+	// lastPlan is the checksum of the last call to a planning tool, and repeatsPlan says that the one before it had the same.
+	lastPlan    uint32
+	repeatsPlan bool
 	// asking says that the reader has been asked about the call askedAbout, and has not been seen to answer.
 	asking     bool
 	askedAbout string

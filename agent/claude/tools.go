@@ -19,6 +19,8 @@ var (
 	delegatingTools = []string{"Agent", "Task", "Workflow"}
 	// pollingTools check on work that goes on by itself, so that repeating them is healthy.
 	pollingTools = []string{"TaskOutput", "BashOutput", "TaskList", "TaskGet", "ListAgents", "Monitor", "Sleep"}
+	// planningTools keep notes or load other tools, which does none of the work.
+	planningTools = []string{"TodoWrite", "TaskCreate", "TaskUpdate", "ToolSearch"}
 	// askingTools put a question or a plan to the user. With nobody there they are denied, which stops no work.
 	askingTools = []string{"AskUserQuestion", "ExitPlanMode"}
 )
@@ -33,6 +35,9 @@ func (d *decoder) startTool(t *stream.Turn, b block) {
 	call := stream.Call{ID: b.id, Name: b.name, Arguments: b.arguments, Edits: ChangesFiles(b.name), Delegates: slices.Contains(delegatingTools, b.name)}
 	// The output of a background command is polled by reading its file.
 	call.Arguments.Waits = call.Arguments.Waits || slices.Contains(pollingTools, b.name) || b.name == "Read" && len(d.jobs) > 0
+	if s := stateOf(t); slices.Contains(planningTools, b.name) {
+		s.repeatsPlan, s.lastPlan = s.lastPlan == b.arguments.Checksum, b.arguments.Checksum
+	}
 	t.StartTool(call)
 }
 
@@ -55,6 +60,8 @@ func (d *decoder) finishTool(t *stream.Turn, result block, rejected bool) {
 	hasExitCode := err == nil
 	holds := func(phrase string) bool { return strings.Contains(result.output.Opening, phrase) }
 	switch {
+	case !result.isError && slices.Contains(planningTools, name) && !stateOf(t).repeatsPlan:
+		// Only a repeat is passed on, since that may be a loop.
 	case !result.isError && ChangesFiles(name):
 		finished.Result = turns.ToolChangedFiles
 	case !result.isError:
