@@ -269,3 +269,25 @@ func TestSilenceIsAStallUnlessAToolRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestATurnThatHangsInACompactionStaysShownAfterANewSessionsGoodTurn(t *testing.T) {
+	hanging := 0
+	eachGuardedRelease(t, func(t *testing.T, release string) {
+		if release == "2026.5.20" {
+			return // It has no recording of an overflow.
+		}
+		tp := load(t, release, "context-overflow")
+		compacts := slices.IndexFunc(tp.cues, func(c cue) bool { return c.event.Stream == "compaction" })
+		if compacts < 0 {
+			return // The release announces no compaction.
+		}
+		hanging++
+		tp.cues, tp.idle = tp.cues[:compacts+1], 1000*time.Hour
+		if doc := statusAfter(replay(limits{}, tp, load(t, release, "healthy").from(time.Hour, time.Hour))); doc.Failure == nil {
+			t.Error("the new session's turn has cleared the failure")
+		}
+	})
+	if hanging == 0 {
+		t.Error("no recording has a compaction")
+	}
+}
