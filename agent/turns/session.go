@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/internal/capped"
+	"github.com/clawguest/clawguest/report"
 )
 
 // maxSessions limits the sessions whose creation time is kept.
@@ -23,7 +24,7 @@ type Session struct {
 	Background bool
 }
 
-const subAgentPrefix = "sub-agent "
+const subAgentPrefix = report.SubAgentPrefix
 
 // SubAgentSubject returns the subject for a background session that does a part of another
 // session's work. Its failures are failures, where those of other background sessions are warnings.

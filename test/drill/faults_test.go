@@ -83,7 +83,7 @@ func apart() []series {
 		}),
 		alone("the disk filled", report.DiskFull, report.StatusDegraded, byFreeingDisk, func(d *drill) {
 			d.MountWorkspace("size=64m")
-			d.Start("run", "--", "sh", "-c", "cat /dev/zero >.openclaw/workspace/fill; exec sleep 1000")
+			d.Start("run", "--workspace", d.Workspace, "--", "sh", "-c", "cat /dev/zero >.openclaw/workspace/fill; exec sleep 1000")
 		}),
 		alone("forks up to the limit", report.PidsExhausted, report.StatusDegraded, byRaisingPids, func(d *drill) { d.startVictim(cgroups.Limits{Pids: 100}, "fork") }),
 		alone("memory 90% used", report.MemoryPressure, report.StatusDegraded, byFreeingMemory, func(d *drill) {

@@ -40,7 +40,7 @@ func TestRealPipedInputReachesTheModel(t *testing.T) {
 }
 
 func TestRealAWrapperThatHoldsOutputBackRunsToItsEnd(t *testing.T) {
-	eachOneShot(t, func(t *testing.T, r rig) {
+	eachOneShot(t, func(_ *testing.T, r rig) {
 		r.Wrapper = `%[1]s | { for i in 1 2; do read -r line; printf '%%s\n' "$line"; done; cat >held; sleep 2; cat held; }; : >pushed`
 		answer := make(chan struct{})
 		r.Model.On("", model.After(answer, model.Text("Done.")))
@@ -58,7 +58,7 @@ func TestRealAWrapperThatHoldsOutputBackRunsToItsEnd(t *testing.T) {
 func TestRealAWrapperRetriesAnAgentThatWasKilled(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
-			eachOneShot(t, func(t *testing.T, r rig) {
+			eachOneShot(t, func(_ *testing.T, r rig) {
 				r.Wrapper = "%[1]s; " + awaitGo + "; %[1]s; : >pushed"
 				r.Model.On("", model.AtFirst(1, model.Stall("Hel"), model.Text("Done.")))
 				session := r.Start("Go.")
