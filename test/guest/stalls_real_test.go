@@ -13,7 +13,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-func TestRealAGatewaysStuckCommandIsEndedAlone(t *testing.T) {
+func TestRealAGatewayIsEndedOnlyWhenNoCommandIsStuck(t *testing.T) {
 	t.Parallel()
 	s := sandbox.WithOpenClaw(t, gateway.Find(t, gateway.Versions()[0]).Lean())
 	s.DropRoot()
@@ -38,5 +38,12 @@ func TestRealAGatewaysStuckCommandIsEndedAlone(t *testing.T) {
 		if got := bytes.Count(requests[len(requests)-1].Body, []byte("was ended because it had stalled")); got != want {
 			t.Errorf("in %s the model was told of a stall %d times", marker, got)
 		}
+	}
+
+	s.Model.On("[silent]", model.Silence())
+	client.Send(t, client.NewSession(t), "[silent]")
+	doc = s.Await(func(doc report.Document) bool { return doc.Run.ExitCode != nil })
+	if *doc.Run.ExitCode != 124 || !sandbox.Is(report.StatusStopped, report.TurnStalled)(doc) || doc.Failure.Evidence.WaitingOn != report.WaitingOnModel {
+		t.Errorf("the exit code is %d, and the failure %+v", *doc.Run.ExitCode, doc.Failure)
 	}
 }
