@@ -104,6 +104,8 @@ func startNight(t *testing.T, hub *sandbox.Hub) map[string]*scriptedGuest {
 			id, heartbeat.Turn = "asking", &report.Turn{WaitingOn: report.WaitingOnApproval, Since: time.Now()}
 		case i == 47:
 			id = "fix-login"
+		case i == 48:
+			id, heartbeat.Turn = "locked", &report.Turn{WaitingOn: report.WaitingOnLock, Since: time.Now()}
 		}
 		guests[id] = startScripted(t, hub, id, run, heartbeat, then...)
 	}
@@ -176,6 +178,8 @@ func showsTurns(b *browser, _ map[string]*scriptedGuest) {
 	b.sees("#turn", "retrying the model after 3 failed calls", "rate limited")
 	b.open("asking")
 	b.sees("#turn", "waiting on an approval")
+	b.open("locked")
+	b.sees("#turn", "waiting on a lock")
 	b.open("review-pr")
 	b.sees(".facts", "Claude Code 2.1.0")
 	b.sees("#retry:disabled", "Retry")
