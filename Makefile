@@ -34,19 +34,19 @@ real-things:
 	-go run ./testenv/vm/install
 
 test-real: real-things
-	$(ISOLATED) -p 2 -run '^TestReal' $(ALL)
+	$(ISOLATED) -p 2 -run "$$(scripts/tests-tagged.sh real)" $(ALL)
 
 # Installs several releases of each agent, and takes about an hour.
 compat: real-things
 	go run ./testenv/gateway/install compat
 	go run ./testenv/cli/install all
-	$(ISOLATED) -timeout 3h -p 1 -v -run '^TestCompat' $(ALL)
+	$(ISOLATED) -tags grpcnotrace,real,compat -timeout 3h -p 1 -v -run "$$(scripts/tests-tagged.sh 'real && compat')" $(ALL)
 
 drill: real-things
-	$(ISOLATED) -v -run '^TestRealDrill$$' ./test/drill
+	$(ISOLATED) -v -run '^TestDrill$$' ./test/drill
 
 soak: real-things
-	$(ISOLATED) -v -run '^TestRealSoak$$' ./test/drill -rounds 20
+	$(ISOLATED) -v -run '^TestSoak$$' ./test/drill -rounds 20
 
 bench: real-things
 	$(ISOLATED) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench
@@ -57,7 +57,7 @@ fuzz:
 # A cache that is shared with another checkout holds that one's paths, and then no nolint comment is found.
 lint:
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run $(ALL)
-	go vet -tags grpcnotrace,real $(ALL)
+	go vet -tags grpcnotrace,real,compat,released,vm $(ALL)
 	shellcheck .ci/run $$(git ls-files '*.sh' ':!*/testdata/*')
 
 check: check-types check-generated check-api check-library

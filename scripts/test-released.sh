@@ -17,10 +17,10 @@ try() {
 	mkdir "$work/$1"
 	git archive "$1" | tar -x -C "$work/$1"
 	make -C "$work/$1" build >/dev/null
-	CGO_ENABLED=0 go test -count=1 -tags grpcnotrace,real -exec "$PWD/testenv/loopback-only.sh" -run "$2" ./test/hub -released "$work/$1/bin"
+	CGO_ENABLED=0 go test -count=1 -tags grpcnotrace,real,released -exec "$PWD/testenv/loopback-only.sh" -run "$2" ./test/hub -released "$work/$1/bin"
 }
 
-try "$last" '^TestReleased'
+try "$last" "$(scripts/tests-tagged.sh 'real && released')"
 for commit in $earlier; do
 	try "$commit" '^TestReleasedData'
 done

@@ -82,7 +82,8 @@ func (c *child) evidence() report.Evidence {
 	switch {
 	case !c.hasStatus():
 	case c.status.Signaled():
-		if evidence.Signal = unix.SignalName(c.status.Signal()); evidence.Signal == "" {
+		evidence.Signal = unix.SignalName(c.status.Signal())
+		if evidence.Signal == "" {
 			evidence.Signal = c.status.Signal().String()
 		}
 	default:

@@ -194,7 +194,8 @@ func (m *machine) endAttempt(retryStart bool) {
 	case retryStart:
 		a.restart = true
 	case retryable:
-		if a.delay, a.restart = m.budget.spend(failure, a.uptime); !a.restart && m.budget.spent > 0 {
+		a.delay, a.restart = m.budget.spend(failure, a.uptime)
+		if !a.restart && m.budget.spent > 0 {
 			m.reportProcess(a.process(report.ProcessRestarting), failure)
 			m.Emit(budgetSpent(report.Agent, m.budget.spent))
 			failure = m.budget.rootCause

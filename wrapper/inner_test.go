@@ -124,7 +124,8 @@ func (a *scripted) beginTurn(last int) (pid int) {
 	sleep.Nudge(a.turnBegan)
 	testenv.Eventually(a.t, func() error {
 		text, _ := os.ReadFile(filepath.Join(a.dir, "pid"))
-		if pid = a.supervisor.AgentPID(); pid == last || fmt.Sprintln(pid) != string(text) {
+		pid = a.supervisor.AgentPID()
+		if pid == last || fmt.Sprintln(pid) != string(text) {
 			return fmt.Errorf("the agent is %d, want %s", pid, text)
 		}
 		return nil

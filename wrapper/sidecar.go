@@ -47,7 +47,8 @@ func (s *Supervisor) superviseSidecar(ctx context.Context, sidecar Sidecar) {
 		failure := new(catalog.SidecarNotStarted.Failure(catalog.Facts{Subject: sidecar.Name, Name: sidecar.Name}))
 		began := time.Now()
 		if c == nil {
-			if c = s.startSidecar(ctx, sidecar); c == nil && ctx.Err() != nil {
+			c = s.startSidecar(ctx, sidecar)
+			if c == nil && ctx.Err() != nil {
 				failure = nil
 			}
 		}

@@ -37,7 +37,8 @@ var reach = map[state]func(*rig){
 
 func (r *rig) reach(s state) {
 	r.t.Helper()
-	if reach[s](r); r.state() != s {
+	reach[s](r)
+	if r.state() != s {
 		r.t.Fatalf("reached %s, want %s", r.state(), s)
 	}
 }

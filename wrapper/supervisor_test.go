@@ -201,7 +201,8 @@ func TestAPauseCountsTowardNoDeadline(t *testing.T) {
 				r.pause(time.Hour)
 				r.advance(c.left - time.Second)
 				equal(t, "what has happened", progress(), before)
-				if r.advance(4 * time.Second); progress() == before {
+				r.advance(4 * time.Second)
+				if progress() == before {
 					t.Error("the deadline never came")
 				}
 			})

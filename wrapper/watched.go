@@ -32,7 +32,8 @@ func (s *Supervisor) watchExternal(ctx context.Context, name string) {
 			return
 		}
 		_, replaced := proc.Scan().Named(name)
-		if reportedGone = !replaced; reportedGone {
+		reportedGone = !replaced
+		if reportedGone {
 			failure := catalog.SidecarGone.Failure(catalog.Facts{Subject: name, Name: name})
 			s.reportProcess(&report.Process{Name: name, State: report.ProcessStopped, PID: found.PID, Restarts: restarts}, &failure)
 		}

@@ -31,7 +31,8 @@ func (g *Group) memoryFiles() memoryFiles {
 // limited finds the cgroup with the smallest memory limit, or else the nearest that counts memory. dir is "" if there is none.
 func (g *Group) limited() (dir string, limit int64) {
 	file := g.memoryFiles().limit
-	if dir, limit = g.memory.tightest(file); limit == 0 {
+	dir, limit = g.memory.tightest(file)
+	if limit == 0 {
 		dir, _ = g.memory.nearest(file)
 	}
 	return dir, limit

@@ -20,7 +20,8 @@ func TestAChangeDuringACheckCausesAnother(t *testing.T) {
 	testenv.Must(t, os.WriteFile(path, nil, 0o600))
 	checks := 0
 	err := watchEventsFile(ctx, path, func() {
-		if checks++; checks == 5 {
+		checks++
+		if checks == 5 {
 			cancel()
 		}
 		testenv.Must(t, os.WriteFile(path, []byte("oom_kill 1\n"), 0o600))

@@ -28,7 +28,8 @@ func (id ID) Follow(ctx context.Context, ended func(status syscall.WaitStatus, k
 	pidfd := id.openPidfd()
 	go func() {
 		defer pidfd.Close()
-		if id.await(ctx, pidfd); ctx.Err() == nil {
+		id.await(ctx, pidfd)
+		if ctx.Err() == nil {
 			ended(id.exitStatus(pidfd))
 		}
 	}()

@@ -110,7 +110,8 @@ func Run(stateDir string, stdin io.Reader, stdout io.Writer) error {
 	case promptEvent, sessionEvent:
 		err = markRun(stateDir)
 		// What a hook says stays in the history, so the note is repeated only if it has changed or been compacted away.
-		if now.Note = currentNote(stateDir); now.Note != before.Note || event == sessionEvent {
+		now.Note = currentNote(stateDir)
+		if now.Note != before.Note || event == sessionEvent {
 			text = now.Note
 		}
 	case toolStartEvent:

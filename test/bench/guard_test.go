@@ -57,7 +57,8 @@ func newGuarded(b *testing.B, mode string, agentMiB int, step string) *guarded {
 func (g *guarded) awaitIdle() (idle bool) {
 	testenv.Eventually(g.T, func() error {
 		err := os.Remove(g.Path("idle"))
-		if idle = err == nil; !g.run.Alive() {
+		idle = err == nil
+		if !g.run.Alive() {
 			return nil
 		}
 		return err
@@ -68,7 +69,8 @@ func (g *guarded) awaitIdle() (idle bool) {
 // round runs the command, and reports whether the agent survived it.
 func (g *guarded) round(n int) bool {
 	if g.run == nil || !g.run.Alive() {
-		if g.run = g.Start(g.args...); !g.awaitIdle() {
+		g.run = g.Start(g.args...)
+		if !g.awaitIdle() {
 			g.T.Fatalf("the agent did not start: %s", g.run.Output())
 		}
 	}

@@ -29,13 +29,6 @@ func TestRealRun(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) { liveALife(t, release.Lean()) })
 }
 
-// TestCompatRun is TestRealRun on the other releases that ElasticClaw has pinned.
-func TestCompatRun(t *testing.T) {
-	for _, version := range gateway.Pinned()[1:] {
-		t.Run(version, func(t *testing.T) { liveALife(t, gateway.Find(t, version)) })
-	}
-}
-
 // liveALife takes one claw through its life. Each step starts from a healthy claw.
 func liveALife(t *testing.T, release gateway.Release) {
 	r := newRig(t, release)

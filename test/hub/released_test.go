@@ -1,4 +1,4 @@
-//go:build real
+//go:build real && released
 
 package hub_test
 

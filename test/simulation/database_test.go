@@ -10,7 +10,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/replicas"
 )
 
-// TestRealPostgres sets this flag.
+// TestPostgres sets this flag.
 var postgresURLs = flag.String("postgres", "", "run on these PostgreSQL databases, with spaces between them, in place of SQLite")
 
 func onPostgres() bool { return *postgresURLs != "" }

@@ -104,11 +104,13 @@ func (c *Client) read() {
 	defer close(c.closed)
 	for {
 		var data []byte
-		if _, data, c.err = c.conn.Read(context.Background()); c.err != nil {
+		_, data, c.err = c.conn.Read(context.Background())
+		if c.err != nil {
 			return
 		}
 		var frame response
-		if c.err = json.Unmarshal(data, &frame); c.err != nil {
+		c.err = json.Unmarshal(data, &frame)
+		if c.err != nil {
 			return
 		}
 		c.mu.Lock()

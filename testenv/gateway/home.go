@@ -93,7 +93,8 @@ func (h *Home) Set(t testing.TB, path string, value any) {
 		}
 		parent = child
 	}
-	if parent[last] = value; value == nil {
+	parent[last] = value
+	if value == nil {
 		delete(parent, last)
 	}
 	h.write(t, config)

@@ -27,7 +27,8 @@ func Install(version string, progress io.Writer) (Release, error) {
 	dir := releaseDir(cache, version)
 	release := Release{Version: version, Program: programIn(dir)}
 	err = testenv.WithLock(filepath.Join(cache, "openclaw.lock"), func() error {
-		if release.Node, err = ensureNode(cache, progress); err == nil && !exists(release.Program) {
+		release.Node, err = ensureNode(cache, progress)
+		if err == nil && !exists(release.Program) {
 			err = Stage(dir, func(staging string) error { return installOpenClaw(release, staging, progress) })
 		}
 		if err == nil && version == Supported()[0] && !exists(programIn(leanDir(dir))) {

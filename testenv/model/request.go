@@ -83,7 +83,8 @@ func (r *Request) locate(scripts map[string][]Reply) {
 		if m.Role != "user" {
 			continue
 		}
-		if r.Marker = lastMarker(m.Text, scripts); r.Marker != "" {
+		r.Marker = lastMarker(m.Text, scripts)
+		if r.Marker != "" {
 			start = i
 			break
 		}

@@ -105,7 +105,8 @@ func (r *Response) write(p part, pause time.Duration, pieces ...string) bool {
 		if i > 0 && !r.Wait(pause) {
 			return false
 		}
-		if p.text += piece; r.Request.stream {
+		p.text += piece
+		if r.Request.stream {
 			r.dialect.addToPart(r, &p, piece)
 		}
 	}
@@ -120,7 +121,8 @@ func (r *Response) begin() {
 }
 
 func (r *Response) endLastPart() {
-	if r.begin(); len(r.parts) > 0 {
+	r.begin()
+	if len(r.parts) > 0 {
 		r.dialect.endPart(r, r.parts[len(r.parts)-1])
 	}
 }

@@ -94,7 +94,7 @@ func EachRecording(t *testing.T, program string, test func(*testing.T, Case)) {
 				}
 				t.Run(release.String()+"_"+form.Name+"_"+scenario.Name, func(t *testing.T) {
 					if recordings[scenario.Name].Stdout == "" {
-						t.Fatal("there is no recording; run TestCompatScenarios in test/stream with -record")
+						t.Fatal("there is no recording; run TestScenariosOnEachRelease in test/stream with -record")
 					}
 					test(t, Case{release, form, scenario, recordings[scenario.Name]})
 				})

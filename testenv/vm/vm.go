@@ -146,7 +146,7 @@ func buildInitrd(t testing.TB, pkg string, args, files []string) string {
 	stage := t.TempDir()
 	testenv.Must(t, os.Mkdir(stage+"/bin", 0o755))
 	testenv.Must(t, os.Chmod(stage+"/bin", 0o755))
-	_, err := output(testenv.Root(t), exec.Command("go", "test", "-c", "-vet=off", "-tags", "real,grpcnotrace",
+	_, err := output(testenv.Root(t), exec.Command("go", "test", "-c", "-vet=off", "-tags", "real,vm,grpcnotrace",
 		"-ldflags", "-s -w", "-o", stage+"/tests", "./"+strings.TrimPrefix(pkg, "./")))
 	testenv.Must(t, err)
 	testenv.Must(t, os.Chmod(stage+"/tests", 0o755))

@@ -11,7 +11,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/replicas"
 )
 
-// TestRealTheReceiversTestsPassOnPostgres compiles this file in place of report/receiver/database_test.go.
+// TestTheReceiversTestsPassOnPostgres compiles this file in place of report/receiver/database_test.go.
 
 const onPostgres = true
 

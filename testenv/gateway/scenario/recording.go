@@ -157,7 +157,8 @@ func trim(value any, names *strings.Replacer) any {
 		}
 	case object:
 		for key, item := range value {
-			if value[key] = trim(item, names); slices.Contains(bulkyFields, key) {
+			value[key] = trim(item, names)
+			if slices.Contains(bulkyFields, key) {
 				delete(value, key)
 			}
 		}

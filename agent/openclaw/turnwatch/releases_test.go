@@ -1,0 +1,38 @@
+//go:build real && compat
+
+package turnwatch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/clawguest/clawguest/testenv/gateway"
+)
+
+// TestScenariosOnEachRelease plays every scenario on each release, and prints the table for docs/turns.md.
+func TestScenariosOnEachRelease(t *testing.T) {
+	table := "| Release | Scenarios judged right | From a failed call to its warning: median, longest |\n|---|---|---|\n"
+	for _, version := range gateway.Versions(gateway.Compat()...) {
+		t.Run(version, func(t *testing.T) {
+			names := strings.Fields(*only)
+			if *noGuard && len(names) == 0 {
+				for _, tp := range loadAll(t, gateway.Supported()[0]+unguarded) {
+					names = append(names, tp.name)
+				}
+			}
+			p := perform(t, gateway.Find(t, version), !*noGuard, names...)
+			delays := "none failed"
+			slices.Sort(p.shownAfter)
+			if len(p.shownAfter) > 0 {
+				delays = fmt.Sprintf("%d ms, %d ms", p.shownAfter[len(p.shownAfter)/2].Milliseconds(), slices.Max(p.shownAfter).Milliseconds())
+			}
+			table += fmt.Sprintf("| %s | %d of %d | %s |\n", version, p.right, len(p.takes), delays)
+			if len(names) == 0 {
+				p.backgroundRuns()
+			}
+		})
+	}
+	fmt.Print(table)
+}

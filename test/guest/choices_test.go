@@ -1,0 +1,3 @@
+//go:build real
+
+package guest_test
