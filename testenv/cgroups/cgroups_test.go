@@ -110,7 +110,7 @@ func TestGroupIsCleanedUp(t *testing.T) {
 
 func TestCgroupV2(t *testing.T) {
 	if !vm.Inside() {
-		vm.Run(t, "testenv/cgroups", "^TestGroup")
+		vm.Run(t, "testenv/cgroups", "^TestGroup|^TestCgroupV2")
 		return
 	}
 	group := cgroups.NewSysbox(t, cgroups.Limits{Memory: limit})
