@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -21,8 +22,10 @@ func get(path, etag string) *httptest.ResponseRecorder {
 func TestEveryFileIsServedWithItsTypeAndThePolicy(t *testing.T) {
 	entries, err := files.ReadDir("static")
 	testenv.Must(t, err)
+	shared, err := operator.SharedFiles.ReadDir("static")
+	testenv.Must(t, err)
 	paths := []string{"/"}
-	for _, entry := range entries {
+	for _, entry := range append(entries, shared...) {
 		paths = append(paths, "/static/"+entry.Name())
 	}
 	reference := regexp.MustCompile(`(?:from "\./|="static/)([^"]+)"`)

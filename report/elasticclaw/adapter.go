@@ -1,6 +1,6 @@
 // Package elasticclaw joins ElasticClaw's hub to its guests. [Mount] takes their
 // reports, serves their status, puts each failure's cause in the claw's record and
-// chat, continues an interrupted turn, and stops a claw whose run cannot go on.
+// chat, continues work that was cut short, and stops a claw whose sandbox cannot work.
 //
 // This package is Go API. It imports nothing of ElasticClaw, nor gRPC or a database driver.
 package elasticclaw
@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/retry"
 	"github.com/clawguest/clawguest/report/sqlstore"
@@ -26,7 +25,7 @@ import (
 // Route is where the adapter's routes lie, beneath the hub's address.
 const Route = "/api/guests"
 
-// Options configure [Mount]. Those from OfflineGrace on are optional.
+// Options configure [Mount]. Those from Workflows on are optional.
 type Options struct {
 	// DB is the hub's SQLite database. The adapter's tables start with "clawguest_".
 	DB *sql.DB
@@ -38,6 +37,8 @@ type Options struct {
 	Auth  func(http.HandlerFunc) http.HandlerFunc
 	Claws Claws
 
+	// Workflows is needed for [Adapter.Start], and for restarting a bridge.
+	Workflows Workflows
 	// OfflineGrace is how long the hub lets a bridge stay away. The default is the hub's, 10 minutes.
 	OfflineGrace time.Duration
 	// Logger is told of what the adapter does and cannot do. The default is [slog.Default].
@@ -53,6 +54,7 @@ type Adapter struct {
 	options Options
 	guests  *receiver.Receiver
 	retries *retry.Retrier
+	rules   []rule
 
 	// ctx ends with Close. loaded is closed once guests is set, and the recent runs are known.
 	ctx     context.Context
@@ -65,6 +67,8 @@ type Adapter struct {
 	followed map[string]bool
 	// laterGateways has the id of a gateway for each claw that has one as a run beside its first.
 	laterGateways map[string]string
+	// turnEnds has entries only for claws that are followed.
+	turnEnds map[string]*turnEnd
 }
 
 const (
@@ -90,7 +94,10 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	options.OfflineGrace = cmp.Or(options.OfflineGrace, 10*time.Minute)
-	a := &Adapter{options: options, loaded: make(chan struct{}), followed: map[string]bool{}, laterGateways: map[string]string{}}
+	a := &Adapter{
+		options: options, rules: rules(options.OfflineGrace), loaded: make(chan struct{}),
+		followed: map[string]bool{}, laterGateways: map[string]string{}, turnEnds: map[string]*turnEnd{},
+	}
 	a.ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := a.open(ctx); err != nil {
 		a.cancel()
@@ -177,43 +184,8 @@ func (a *Adapter) release(id string) bool {
 		return false
 	}
 	delete(a.followed, id)
+	delete(a.turnEnds, id)
 	return true
-}
-
-// Holds reports whether the hub should keep a claw's prompts queued for now. The bridge
-// loses one that comes while the gateway restarts. The gateway queues one behind a turn that
-// it has resumed, and the bridge takes that turn's reply for the answer. A hold ends if the
-// guest goes silent or that turn stalls. A nil Adapter holds nothing.
-func (a *Adapter) Holds(id string) bool {
-	if a == nil {
-		return false
-	}
-	doc, err := a.agentStatus(context.Background(), id)
-	if err != nil {
-		if !errors.Is(err, receiver.ErrUnknownGuest) {
-			a.options.Logger.Error("cannot read a guest's status, so its prompts are not held", "claw", id, "error", err)
-		}
-		return false
-	}
-	return doc.Status != report.StatusOffline && (restarting(doc) || retry.Resuming(doc) && !stalled(doc))
-}
-
-// stalled reports whether a turn has stalled, leaving out one that was interrupted afterwards.
-func stalled(doc report.Document) bool {
-	stall, interruption := activeFailure(doc, report.TurnStalled), activeFailure(doc, report.TurnInterrupted)
-	return stall != nil && (interruption == nil || !stall.At.Before(interruption.At))
-}
-
-// restarting reports whether an agent has been started in this run, and is not ready now.
-func restarting(doc report.Document) bool {
-	return !doc.Terminal && !doc.Ready() && agentOf(doc).State != ""
-}
-
-func agentOf(doc report.Document) report.Process {
-	if len(doc.Processes) == 0 || doc.Processes[0].Name != report.Agent {
-		return report.Process{}
-	}
-	return doc.Processes[0]
 }
 
 // Close ends the guests' waiting requests and the adapter's work. Call it before

@@ -1,9 +1,12 @@
 package elasticclaw
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
@@ -42,13 +45,41 @@ func (w *worker) tell(ctx context.Context) error {
 	}
 	var recordErr error
 	// A diagnostic that the hub wrote itself is not ours to erase.
-	if w.Cause != w.Recorded && (w.Cause != "" || w.claw.Diagnostic == w.Recorded) {
-		recordErr = w.record(ctx, w.Cause)
+	diagnostic := cmp.Or(w.Cause, earlierLoss(w.FirstCause))
+	if diagnostic != w.Recorded && (w.Cause != "" || w.claw.Diagnostic == w.Recorded || w.claw.Diagnostic == "") {
+		recordErr = w.record(ctx, diagnostic)
 	}
 	if l := w.currentLine(failure); l.key != "" {
 		return errors.Join(recordErr, w.say(ctx, l))
 	}
 	return recordErr
+}
+
+// markFallback says when a fallback model has answered. The guest reports that as a notice, which no status shows.
+func (w *worker) markFallback(ctx context.Context) error {
+	if w.readAll {
+		return nil
+	}
+	for fromEarlierRelease := w.Read == 0; ; {
+		reports, err := w.guests.Reports(ctx, w.doc.ID, w.Incarnation, w.Read, 0)
+		if err != nil {
+			return err
+		}
+		if len(reports) == 0 {
+			w.readAll = true
+			return nil
+		}
+		for _, r := range reports {
+			fellBack := r.Notice != nil && r.Notice.Code == catalog.TurnFellBack.Code && !strings.HasPrefix(r.Notice.Subject, report.SubAgentPrefix)
+			if fellBack && !fromEarlierRelease {
+				if err := w.options.Claws.Notify(ctx, w.id, fallbackLine); err != nil {
+					return err
+				}
+				w.FellBackAt = w.now
+			}
+			w.Read = r.Seq
+		}
+	}
 }
 
 // noteworthy returns the highest failure that the operator should hear of by now, or nil.
@@ -110,6 +141,12 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{"restarting", restartingLine(*failure), true}
 	case !w.doc.Ready():
 		return line{}
+	case w.Pending.unasked() && w.Pending.Lost:
+		return line{fmt.Sprint("lost ", w.Pending.Key, w.Pending.Repeats), lostPromptLine, false}
+	case w.Pending.unasked() && w.Pending.NeedsTask:
+		return line{"task " + w.Pending.Key, unheardLine, false}
+	case w.Pending.unasked() && w.Pending.Replaced:
+		return line{"replaced " + w.Incarnation, resumingLine, false}
 	case w.Pending.unasked() && w.Pending.Bridge && w.claw.Connected:
 		return line{"continuing " + w.Pending.Key, bridgeLine, false}
 	case w.Pending.unasked() && !w.Pending.Bridge:

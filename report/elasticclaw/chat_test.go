@@ -131,8 +131,7 @@ func TestASandboxThatWasGivenUpSaysWhy(t *testing.T) {
 		r.dieInATurn()
 		r.ready()
 		r.pass(10 * time.Second)
-		r.send(failure(catalog.TurnTimedOut))
-		r.send(process(report.Agent, report.ProcessStopped, 1))
+		r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled))
 		r.guest = r.provision("c1", "two")
 		r.Update(func(c *elasticclaw.Claw) { c.Status, c.Diagnostic = "error", "no disk" })
 		r.send(process(report.Agent, report.ProcessStopped, 1))
@@ -148,7 +147,7 @@ func TestASandboxThatWasGivenUpSaysWhy(t *testing.T) {
 			}
 		}
 		testutil.Must(r.t, json.Unmarshal([]byte(body), &got))
-		want := []string{"||", "|hub|no disk", "model_timeout|adapter|" + r.StopReason()}
+		want := []string{"||", "|hub|no disk", "oom_killed|adapter|" + r.StopReason()}
 		var rows []string
 		for _, o := range got.Incarnations {
 			rows = append(rows, string(o.Failure.Class)+"|"+o.GivenUp.By+"|"+o.GivenUp.Reason)

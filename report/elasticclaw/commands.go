@@ -1,8 +1,10 @@
 package elasticclaw
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 
@@ -54,10 +56,38 @@ curl -fsSL --max-time 60 -o archive ` + shellquote.Join(archiveURL) + ` &&
   { echo "clawguest could not be downloaded; trying the installed one"; clawguest version; }`
 }
 
-// ApplyPolicy follows the hub's model step, which erases fallbacks and timeouts.
+const (
+	defaultModelTimeout = 2 * time.Minute
+	// cloneTimeout is the hub's own limit on the clones.
+	cloneTimeout = 2 * time.Minute
+)
+
+// ApplyPolicy follows the hub's model step, which erases fallbacks and timeouts. [Adapter.Start] runs it with a workflow's own.
 func (c Commands) ApplyPolicy(fallbacks ...string) string {
-	return c.script(clawguest(slices.Concat([]string{"policy", "apply", "--model-timeout", "120s"}, each("--fallback", fallbacks))...))
+	return c.applyPolicy(defaultModelTimeout, fallbacks)
 }
+
+func (c Commands) applyPolicy(timeout time.Duration, fallbacks []string) string {
+	return c.script(clawguest(slices.Concat([]string{"policy", "apply", "--model-timeout", fmt.Sprintf("%.0fs", timeout.Seconds())}, each("--fallback", fallbacks))...))
+}
+
+// checkWorkspace runs the gate before there is an agent.
+func (c Commands) checkWorkspace(repos []string, clone bool) string {
+	args := append([]string{"gate", "--openclaw", "--json"}, each("--repo", repos)...)
+	if clone {
+		args = append(args, "--clone", "--clone-timeout", cloneTimeout.String())
+	}
+	return c.script(clawguest(args...))
+}
+
+// endBridge ends the hub's loop and its bridge, which may be frozen, and waits until the hub would start another.
+const endBridge = `true
+pidfile=~/.openclaw/run/claw-bridge.pid
+loop=$(cat "$pidfile" 2>/dev/null) && grep -qa claw-bridge "/proc/$loop/cmdline" || exit 0
+bridge=$(pgrep -P "$loop")
+kill -KILL "$loop" $bridge
+rm -f "$pidfile"
+for pid in $bridge; do while [ -e "/proc/$pid" ]; do sleep 0.1; done; done`
 
 const startGateway = "clawguest run --detach --restart on-failure --watch claw-bridge --log ~/.openclaw/gateway.log -- openclaw gateway run"
 

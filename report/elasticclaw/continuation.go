@@ -3,9 +3,9 @@ package elasticclaw
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,19 +15,8 @@ import (
 	"github.com/clawguest/clawguest/report/retry"
 )
 
-const (
-	// quiet is how long nothing must run before a prompt. A bridge reconnects to its gateway every 5 s.
-	quiet = 7 * time.Second
-	// blindQuiet is the same where no guest says whether the gateway will resume the turn.
-	blindQuiet = 30 * time.Second
-	// startLimit is how long a continuation may take to start a turn.
-	startLimit = 3 * time.Minute
-	// stuckLimit is how long an answer may be pending with nothing running. It outlasts the
-	// hub's keep-alive, which brings a dead guest back.
-	stuckLimit = 6 * time.Minute
-	// sameMoment allows for a turn's end being heard of just before the death that caused it.
-	sameMoment = 3 * time.Second
-)
+// sameMoment allows for a turn's end being heard of just before the death that caused it.
+const sameMoment = 3 * time.Second
 
 // observation is what one check keeps for the next.
 type observation struct {
@@ -37,63 +26,95 @@ type observation struct {
 	awaitedUntil time.Time
 }
 
-// obstacle says why the hub cannot pass a prompt on now, and is empty if it can.
-func (c Claw) obstacle() string {
-	switch {
-	case !c.listening():
-		return "the claw takes no prompts"
-	case !c.Connected:
-		return "the bridge is not connected"
-	case c.Busy:
-		return "a turn is running"
-	default:
-		return ""
-	}
-}
-
 // trackPendingAnswer notes that an answer is pending, or that it no longer is. Only a continuation
 // settles it. The hub delivers its queue in order, so a message that waited out the restart
 // goes first, and its turn clears the interruption without giving the lost answer.
 func (w *worker) trackPendingAnswer() {
 	cutOff, bridge := w.turnCutOff()
 	interruption := activeFailure(w.doc, report.TurnInterrupted)
-	key := retry.Key(w.doc, interruption)
+	key, failed, prompt := retry.Key(w.doc, interruption), retry.Key(w.doc, retry.FailedTurn(w.doc)), digest(w.claw.LastPrompt)
+	p := &w.Pending
 	switch {
 	case w.doc.Status == report.StatusOffline:
 	case key != "" && key != w.Interruption:
 		// A continuation that is cut short has failed, unless an operator did that.
 		w.Interruption = key
-		if !w.Pending.Prompted || w.Pending.Inferred || interruption.Reason == catalog.TurnRestarted.Reason {
-			w.Pending = pendingAnswer{Key: key, Overtaken: w.Pending.Overtaken}
+		if !p.Prompted || interruption.Reason == catalog.TurnRestarted.Reason {
+			*p = pendingAnswer{Key: key, Overtaken: p.Overtaken, Replaced: p.Replaced, LastPrompt: prompt}
 		}
-	case w.Pending.Key == "" && cutOff:
-		w.Pending = pendingAnswer{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true, Bridge: bridge}
-	case key != "" || w.Pending.Inferred:
+	case p.Key == "" && cutOff:
+		*p = pendingAnswer{Key: fmt.Sprint(w.Incarnation, " reply ", w.now.UnixNano()), Inferred: true, Bridge: bridge, LastPrompt: prompt}
+	case key != "" || p.Inferred:
 	// A new run starts without conditions, and raises the interruption again before its agent is ready.
-	case w.doc.Ready() && w.Pending.unasked():
-		w.Pending.Overtaken = true
+	case w.doc.Ready() && p.unasked():
+		p.Overtaken = true
 	case w.doc.Ready() || w.doc.Terminal:
-		w.Pending = pendingAnswer{}
+		*p = pendingAnswer{}
 	}
-	busyFor := w.lasted("prompted since", w.Pending.unasked() && w.doc.Ready() && w.claw.Connected && w.claw.Busy)
-	if busyFor >= sameMoment {
-		w.Pending.Overtaken = true
+	// One incident gets one continuation, whoever sends it.
+	if p.unasked() && p.LastPrompt != "" && p.LastPrompt != prompt && w.claw.continued() {
+		w.markPrompted()
 	}
-	w.Pending.Ran = w.Pending.Ran || w.Pending.Prompted && w.doc.Turn != nil
-	switch {
-	case !w.Pending.unasked():
+	// The turn that a lost prompt left the hub waiting for overtakes nothing.
+	newTurn := w.claw.Connected && w.claw.Busy && (!p.Lost || p.LastPrompt != prompt)
+	if w.lasted("prompted since", p.unasked() && w.doc.Ready() && newTurn) >= sameMoment {
+		p.Overtaken = true
+	}
+	p.Ran = p.Ran || p.Prompted && w.doc.Turn != nil
+	if p.Prompted && failed != "" && failed != p.Failed {
+		// The continuation has failed too. The sandbox still works, so the operator hears of it and can retry.
+		*p = pendingAnswer{}
+	}
+	if !p.unasked() {
 		w.request = ""
-	case !w.Pending.Inferred:
+		return
+	}
+	if !p.Inferred {
 		// An operator's retry has the same key, so only one of the two is sent.
-		w.Pending.Failed = cmp.Or(retry.Key(w.doc, retry.FailedTurn(w.doc)), w.Pending.Failed)
-		if w.request == "" && !w.Pending.Overtaken {
-			w.request = unstored(interruption, w.claw)
+		p.Failed = cmp.Or(failed, p.Failed)
+	}
+	if w.request == "" && !p.Overtaken && (p.Lost || p.Replaced && w.claw.Task == "" || interruption != nil && mayBeUnstored(interruption)) {
+		w.request = lastRequest(w.claw)
+	}
+}
+
+// trackTask notes when the stage's task must be sent again. A gateway forgets a session's first prompt if
+// its turn fails, so whatever message comes next, from the hub or an operator, reaches an agent that has no task.
+func (w *worker) trackTask() {
+	failed := retry.FailedTurn(w.doc)
+	key := retry.Key(w.doc, failed)
+	hasTask := w.claw.Task != "" && strings.Contains(w.claw.LastPrompt, w.claw.Task)
+	switch {
+	case key != "" && key != w.FailedTurn:
+		w.FailedTurn = key
+		w.TaskUnheard = w.TaskUnheard || hasTask && failed.Class != report.TurnInterrupted
+	case hasTask && (failed == nil || w.claw.Busy && w.doc.Turn != nil):
+		w.TaskUnheard = false
+	case w.TaskUnheard && failed == nil && w.doc.Ready():
+		w.TaskUnheard = false
+		if w.Pending.Key == "" {
+			w.Pending = pendingAnswer{Key: w.FailedTurn + " task", Inferred: true, Overtaken: true, LastPrompt: digest(w.claw.LastPrompt)}
 		}
+		w.Pending.NeedsTask = true
 	}
 }
 
 // unasked reports whether an answer is pending, and its continuation has yet to be sent.
 func (p pendingAnswer) unasked() bool { return p.Key != "" && !p.Prompted }
+
+// markPrompted notes that the continuation has gone. Where the guest reported no interruption, it will report no recovery to wait for.
+func (w *worker) markPrompted() {
+	w.Pending.Prompted = true
+	if w.Pending.Inferred {
+		w.Pending = pendingAnswer{}
+	}
+}
+
+// dropPending ends the wait for a continuation that ended with no verdict, as when an operator aborts it.
+func (w *worker) dropPending(context.Context) error {
+	w.Pending = pendingAnswer{}
+	return nil
+}
 
 // turnCutOff reports whether the bridge or the agent has just gone in a turn that the hub awaited, and
 // whether it was the bridge alone. A guest reports only the agent, and only if it sees the turns.
@@ -108,8 +129,7 @@ func (w *worker) turnCutOff() (cutOff, bridge bool) {
 			now.bridge = p.PID
 		}
 	}
-	blind := slices.ContainsFunc(w.doc.Warnings, func(n report.Note) bool { return n.Code == catalog.TurnsUnseen.Code })
-	now.awaited = w.claw.Busy && (w.doc.Turn != nil || blind)
+	now.awaited = w.claw.Busy && (w.doc.Turn != nil || turnsUnseen(w.doc))
 	if now.awaited || was.awaited {
 		now.awaitedUntil = w.now
 	}
@@ -120,82 +140,57 @@ func (w *worker) turnCutOff() (cutOff, bridge bool) {
 	return (bridgeWent || agentWent) && w.now.Sub(now.awaitedUntil) <= sameMoment, !agentWent
 }
 
-// failedContinuation reports whether an interrupted turn is past continuing.
-func (w *worker) failedContinuation() (verdict, bool) {
-	pending := w.Pending.Key != "" && !w.Pending.Inferred
-	failed := retry.FailedTurn(w.doc)
-	moving := (w.doc.Turn != nil || w.claw.Busy) && !stalled(w.doc)
-	still := w.lasted("pending and still", pending && !moving)
-	switch {
-	case !pending:
-	case w.Pending.Prompted && failed != nil && retry.Key(w.doc, failed) != w.Pending.Failed:
-		return verdict{failure: failed, because: "the attempt to continue an interrupted turn failed too"}, true
-	case w.Pending.Ran && still >= blindQuiet:
-		// It ended with no verdict, as when someone aborts it. The operator has taken over.
-		w.Pending = pendingAnswer{}
-	case w.Pending.Prompted && !w.Pending.Ran && still >= startLimit:
-		return verdict{failure: failed, because: "the agent did not take up the request to continue"}, true
-	case still >= stuckLimit:
-		return verdict{failure: failed, because: "the interrupted turn could not be continued for " + catalog.Duration(stuckLimit)}, true
-	}
-	return verdict{}, false
-}
-
-// idleFor is how long a prompt could have been sent without meeting a turn.
-func (w *worker) idleFor() time.Duration {
-	return w.lasted("idle", cmp.Or(retry.PromptObstacle(w.doc), w.claw.obstacle()) == "")
-}
-
-// continueTurn sends the one prompt for a pending answer, when its time has come.
+// continueTurn sends the one prompt for a pending answer.
 func (w *worker) continueTurn(ctx context.Context) error {
-	key, wait := w.Pending.Failed, quiet
-	if w.Pending.Inferred {
-		key, wait = w.Pending.Key, blindQuiet
+	key := cmp.Or(w.Pending.Failed, w.Pending.Key)
+	if w.Pending.Repeats > 0 {
+		key += fmt.Sprint(" repeat ", w.Pending.Repeats)
 	}
-	idle := w.idleFor()
-	if !w.Pending.unasked() || key == "" || idle < wait {
-		return nil
-	}
-	prompt := retry.Prompt
-	if w.Pending.Overtaken {
-		prompt = overtakenPrompt
-	}
-	command, err := w.promptOnce(ctx, w.id, key, continuation(prompt, w.request))
+	text := continuation(retry.Prompt, w.request, w.claw.Task)
 	switch {
-	case errors.Is(err, retry.ErrRetried):
-	case err != nil:
+	case w.Pending.Replaced:
+		text = replacedPrompt + section(taskHeading, w.claw.Task) + section(requestHeading, w.request)
+	case w.Pending.NeedsTask:
+		text = overtakenPrompt + section(taskHeading, w.claw.Task) + section(requestHeading, w.request)
+	case w.Pending.Overtaken:
+		text = continuation(overtakenPrompt, w.request, w.claw.Task)
+	}
+	if err := w.prompt(ctx, key, text); err != nil {
 		return err
-	case command.State != receiver.CommandDone:
-		return errors.New(command.Message)
 	}
-	delete(w.began, "pending and still")
-	delete(w.began, "idle")
-	w.Pending.Prompted = true
-	if w.Pending.Inferred {
-		w.Pending = pendingAnswer{}
-	}
+	w.markPrompted()
 	return nil
 }
 
-// unstored returns the request of a failed turn if the gateway may not have it. A gateway
-// stores a new session's first prompt only with the model's first reply.
-func unstored(failure *report.Failure, claw Claw) string {
-	if failure == nil || failure.Class != report.TurnInterrupted || failure.Evidence.Count > 0 {
-		return ""
+// guide passes a loop's guidance on once its turn has ended, since the agent reads no prompt
+// before then. If the agent loops again, it is not told again.
+func (w *worker) guide(ctx context.Context) error {
+	loop, guidance := activeLoop(w.doc)
+	key := retry.Key(w.doc, loop)
+	if err := w.prompt(ctx, key, guidance); err != nil {
+		return err
 	}
-	if strings.HasPrefix(claw.LastPrompt, retry.Prompt) || strings.HasPrefix(claw.LastPrompt, overtakenPrompt) {
-		_, request, _ := strings.Cut(claw.LastPrompt, requestHeading)
-		return request
-	}
-	return claw.LastPrompt
+	w.Guided = key
+	return nil
 }
 
-// continuation adds a request, if there is one, to a prompt.
-func continuation(prompt, request string) string {
-	if request == "" {
-		return prompt
+// activeLoop returns a loop of tool calls, or nil, and what to tell the agent about it.
+func activeLoop(doc report.Document) (loop *report.Failure, guidance string) {
+	loop = cmp.Or(activeFailure(doc, report.ToolPolicyLoop), activeFailure(doc, report.ToolErrorLoop))
+	if loop == nil {
+		return nil, ""
 	}
-	return prompt + requestHeading + request
+	cause, _ := catalog.Public(*loop)
+	return loop, cause.Guidance
+}
+
+// prompt returns nil if the prompt with that key has been queued, now or before.
+func (w *worker) prompt(ctx context.Context, key, text string) error {
+	command, err := w.promptOnce(ctx, w.id, key, text)
+	if command.State == receiver.CommandDone || errors.Is(err, retry.ErrRetried) {
+		return nil
+	}
+	return cmp.Or(err, errors.New(command.Message))
 }
 
 func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receiver.Command, error) {
@@ -209,23 +204,55 @@ func (a *Adapter) promptOnce(ctx context.Context, id, key, text string) (receive
 	})
 }
 
-// guide passes a loop's guidance on once its turn has ended, since the agent reads no prompt
-// before then. If the agent loops again, it is not told again.
-func (w *worker) guide(ctx context.Context) error {
-	loop := cmp.Or(activeFailure(w.doc, report.ToolPolicyLoop), activeFailure(w.doc, report.ToolErrorLoop))
-	if loop == nil {
-		w.Guided = ""
-		return nil
-	}
-	cause, _ := catalog.Public(*loop)
-	if w.Guided != "" || w.Pending.Key != "" || cause.Guidance == "" || !w.claw.working() || w.idleFor() < quiet {
-		return nil
-	}
-	key := retry.Key(w.doc, loop)
-	command, err := w.promptOnce(ctx, w.id, key, cause.Guidance)
-	if command.State == receiver.CommandDone || errors.Is(err, retry.ErrRetried) {
-		w.Guided = key
-		return nil
-	}
-	return cmp.Or(err, errors.New(command.Message))
+// mayBeUnstored reports whether the gateway may lack a failed turn's request. It stores a new
+// session's first prompt only with the model's first reply, and only an interruption counts its tool calls.
+func mayBeUnstored(failure *report.Failure) bool {
+	return failure.Class != report.TurnInterrupted || failure.Evidence.Count == 0
 }
+
+// lastRequest is the claw's last prompt, or the request inside it if that was a continuation.
+func lastRequest(claw Claw) string {
+	if !isContinuation(claw.LastPrompt) {
+		return claw.LastPrompt
+	}
+	_, request, found := strings.Cut(claw.LastPrompt, requestHeading)
+	if !found && strings.Contains(claw.LastPrompt, taskHeading) {
+		return claw.Task
+	}
+	return request
+}
+
+func isContinuation(prompt string) bool {
+	return strings.HasPrefix(prompt, retry.Prompt) || strings.HasPrefix(prompt, overtakenPrompt) || strings.HasPrefix(prompt, replacedPrompt)
+}
+
+// continued reports whether the last prompt told the agent to take up its work.
+func (c Claw) continued() bool {
+	return c.Resumed || isContinuation(c.LastPrompt) || c.Task != "" && c.LastPrompt == c.Task
+}
+
+// continuation adds a request, if there is one, to a prompt. The request may only refer to the
+// task, as the hub's reminders do, so the task goes with it.
+func continuation(prompt, request, task string) string {
+	if request == "" || strings.Contains(request, task) {
+		task = ""
+	}
+	return prompt + section(taskHeading, task) + section(requestHeading, request)
+}
+
+func section(heading, text string) string {
+	if text == "" {
+		return ""
+	}
+	return heading + text
+}
+
+func joinRequests(first, second string) string {
+	if strings.Contains(first, second) {
+		return first
+	}
+	return strings.TrimSpace(first + "\n\n" + second)
+}
+
+// digest tells one prompt from another, so that none need be stored.
+func digest(prompt string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(prompt))) }

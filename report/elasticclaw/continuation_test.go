@@ -199,23 +199,17 @@ func TestARunThatCannotGoOnIsStopped(t *testing.T) {
 		within time.Duration
 		reason string
 	}{
-		"the continuation is killed too": {func(r *rig) { prompted(r); r.dieInATurn() }, time.Second, "failed too; turn was cut short"},
-		"the continuation times out": {func(r *rig) {
-			prompted(r)
-			r.setTurn(true, true)
-			r.setTurn(false, false, failure(catalog.TurnTimedOut))
-		}, time.Second, "model timeout: no fallback configured"},
 		"the continuation starts no turn": {prompted, 4 * time.Minute, "did not take up"},
 		"the resumed turn stalls": {func(r *rig) {
 			r.dieInATurn()
 			r.ready()
 			r.setTurn(true, false, failure(catalog.TurnStalled))
-		}, 7 * time.Minute, "turn_stalled"},
-		"the guest dies before the continuation": {func(r *rig) { r.dieInATurn(); r.silent = true }, 7 * time.Minute, "could not be continued"},
+		}, 19 * time.Minute, "turn_stalled"},
+		"the agent does not come back": {func(r *rig) { r.dieInATurn() }, 7 * time.Minute, "has not been ready for 6m"},
 		"the bridge is dead for good": {func(r *rig) {
 			r.disconnect()
 			r.send(ending("claw-bridge", report.ProcessStopped, catalog.SidecarGone))
-		}, 70 * time.Second, "the bridge to the hub has died"},
+		}, 130 * time.Second, "the bridge to the hub has died"},
 		"the bridge died unseen": {func(r *rig) { r.disconnect() }, 11 * time.Minute, "has not been connected for 10m"},
 		"the restarts are spent": {func(r *rig) { r.send(ending(report.Agent, report.ProcessStopped, catalog.AgentOOMKilled)) }, time.Second, "1 GiB memory limit"},
 		"a stop with a repository missing": {func(r *rig) {
@@ -229,7 +223,7 @@ func TestARunThatCannotGoOnIsStopped(t *testing.T) {
 				r.expectStop(test.reason)
 				lines := r.Chat(clawhub.Notice)
 				r.pass(time.Minute)
-				if after := r.Chat(clawhub.Notice); len(after) != len(lines) || !strings.Contains(after[len(after)-1], "given up") || len(after) > 4 {
+				if after := r.Chat(clawhub.Notice); len(after) != len(lines) || !strings.Contains(after[len(after)-1], "given up") || len(after) > 5 {
 					r.t.Errorf("the chat's lines are %q", after)
 				}
 				r.other.expectStop()

@@ -46,18 +46,21 @@ type outcome struct {
 	GivenUp *ending `json:"given_up"`
 }
 
-// saveEnding keeps the first ending of the present sandbox.
-func (w *worker) saveEnding(ctx context.Context, e ending) error {
+// setupEnding stands in for the incarnation of a run that failed on its repositories or settings, where no guest may have reported.
+const setupEnding = "(setup)"
+
+// saveEnding keeps the first ending of a sandbox.
+func (a *Adapter) saveEnding(ctx context.Context, id, incarnation string, e ending) error {
 	failure, err := json.Marshal(e.failure)
 	if err == nil {
-		_, err = w.options.DB.ExecContext(ctx, `INSERT OR IGNORE INTO clawguest_endings VALUES (?, ?, ?, ?, ?, ?)`,
-			w.id, w.Incarnation, w.now.UnixMilli(), e.By, e.Reason, string(failure))
+		_, err = a.options.DB.ExecContext(ctx, `INSERT OR IGNORE INTO clawguest_endings VALUES (?, ?, ?, ?, ?, ?)`,
+			id, incarnation, time.Now().UnixMilli(), e.By, e.Reason, string(failure))
 	}
 	return err
 }
 
-func (w *worker) dropEnding(ctx context.Context) error {
-	_, err := w.options.DB.ExecContext(ctx, `DELETE FROM clawguest_endings WHERE claw = ? AND incarnation = ?`, w.id, w.Incarnation)
+func (a *Adapter) dropEnding(ctx context.Context, id, incarnation string) error {
+	_, err := a.options.DB.ExecContext(ctx, `DELETE FROM clawguest_endings WHERE claw = ? AND incarnation = ?`, id, incarnation)
 	return err
 }
 
@@ -82,6 +85,7 @@ func (a *Adapter) outcomes(ctx context.Context, id string) ([]outcome, error) {
 		}
 		if e != nil {
 			o.Failure = cmp.Or(e.failure, o.Failure)
+			o.FirstCause = cmp.Or(lasting(o.FirstCause), e.failure)
 		}
 		outcomes[i] = outcome{o, e}
 	}

@@ -18,6 +18,11 @@ type progress struct {
 	// Said names the chat's last line, and Unsettled says that it will need another after it.
 	Said      string `json:"said,omitempty"`
 	Unsettled bool   `json:"unsettled,omitempty"`
+	// Working says that the agent has been given a task, and that the hub has not seen it finished.
+	Working bool `json:"working,omitempty"`
+	// FirstCause is why the first of the claw's sandboxes was given up, and FirstSandbox is that one's incarnation.
+	FirstCause   string `json:"first_cause,omitempty"`
+	FirstSandbox string `json:"first_sandbox,omitempty"`
 	sandbox
 }
 
@@ -39,6 +44,18 @@ type sandbox struct {
 	// Interruption is the key of the last interrupted turn that was taken up.
 	Interruption string        `json:"interruption,omitempty"`
 	Pending      pendingAnswer `json:"owed,omitzero"`
+	// FailedTurn is the key of the last failed turn that was seen. TaskUnheard says that
+	// such a turn had the stage's task as its prompt, and that no later one has had it.
+	FailedTurn  string `json:"failed_turn,omitempty"`
+	TaskUnheard bool   `json:"task_unheard,omitempty"`
+	// Repairs counts the restarts since the agent last took a prompt.
+	Repairs int `json:"repairs,omitempty"`
+	// BridgeRestarted says that the bridge has been restarted, and has not connected since.
+	BridgeRestarted bool `json:"bridge_restarted,omitempty"`
+	// Read is the last report that was searched for notices. It is 0 where an earlier release followed the sandbox.
+	Read uint64 `json:"read,omitempty"`
+	// FellBackAt is when a fallback model last answered.
+	FellBackAt time.Time `json:"fell_back_at,omitzero"`
 }
 
 // successor is the state of a new sandbox whose guest has not reported. It is empty if none is expected.
@@ -56,6 +73,15 @@ type pendingAnswer struct {
 	Key      string `json:"key"`
 	Inferred bool   `json:"inferred,omitempty"`
 	Bridge   bool   `json:"bridge,omitempty"`
+	// Lost says that a prompt started no turn, and Repeats how many times that has happened.
+	Lost    bool `json:"lost,omitempty"`
+	Repeats int  `json:"repeats,omitempty"`
+	// Replaced says that the work was begun in another sandbox.
+	Replaced bool `json:"replaced,omitempty"`
+	// NeedsTask says that the agent may never have read the stage's task.
+	NeedsTask bool `json:"needs_task,omitempty"`
+	// LastPrompt is the digest of the claw's last prompt when the answer became pending.
+	LastPrompt string `json:"last_prompt,omitempty"`
 	// Overtaken says that the agent has had another prompt since, whose answer settles nothing.
 	Overtaken bool `json:"overtaken,omitempty"`
 	// Prompted says that the continuation has been sent, and Failed is the key of the latest failed turn until then.
@@ -81,7 +107,7 @@ func loadProgress(ctx context.Context, db *sql.DB, id string) (p progress, err e
 }
 
 func (p progress) save(ctx context.Context, db *sql.DB, id string) error {
-	stored, _ := json.Marshal(p) // It holds only strings and bools.
+	stored, _ := json.Marshal(p) // It holds only plain values.
 	_, err := db.ExecContext(context.WithoutCancel(ctx), `INSERT OR REPLACE INTO clawguest_claws VALUES (?, ?, ?)`, id, time.Now().UnixMilli(), string(stored))
 	return err
 }

@@ -47,6 +47,8 @@ type guest struct {
 	silent      bool
 	turn        *report.Turn
 	agent       int
+	// receipt is the hub's answer to the last delivery.
+	receipt string
 }
 
 // inRig runs a test on two healthy, connected claws.
@@ -76,7 +78,8 @@ func (r *rig) mount() {
 	var err error
 	r.mux = http.NewServeMux()
 	r.adapter, err = elasticclaw.Mount(r.t.Context(), r.mux, elasticclaw.Options{
-		DB: r.db, HubURL: "https://hub.example.com", Secret: secret, Auth: clawhub.Auth, Claws: r.claws, MetricsToken: metricsToken, Logger: slog.New(slog.DiscardHandler),
+		DB: r.db, HubURL: "https://hub.example.com", Secret: secret, Auth: clawhub.Auth, Claws: r.claws, Workflows: r.claws,
+		MetricsToken: metricsToken, Logger: slog.New(slog.DiscardHandler),
 	})
 	testutil.Must(r.t, err)
 }
@@ -95,7 +98,7 @@ func (r *rig) boot(id, incarnation string) *guest {
 
 func (r *rig) provision(id, incarnation string) *guest {
 	g := &guest{Claw: r.claws[id], rig: r, id: id, incarnation: incarnation}
-	g.Update(func(c *elasticclaw.Claw) { *c = elasticclaw.Claw{Status: "starting"} })
+	g.Provision()
 	g.send(report.Report{Kind: report.KindRunStarted, Run: &report.Run{}})
 	g.ready()
 	return g
@@ -133,6 +136,7 @@ func (g *guest) send(reports ...report.Report) {
 	if response.Code != http.StatusOK {
 		t.Fatalf("the uplink answers %d: %s", response.Code, response.Body)
 	}
+	g.receipt = response.Body.String()
 	synctest.Wait()
 }
 

@@ -2,8 +2,10 @@ package elasticclaw
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -14,6 +16,11 @@ import (
 	"github.com/clawguest/clawguest/report/retry"
 	"github.com/clawguest/clawguest/report/wire"
 )
+
+const mayNotAct = "you may not act on this claw"
+
+// retryAgainAfter is how long a retry may leave its failure as it was before another is allowed.
+const retryAgainAfter = time.Minute
 
 func (a *Adapter) route(mux *http.ServeMux) {
 	api := &operator.API{Guests: a.guests, Log: a.options.Logger, Visible: a.maySee, AfterForget: a.forgetEndings}
@@ -30,6 +37,11 @@ func (a *Adapter) route(mux *http.ServeMux) {
 	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, a.options.Auth(api.Serve(a.authorize(handle))))
 	}
+	mux.HandleFunc("GET "+guest+"/panel", a.options.Auth(api.Serve(a.getPanel)))
+	// A script tag carries no token, and these files hold no data.
+	mux.HandleFunc("GET "+Route+"/v1/ui/{name}", func(w http.ResponseWriter, r *http.Request) {
+		operator.ServeFile(w, r, panelFiles, r.PathValue("name"))
+	})
 	mux.HandleFunc("GET "+Route+"/v1/failures", a.options.Auth(api.Serve(api.ListFailures)))
 	mux.HandleFunc("GET "+Route+"/v1/metrics", api.Serve(a.metricsHandler()))
 	mux.Handle("POST "+Route+wire.Path, a.guests)
@@ -52,7 +64,7 @@ func (a *Adapter) authorize(handle operator.Handler) operator.Handler {
 			return receiver.ErrUnknownGuest
 		}
 		if !operator.OnlyReads(r) && !a.options.Claws.Allow(r, wire.SandboxID(id), true) {
-			return operator.Errorf(http.StatusForbidden, "you may not act on this claw")
+			return operator.Errorf(http.StatusForbidden, mayNotAct)
 		}
 		return handle(w, r)
 	}
@@ -116,11 +128,18 @@ func (a *Adapter) retryTurn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if obstacle := cmp.Or(retry.Obstacle(doc), claw.obstacle()); obstacle != "" {
+	key, obstacle, err := a.retryKey(ctx, id, claw, doc)
+	if err != nil {
+		return err
+	}
+	if obstacle != "" {
 		return operator.Errorf(http.StatusConflict, "%s", obstacle)
 	}
-	failure := retry.FailedTurn(doc)
-	command, err := a.promptOnce(ctx, id, retry.Key(doc, failure), continuation(retry.Prompt, unstored(failure, claw)))
+	request := ""
+	if mayBeUnstored(retry.FailedTurn(doc)) {
+		request = lastRequest(claw)
+	}
+	command, err := a.promptOnce(ctx, id, key, continuation(retry.Prompt, request, claw.Task))
 	a.options.Logger.Info("command requested", "claw", id, "action", report.ActionRetry, "from", r.RemoteAddr, "state", command.State)
 	if err != nil {
 		return err
@@ -129,4 +148,24 @@ func (a *Adapter) retryTurn(w http.ResponseWriter, r *http.Request) error {
 		return operator.Errorf(http.StatusServiceUnavailable, "%s", command.Message)
 	}
 	return operator.WriteJSON(w, http.StatusAccepted, command)
+}
+
+// retryKey names an operator's retry, so that two who press at once send one. It gives the obstacle instead if there is one.
+func (a *Adapter) retryKey(ctx context.Context, id string, claw Claw, doc report.Document) (key, obstacle string, err error) {
+	if obstacle := cmp.Or(retry.Obstacle(doc), claw.obstacle()); obstacle != "" {
+		return "", obstacle, nil
+	}
+	key = retry.Key(doc, retry.FailedTurn(doc))
+	retried, err := a.retries.Retried(ctx, id, key)
+	if err != nil || !retried {
+		return key, "", err
+	}
+	sent, err := a.retries.Commands(ctx, id)
+	if err != nil || len(sent) == 0 {
+		return key, "", err
+	}
+	if time.Since(sent[0].IssuedAt) < retryAgainAfter {
+		return "", retry.ErrRetried.Error(), nil
+	}
+	return key + " after " + sent[0].ID, "", nil
 }

@@ -1,6 +1,7 @@
 package elasticclaw
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/clawguest/clawguest/report"
@@ -11,12 +12,15 @@ import (
 // catalog, since those can reach a public comment. The reader has no shell in the sandbox.
 
 const (
-	prefix   = "[clawguest] "
-	wellLine = prefix + "The agent is running, and no failure is active."
-	// The hub neither restores the bridge's session nor repeats a stage's prompt.
-	replacedLine  = prefix + "A new sandbox is running. Its agent may not know the earlier conversation: if it stays idle, send it the task again."
-	unwatchedLine = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
-	bridgeLine    = prefix + "The bridge to the hub stopped during a turn, so that turn's answer cannot arrive. The hub will ask the agent for it as soon as it is free."
+	prefix         = "[clawguest] "
+	wellLine       = prefix + "The agent is running, and no failure is active."
+	replacedLine   = prefix + "A new sandbox is running."
+	resumingLine   = replacedLine + " The hub will give its agent the task as soon as it is free."
+	lostPromptLine = prefix + "The last message did not reach the agent. The hub is reconnecting, and will send it again."
+	unheardLine    = prefix + "The agent answers again, but the task was in the turn that failed. The hub will send it again as soon as the agent is free."
+	fallbackLine   = prefix + "A fallback model gave this turn's answer, because the first model failed."
+	unwatchedLine  = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
+	bridgeLine     = prefix + "The bridge to the hub stopped during a turn, so that turn's answer cannot arrive. The hub will ask the agent for it as soon as it is free."
 )
 
 const (
@@ -24,12 +28,17 @@ const (
 	overtakenPrompt = "An earlier turn was cut short by a failure, and its answer did not arrive, even if you wrote one. " +
 		"Other messages have come since. Unless one of them called that work off, check what is already done, " +
 		"then finish whatever was cut short without repeating it, and give the final answer."
+	// replacedPrompt opens a new session, since the hub does not restore the bridge's.
+	replacedPrompt = "Your sandbox was lost, and this is a new one. The workspace may lack your latest changes. " +
+		"Check what is already done, here and on the remote, then finish the task without repeating it."
+	taskHeading    = "\n\nThis is the task of the workflow's present stage:\n\n"
 	requestHeading = "\n\nIn case it did not reach you, this was the request:\n\n"
 )
 
 const (
 	tryAgain      = "Send a message to try again."
 	largerSandbox = "Give the workspace a larger sandbox."
+	checkHubLog   = "The hub's own reason is in the claw's bootstrap_diagnostic."
 	checkImage    = "Check the workspace's image and settings."
 )
 
@@ -45,7 +54,8 @@ var advice = map[report.Class]string{
 	report.ConfigInvalid:       checkImage, report.ToolMissing: checkImage, report.EnvMissing: checkImage,
 	report.PortInUse: checkImage, report.StartFailed: checkImage, report.StartTimeout: checkImage,
 
-	report.ModelTimeout: tryAgain, report.ModelError: tryAgain, report.TurnInterrupted: tryAgain,
+	report.ModelTimeout: tryAgain + " If it keeps happening, give the workflow fallback_models or a longer model_timeout.",
+	report.ModelError:   tryAgain, report.TurnInterrupted: tryAgain,
 	report.ModelRateLimited: "Wait a little, then send a message to try again.",
 	report.ModelAuth:        "Check the model's key and credit in the hub's settings, then start a new claw.",
 	report.ContextOverflow:  "Start a new claw, with a smaller task or a model that has a larger context.",
@@ -68,6 +78,50 @@ func clause(failure report.Failure) string {
 // hasCause reports whether a failure says more than that the guest has gone.
 func hasCause(failure *report.Failure) bool {
 	return failure != nil && failure.Class != report.GuestLost
+}
+
+// lasting returns nil for a condition that passes by itself, and so cannot be why a sandbox was given up.
+func lasting(failure *report.Failure) *report.Failure {
+	if failure != nil && (failure.Class == report.PolicyDrift || failure.Class == report.ToolOOMKilled) {
+		return nil
+	}
+	return failure
+}
+
+// preventsStart reports whether a failure can be why a bootstrap failed.
+func preventsStart(failure *report.Failure) bool {
+	if failure == nil {
+		return false
+	}
+	info, _ := failure.Class.Info()
+	return slices.Contains([]report.Status{report.StatusWorkspaceIncomplete, report.StatusBootstrapFailed, report.StatusStopped}, info.Status) ||
+		failure.Class == report.DiskFull || failure.Class == report.PidsExhausted
+}
+
+// hubSteps words the steps of the hub's bootstrap, by how its errors begin.
+var hubSteps = [][2]string{
+	{"restore checkpoint", "restore its checkpoint"}, {"install clawguest", "install clawguest"}, {"check the workspace", "check the workspace"},
+	{"start openclaw install", "install OpenClaw"}, {"install openclaw", "install OpenClaw"}, {"verify openclaw", "install OpenClaw"},
+	{"onboard openclaw", "set OpenClaw up"}, {"apply the policy", "set OpenClaw up"}, {"start the gateway", "start the agent"},
+	{"could not download", "download the bridge"}, {"start claw-bridge", "start the bridge"}, {"install gh cli", "install GitHub's command line"},
+	{"configure gh token", "get a GitHub token"}, {"verify gh auth", "sign in to GitHub with the App's token"},
+	{"verify configured repositories", "read the repositories on GitHub"}, {"clone repos", "clone the repositories"},
+}
+
+// bootstrapFailure says which step of a claw's bootstrap failed, and is empty if none did. It does
+// not quote the hub's diagnostic, which holds the output of commands in the sandbox.
+func bootstrapFailure(claw Claw) string {
+	first, _, _ := strings.Cut(claw.Diagnostic, "\n")
+	_, rest, failed := strings.Cut(first, "bootstrap failed: ")
+	if !failed {
+		return ""
+	}
+	for _, step := range hubSteps {
+		if strings.HasPrefix(rest, step[0]) {
+			return "the hub could not " + step[1]
+		}
+	}
+	return "the hub could not prepare the sandbox"
 }
 
 // publicCause is what a claw's record says of a failure. It is empty for none.
@@ -131,12 +185,19 @@ func endedLine(cause string) string {
 	return sentences("The hub has given up this sandbox", beforeThat(cause))
 }
 
-// notReplacedLine does not quote the hub's diagnostic, which holds the output of commands in the sandbox.
-func notReplacedLine(cause, diagnostic string) string {
-	if strings.Contains(diagnostic, "bootstrap failed: restore checkpoint") {
-		cause = "the hub could not restore its checkpoint"
+func notStartedLine(cause, advice string) string {
+	return sentences("The agent was not started", cause, advice)
+}
+
+func notReplacedLine(cause, first string) string {
+	return sentences("No new sandbox came up", cause, earlierLoss(first), checkHubLog)
+}
+
+func earlierLoss(cause string) string {
+	if cause == "" {
+		return ""
 	}
-	return sentences("No new sandbox came up", cause, "The hub's own reason is in the claw's bootstrap_diagnostic")
+	return "An earlier sandbox was given up: " + cause
 }
 
 func beforeThat(cause string) string {
@@ -157,7 +218,7 @@ type verdict struct {
 
 func (v verdict) chatLine() string {
 	next := adviceOn(v.failure)
-	if next == tryAgain || v.because != "" && next != largerSandbox {
+	if strings.HasPrefix(next, tryAgain) || v.because != "" && next != largerSandbox {
 		next = "" // a stopped claw takes no message
 	}
 	return sentences(v.because, publicCause(v.failure), "This sandbox is given up; a workflow run with attempts left gets a new one", next)
@@ -179,9 +240,13 @@ func (v verdict) stopReason() string {
 	case status == report.StatusBootstrapFailed:
 		opening = "bootstrap failed: "
 	}
-	cause := strings.TrimPrefix(publicCause(v.failure), opening)
+	return opening + strings.TrimPrefix(v.cause(), opening)
+}
+
+func (v verdict) cause() string {
+	cause := publicCause(v.failure)
 	if v.because != "" && cause != "" {
 		cause = "; " + cause
 	}
-	return opening + v.because + cause
+	return v.because + cause
 }

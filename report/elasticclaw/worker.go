@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
@@ -21,8 +20,6 @@ const (
 	checkForSuccessor = 3 * time.Second
 	// errorPause follows a call that failed.
 	errorPause = 5 * time.Second
-	// bridgeGrace outlasts the longest pause of the hub's loop that restarts a bridge, 20 s.
-	bridgeGrace = time.Minute
 	// successorLimit outlasts the hub's checkpoint and its pause before it replaces a sandbox.
 	successorLimit = 10 * time.Minute
 )
@@ -43,6 +40,10 @@ type worker struct {
 	// began has the time since which each state that [worker.lasted] tracks has held.
 	began map[string]time.Time
 	last  observation
+	// readAll says that no report has come since they were last read.
+	readAll bool
+	// lastPrompt is the claw's at the last check.
+	lastPrompt string
 	// request is the one to repeat in the continuation. It is task content, so it is not stored.
 	request string
 }
@@ -57,16 +58,17 @@ func (w *worker) run(ctx context.Context) {
 			if ctx.Err() == nil {
 				w.options.Logger.Error("cannot act on a guest's status; trying again", "claw", w.id, "error", err)
 			}
-			changed, pause = nil, errorPause
+			changed, pause, w.readAll = nil, errorPause, false
 		case done:
 			return
 		case w.Retired:
 			pause = checkForSuccessor
-		case w.doc.Status != report.StatusRunning, w.Pending.Key != "", w.Unsettled:
+		case w.doc.Status != report.StatusRunning, w.Pending.Key != "", w.Unsettled, w.claw.Busy && w.doc.Turn == nil:
 			pause = checkOften
 		}
 		select {
 		case <-changed:
+			w.readAll = false
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
@@ -87,19 +89,32 @@ func (w *worker) check(ctx context.Context) (done bool, err error) {
 	}
 	// The status is read last, since the hub may have been slow.
 	doc, err := w.agentStatus(ctx, w.id)
-	if errors.Is(err, receiver.ErrUnknownGuest) {
+	switch {
+	case errors.Is(err, receiver.ErrUnknownGuest) && (w.claw.starting() || w.claw.failed()):
+		// A bootstrap can fail before any guest has reported.
+		doc = report.Document{Incarnation: w.Incarnation}
+	case errors.Is(err, receiver.ErrUnknownGuest):
 		return true, nil
-	}
-	if err != nil {
+	case err != nil:
 		return false, err
 	}
 	w.doc, w.now = doc, time.Now()
+	w.noteTurnEnd(w.id, doc)
 	if doc.Incarnation != w.Incarnation {
-		w.sandbox, w.began, w.last = sandbox{Incarnation: doc.Incarnation, Replacement: w.Unsettled}, map[string]time.Time{}, observation{}
-		w.request = ""
+		w.beginSandbox()
 	}
 	done, err = w.act(ctx)
 	return done, errors.Join(err, w.save(ctx))
+}
+
+// beginSandbox starts afresh with a sandbox. If it replaces one whose task was unfinished, an answer is pending.
+func (w *worker) beginSandbox() {
+	replaces := w.Retired || w.claw.starting()
+	w.sandbox = sandbox{Incarnation: w.doc.Incarnation, Replacement: w.Unsettled, Read: 1}
+	w.began, w.last, w.request = map[string]time.Time{}, observation{}, ""
+	if replaces && w.Working {
+		w.Pending = pendingAnswer{Key: w.Incarnation + " replacement", Inferred: true, Replaced: true, LastPrompt: digest(w.claw.LastPrompt)}
+	}
 }
 
 func (w *worker) save(ctx context.Context) error {
@@ -120,21 +135,44 @@ func (w *worker) act(ctx context.Context) (done bool, err error) {
 		return w.Successor == "", err
 	case w.claw.starting():
 		// Any line in the chat would keep the hub from waking the agent.
-		w.Cause = publicCause(w.doc.Failure)
+		w.Cause = ""
+		if preventsStart(w.doc.Failure) {
+			w.Cause = publicCause(w.doc.Failure)
+		}
 		return false, nil
 	case w.claw.failed():
 		err = w.closeRecord(ctx)
 		return w.Successor == "", err
 	case !w.claw.listening():
+		w.Working = false
 		return true, nil
 	}
+	w.trackProgress()
 	w.trackPendingAnswer()
-	verdict, isDeadEnd := w.deadEnd()
-	if isDeadEnd && w.claw.working() {
-		return false, w.stop(ctx, verdict)
+	w.trackTask()
+	if due := w.dueRule(); due != nil {
+		err = w.apply(ctx, due)
 	}
-	// A chat that cannot be written to must not hold up the continuation.
-	return false, errors.Join(w.tell(ctx), w.continueTurn(ctx), w.guide(ctx))
+	if w.Retired {
+		return false, err
+	}
+	return false, errors.Join(err, w.markFallback(ctx), w.tell(ctx))
+}
+
+// trackProgress notes the signs that the claw works, each of which lets a rule act afresh.
+func (w *worker) trackProgress() {
+	w.Working = w.claw.working() && (w.Working || w.claw.Busy || w.claw.LastPrompt != "" || w.claw.Task != "")
+	w.BridgeRestarted = w.BridgeRestarted && !w.claw.Connected
+	if w.claw.Busy && w.doc.Turn != nil {
+		w.Repairs = 0
+	}
+	if loop, _ := activeLoop(w.doc); loop == nil {
+		w.Guided = ""
+	}
+	if w.claw.LastPrompt != w.lastPrompt {
+		w.lastPrompt = w.claw.LastPrompt
+		delete(w.began, promptLost)
+	}
 }
 
 // lasted records whether a state holds now, and returns how long it has held at every check, or 0.
@@ -149,45 +187,31 @@ func (w *worker) lasted(state string, holds bool) time.Duration {
 	return max(w.now.Sub(w.began[state]), time.Nanosecond)
 }
 
-// deadEnd reports whether the run cannot go on, and why.
-func (w *worker) deadEnd() (verdict, bool) {
-	sidecar := activeFailure(w.doc, report.SidecarStopped)
-	offline := w.doc.Status == report.StatusOffline
-	bridgeDead := w.lasted("bridge dead", !w.claw.Connected && sidecar != nil && !offline) >= bridgeGrace
-	// The hub's reaper comes a little later, names no cause and replaces nothing.
-	away := w.lasted("bridge away", !w.claw.Connected) >= w.options.OfflineGrace
-	switch {
-	case w.doc.Terminal && w.doc.Failure != nil:
-		return verdict{failure: w.doc.Failure}, true
-	case bridgeDead:
-		return verdict{failure: sidecar, because: "the bridge to the hub has died and has not come back"}, true
-	case away && offline:
-		return verdict{failure: w.doc.Failure, lost: true, because: "nothing has been heard from the sandbox for " + catalog.Duration(w.options.OfflineGrace)}, true
-	case away:
-		return verdict{failure: w.doc.Failure, because: "the bridge has not been connected for " + catalog.Duration(w.options.OfflineGrace)}, true
-	default:
-		return w.failedContinuation()
+// giveUp has the hub stop the claw. It says why first, since the hub may take minutes over it.
+func (w *worker) giveUp(ctx context.Context, v verdict) error {
+	if !w.claw.working() {
+		return nil
 	}
-}
-
-// stop says why before it asks, since the hub may take minutes over it.
-func (w *worker) stop(ctx context.Context, v verdict) error {
+	v.failure = lasting(v.failure)
 	noticeErr := w.say(ctx, line{key: "stopping " + w.Incarnation, text: v.chatLine(), unsettled: true})
-	endingErr := w.saveEnding(ctx, ending{By: byAdapter, Reason: v.stopReason(), failure: v.failure})
+	endingErr := w.saveEnding(ctx, w.id, w.Incarnation, ending{By: byAdapter, Reason: v.stopReason(), failure: v.failure})
 	if err := errors.Join(noticeErr, endingErr, w.save(ctx)); err != nil {
 		w.options.Logger.Error("cannot say why a claw is stopped", "claw", w.id, "error", err)
 	}
 	w.options.Logger.Warn("stopping a claw", "claw", w.id, "reason", v.stopReason())
 	if err := w.options.Claws.Stop(ctx, w.id, v.stopReason()); err != nil {
-		return errors.Join(err, w.dropEnding(ctx))
+		return errors.Join(err, w.dropEnding(ctx, w.id, w.Incarnation))
 	}
-	w.retire()
+	w.retire(v.cause())
 	return nil
 }
 
 // retire ends the work on a sandbox. If the chat speaks of it, the chat is also told what follows.
-func (w *worker) retire() {
+func (w *worker) retire(cause string) {
 	w.Retired = true
+	if w.FirstCause == "" {
+		w.FirstCause, w.FirstSandbox = cause, w.Incarnation
+	}
 	if w.Unsettled {
 		w.Successor = successorAwaited
 	}
@@ -201,7 +225,8 @@ func (w *worker) awaitSuccessor(ctx context.Context) error {
 	case w.claw.starting():
 		w.Successor = successorStarting
 	case w.claw.failed() && w.Successor == successorStarting:
-		if err := w.say(ctx, line{"not replaced " + w.Incarnation, notReplacedLine("", w.claw.Diagnostic), true}); err != nil {
+		last := line{"not replaced " + w.Incarnation, notReplacedLine(bootstrapFailure(w.claw), w.FirstCause), true}
+		if err := errors.Join(w.addToRecord(ctx, ""), w.say(ctx, last)); err != nil {
 			return err
 		}
 		w.Successor = successorAwaited
@@ -211,29 +236,58 @@ func (w *worker) awaitSuccessor(ctx context.Context) error {
 	return nil
 }
 
-// closeRecord adds the cause to a claw that the hub has failed for a reason of its own,
-// and leaves its chat with a last line that is true.
+// closeRecord adds the cause to a claw that the hub has failed, and leaves its chat with a last line that is true.
 func (w *worker) closeRecord(ctx context.Context) error {
-	if err := w.saveEnding(ctx, ending{By: byHub, Reason: w.claw.Diagnostic, failure: w.doc.Failure}); err != nil {
+	setup, err := loadEnding(ctx, w.options.DB, w.id, setupEnding)
+	if err != nil {
 		return err
 	}
-	cause := cmp.Or(publicCause(w.doc.Failure), w.Cause)
-	if (cause != "" || w.Unsettled) && w.Said != "stopping "+w.Incarnation {
-		if !strings.Contains(w.claw.Diagnostic, cause) {
-			if err := w.record(ctx, strings.TrimSpace(w.claw.Diagnostic+"\n"+cause)); err != nil {
-				return err
-			}
-		}
-		last := line{"ended " + w.Incarnation, endedLine(cause), true}
-		if w.Replacement {
-			last = line{"not replaced " + w.Incarnation, notReplacedLine(cause, w.claw.Diagnostic), true}
-		}
-		if err := w.say(ctx, last); err != nil {
+	if setup != nil {
+		// The chat has the cause already, and no new sandbox follows.
+		w.Retired = true
+		return errors.Join(w.saveEnding(ctx, w.id, w.Incarnation, *setup), w.addToRecord(ctx, ""))
+	}
+	failure, step := lasting(w.doc.Failure), bootstrapFailure(w.claw)
+	if step != "" && !preventsStart(failure) {
+		failure = nil
+	}
+	if err := w.saveEnding(ctx, w.id, w.Incarnation, ending{By: byHub, Reason: w.claw.Diagnostic, failure: failure}); err != nil {
+		return err
+	}
+	cause := publicCause(failure)
+	if cause == "" && w.Cause != publicCause(w.doc.Failure) {
+		// The guest's clean stop has cleared the failure that was active.
+		cause = w.Cause
+	}
+	last := line{"ended " + w.Incarnation, endedLine(cause), true}
+	switch {
+	case w.Replacement:
+		last = line{"not replaced " + w.Incarnation, notReplacedLine(cmp.Or(cause, step), w.FirstCause), true}
+	case step != "":
+		last.text = notStartedLine(cmp.Or(cause, step), cmp.Or(adviceOn(failure), checkHubLog))
+	}
+	if w.Said != "stopping "+w.Incarnation {
+		if err := errors.Join(w.addToRecord(ctx, cause), w.say(ctx, last)); err != nil {
 			return err
 		}
 	}
-	w.retire()
+	w.retire(cmp.Or(cause, step, "the hub stopped it, and its guest had reported no failure"))
 	return nil
+}
+
+// addToRecord puts a cause, and that of the first sandbox, after the hub's own diagnostic.
+func (w *worker) addToRecord(ctx context.Context, cause string) error {
+	diagnostic := w.claw.Diagnostic
+	if !strings.Contains(diagnostic, cause) {
+		diagnostic += "\n" + cause
+	}
+	if !strings.Contains(diagnostic, w.FirstCause) {
+		diagnostic += "\n" + earlierLoss(w.FirstCause)
+	}
+	if diagnostic == w.claw.Diagnostic {
+		return nil
+	}
+	return w.record(ctx, strings.TrimSpace(diagnostic))
 }
 
 func (w *worker) record(ctx context.Context, diagnostic string) error {

@@ -36,12 +36,14 @@ type Claw struct {
 	chat       []Row
 	queue      []string
 	stopReason string
+	wantsPlan  bool
+	Sandbox    Sandbox
 	// Before, if set, is called with the name of each method of [elasticclaw.Claws] that
 	// changes the claw. It may block, and its error fails the call.
 	Before func(method string) error
 }
 
-// Hub is an [elasticclaw.Claws].
+// Hub is an [elasticclaw.Claws] and an [elasticclaw.Workflows].
 type Hub map[string]*Claw
 
 // Update changes how the hub sees the claw.
