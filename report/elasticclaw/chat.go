@@ -126,7 +126,7 @@ func (w *worker) currentLine(failure *report.Failure) line {
 	offline := w.doc.Status == report.StatusOffline
 	silent := w.lasted("silent", offline) > passing
 	stopped := w.lasted("stopped", w.doc.Terminal) > passing/6
-	handled := failure == nil || failure.Class == report.TurnInterrupted && w.Pending.Prompted
+	handled := failure == nil || catalog.IsFailedTurn(failure.Class) && w.Pending.Prompted
 	switch {
 	case silent && w.claw.Connected:
 		return line{"unwatched", unwatchedLine, true}
@@ -142,7 +142,7 @@ func (w *worker) currentLine(failure *report.Failure) line {
 	case !w.doc.Ready():
 		return line{}
 	case w.Pending.unasked() && w.Pending.Lost:
-		return line{fmt.Sprint("lost ", w.Pending.Key, w.Pending.Repeats), lostPromptLine, false}
+		return line{fmt.Sprint("lost ", w.Pending.Key, w.Pending.Repeats, " after ", retry.Key(w.doc, failure)), lostPromptLine, failure != nil}
 	case w.Pending.unasked() && w.Pending.NeedsTask:
 		return line{"task " + w.Pending.Key, unheardLine, false}
 	case w.Pending.unasked() && w.Pending.Replaced:
@@ -155,7 +155,7 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{"replaced " + w.Incarnation, replacedLine, false}
 	case handled && w.Unsettled:
 		return line{"well", wellLine, false}
-	case handled:
+	case handled, strings.HasSuffix(w.Said, " after "+retry.Key(w.doc, failure)):
 		return line{}
 	case failure.Class == report.ToolOOMKilled:
 		// It tells of a moment, so it stays true.

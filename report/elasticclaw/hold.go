@@ -23,8 +23,9 @@ type turnEnd struct {
 }
 
 // Holds reports whether the hub should keep a claw's prompts queued for now. The bridge
-// loses one that comes while the gateway restarts. It also ends a turn at the first error, while the
-// gateway is still busy with that turn, and the gateway then starts no turn that the bridge can see for the next prompt.
+// loses one that comes while the gateway restarts. It also ends a turn at the first error, when the
+// gateway still counts that turn as running. The gateway adds the next prompt to the dying turn and starts
+// no other, so the bridge waits for half an hour.
 // A hold ends if the guest goes silent or the turn stalls. A nil Adapter holds nothing.
 func (a *Adapter) Holds(id string) bool {
 	if a == nil {

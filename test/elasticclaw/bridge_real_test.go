@@ -5,12 +5,12 @@ package elasticclaw_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"github.com/clawguest/clawguest/report/elasticclaw"
 	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 )
 
@@ -26,8 +26,9 @@ func serveBridge(claw *clawhub.Claw, holds func() bool) http.HandlerFunc {
 		claw.SetConnected(true)
 		defer claw.SetConnected(false)
 		go func() {
-			for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-				if holds() {
+			for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+				// Like the hub, it asks only when it has a prompt to send.
+				if !claw.HasPrompt() || holds() {
 					continue
 				}
 				if prompt := claw.NextPrompt(); prompt != "" {
@@ -37,8 +38,7 @@ func serveBridge(claw *clawhub.Claw, holds func() bool) http.HandlerFunc {
 		}()
 		var reply struct{ Payload struct{ Content string } }
 		for wsjson.Read(ctx, conn, &reply) == nil {
-			claw.Post(clawhub.Agent, reply.Payload.Content)
-			claw.Update(func(state *elasticclaw.Claw) { state.Busy = false })
+			claw.Reply(reply.Payload.Content, strings.Contains(reply.Payload.Content, "plan"))
 		}
 	}
 }

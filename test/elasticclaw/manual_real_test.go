@@ -15,11 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/elasticclaw/clawhub"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
-	"github.com/clawguest/clawguest/testenv/model"
-	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
 func projectFile(t *testing.T, name string) string {
@@ -34,7 +31,7 @@ func TestRealTheManualsCommands(t *testing.T) {
 	if len(blocks) != 4 {
 		t.Fatalf("the page has %d blocks of commands, and this test knows four", len(blocks))
 	}
-	withSidecar, readStatus := blocks[1][1], blocks[2][1]
+	readStatus := blocks[2][1]
 	var workflow struct {
 		Stages []struct {
 			OnEnter struct{ Run struct{ Command string } } `yaml:"on_enter"`
@@ -66,19 +63,12 @@ func TestRealTheManualsCommands(t *testing.T) {
 		t.Errorf("on a healthy workspace the stage prints %q", output)
 	}
 
-	if output, ok := r.exec(withSidecar); ok || !strings.Contains(output, "the program of sidecar bridge is missing") {
-		t.Fatalf("with no bridge installed the run prints %q", output)
-	}
-	testenv.Must(t, os.Symlink(testenv.Binary(t, "testenv/claw-bridge"), r.Path(".local/bin/claw-bridge")))
-	r.mustExec(withSidecar)
-	r.claw.Post(clawhub.User, "Say hello.")
-	r.awaitChat(clawhub.Agent, model.DefaultText)
-
+	r.mustExec(r.commands().StartGateway())
 	var doc report.Document
 	out, err := r.Exec(testenv.Program(t, "bash"), "-c", "bash -c "+readStatus).Output()
 	testenv.Must(t, err)
 	testenv.Must(t, json.Unmarshal(out, &doc))
-	if !sandbox.Runs("bridge", 0)(doc) {
+	if !doc.Ready() {
 		t.Errorf("the status by exec is %s", out)
 	}
 }

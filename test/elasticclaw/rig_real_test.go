@@ -68,6 +68,11 @@ func newRig(t *testing.T, release gateway.Release) *rig {
 	r.PrepareLeak()
 	r.Limit(cgroups.Limits{Memory: 2 << 30})
 	r.DropRoot()
+	r.claw.Sandbox.Exec = func(script string) (string, int) {
+		cmd := r.Group.Enter(r.Exec(testenv.Program(t, "bash"), "-c", script))
+		output, _ := cmd.CombinedOutput() // The exit code says how it went.
+		return string(output), cmd.ProcessState.ExitCode()
+	}
 	return r
 }
 
@@ -78,7 +83,7 @@ func (r *rig) mount(secret string) {
 	}
 	mux := http.NewServeMux()
 	adapter, err := elasticclaw.Mount(r.t.Context(), mux, elasticclaw.Options{
-		DB: r.db, HubURL: r.url, Secret: secret, Auth: clawhub.Auth, Claws: clawhub.Hub{clawID: r.claw},
+		DB: r.db, HubURL: r.url, Secret: secret, Auth: clawhub.Auth, Claws: r.hub(), Workflows: r.hub(),
 	})
 	testenv.Must(r.t, err)
 	mux.Handle("/claw/ws", serveBridge(r.claw, func() bool { return r.adapter.Load().Holds(clawID) }))
@@ -86,6 +91,8 @@ func (r *rig) mount(secret string) {
 	r.adapter.Store(adapter)
 	r.routes.Store(mux)
 }
+
+func (r *rig) hub() clawhub.Hub { return clawhub.Hub{clawID: r.claw} }
 
 func (r *rig) commands() elasticclaw.Commands { return r.adapter.Load().Commands(clawID) }
 
@@ -134,9 +141,16 @@ func (r *rig) bootstrap(repos ...string) (diagnostic string, ok bool) {
 	return "", true
 }
 
+// launchBridge leaves the pid file that the hub's loop does.
+func (r *rig) launchBridge() *sandbox.Process {
+	bridge := r.Launch(r.Exec(testenv.Binary(r.t, "testenv/claw-bridge")))
+	r.claw.Sandbox.Exec(fmt.Sprintf("mkdir -p ~/.openclaw/run && echo %d >~/.openclaw/run/claw-bridge.pid", bridge.PID))
+	return bridge
+}
+
 func (r *rig) startBridge() *sandbox.Process {
 	r.t.Helper()
-	bridge := r.Launch(r.Exec(testenv.Binary(r.t, "testenv/claw-bridge")))
+	bridge := r.launchBridge()
 	r.until("the bridge", func() bool {
 		return r.claw.State().Connected && sandbox.ProcessOf(r.hubStatus(), "claw-bridge").PID == bridge.PID
 	})

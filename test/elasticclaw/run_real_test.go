@@ -178,10 +178,7 @@ func (r *rig) turnFailsWhileTheGuestIsDead() {
 	r.awaitChat(clawhub.Notice, "(model_error). Send a message to try again.")
 
 	r.Model.On(continuing, model.Text("The third answer."))
-	r.until("a retry to be taken", func() bool {
-		status, _ := r.call(http.MethodPost, "/retry")
-		return status == http.StatusAccepted
-	})
+	r.retry()
 	r.expectAnswer("The third answer.", 3)
 }
 
@@ -225,9 +222,19 @@ func (r *rig) continuationFails() {
 	// A gateway that is told to stop winds its turns up, which must not pass for an operator's abort.
 	r.Do("restart").Want(0)
 	r.Expect(sandbox.Has(report.TurnInterrupted))
-	r.until("the claw to be stopped", func() bool { return r.claw.StopReason() != "" })
-	lines := r.claw.Chat(clawhub.Notice)
-	if reason := r.claw.StopReason(); !clawhub.Replaces(reason) || !strings.Contains(reason, "model_auth") || !strings.Contains(lines[len(lines)-1], "given up") {
-		r.t.Errorf("the claw was stopped with %q, and its chat ends with %q", reason, lines[len(lines)-1])
+	r.awaitChat(clawhub.Notice, "(model_auth)")
+	r.Model.On(continuing, model.Text("The sixth answer."))
+	r.retry()
+	r.expectAnswer("The sixth answer.", 7)
+	if reason := r.claw.StopReason(); reason != "" {
+		r.t.Errorf("a sandbox that works was given up: %s", reason)
 	}
+}
+
+func (r *rig) retry() {
+	r.t.Helper()
+	r.until("a retry to be taken", func() bool {
+		status, _ := r.call(http.MethodPost, "/retry")
+		return status == http.StatusAccepted
+	})
 }

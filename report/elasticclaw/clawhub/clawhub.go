@@ -87,6 +87,12 @@ func (c *Claw) Post(role, text string) {
 	})
 }
 
+// HasPrompt reports whether [Claw.NextPrompt] would give one.
+func (c *Claw) HasPrompt() (has bool) {
+	c.Update(func(claw *elasticclaw.Claw) { has = !claw.Busy && len(c.queue) > 0 })
+	return has
+}
+
 // NextPrompt gives the bridge the oldest prompt in the queue, or "" while the claw is busy.
 func (c *Claw) NextPrompt() (prompt string) {
 	c.Update(func(claw *elasticclaw.Claw) {
