@@ -143,8 +143,6 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{}
 	case w.Pending.unasked() && w.Pending.Lost:
 		return line{fmt.Sprint("lost ", w.Pending.Key, w.Pending.Repeats, " after ", retry.Key(w.doc, failure)), lostPromptLine, failure != nil}
-	case w.Pending.unasked() && w.Pending.NeedsTask:
-		return line{"task " + w.Pending.Key, unheardLine, false}
 	case w.Pending.unasked() && w.Pending.Replaced:
 		return line{"replaced " + w.Incarnation, resumingLine, false}
 	case w.Pending.unasked() && w.Pending.Bridge && w.claw.Connected:

@@ -80,14 +80,17 @@ func (c Commands) checkWorkspace(repos []string, clone bool) string {
 	return c.script(clawguest(args...))
 }
 
-// endBridge ends the hub's loop and its bridge, which may be frozen, and waits until the hub would start another.
+// endBridge ends the hub's bridge, which may be frozen, and then the loop that would restart it.
+// The loop must reap the bridge first, since the hub takes a zombie for a bridge that runs.
 const endBridge = `true
 pidfile=~/.openclaw/run/claw-bridge.pid
 loop=$(cat "$pidfile" 2>/dev/null) && grep -qa claw-bridge "/proc/$loop/cmdline" || exit 0
-bridge=$(pgrep -P "$loop")
-kill -KILL "$loop" $bridge
-rm -f "$pidfile"
-for pid in $bridge; do while [ -e "/proc/$pid" ]; do sleep 0.1; done; done`
+for bridge in $(pgrep -x -P "$loop" claw-bridge); do
+  kill -KILL "$bridge"
+  while [ -e "/proc/$bridge" ]; do sleep 0.1; done
+done
+kill -KILL "$loop"
+rm -f "$pidfile"`
 
 const startGateway = "clawguest run --detach --restart on-failure --watch claw-bridge --log ~/.openclaw/gateway.log -- openclaw gateway run"
 

@@ -78,27 +78,6 @@ func (w *worker) trackPendingAnswer() {
 	}
 }
 
-// trackTask notes when the stage's task must be sent again. A gateway forgets a session's first prompt if
-// its turn fails, so whatever message comes next, from the hub or an operator, reaches an agent that has no task.
-func (w *worker) trackTask() {
-	failed := retry.FailedTurn(w.doc)
-	key := retry.Key(w.doc, failed)
-	hasTask := w.claw.Task != "" && strings.Contains(w.claw.LastPrompt, w.claw.Task)
-	switch {
-	case key != "" && key != w.FailedTurn:
-		w.FailedTurn = key
-		w.TaskUnheard = w.TaskUnheard || hasTask && failed.Class != report.TurnInterrupted
-	case hasTask && (failed == nil || w.claw.Busy && w.doc.Turn != nil):
-		w.TaskUnheard = false
-	case w.TaskUnheard && failed == nil && w.doc.Ready():
-		w.TaskUnheard = false
-		if w.Pending.Key == "" {
-			w.Pending = pendingAnswer{Key: w.FailedTurn + " task", Inferred: true, Overtaken: true, LastPrompt: digest(w.claw.LastPrompt)}
-		}
-		w.Pending.NeedsTask = true
-	}
-}
-
 // unasked reports whether an answer is pending, and its continuation has yet to be sent.
 func (p pendingAnswer) unasked() bool { return p.Key != "" && !p.Prompted }
 
@@ -150,8 +129,6 @@ func (w *worker) continueTurn(ctx context.Context) error {
 	switch {
 	case w.Pending.Replaced:
 		text = replacedPrompt + section(taskHeading, w.claw.Task) + section(requestHeading, w.request)
-	case w.Pending.NeedsTask:
-		text = overtakenPrompt + section(taskHeading, w.claw.Task) + section(requestHeading, w.request)
 	case w.Pending.Overtaken:
 		text = continuation(overtakenPrompt, w.request, w.claw.Task)
 	}

@@ -37,7 +37,7 @@ type panelRetry struct {
 	Reason  string `json:"reason"`
 }
 
-// getPanel also answers for a claw whose guest has never reported, once the hub has failed it.
+// getPanel also answers for a claw whose guest has never reported, if its bootstrap has failed.
 func (a *Adapter) getPanel(w http.ResponseWriter, r *http.Request) error {
 	ctx, id := r.Context(), r.PathValue("id")
 	if !a.maySee(r, id) {
@@ -48,7 +48,8 @@ func (a *Adapter) getPanel(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	doc, err := a.agentStatus(ctx, id)
-	if errors.Is(err, receiver.ErrUnknownGuest) && claw.failed() {
+	unreported := errors.Is(err, receiver.ErrUnknownGuest)
+	if unreported && claw.failed() {
 		doc, err = new(report.Fold).Document(id, report.Presence{}), nil
 	}
 	if err != nil {
@@ -58,11 +59,17 @@ func (a *Adapter) getPanel(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if unreported && view.Status == report.StatusStopped {
+		return receiver.ErrUnknownGuest
+	}
 	_, view.Retry.Reason, err = a.retryKey(ctx, id, claw, doc)
 	if err != nil {
 		return err
 	}
-	if view.Retry.Reason == "" && !a.options.Claws.Allow(r, id, true) {
+	switch {
+	case claw.failed():
+		view.Retry.Reason = "the sandbox is gone"
+	case view.Retry.Reason == "" && !a.options.Claws.Allow(r, id, true):
 		view.Retry.Reason = mayNotAct
 	}
 	view.Retry.Enabled = view.Retry.Reason == ""

@@ -44,10 +44,6 @@ type sandbox struct {
 	// Interruption is the key of the last interrupted turn that was taken up.
 	Interruption string        `json:"interruption,omitempty"`
 	Pending      pendingAnswer `json:"owed,omitzero"`
-	// FailedTurn is the key of the last failed turn that was seen. TaskUnheard says that
-	// such a turn had the stage's task as its prompt, and that no later one has had it.
-	FailedTurn  string `json:"failed_turn,omitempty"`
-	TaskUnheard bool   `json:"task_unheard,omitempty"`
 	// Repairs counts the restarts since the agent last took a prompt.
 	Repairs int `json:"repairs,omitempty"`
 	// BridgeRestarted says that the bridge has been restarted, and has not connected since.
@@ -78,8 +74,6 @@ type pendingAnswer struct {
 	Repeats int  `json:"repeats,omitempty"`
 	// Replaced says that the work was begun in another sandbox.
 	Replaced bool `json:"replaced,omitempty"`
-	// NeedsTask says that the agent may never have read the stage's task.
-	NeedsTask bool `json:"needs_task,omitempty"`
 	// LastPrompt is the digest of the claw's last prompt when the answer became pending.
 	LastPrompt string `json:"last_prompt,omitempty"`
 	// Overtaken says that the agent has had another prompt since, whose answer settles nothing.

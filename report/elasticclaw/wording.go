@@ -17,7 +17,6 @@ const (
 	replacedLine   = prefix + "A new sandbox is running."
 	resumingLine   = replacedLine + " The hub will give its agent the task as soon as it is free."
 	lostPromptLine = prefix + "The last message did not reach the agent. The hub is reconnecting, and will send it again."
-	unheardLine    = prefix + "The agent answers again, but the task was in the turn that failed. The hub will send it again as soon as the agent is free."
 	fallbackLine   = prefix + "A fallback model gave this turn's answer, because the first model failed."
 	unwatchedLine  = prefix + "The sandbox's monitor has gone silent, so failures go unreported for now. The bridge is still connected."
 	bridgeLine     = prefix + "The bridge to the hub stopped during a turn, so that turn's answer cannot arrive. The hub will ask the agent for it as soon as it is free."

@@ -149,7 +149,6 @@ func (w *worker) act(ctx context.Context) (done bool, err error) {
 	}
 	w.trackProgress()
 	w.trackPendingAnswer()
-	w.trackTask()
 	if due := w.dueRule(); due != nil {
 		err = w.apply(ctx, due)
 	}

@@ -80,30 +80,6 @@ func TestAPromptWaitsForAFailedTurnToWindUp(t *testing.T) {
 	})
 }
 
-func TestATaskWhoseTurnFailedIsSentAgainUnlessARetryHadIt(t *testing.T) {
-	for name, retried := range map[string]bool{"the correction is answered": false, "a retry is answered": true} {
-		t.Run(name, func(t *testing.T) {
-			inRig(t, func(r *rig) {
-				r.beginTask()
-				r.Reply("", retried)
-				r.setTurn(false, false, failure(catalog.TurnTimedOut))
-				r.pass(10 * time.Second)
-				want := []string{task, clawhub.Correction, "present stage:\n\n" + task}
-				if retried {
-					r.call(http.MethodPost, "/c1/retry", clawhub.UserToken)
-					want = []string{task, "the request:\n\n" + task}
-				}
-				r.deliver()
-				r.setTurn(true, true)
-				r.Update(func(c *elasticclaw.Claw) { c.LastPrompt = "[hub] Proceed." })
-				r.setTurn(false, false, catalog.Recovered(report.ModelTimeout, session))
-				r.pass(2 * time.Minute)
-				r.expect(clawhub.Prompt, want...)
-			})
-		})
-	}
-}
-
 func TestASubAgentsTurnHoldsAPromptOnlyBriefly(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.setTurn(true, false)
@@ -402,6 +378,9 @@ func TestAWorkflowChoosesItsModels(t *testing.T) {
 		if attempts != 1 || !strings.Contains(scripts, "--model-timeout 300s --fallback a/b --fallback a/c") || !strings.Contains(scripts, "clawguest run") {
 			r.t.Errorf("%d attempts ran\n%s", attempts, scripts)
 		}
+		// A claw of another provider has no guest, and so no panel.
+		r.claws["c2"].Update(func(c *elasticclaw.Claw) { c.Status, c.Diagnostic = "error", "no status updates" })
+		r.expectAnswers([]answer{{"GET /c2/panel", clawhub.UserToken, http.StatusNotFound, ""}})
 		r.expect(clawhub.Notice)
 	})
 }

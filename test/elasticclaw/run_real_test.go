@@ -177,7 +177,8 @@ func (r *rig) turnFailsWhileTheGuestIsDead() {
 	}
 	r.awaitChat(clawhub.Notice, "(model_error). Send a message to try again.")
 
-	r.Model.On(continuing, model.Text("The third answer."))
+	// The retry repeats the request, and with it the marker.
+	r.Model.On("[third]", model.Text("The third answer."))
 	r.retry()
 	r.expectAnswer("The third answer.", 3)
 }

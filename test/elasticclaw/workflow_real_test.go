@@ -4,6 +4,7 @@ package elasticclaw_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,23 +34,24 @@ func runAWorkflow(t *testing.T, release gateway.Release) {
 	r.startBridge()
 
 	// The first turn fails, the hub answers at once with its correction, and that fails too.
-	r.Model.On("[task]", model.HTTPError(http.StatusBadRequest))
-	r.Model.On(clawhub.Correction, model.HTTPError(http.StatusBadRequest))
-	r.claw.BeginStage("[task] Fix the widget.")
+	r.Model.On("", model.HTTPError(http.StatusBadRequest))
+	r.claw.BeginStage("Fix the widget.")
 	r.until("two failed turns", func() bool { return len(r.claw.Chat(clawhub.Agent)) == 2 })
-	if len(r.Model.Requests(clawhub.Correction)) == 0 {
-		t.Fatal("the correction never reached the model")
+	if !slices.ContainsFunc(r.Model.All(), func(request model.Request) bool {
+		return strings.Contains(string(request.Body), clawhub.Correction) && strings.Contains(string(request.Body), "Fix the widget.")
+	}) {
+		t.Fatal("the correction never reached the model, or did so without the task")
 	}
 
-	r.Model.On(continuing, model.Text("Here is my plan."))
+	r.Model.On("", model.Text("Here is my plan."))
 	r.retry()
 	r.awaitChat(clawhub.Agent, "Here is my plan.")
 	if prompts := r.claw.Chat(clawhub.Prompt); len(prompts) != 3 || !strings.Contains(prompts[2], "Fix the widget.") {
 		t.Errorf("the prompts are %q", prompts)
 	}
 
-	r.Model.On("[slow]", model.ByModel(model.Silence(), model.Text("Done.")))
-	r.claw.Post(clawhub.User, "[slow] Go on.")
+	r.Model.On("", model.ByModel(model.Silence(), model.Text("Done.")))
+	r.claw.Post(clawhub.User, "Go on.")
 	r.awaitChat(clawhub.Notice, "A fallback model gave this turn's answer")
 }
 
