@@ -151,7 +151,7 @@ func (w *worker) currentLine(failure *report.Failure) line {
 		return line{"continuing " + w.Pending.Key, continuingLine(activeFailure(w.doc, report.TurnInterrupted), w.Said == "restarting"), false}
 	case handled && w.Replacement:
 		return line{"replaced " + w.Incarnation, replacedLine, false}
-	case handled && w.Unsettled:
+	case failure == nil && w.Unsettled:
 		return line{"well", wellLine, false}
 	case handled, strings.HasSuffix(w.Said, " after "+retry.Key(w.doc, failure)):
 		return line{}

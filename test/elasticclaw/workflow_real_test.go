@@ -36,7 +36,7 @@ func runAWorkflow(t *testing.T, release gateway.Release) {
 	// The first turn fails, the hub answers at once with its correction, and that fails too.
 	r.Model.On("", model.HTTPError(http.StatusBadRequest))
 	r.claw.BeginStage("Fix the widget.")
-	r.until("two failed turns", func() bool { return len(r.claw.Chat(clawhub.Agent)) == 2 })
+	r.until("the verdicts on two turns", func() bool { return strings.Count(strings.Join(r.claw.Chat(clawhub.Notice), ""), "(model_error)") == 2 })
 	if !slices.ContainsFunc(r.Model.All(), func(request model.Request) bool {
 		return strings.Contains(string(request.Body), clawhub.Correction) && strings.Contains(string(request.Body), "Fix the widget.")
 	}) {
