@@ -224,7 +224,7 @@ func (w *worker) awaitSuccessor(ctx context.Context) error {
 	case w.claw.starting():
 		w.Successor = successorStarting
 	case w.claw.failed() && w.Successor == successorStarting:
-		last := line{"not replaced " + w.Incarnation, notReplacedLine(bootstrapFailure(w.claw), w.FirstCause), true}
+		last := line{"not replaced " + w.now.Format(time.RFC3339), notReplacedLine(bootstrapFailure(w.claw), w.FirstCause), true}
 		if err := errors.Join(w.addToRecord(ctx, ""), w.say(ctx, last)); err != nil {
 			return err
 		}
