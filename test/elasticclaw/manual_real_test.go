@@ -25,8 +25,8 @@ func projectFile(t *testing.T, name string) string {
 	return string(text)
 }
 
-// The page's first script block is generated from the commands that TestRealRun runs.
-func TestRealTheManualsCommands(t *testing.T) {
+// The page's first script block is generated from the commands that TestRun runs.
+func TestTheManualsCommands(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```").FindAllStringSubmatch(projectFile(t, "docs/elasticclaw.md"), -1)
 	if len(blocks) != 4 {
 		t.Fatalf("the page has %d blocks of commands, and this test knows four", len(blocks))
@@ -74,7 +74,7 @@ func TestRealTheManualsCommands(t *testing.T) {
 }
 
 // The image's step runs on throw-away overlays, and then what the hub's install step needs of it.
-func TestRealTheImageSuitsTheHub(t *testing.T) {
+func TestTheImageSuitsTheHub(t *testing.T) {
 	testenv.NeedRoot(t, "to mount overlays")
 	testenv.Program(t, "sudo")
 	node := filepath.Dir(gateway.Find(t, gateway.Pinned()[0]).Node)

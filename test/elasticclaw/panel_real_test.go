@@ -116,7 +116,7 @@ func sendReports(t *testing.T, hub http.Handler, id string, heartbeat *wire.Hear
 	}
 }
 
-func TestRealThePanel(t *testing.T) {
+func TestThePanel(t *testing.T) {
 	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "hub.db")+"?_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)")
 	testenv.Must(t, err)
 	defer db.Close()

@@ -25,7 +25,7 @@ import (
 // continuing is in the hub's continuation, and resuming in the gateway's own.
 const continuing, resuming = "cut short by a failure", "interrupted by a gateway restart"
 
-func TestRealRun(t *testing.T) {
+func TestRun(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) { liveALife(t, release.Lean()) })
 }
 

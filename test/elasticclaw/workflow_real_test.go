@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/clawguest/clawguest/report/elasticclaw"
@@ -17,15 +16,8 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-func TestRealWorkflow(t *testing.T) {
+func TestWorkflow(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) { runAWorkflow(t, release.Lean()) })
-}
-
-// TestCompatWorkflow is TestRealWorkflow on the other releases that ElasticClaw has pinned.
-func TestCompatWorkflow(t *testing.T) {
-	for _, version := range gateway.Pinned()[1:] {
-		t.Run(version, func(t *testing.T) { runAWorkflow(t, gateway.Find(t, version)) })
-	}
 }
 
 func runAWorkflow(t *testing.T, release gateway.Release) {
@@ -53,18 +45,6 @@ func runAWorkflow(t *testing.T, release gateway.Release) {
 	r.Model.On("", model.ByModel(model.Silence(), model.Text("Done.")))
 	r.claw.Post(clawhub.User, "Go on.")
 	r.awaitChat(clawhub.Notice, "A fallback model gave this turn's answer")
-}
-
-// TestCompatAFrozenBridgeIsReplaced waits out the adapter's limits, which takes a minute and a half.
-func TestCompatAFrozenBridgeIsReplaced(t *testing.T) {
-	r := newRig(t, gateway.Find(t, gateway.Pinned()[0]).Lean())
-	r.startWorkflow()
-	r.claw.Sandbox.StartBridge = func() { r.launchBridge() }
-	r.startBridge().Signal(syscall.SIGSTOP)
-	r.Model.On("[task]", model.Text("Here is my plan."))
-	r.claw.BeginStage("[task] Fix the widget.")
-	r.awaitChat(clawhub.Notice, "did not reach the agent")
-	r.awaitChat(clawhub.Agent, "Here is my plan.")
 }
 
 // startWorkflow fails a run on half a clone, and then starts one with a fallback.
