@@ -28,7 +28,7 @@ func Pinned() []string { return Supported()[:2] }
 // Compat lists the releases that `make compat` runs: the last of each monthly line from
 // 2026.5 on, which includes the newest, and those that ElasticClaw has pinned.
 func Compat() []string {
-	return []string{"2026.5.20", "2026.5.28", "2026.6.35", "2026.7.1-2", "2026.7.35", "2026.8.2", "2026.9.6"}
+	return []string{"2026.5.20", "2026.5.28", "2026.6.35", "2026.7.1-2", "2026.7.35", "2026.8.2", "2026.9.4", "2026.9.6"}
 }
 
 // Versions lists the releases under test. CLAWGUEST_TEST_OPENCLAW names them, with

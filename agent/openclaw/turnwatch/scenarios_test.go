@@ -46,10 +46,11 @@ var wanted = map[string]string{
 	"same-result": "tool_error_loop/no_progress", "refused-pushes": "tool_error_loop/: agent's exec calls met the same error 5 times",
 }
 
-// exceptions has what a scenario must give on a monthly line where its turn goes another way.
+// exceptions has what a scenario must give on a release, or a monthly line, where its turn goes another way.
 var exceptions = map[string]map[string]string{
-	// After the timeout, this line asks for a last reply in a call with no tools, which the scripted model answers.
-	"2026.8": {"timeout-after-tool": ""},
+	// After the timeout, these ask for a last reply in a call with no tools, which the scripted model answers.
+	"2026.8":   {"timeout-after-tool": ""},
+	"2026.9.4": {"timeout-after-tool": ""},
 }
 
 // said lists what the reports say of one session.
@@ -73,8 +74,10 @@ func gives(got []string, want string) bool {
 func expectScenario(t *testing.T, release, name string, got []string) (right bool) {
 	t.Helper()
 	want, known := wanted[name]
-	if other, differs := exceptions[release[:strings.LastIndex(release, ".")]][name]; differs {
-		want = other
+	for _, key := range []string{release[:strings.LastIndex(release, ".")], release} {
+		if other, differs := exceptions[key][name]; differs {
+			want = other
+		}
 	}
 	right = known && gives(got, want)
 	if !right {
