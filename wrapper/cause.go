@@ -71,7 +71,8 @@ func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
 	if signal := ended.signal(); signal == syscall.SIGKILL || finder.IsCrash(signal) {
 		return false
 	}
-	looksLikeOne := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) ||
+	// Daytona ends the readers of the agent's output as it sends SIGTERM.
+	looksLikeOne := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) || ended.endedBy(syscall.SIGPIPE) ||
 		s.Agent.IsServer() && ended.exitCode() == 0 || ended.status.Exited() && s.Agent.InTurn()
 	return ctx.Err() != nil || looksLikeOne && !s.clock.sleepActive(ctx, stopSignalHold)
 }
