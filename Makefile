@@ -15,8 +15,9 @@ build:
 demo: build
 	@scripts/demo.sh
 
+# Most tests of the built programs wait, so more of them run at once than there are cores.
 test:
-	$(TEST) -tags grpcnotrace $(ALL)
+	$(TEST) -parallel 6 -tags grpcnotrace $(ALL)
 
 race:
 	scripts/race.sh

@@ -12,7 +12,7 @@ trap 'rm -rf "$reports"' EXIT
 # Only that package is left out: one that uses generics could lend the whole program an unwatched sync.Map, and so false reports.
 uninstrumented='modernc.org/sqlite/lib=-race=false -d=checkptr=0'
 status=0
-CGO_ENABLED=1 GORACE="log_path=$reports/race atexit_sleep_ms=0" go test -race -gcflags="$uninstrumented" -short -count=1 -timeout 20m -tags grpcnotrace "$@" || status=$?
+CGO_ENABLED=1 GORACE="log_path=$reports/race atexit_sleep_ms=0" go test -race -gcflags="$uninstrumented" -short -parallel 4 -count=1 -timeout 20m -tags grpcnotrace "$@" || status=$?
 for report in "$reports"/race.*; do
 	[ -e "$report" ] || continue
 	cat "$report"

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
@@ -18,7 +20,8 @@ import (
 
 // recorder is an agent with no processes, which keeps its reports.
 type recorder struct {
-	ended bool
+	ended atomic.Bool
+	mu    sync.Mutex
 	kinds []report.Kind
 }
 
@@ -27,10 +30,13 @@ func (*recorder) Tree() proc.Table     { return nil }
 func (*recorder) Ready() bool          { return true }
 
 func (a *recorder) Report(r report.Report) bool {
-	if !a.ended {
-		a.kinds = append(a.kinds, r.Kind)
+	if a.ended.Load() {
+		return false
 	}
-	return !a.ended
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.kinds = append(a.kinds, r.Kind)
+	return true
 }
 
 func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
@@ -55,6 +61,8 @@ func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
 		}
 		want := func(when string, kinds ...report.Kind) {
 			synctest.Wait()
+			agent.mu.Lock()
+			defer agent.mu.Unlock()
 			if fmt.Sprint(agent.kinds) != fmt.Sprint(kinds) {
 				t.Errorf("%s the reports are %v, want %v", when, agent.kinds, kinds)
 			}
@@ -64,11 +72,11 @@ func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
 		use(80)
 		sleep.For(ctx, 2*interval)
 		want("just below the threshold", report.KindFailure)
-		agent.ended = true
+		agent.ended.Store(true)
 		use(10)
 		sleep.For(ctx, 2*interval)
 		want("while the agent is dead", report.KindFailure)
-		agent.ended = false
+		agent.ended.Store(false)
 		sleep.For(ctx, 2*interval)
 		want("with the next agent", report.KindFailure, report.KindRecovered)
 	})
