@@ -113,15 +113,21 @@ func TestAWrapperMayKillItsAgentAfterEachTurn(t *testing.T) {
 
 func TestAFilterMayDropTheEndOfAGoodTurn(t *testing.T) {
 	t.Parallel()
-	for _, then := range []string{"", "sleep 1"} {
-		s := sandbox.New(t)
-		writeAgent(s, ".")
-		run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"; cat end' | grep --line-buffered -v result; "+then)
-		awaitAgent(s)
-		s.Write("go", "")
-		run.Wait().Want(0)
-		if testenv.KernelTellsStatus() { // Otherwise nothing shows that the agent ended well.
-			s.ExpectRaised()
-		}
+	const agent, filter = "./claude '" + inTurn + "; cat end'", "grep --line-buffered -v result"
+	for name, script := range map[string]string{
+		"the last command":          agent + " | " + filter,
+		"before another command":    agent + " | " + filter + "; sleep 1",
+		"a filter that starts late": "mkfifo pipe; " + agent + " 1<>pipe & sleep 1; (exec " + filter + " <pipe); wait",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			run := s.Start("run", "--", "sh", "-c", script)
+			s.AwaitFile(".clawguest/guest.log", fmt.Sprintf("filters on the output of process %d: 1", awaitAgent(s).PID))
+			s.Write("go", "")
+			run.Wait().Want(0)
+			if testenv.KernelTellsStatus() { // Otherwise nothing shows that the agent ended well.
+				s.ExpectRaised()
+			}
+		})
 	}
 }

@@ -153,13 +153,18 @@ func (f *Follower) search() (found bool) {
 		return false
 	}
 	newest := f.seen[len(f.seen)-1]
-	if newest.ID == f.options.Root || f.current != nil && (newest.ID == f.current.ID || !f.current.Healthy()) {
+	if newest.ID == f.options.Root || f.current != nil && !f.current.Healthy() {
+		return true
+	}
+	if f.current != nil && newest.ID == f.current.ID {
+		f.current.trace(newest, tree, f.options.Stdout)
 		return true
 	}
 	f.unfollow()
 	// This outlasts Run, since the process's status may explain the exit of a launcher.
 	following, cancel := context.WithCancel(context.Background())
-	f.current, f.unfollow = follow(following, newest, tree, f.options.Stdout), cancel
+	f.current, f.unfollow = follow(following, newest), cancel
+	f.current.trace(newest, tree, f.options.Stdout)
 	f.latest.Store(f.current)
 	log.Printf("the agent beneath the command is process %d", newest.PID)
 	return true

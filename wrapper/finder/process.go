@@ -3,6 +3,7 @@ package finder
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -25,20 +26,30 @@ type Process struct {
 	// Died says that its end was found to be a death.
 	Died atomic.Bool
 
-	// filters are the processes of the pipeline from its stdout to the command's. traced is false if there is no such pipeline.
-	filters proc.Table
-	traced  bool
+	// filters are the processes of the pipeline from its stdout to the command's, or nil until such a pipeline is found.
+	filters atomic.Pointer[proc.Table]
 }
 
-// follow watches a process of that tree until ctx ends. stdout is what the command was given, or nil.
-func follow(ctx context.Context, stat proc.Stat, tree proc.Table, stdout os.FileInfo) *Process {
+// follow watches a process until ctx ends.
+func follow(ctx context.Context, stat proc.Stat) *Process {
 	p := &Process{ID: stat.ID, Since: time.Now().Add(-stat.Age()), Done: make(chan struct{})}
-	p.filters, p.traced = tracePipeline(stat, tree, stdout)
 	stat.Follow(ctx, func(status syscall.WaitStatus, known bool) {
 		p.Status, p.StatusKnown, p.EndedAt = status, known, time.Now()
 		close(p.Done)
 	})
 	return p
+}
+
+// trace looks in the tree for the pipeline from the process to stdout, unless that is known. A shell starts
+// the parts of a pipeline one by one, so the first look may be too early.
+func (p *Process) trace(stat proc.Stat, tree proc.Table, stdout os.FileInfo) {
+	if p.filters.Load() != nil {
+		return
+	}
+	if filters, traced := tracePipeline(stat, tree, stdout); traced {
+		p.filters.Store(&filters)
+		log.Printf("filters on the output of process %d: %d", p.PID, len(filters))
+	}
 }
 
 // tracePipeline returns the processes that read a writer's stdout as their stdin, and so on, and whether that leads to end.
@@ -61,14 +72,15 @@ func tracePipeline(writer proc.Stat, tree proc.Table, end os.FileInfo) (filters 
 
 // outputArrived reports whether all that a process printed has reached the command's stdout, now that it has ended. A wrapper may otherwise be holding some back.
 func (p *Process) outputArrived() bool {
-	return p.traced && !slices.ContainsFunc(p.filters, proc.Stat.Alive)
+	filters := p.filters.Load()
+	return filters != nil && !slices.ContainsFunc(*filters, proc.Stat.Alive)
 }
 
 // EndedWellBehindFilter reports whether the process exited with 0, and its output has passed through filters, which may have dropped the end of its turn.
 func (p *Process) EndedWellBehindFilter() bool {
 	select {
 	case <-p.Done:
-		return p.StatusKnown && p.Status == 0 && len(p.filters) > 0 && p.outputArrived()
+		return p.StatusKnown && p.Status == 0 && p.outputArrived() && len(*p.filters.Load()) > 0
 	default:
 		return false
 	}
