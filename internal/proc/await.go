@@ -56,7 +56,7 @@ func (id ID) await(ctx context.Context, pidfd *os.File) {
 
 // exitStatus asks the zombie, and once that has been collected, the pidfd.
 func (id ID) exitStatus(pidfd *os.File) (status syscall.WaitStatus, known bool) {
-	const tries, pause = 100, 5 * time.Millisecond
+	const tries, pause = 20, 5 * time.Millisecond
 	for range tries {
 		stat, err := Look(id.PID)
 		if err != nil || stat.ID != id {

@@ -117,7 +117,7 @@ func TestAFilterMayDropTheEndOfAGoodTurn(t *testing.T) {
 	for name, script := range map[string]string{
 		"the last command":          agent + " | " + filter,
 		"before another command":    agent + " | " + filter + "; sleep 1",
-		"a filter that starts late": "mkfifo pipe; " + agent + " 1<>pipe & sleep 1; (exec " + filter + " <pipe); wait",
+		"a filter that starts late": "cat turn; mkfifo pipe; " + agent + " 1<>pipe & sleep 1; (exec " + filter + " <pipe); wait",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)
