@@ -23,7 +23,7 @@ import (
 const witnessName = "signal-witness"
 
 const (
-	// marker asks the witness to say that it has reported every signal before it.
+	// marker asks the witness for an answer.
 	marker = syscall.Signal(lastSignal)
 	// answerTimeout bounds the wait for that, and recent is how long a signal that the witness reports may wait for the guest's own.
 	answerTimeout, recent = time.Second, 2 * time.Second
@@ -43,7 +43,19 @@ func init() {
 		os.Exit(0)
 	}()
 	for received := os.Signal(marker); ; received = <-caught {
+		if received == marker {
+			awaitHandlers()
+		}
 		_, _ = os.Stdin.Write([]byte{byte(received.(syscall.Signal))}) // It fails only once the guest has gone.
+	}
+}
+
+// awaitHandlers waits for any other thread that is still in the handler of an earlier signal, by making
+// a call on every thread. Go cannot do that in a build with cgo, which only gives the threads some time.
+func awaitHandlers() {
+	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+	if errno != 0 {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -116,18 +128,28 @@ func (w *Witness) listen() {
 func (w *Witness) catchUp() {
 	w.asking.Lock()
 	defer w.asking.Unlock()
+	// The first answer says that the witness has queued those signals, and the second comes behind them in the queue.
+	if w.ask() {
+		w.ask()
+	}
+}
+
+// ask sends the marker, and reports whether the witness answered.
+func (w *Witness) ask() bool {
 	select {
 	case <-w.answered: // This answers a question that timed out.
 	default:
 	}
 	if w.process.Signal(marker) != nil {
-		return
+		return false
 	}
 	select {
 	case <-w.answered:
+		return true
 	case <-w.gone:
 	case <-time.After(answerTimeout):
 	}
+	return false
 }
 
 // Reached reports whether a signal that the guest has just got was sent to its whole process group.
