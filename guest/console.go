@@ -31,6 +31,8 @@ type Console struct {
 	lines chan func()
 	// extraDescriptors are those beyond stderr that the guest inherited.
 	extraDescriptors []int
+	// agentOutput belongs to the goroutine that writes, and may be nil.
+	agentOutput stdio.Relayed
 
 	mu sync.Mutex
 	// caller is the pipe to `run --detach`, until that has been released.
@@ -66,10 +68,25 @@ func (c *Console) Write(p []byte) (int, error) {
 		_, _ = c.caller.WriteString(text)
 	}
 	select {
-	case c.lines <- func() { _, _ = io.WriteString(stdio.Blocking(os.Stderr), text) }:
+	case c.lines <- func() { c.print(text) }:
 	default:
 	}
 	return len(p), nil
+}
+
+func (c *Console) print(text string) {
+	if c.agentOutput != nil {
+		c.agentOutput.AwaitStderr()
+	}
+	_, _ = io.WriteString(stdio.Blocking(os.Stderr), text)
+}
+
+// speakAfter has each line wait for the agent's earlier output, which it would otherwise cut in two.
+func (c *Console) speakAfter(output stdio.Relayed) {
+	select {
+	case c.lines <- func() { c.agentOutput = output }:
+	default:
+	}
 }
 
 // Say prints a line in clawguest's name.

@@ -28,6 +28,9 @@ func (r *run) openStreams() stdio.Streams {
 	if reads {
 		reader.Attach(streams)
 	}
+	if relayed, ok := streams.(stdio.Relayed); ok {
+		r.console.speakAfter(relayed)
+	}
 	return streams
 }
 

@@ -129,6 +129,12 @@ func (s *inherited) CatchUp() {
 
 func (s *inherited) Backlogged() bool { return slices.ContainsFunc(s.outputs, output.backlogged) }
 
+func (s *inherited) AwaitStderr() {
+	if stderr, relayed := s.outputs[len(s.outputs)-1].(*relay); relayed {
+		stderr.awaitWritten()
+	}
+}
+
 // Rewind does nothing, since an adopted agent writes to the streams of the guest that started it.
 func (*inherited) Rewind(int64) {}
 

@@ -21,6 +21,7 @@ const (
 	terminalQueue = 128 << 10
 	// stalledReader is how long a closing relay waits for a reader that takes nothing, if that may be waiting for the guest to exit.
 	stalledReader = 3 * time.Second
+	writtenPoll   = 10 * time.Millisecond
 )
 
 // relay copies a pipe or a terminal that processes write to, to one of the guest's streams. It keeps the last
@@ -46,6 +47,8 @@ type relay struct {
 	tap    func([]byte)
 	// queue has been read and not yet written.
 	queue [][]byte
+	// written counts the bytes that have left the queue.
+	written int
 	// idle says that no process has the pipe open, and justEnded that passEnd has yet to be asked about that.
 	idle, justEnded bool
 	// broken says that the reader has gone.
@@ -177,7 +180,7 @@ func (r *relay) take(buffer []byte) (n int) {
 func (r *relay) write(next []byte, closing bool) error {
 	n, err := r.to.writeSome(next)
 	r.mu.Lock()
-	r.queue[0] = next[n:]
+	r.queue[0], r.written = next[n:], r.written+n
 	if n == len(next) {
 		r.queue = slices.Delete(r.queue, 0, 1)
 	}
@@ -292,6 +295,22 @@ func (r *relay) catchUp() {
 		}
 		left -= n
 		r.wake()
+	}
+}
+
+// awaitWritten returns once what has been printed by now is passed on, or the relay has ended.
+func (r *relay) awaitWritten() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for goal, ended := r.written+r.queued()+unread(r.source), false; r.written < goal && !ended; {
+		r.mu.Unlock()
+		select {
+		case <-r.done:
+			ended = true
+		case <-time.After(writtenPoll):
+		}
+		r.mu.Lock()
+		ended = ended || len(r.queue) == 0 && unread(r.source) == 0
 	}
 }
 

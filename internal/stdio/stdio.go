@@ -29,6 +29,12 @@ type Streams interface {
 	Close(ctx context.Context)
 }
 
+// Relayed is [Streams] that may pass the agent's output on to the guest's stderr.
+type Relayed interface {
+	// AwaitStderr returns once what the agent has printed by now has reached that.
+	AwaitStderr()
+}
+
 // dropCutLine drops the first line of a full tail, unless it is the only one. Its start
 // is missing, and a secret that is cut in half has no shape that a redactor knows.
 func dropCutLine(tail []byte) []byte {

@@ -185,3 +185,13 @@ func TestARestartKeepsTheDescriptorsThatTheAgentKept(t *testing.T) {
 	s.Do("restart").Want(0)
 	s.AwaitFile("lives", "life\nlife\n")
 }
+
+func TestTheGuestsOwnLineComesAfterTheAgentsOutput(t *testing.T) {
+	s := parallel(t)
+	// The agent can die while the reader still sleeps, since the pipes hold all of this between them.
+	s.Shell(`"$CLAWGUEST" run -- sh -c 'seq 20000 >&2; kill -9 $$' 2>&1 >/dev/null | { sleep 1; cat; } >out`).Wait()
+	before, _, found := strings.Cut(s.Read("out"), "clawguest: agent was killed")
+	if !found || !strings.HasSuffix(before, "\n20000\n") {
+		t.Errorf("the guest's line is there: %v, and comes after %q", found, before[max(0, len(before)-20):])
+	}
+}
