@@ -5,9 +5,9 @@ package testenv
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -63,14 +63,18 @@ func Eventually(t testing.TB, check func() error) {
 	}
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// FreePort returns a loopback port that nothing listens on. A socket stays bound to it until the test
+// ends, so the kernel gives it to nobody else. A server that sets SO_REUSEADDR, as is usual, can still listen there.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	Must(t, err)
-	port := listener.Addr().(*net.TCPAddr).Port
-	Must(t, listener.Close())
-	return port
+	t.Cleanup(func() { _ = syscall.Close(fd) })
+	Must(t, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	Must(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(fd)
+	Must(t, err)
+	return address.(*syscall.SockaddrInet4).Port
 }
 
 // Must fails the test at once if a step of its set-up failed.
