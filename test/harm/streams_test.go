@@ -92,7 +92,8 @@ func TestAnAgentThatClosesAStreamIsNotWaitedFor(t *testing.T) {
 func TestOutputThatCannotBeWrittenIsNoSuccess(t *testing.T) {
 	s := parallel(t)
 	// The guest may not read this file, so it has to relay to it.
-	s.Shell(`trap '' XFSZ; : >out; chmod 200 out; ulimit -f 100; "$CLAWGUEST" run -- head -c 60000 /dev/zero >out`).Wait().Want(125, "output was lost")
+	// One write fits the pipe, so the command cannot meet the error itself.
+	s.Shell(`trap '' XFSZ; : >out; chmod 200 out; ulimit -f 100; "$CLAWGUEST" run -- dd if=/dev/zero bs=60000 count=1 status=none >out`).Wait().Want(125, "output was lost")
 	s.Expect(sandbox.Warns("output_lost"))
 }
 
