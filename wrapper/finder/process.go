@@ -86,12 +86,6 @@ func (p *Process) EndedWellBehindFilter() bool {
 	}
 }
 
-// Healthy reports whether the process is alive and not on its way out.
-func (p *Process) Healthy() bool {
-	stat, err := proc.Look(p.PID)
-	return err == nil && stat.ID == p.ID && !stat.Dead && !stat.Dying
-}
-
 func (p *Process) failed() bool { return p.StatusKnown && p.Status != 0 }
 
 func (p *Process) signalled() bool { return p.StatusKnown && p.Status.Signaled() }
