@@ -65,8 +65,8 @@ func running(t testing.TB, dir string) *Writer {
 func flush(j *Writer) {
 	j.mu.Lock()
 	s, done := j.saver, j.saver.next
-	j.mu.Unlock()
 	s.wake()
+	j.mu.Unlock()
 	<-done
 }
 

@@ -67,6 +67,11 @@ func (w *Writer) keepSaving(s *saver, opening uint64) {
 		w.mu.Lock()
 		now, done, foreign := w.contents, s.next, w.newer != nil
 		s.next, stopping = make(chan struct{}), s.stopping
+		// This save covers every request so far.
+		select {
+		case <-s.woken:
+		default:
+		}
 		w.mu.Unlock()
 
 		err := s.lock.renew()
@@ -110,8 +115,8 @@ func (w *Writer) Save() bool {
 		return false
 	}
 	done := s.next
-	w.mu.Unlock()
 	s.wake()
+	w.mu.Unlock()
 	select {
 	case <-done:
 	case <-time.After(savePatience):
