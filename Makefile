@@ -33,6 +33,7 @@ real-things:
 	-go run ./testenv/gateway/install
 	-go run ./testenv/cli/install
 	-go run ./testenv/vm/install
+	-go run ./testenv/kube/install
 
 test-real: real-things
 	$(ISOLATED) -p 2 -run "$$(scripts/tests-tagged.sh real)" $(ALL)
