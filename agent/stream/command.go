@@ -59,6 +59,8 @@ type Invocation struct {
 	Path string
 	// Events says that it prints JSON lines.
 	Events bool
+	// Protocol is the name of those lines' shape, from [Named.Protocols], or is empty.
+	Protocol string
 	// LongLived says that it takes its prompts from stdin, one after another.
 	LongLived bool
 	// Interactive says that it talks to a person at a terminal.
