@@ -71,6 +71,12 @@ var (
 		Sentence: "agent has not answered its readiness probe for {duration}"})
 	HealthMemory = cause(Cause{ID: "health_memory", Class: report.MemoryPressure,
 		Sentence: "the sandbox reached {used} of its {limit} memory limit; the agent's processes held {tree}"})
+	HealthMemoryInFiles = cause(Cause{ID: "health_memory_in_files", Class: report.MemoryPressure, Reason: "files",
+		Sentence: "the sandbox reached {used} of its {limit} memory limit, and the latest growth was in files that are kept in memory, as in a tmpfs or a memory emptyDir",
+		Remedy:   "Put that folder on a disk, or give it a size limit, or raise the memory limit by what it must hold. Ending a process does not free those files."})
+	HealthMemoryInOutsider = cause(Cause{ID: "health_memory_in_outsider", Class: report.MemoryPressure, Reason: "other_process",
+		Sentence: "the sandbox reached {used} of its {limit} memory limit, and the latest growth was in a process that is not the agent's, such as one from kubectl exec",
+		Remedy:   "Run that process in a container or sandbox of its own, as kubectl debug does, or raise the memory limit by what it needs."})
 	HealthMemoryThrottled = cause(Cause{ID: "health_memory_throttled", Class: report.MemoryPressure, Reason: "throttled",
 		Sentence: "the sandbox reached {used}, and past {limit} the kernel all but stops its processes (memory.high)",
 		Remedy:   "Run fewer jobs at once, or raise the sandbox's memory.high, which systemd calls MemoryHigh."})

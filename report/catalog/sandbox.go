@@ -50,6 +50,10 @@ var (
 
 	GateCPULow = warning(Warning{Code: "cpu_low",
 		Sentence: "the sandbox has {other} of a CPU, so the agent will be slow to start and to answer", Remedy: "Use a sandbox with one CPU or more."})
+	// HealthCPUThrottled has the limit, in cores, in {other}.
+	HealthCPUThrottled = warning(Warning{Code: "cpu_throttled",
+		Sentence: "for {duration} the sandbox's processes have kept being held back by its CPU limit of {other}, so the agent and its commands are slow",
+		Remedy:   "Raise the CPU limit, or run fewer jobs at once. Build tools often count the machine's cores, and not the limit."})
 	GateCPULimit = phrase("limit {other}")
 
 	GateDiskTooSmall = cause(Cause{ID: "gate_disk_too_small", Class: report.SandboxTooSmall, Reason: "disk",
