@@ -47,17 +47,34 @@ func download(path string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	depends, err := output(dir, exec.Command("apt-cache", "depends", kernelPackage))
+	if err := UnpackKernel(dir, kernelPackage); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(dir, "vmlinuz"), path)
+}
+
+// UnpackKernel unpacks the kernel that a Debian metapackage depends on, and leaves its image in dir as vmlinuz.
+func UnpackKernel(dir, metapackage string) error {
+	depends, err := output(dir, exec.Command("apt-cache", "depends", metapackage))
 	if err != nil {
 		return err
 	}
 	_, rest, _ := strings.Cut(string(depends), "Depends: ")
 	name, _, _ := strings.Cut(rest, "\n")
 	if name == "" {
-		return fmt.Errorf("apt does not know %s", kernelPackage)
+		return fmt.Errorf("apt does not know %s", metapackage)
 	}
-	const unpack = `apt-get download "$1" && dpkg-deb --fsys-tarfile ./*.deb | tar x --no-same-owner ./boot && mv boot/vmlinuz-* "$2"`
-	_, err = output(dir, exec.Command("sh", "-c", unpack, "sh", name, path))
+	if err := Unpack(dir, name); err != nil {
+		return err
+	}
+	_, err = output(dir, exec.Command("sh", "-c", "mv boot/vmlinuz-* vmlinuz"))
+	return err
+}
+
+// Unpack downloads Debian packages and puts their files in dir. It installs nothing.
+func Unpack(dir string, packages ...string) error {
+	const script = `apt-get download "$@" && for deb in ./*.deb; do dpkg-deb --extract "$deb" . && rm "$deb" || exit; done`
+	_, err := output(dir, exec.Command("sh", append([]string{"-c", script, "sh"}, packages...)...))
 	return err
 }
 

@@ -15,7 +15,6 @@ package vm
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -100,8 +99,6 @@ func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args 
 	if Inside() {
 		t.Fatal("vm.Run was called inside the VM; check vm.Inside first")
 	}
-	testenv.Need(t, runtime.GOARCH == "amd64", "needs an amd64 host")
-	qemu := testenv.Program(t, "qemu-system-x86_64")
 	kernel, err := kernelPath()
 	testenv.Must(t, err)
 	testenv.Need(t, exists(kernel), "needs a kernel at %s; go run ./testenv/vm/install fetches one", kernel)
@@ -114,12 +111,8 @@ func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args 
 
 	ctx, cancel := context.WithTimeout(t.Context(), timeout+time.Minute)
 	defer cancel()
-	// no_timer_check and the lockup settings keep a busy host from failing the boot. Without
-	// ERMS, FSRM and rep_good the kernel clears pages by plain stores, which QEMU emulates far faster.
-	command := exec.CommandContext(ctx, qemu,
-		"-accel", "tcg", "-cpu", "max,-erms,-fsrm", "-smp", "2", "-m", "768", "-nodefaults", "-no-reboot",
-		"-display", "none", "-nic", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", initrd,
-		"-append", "console=ttyS0 loglevel=1 panic=-1 no_timer_check nowatchdog mitigations=off clearcpuid=rep_good")
+	qemu := QEMU(t, kernel, "loglevel=1", "-cpu", "max,-erms,-fsrm", "-m", "768", "-initrd", initrd)
+	command := exec.CommandContext(ctx, qemu[0], qemu[1:]...)
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// The death signal follows the thread that forked.
 	runtime.LockOSThread()
@@ -151,21 +144,15 @@ func buildInitrd(t testing.TB, pkg string, args, files []string) string {
 	testenv.Must(t, err)
 	testenv.Must(t, os.Chmod(stage+"/tests", 0o755))
 
-	job := struct{ Args, Env []string }{
-		Args: append([]string{"/tests"}, args...),
-		Env:  []string{insideVariable + "=1", "PATH=/bin", "HOME=/root"},
-	}
+	env := []string{insideVariable + "=1", "PATH=/bin", "HOME=/root"}
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "CLAWGUEST_TEST_") {
-			job.Env = append(job.Env, variable)
+			env = append(env, variable)
 		}
 	}
-	encoded, err := json.Marshal(job)
-	testenv.Must(t, err)
-	testenv.Must(t, os.WriteFile(stage+"/job.json", encoded, 0o644))
+	WriteInit(t, stage, append([]string{"/tests"}, args...), env)
 
 	names := []string{"bin", "init", "tests", "job.json"}
-	testenv.Must(t, os.Symlink(testenv.Binary(t, "testenv/vm/init"), stage+"/init"))
 	for _, file := range files {
 		source, err := filepath.Abs(file)
 		testenv.Must(t, err)
