@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -30,6 +31,7 @@ type Cluster struct {
 	// dir has the keys, the logs, the nodes' disks and their sockets.
 	dir    string
 	client *http.Client
+	nodes  atomic.Int32
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
+	"github.com/clawguest/clawguest/testenv/vm"
 )
 
 // Version is the release of Kubernetes that the tests run.
@@ -39,6 +40,39 @@ func InstallPrograms(progress io.Writer) error {
 		}
 		return nil
 	})
+}
+
+func nodeDir() (string, error) {
+	cache, err := testenv.CacheDir()
+	return filepath.Join(cache, "kubernetes-node"), err
+}
+
+// InstallNode unpacks Debian's kernel and container runtime in the cache, unless they are there already.
+func InstallNode() error {
+	dir, err := nodeDir()
+	if err != nil {
+		return err
+	}
+	return installOnce(dir, func(staging string) error {
+		if err := os.Mkdir(staging, 0o755); err != nil {
+			return err
+		}
+		// Debian 12's default kernel does not have the serial port's driver built in.
+		if err := vm.UnpackKernel(staging, "linux-image-6.12-cloud-amd64"); err != nil {
+			return err
+		}
+		return vm.Unpack(staging, "busybox-static", "containerd", "containernetworking-plugins", "runc")
+	})
+}
+
+// nodeFile returns the path of the one file of those packages that matches a pattern.
+func nodeFile(t testing.TB, pattern string) string {
+	t.Helper()
+	dir, err := nodeDir()
+	testenv.Must(t, err)
+	paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+	testenv.Need(t, len(paths) == 1, "needs a node's %s; %s node", pattern, installHint)
+	return paths[0]
 }
 
 // installOnce has fill make the folder dir, unless it exists.

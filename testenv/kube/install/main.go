@@ -1,16 +1,21 @@
-// Install puts Kubernetes in the test cache. It runs before the tests, since they
-// have no network.
+// Install puts Kubernetes in the test cache, and with the argument "node" also what a node's
+// VM needs. It runs before the tests, since they have no network.
 package main
 
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/clawguest/clawguest/testenv/kube"
 )
 
 func main() {
-	if err := kube.InstallPrograms(os.Stderr); err != nil {
+	err := kube.InstallPrograms(os.Stderr)
+	if err == nil && slices.Contains(os.Args[1:], "node") {
+		err = kube.InstallNode()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "install:", err)
 		os.Exit(1)
 	}
