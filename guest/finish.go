@@ -88,7 +88,7 @@ func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exi
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.endedAt.Add(timeout))
 	defer cancel()
-	r.console.Say(recorder.ShortLine(err))
+	r.hubTrouble.sayUnlessSaid(err)
 	if ctx.Err() != nil {
 		return
 	}

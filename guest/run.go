@@ -36,6 +36,7 @@ type run struct {
 	supervisor  *wrapper.Supervisor
 	workspaces  *workspaces
 	console     *Console
+	hubTrouble  *hubTrouble
 	recorder    *recorder.Recorder
 	reporter    *reporter
 	postMortems *postmortem.Collector
@@ -98,7 +99,8 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	if err != nil {
 		return nil, err
 	}
-	toHub, err := recorder.New(s, writer)
+	trouble := &hubTrouble{console: console, brief: s.Detach}
+	toHub, err := recorder.New(s, writer, trouble.say)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +123,7 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	reporter.postMortems = postMortems
 	return &run{
 		settings: s, records: records, host: host, gate: gate, agent: theAgent, supervisor: supervisor, workspaces: workspaces,
-		console: console, recorder: toHub, reporter: reporter, postMortems: postMortems,
+		console: console, hubTrouble: trouble, recorder: toHub, reporter: reporter, postMortems: postMortems,
 		controller: controller{
 			recorder: toHub, reporter: reporter, postMortems: postMortems, workspaces: workspaces, agent: theAgent,
 			supervisor: supervisor, keeper: &keeper{folder, records, workspaces}, stop: stop,

@@ -108,7 +108,7 @@ func (c *Client) deliver(writer *journal.Writer) {
 	if !c.ownsID(writer.ID()) {
 		return
 	}
-	sender, err := recorder.New(c.settings, writer)
+	sender, err := recorder.New(c.settings, writer, nil)
 	if err == nil {
 		err = sender.Deliver(recorder.DeliveryTimeout)
 	}

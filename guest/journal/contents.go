@@ -37,6 +37,8 @@ type identity struct {
 	ID          string `json:"id"`
 	Sandbox     string `json:"sandbox"`
 	Host        string `json:"host,omitempty"`
+	// Key is a secret by which a hub tells this folder from those of other sandboxes with the same token.
+	Key string `json:"key,omitempty"`
 	// MarkFile is the [fileID] of the sent mark's file, which no copy of the folder shares.
 	MarkFile string `json:"counter"`
 }

@@ -134,6 +134,8 @@ func (w *Writer) own() {
 	switch {
 	case stored.Incarnation == "" || w.readErr != nil, !w.options.sameSandbox(stored),
 		stored.ID != cmp.Or(w.options.ID, stored.ID), stored.MarkFile != fileID(w.folder.path(markName)):
+		// The folder may be a copy, which must not pass for the original.
+		w.identity.Key = ""
 		w.startIncarnation(nil)
 	case w.last() < w.highestSent():
 		// A hub's status would rest on reports that this one lacks.
@@ -147,7 +149,7 @@ func (w *Writer) startIncarnation(carried []report.Report) {
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // it never fails
 	next := identity{
-		V: formatVersion, Incarnation: hex.EncodeToString(random[:]),
+		V: formatVersion, Incarnation: hex.EncodeToString(random[:]), Key: cmp.Or(w.identity.Key, rand.Text()),
 		ID: cmp.Or(w.options.ID, w.identity.ID, w.options.DefaultID), Sandbox: w.options.Sandbox, Host: w.options.Host,
 	}
 	if w.identity.Incarnation != "" && w.options.sameSandbox(w.identity) {
@@ -248,6 +250,12 @@ func (w *Writer) ID() (id string) {
 func (w *Writer) Incarnation() (incarnation string) {
 	w.read(func() { incarnation = w.identity.Incarnation })
 	return incarnation
+}
+
+// Key returns the folder's secret, which a fork keeps. It is empty for an incarnation that an earlier release began.
+func (w *Writer) Key() (key string) {
+	w.read(func() { key = w.identity.Key })
+	return key
 }
 
 // Document returns the status.

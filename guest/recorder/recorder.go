@@ -26,10 +26,10 @@ type Recorder struct {
 	Uplink  *uplink.Uplink
 }
 
-// New reports under the journal's id, so that nothing is filed under another.
-func New(s settings.Settings, writer *journal.Writer) (*Recorder, error) {
+// New reports under the journal's id, so that nothing is filed under another. onTrouble is that of [uplink.Options].
+func New(s settings.Settings, writer *journal.Writer, onTrouble func(error)) (*Recorder, error) {
 	link, err := uplink.New(uplink.Options{
-		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer,
+		Target: s.HubTarget(writer.ID()), Source: writer, Sealed: writer, OnTrouble: onTrouble,
 		// Beside a running guest this fails, and rightly, since the warnings are then about that guest's hub.
 		Emit:     func(r report.Report) { _ = Record(writer, r) },
 		Warnings: func() []report.Note { return writer.Document().Warnings },

@@ -23,7 +23,7 @@ func Enclosing() Folder { return Folder(wrapper.StateDirOfParent()) }
 func Choose(s settings.Settings, idTyped bool) (settings.Settings, error) {
 	if own := Enclosing(); own != "" && !own.isSetApart(s) && (!s.StateDirGiven || own.isIn(s.StateDir)) {
 		s.StateDir = own.Root()
-		if s.HubToken == "" {
+		if !s.HasHubToken() {
 			s.Hub = "" // the token was withheld, and the guest delivers
 		}
 		if !idTyped {
@@ -81,7 +81,7 @@ func withID(root, id string) (found Folder, known []string) {
 // environment. It changes nothing if the settings have a token, or name another hub or sandbox.
 func InheritHub(s settings.Settings) settings.Settings {
 	own := Enclosing()
-	if own == "" || own.isSetApart(s) || s.HubToken != "" {
+	if own == "" || own.isSetApart(s) || s.HasHubToken() {
 		return s
 	}
 	hub := own.ask(control.ShareHub).Hub
@@ -89,7 +89,8 @@ func InheritHub(s settings.Settings) settings.Settings {
 		return s
 	}
 	if sandbox := wire.SandboxID(hub.ID); s.ID == "" || s.ID == sandbox {
-		s.ID, s.Hub, s.HubToken, s.HubCA, s.HubAllowCleartext = sandbox, hub.Address, hub.Token, hub.CAFile, hub.AllowCleartext
+		s.ID, s.Hub, s.HubCA, s.HubAllowCleartext = sandbox, hub.Address, hub.CAFile, hub.AllowCleartext
+		s.HubToken, s.HubTokenFile = hub.Token, hub.TokenFile
 	}
 	return s
 }

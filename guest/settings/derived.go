@@ -28,7 +28,7 @@ func (s Settings) JournalOptions() journal.Options {
 
 // HubTarget is the hub, as the guest with that id reaches it.
 func (s Settings) HubTarget(id string) uplink.Target {
-	return uplink.Target{Address: s.Hub, ID: id, Token: s.HubToken, CAFile: s.HubCA, AllowCleartext: s.HubAllowCleartext}
+	return uplink.Target{Address: s.Hub, ID: id, Token: s.HubToken, TokenFile: s.HubTokenFile, CAFile: s.HubCA, AllowCleartext: s.HubAllowCleartext}
 }
 
 // InFolder returns the settings with another state folder. The default log of --detach moves with it.
@@ -56,7 +56,7 @@ func AgentEnviron() []string {
 	})
 }
 
-// PostMortems is where post-mortems are kept. It masks the hub's token, which may have come from the settings file, and the secrets in the agent's config.
+// PostMortems is where post-mortems are kept. It masks the hub's token, which may have come from a file, and the secrets in the agent's config.
 func (s Settings) PostMortems(secrets func() []string) postmortem.Folder {
-	return postmortem.Folder{Dir: s.StateDir, Secrets: func() []string { return append(secrets(), s.HubToken) }}
+	return postmortem.Folder{Dir: s.StateDir, Secrets: func() []string { return append(secrets(), s.currentToken()) }}
 }

@@ -20,7 +20,7 @@ func (s *Settings) addElasticClaw(groups Group, getenv func(string) string) (err
 		}
 	}
 	// The claw token can mint GitHub tokens, so it is sent only to the hub that issued it.
-	if s.HubToken == "" && sameOrigin(s.Hub, getenv("ELASTICCLAW_HUB_URL")) {
+	if !s.HasHubToken() && sameOrigin(s.Hub, getenv("ELASTICCLAW_HUB_URL")) {
 		s.HubToken = strings.TrimSpace(getenv("ELASTICCLAW_CLAW_TOKEN"))
 	}
 	if groups&Gate == 0 {

@@ -70,6 +70,9 @@ func Load(groups Group, sources Sources) (Settings, error) {
 	if err := s.addElasticClaw(groups, sources.Getenv); err != nil {
 		return Settings{}, err
 	}
+	if err := s.applyToken(); err != nil {
+		return Settings{}, err
+	}
 	return s, s.reconcile()
 }
 

@@ -17,8 +17,8 @@ type Settings struct {
 	// ID is empty when nothing names the guest.
 	ID string
 
-	Hub, HubToken, HubCA string
-	HubAllowCleartext    bool
+	Hub, HubToken, HubTokenFile, HubCA string
+	HubAllowCleartext                  bool
 
 	Workspace                       string
 	Repos                           []probes.Repo

@@ -12,13 +12,15 @@ func All() []Setting {
 	return []Setting{
 		{Group: State, Flag: "state-dir", Argument: "DIR", Path: true, Default: "~/.clawguest", Help: "folder of the journal, the lock and the plugin",
 			set: one(text, func(s *Settings) *string { return &s.StateDir })},
-		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else the host name); a run beside the first has one such as ID~2",
+		{Group: State, Flag: "id", Argument: "ID", Help: "the guest's id (default ELASTICCLAW_CLAW_ID, else NAMESPACE.POD from a service-account token, else the host name); a run beside the first has one such as ID~2",
 			set: one(guestID, func(s *Settings) *string { return &s.ID })},
 
 		{Group: Hub, Flag: "hub", Argument: "URL", Help: "hub to send reports to: grpc://, grpcs://, http:// or https://",
 			set: one(text, func(s *Settings) *string { return &s.Hub })},
 		{Group: Hub, Flag: "hub-token", Argument: "TOKEN", Secret: true, Help: "the guest's token for the hub",
 			set: one(text, func(s *Settings) *string { return &s.HubToken })},
+		{Group: Hub, Flag: "hub-token-file", Argument: "FILE", Path: true, Help: "file that holds the token instead, and may change during the run",
+			set: one(text, func(s *Settings) *string { return &s.HubTokenFile })},
 		{Group: Hub, Flag: "hub-ca", Argument: "FILE", Path: true, Help: "PEM file of a private CA to trust",
 			set: one(text, func(s *Settings) *string { return &s.HubCA })},
 		{Group: Hub, Flag: "hub-allow-cleartext", Help: "allow sending the token to another machine without TLS",

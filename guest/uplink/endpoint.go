@@ -23,8 +23,7 @@ type endpoint struct {
 	Target
 	url *url.URL
 	// tls is nil for a connection in clear.
-	tls     *tls.Config
-	headers map[string]string
+	tls *tls.Config
 }
 
 func (e endpoint) isGRPC() bool { return strings.HasPrefix(e.url.Scheme, "grpc") }
@@ -45,18 +44,14 @@ func newEndpoint(target Target) (endpoint, error) {
 	if err := wire.CheckName(target.ID); err != nil {
 		return endpoint{}, fmt.Errorf("the guest's id %w; set another in CLAWGUEST_ID", err)
 	}
-	// A token read from a file often ends in a newline.
-	token := strings.TrimSpace(target.Token)
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return endpoint{}, errors.New("CLAWGUEST_HUB_TOKEN holds a space, a line break or a character that is not ASCII; set it to the token alone")
-	}
-	e := endpoint{Target: target, url: address, headers: wire.Headers(target.ID, token)}
+	e := endpoint{Target: target, url: address}
+	hasToken := strings.TrimSpace(target.Token) != "" || target.TokenFile != ""
 	switch {
 	case strings.HasSuffix(address.Scheme, "s"):
 		e.tls, err = tlsConfig(target.CAFile)
 	case target.CAFile != "":
 		err = fmt.Errorf("--hub-ca is set, but %s uses no TLS; use %ss:// in --hub, or leave out --hub-ca", address, address.Scheme)
-	case token != "" && !target.AllowCleartext && !isLoopback(address.Hostname()):
+	case hasToken && !target.AllowCleartext && !isLoopback(address.Hostname()):
 		err = fmt.Errorf("%s would carry the guest's token in clear to another machine; use %ss:// in --hub, or accept that with --hub-allow-cleartext", address, address.Scheme)
 	}
 	return e, err
@@ -112,4 +107,13 @@ func tlsConfig(caFile string) (*tls.Config, error) {
 		return nil, fmt.Errorf("%s holds no certificate; give --hub-ca a PEM file with a BEGIN CERTIFICATE block", caFile)
 	}
 	return config, nil
+}
+
+// lacksAuthorities reports whether the guest trusts no CA at all, as in an image that has no bundle.
+func (e endpoint) lacksAuthorities() bool {
+	if e.CAFile != "" {
+		return false
+	}
+	pool, err := x509.SystemCertPool()
+	return err != nil || pool.Equal(x509.NewCertPool())
 }

@@ -21,6 +21,8 @@ type deliveryError struct {
 	certain bool
 	// tooLarge means that a smaller delivery may pass.
 	tooLarge bool
+	// needsFork means that the hub would take the same reports in a new incarnation.
+	needsFork bool
 }
 
 func (e *deliveryError) Error() string { return fmt.Sprintf("%v: %s", e.cause, e.warning.Sentence) }
@@ -48,6 +50,11 @@ func refusal(code wire.ErrorCode, cause error) error {
 		return refusedToken(cause)
 	case wire.ErrorNoID:
 		return certainFailure(catalog.HubNoID, cause)
+	case wire.ErrorIDInUse:
+		// That run may have died a moment ago, as when a container is restarted without its state folder.
+		return &deliveryError{warning: catalog.HubIDInUse, cause: cause}
+	case wire.ErrorOtherSandbox:
+		return &deliveryError{warning: catalog.HubIDInUse, cause: cause, needsFork: true}
 	case wire.ErrorFull:
 		return certainFailure(catalog.HubFull, cause)
 	case wire.ErrorTooLarge:
@@ -66,6 +73,11 @@ func certainFailure(warning catalog.Warning, cause error) error {
 func refusedToken(cause error) error   { return certainFailure(catalog.HubRefusedToken, cause) }
 func badCertificate(cause error) error { return certainFailure(catalog.HubBadCertificate, cause) }
 func unusableProxy(cause error) error  { return certainFailure(catalog.HubProxyUnusable, cause) }
+
+// unreadableToken is not certain: the file may be in the middle of a rewrite.
+func unreadableToken(cause error) error {
+	return &deliveryError{warning: catalog.HubTokenFileUnusable, cause: cause}
+}
 
 // notReceiver is not certain: a proxy may show a page of its own while the hub restarts.
 func notReceiver(cause error) error {
@@ -88,6 +100,11 @@ func tooLarge(cause error) error {
 func isTooLarge(err error) bool {
 	failure, ok := errors.AsType[*deliveryError](err)
 	return ok && failure.tooLarge
+}
+
+func needsFork(err error) bool {
+	failure, ok := errors.AsType[*deliveryError](err)
+	return ok && failure.needsFork
 }
 
 // firstLine makes a server's text fit for a terminal. It drops the page that grpc-go quotes

@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -13,15 +14,15 @@ const maxForks = 3
 
 var errHubAhead = errors.New("the hub holds reports that this state folder has lost; the running guest will put that right")
 
-// greet asks the hub how much it holds, before anything is sent. If the hub is ahead of
-// the source, greet moves the source to a new incarnation, which needs a greeting too.
+// greet asks the hub how much it holds, before anything is sent. If the hub is ahead of the source,
+// or has no proof that the incarnation is its own, greet moves the source to a new incarnation, which needs a greeting too.
 func (u *Uplink) greet(ctx context.Context) error {
 	s := &u.sender
 	receipt, err := u.exchange(ctx, &wire.Delivery{Incarnation: s.incarnation, Runner: u.runnerID})
-	if err != nil {
+	if err != nil && !needsFork(err) {
 		return err
 	}
-	if !u.hubIsAhead(receipt) {
+	if err == nil && !u.hubIsAhead(receipt) {
 		s.greeted, s.forks = true, 0
 		u.applyReceipt(receipt)
 		return nil
@@ -29,10 +30,10 @@ func (u *Uplink) greet(ctx context.Context) error {
 	s.forks++
 	if s.forks > maxForks || !u.options.Source.Fork(s.incarnation) {
 		s.disconnect()
-		return unreachable(errHubAhead)
+		return cmp.Or(err, unreachable(errHubAhead))
 	}
 	s.reached = true
-	log.Print("started a new incarnation, because the hub was ahead of the journal")
+	log.Print("started a new incarnation: ", cmp.Or(err, errors.New("the hub was ahead of the journal")))
 	return nil
 }
 

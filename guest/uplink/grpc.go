@@ -39,7 +39,7 @@ type grpcLink struct {
 	err   error
 }
 
-func newGRPCLink(hub endpoint, requestBeat func()) (link, error) {
+func newGRPCLink(hub endpoint, token string, requestBeat func()) (link, error) {
 	const bufferBytes, windowBytes = 4 << 10, 64 << 10
 	handshake := newHandshakeRecorder(hub.tls)
 	// With this scheme the hub's name is resolved by the dialer, or by the proxy.
@@ -55,7 +55,7 @@ func newGRPCLink(hub endpoint, requestBeat func()) (link, error) {
 		return nil, refusedConnection(err)
 	}
 	l := &grpcLink{conn: conn, handshake: handshake, requestBeat: requestBeat, receipts: make(chan *wire.Answer), ended: make(chan struct{})}
-	l.streamCtx, l.cancel = context.WithCancel(metadata.NewOutgoingContext(context.Background(), metadata.New(hub.headers)))
+	l.streamCtx, l.cancel = context.WithCancel(metadata.NewOutgoingContext(context.Background(), metadata.New(wire.Headers(hub.ID, token))))
 	return l, nil
 }
 

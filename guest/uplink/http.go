@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"syscall"
 	"time"
 
@@ -23,6 +25,7 @@ const commandWait = 25 * time.Second
 // hub answers when it has a command: unlike a stream, that passes a proxy that buffers.
 type httpLink struct {
 	hub         endpoint
+	token       string
 	delays      Delays
 	requestBeat func()
 	transport   *http.Transport
@@ -30,10 +33,10 @@ type httpLink struct {
 	stopListening context.CancelFunc
 }
 
-func newHTTPLink(hub endpoint, delays Delays, requestBeat func()) *httpLink {
+func newHTTPLink(hub endpoint, token string, delays Delays, requestBeat func()) *httpLink {
 	var http1 http.Protocols
 	http1.SetHTTP1(true)
-	return &httpLink{hub: hub, delays: delays, requestBeat: requestBeat, transport: &http.Transport{
+	return &httpLink{hub: hub, token: token, delays: delays, requestBeat: requestBeat, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: hub.tls.Clone(), Protocols: &http1,
 		// A connection that is being made outlives the request that wanted it.
 		DialContext: (&net.Dialer{Timeout: delays.Answer, KeepAlive: -1}).DialContext, TLSHandshakeTimeout: delays.Answer,
@@ -46,7 +49,7 @@ func (l *httpLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire
 	if err == nil && delivery.Heartbeat != nil && l.stopListening == nil {
 		var listening context.Context
 		listening, l.stopListening = context.WithCancel(context.Background())
-		go l.listen(listening, delivery.Runner)
+		go l.listen(listening, delivery.Runner, delivery.SandboxKey)
 	}
 	return answer, err
 }
@@ -59,11 +62,11 @@ func (l *httpLink) close() {
 }
 
 // listen waits for word of a command, so that it arrives at once. Where that fails, it comes with the next heartbeat.
-func (l *httpLink) listen(ctx context.Context, runner string) {
+func (l *httpLink) listen(ctx context.Context, runner, key string) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		waiting, cancel := context.WithTimeout(ctx, commandWait+l.delays.Answer)
-		answer, _ := l.post(waiting, &wire.Delivery{Runner: runner, WaitMs: uint32(commandWait.Milliseconds())})
+		answer, _ := l.post(waiting, &wire.Delivery{Runner: runner, SandboxKey: key, WaitMs: uint32(commandWait.Milliseconds())})
 		cancel()
 		pace := l.delays.Heartbeat
 		if answer.GetCommandWaiting() {
@@ -107,11 +110,13 @@ func (l *httpLink) newRequest(ctx context.Context, delivery *wire.Delivery) (*ht
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.hub.url.String()+wire.Path, bytes.NewReader(body))
+	// The id is in the query too, since a proxy may drop every header but the standard ones.
+	query := url.Values{wire.IDParameter: {l.hub.ID}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.hub.url.String()+wire.Path+"?"+query, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range l.hub.headers {
+	for name, value := range wire.Headers(l.hub.ID, l.token) {
 		request.Header.Set(name, value)
 	}
 	request.Header.Set("Content-Type", "application/json")
@@ -145,8 +150,8 @@ func connectionError(err error) error {
 func responseError(response *http.Response, body []byte) error {
 	status := response.StatusCode
 	cause := fmt.Errorf("HTTP %d %s", status, http.StatusText(status))
-	if code := response.Header.Get(wire.ErrorHeader); code != "" {
-		return refusal(wire.ErrorCode(code), fmt.Errorf("%w: %s", cause, firstLine(string(body))))
+	if code := cmp.Or(wire.ErrorCode(response.Header.Get(wire.ErrorHeader)), wire.CodeInBody(string(body))); code != "" {
+		return refusal(code, fmt.Errorf("%w: %s", cause, firstLine(string(body))))
 	}
 	// The rest come from something before the receiver, such as a proxy or the host's own middleware.
 	switch {

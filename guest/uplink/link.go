@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -32,20 +33,23 @@ func (l directLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wir
 func (directLink) close() {}
 
 // open returns a link that calls requestBeat when a heartbeat is wanted at once. It connects at the first exchange.
-func (e endpoint) open(delays Delays, requestBeat func()) (link, error) {
+func (e endpoint) open(token string, delays Delays, requestBeat func()) (link, error) {
 	if err := e.checkProxy(); err != nil {
 		return nil, unusableProxy(err)
 	}
 	if e.isGRPC() {
-		return newGRPCLink(e, requestBeat)
+		return newGRPCLink(e, token, requestBeat)
 	}
-	return newHTTPLink(e, delays, requestBeat), nil
+	return newHTTPLink(e, token, delays, requestBeat), nil
 }
 
 // deliver sends a delivery over l. It returns an answer only if that holds the receipt for this delivery.
 func (e endpoint) deliver(ctx context.Context, l link, delivery *wire.Delivery) (*wire.Answer, error) {
 	answer, err := l.exchange(ctx, delivery)
 	if failure, ok := errors.AsType[*deliveryError](err); ok {
+		if failure.warning == catalog.HubBadCertificate && e.lacksAuthorities() {
+			failure.warning = catalog.HubNoCABundle
+		}
 		failure.cause = e.hideProxyPassword(failure.cause)
 	}
 	if err != nil {
@@ -64,7 +68,11 @@ func Probe(ctx context.Context, target Target) error {
 	if err != nil {
 		return err
 	}
-	link, err := hub.open(Delays{}.withDefaults(), func() {})
+	token, err := hub.ReadToken()
+	if err != nil {
+		return err
+	}
+	link, err := hub.open(token, Delays{}.withDefaults(), func() {})
 	if err != nil {
 		return hub.explain(err)
 	}

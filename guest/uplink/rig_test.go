@@ -155,7 +155,7 @@ func newGuest(t *testing.T, address string, adjust ...func(*Options)) *guest {
 func openLink(t *testing.T, target Target) link {
 	hub, err := newEndpoint(target)
 	testenv.Must(t, err)
-	link, err := hub.open(Delays{Answer: testenv.Patience}, func() {})
+	link, err := hub.open(hub.Token, Delays{Answer: testenv.Patience}, func() {})
 	testenv.Must(t, err)
 	t.Cleanup(link.close)
 	return link

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -18,6 +19,8 @@ const maxHold = time.Minute
 type sender struct {
 	hub  endpoint
 	link link
+	// token is the one that link was opened with.
+	token string
 
 	incarnation string
 	// otherID means that incarnation belongs to another id than the hub is given.
@@ -41,6 +44,8 @@ type sender struct {
 	// reached means that this process has had a receipt from the hub.
 	reached      bool
 	failingSince time.Time
+	// announced lists the kinds of failure that [Options].OnTrouble has been told of.
+	announced []catalog.Warning
 	// clockSkew is how far the sandbox's clock was ahead of the hub's at the last answer.
 	clockSkew time.Duration
 }
@@ -80,6 +85,7 @@ func (u *Uplink) step(ctx context.Context, beat bool) (progress, error) {
 		s.disconnect()
 		*s = sender{hub: hub, batchBytes: maxBatchBytes}
 	}
+	s.dropStaleLink()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(replaced, cancel)()
@@ -204,6 +210,7 @@ func (u *Uplink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire.R
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.Delays.Answer)
 	defer cancel()
+	delivery.SandboxKey = u.options.Source.Key()
 	asked := time.Now()
 	answer, err := s.hub.deliver(ctx, s.link, delivery)
 	if err == nil && len(delivery.Reports) > 0 && answer.Receipt.Acked == delivery.After && answer.Receipt.RetryAfterMs == 0 {
@@ -227,7 +234,11 @@ func (u *Uplink) connect() (err error) {
 	case u.options.Exchange != nil:
 		s.link = directLink(u.options.Exchange)
 	default:
-		s.link, err = s.hub.open(u.options.Delays, func() { sleep.Nudge(u.beatNow) })
+		s.token, err = s.hub.ReadToken()
+		if err != nil {
+			return unreadableToken(err)
+		}
+		s.link, err = s.hub.open(s.token, u.options.Delays, func() { sleep.Nudge(u.beatNow) })
 	}
 	return err
 }

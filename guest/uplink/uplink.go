@@ -23,6 +23,8 @@ type Source interface {
 	ID() string
 	// Incarnation is empty while there is nothing to send.
 	Incarnation() string
+	// Key proves to the hub that this source began the incarnation.
+	Key() string
 	After(seq uint64, limit int) ([]report.Report, error)
 	// Acked and SetAcked keep a hub's cursor. The destination is [Target].Address.
 	Acked(destination string) uint64
@@ -40,15 +42,20 @@ type Target struct {
 	Address string `json:"address"`
 	ID      string `json:"id"`
 	Token   string `json:"token"`
+	// TokenFile takes the place of Token, and is read again for each connection.
+	TokenFile string `json:"token_file,omitempty"`
 	// CAFile holds, as PEM, the only authorities to trust. Empty means the system's.
 	CAFile string `json:"ca_file,omitempty"`
 	// AllowCleartext lets the token go to another machine without TLS.
 	AllowCleartext bool `json:"allow_cleartext,omitempty"`
 }
 
-// Validate returns an error for a target that could never work. It does nothing on the network.
+// Validate returns an error for a target that cannot work. It does nothing on the network.
 func (t Target) Validate() error {
-	_, err := newEndpoint(t)
+	if _, err := newEndpoint(t); err != nil || t.Address == "" {
+		return err
+	}
+	_, err := t.ReadToken()
 	return err
 }
 
@@ -65,6 +72,9 @@ type Options struct {
 	// Warnings returns the active warnings, including any that Emit has just been given. The uplink
 	// keeps no record of its own, so without this it neither raises nor clears any.
 	Warnings func() []report.Note
+	// OnTrouble, if set, is told once of each kind of failure: at once if the hub has never answered
+	// or has refused something, and otherwise when the failure has lasted. It must not block.
+	OnTrouble func(error)
 
 	Delays Delays
 	// Exchange, if set, takes the place of the network.

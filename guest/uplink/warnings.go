@@ -12,7 +12,7 @@ import (
 // deliveryWarnings each say why deliveries fail, so at most one of them is active.
 var deliveryWarnings = []catalog.Warning{
 	catalog.HubRefusedToken, catalog.HubBadCertificate, catalog.HubNotReceiver, catalog.HubUnreachable,
-	catalog.HubProxyUnusable, catalog.HubNoID, catalog.HubFull,
+	catalog.HubProxyUnusable, catalog.HubNoID, catalog.HubFull, catalog.HubNoCABundle, catalog.HubIDInUse, catalog.HubTokenFileUnusable,
 }
 
 // recordFailure raises the failure's warning, if it is certain or deliveries have failed for long enough.
@@ -26,7 +26,12 @@ func (u *Uplink) recordFailure(failure *deliveryError, started time.Time, unsent
 		// A one-shot command is too brief to tell how long the hub has been away, but the oldest unsent report shows it.
 		since = unsent[0].At
 	}
-	if u.options.Warnings != nil && (failure.certain || time.Since(since) >= u.options.Delays.WarnAfter) {
+	isSerious := failure.certain || time.Since(since) >= u.options.Delays.WarnAfter
+	if u.options.OnTrouble != nil && (isSerious || !s.reached) && !slices.Contains(s.announced, failure.warning) {
+		s.announced = append(s.announced, failure.warning)
+		u.options.OnTrouble(s.hub.explain(failure))
+	}
+	if u.options.Warnings != nil && isSerious {
 		u.setWarning(u.options.Warnings(), failure.warning, catalog.Facts{}, deliveryWarnings...)
 	}
 }

@@ -5,12 +5,27 @@ var (
 	HubRefusedToken = warning(Warning{
 		Code:     "hub_token_refused",
 		Sentence: "the hub refused this guest's token",
-		Remedy:   "Set CLAWGUEST_HUB_TOKEN to what the hub issued for this guest's id. Reports are kept until then.",
+		Remedy:   "Set CLAWGUEST_HUB_TOKEN to what the hub issued for this guest's id, or replace a token that has expired or been revoked. Reports are kept until then.",
 	})
 	HubBadCertificate = warning(Warning{
 		Code:     "hub_certificate",
 		Sentence: "the hub's TLS certificate is not trusted, has expired, or is for another name",
 		Remedy:   "Give the hub's CA with --hub-ca, and check the host name in --hub and the sandbox's clock. Reports are kept until then.",
+	})
+	HubNoCABundle = warning(Warning{
+		Code:     "hub_no_ca_bundle",
+		Sentence: "this image has no CA bundle, such as /etc/ssl/certs/ca-certificates.crt",
+		Remedy:   "Install ca-certificates, or name a PEM file in SSL_CERT_FILE or --hub-ca, and start the run again. Reports are kept until then.",
+	})
+	HubTokenFileUnusable = warning(Warning{
+		Code:     "hub_token_file",
+		Sentence: "the file with this guest's token is missing, unreadable or holds no token",
+		Remedy:   "Restore the file that CLAWGUEST_HUB_TOKEN_FILE names. Reports are kept until then.",
+	})
+	HubIDInUse = warning(Warning{
+		Code:     "hub_id_in_use",
+		Sentence: "the hub has another sandbox's run under this guest's id, and a fleet token cannot replace it while it lives",
+		Remedy:   "If that run has just died, the hub takes this one once it finds the other offline. Otherwise give each sandbox its own host name or CLAWGUEST_ID. Reports are kept until then.",
 	})
 	HubNotReceiver = warning(Warning{
 		Code:     "hub_not_a_receiver",
@@ -30,7 +45,7 @@ var (
 	HubNoID = warning(Warning{
 		Code:     "hub_id_dropped",
 		Sentence: "this guest's id does not reach the hub",
-		Remedy:   "Have the proxy before the hub pass on the header clawguest-id. Reports are kept until then.",
+		Remedy:   "Give --hub an https:// address, which needs only standard headers, or have the proxy pass on the header clawguest-id. Reports are kept until then.",
 	})
 	HubFull = warning(Warning{
 		Code:     "hub_full",

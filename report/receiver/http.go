@@ -2,7 +2,6 @@ package receiver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,16 +47,14 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 	_ = deadlines.SetReadDeadline(time.Now().Add(transferTime))
 	_ = deadlines.SetWriteDeadline(time.Now().Add(maxWait + 2*transferTime))
 
-	id, token := wire.Credentials(request.Header.Get)
-	if id == "" {
-		return nil, intake.ErrNoID
-	}
-	if err := r.Admit(request.Context(), id, token); err != nil {
+	id, token := wire.RequestCredentials(request)
+	caller, err := r.Identify(request.Context(), id, token)
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
-	defer r.intake.Open(id, func() {
+	defer r.intake.Open(caller.Group(), func() {
 		cancel()
 		_ = deadlines.SetReadDeadline(time.Now())
 	})()
@@ -67,52 +64,36 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err)
+		return nil, r.Refuse(id, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err))
 	}
-	delivery, release, err := r.intake.Decode(ctx, id, body, intake.JSON)
+	delivery, release, err := r.intake.Decode(ctx, caller.Group(), body, intake.JSON)
 	if err != nil {
-		return nil, err
+		return nil, r.Refuse(id, err)
 	}
 	if delivery.WaitMs == 0 {
 		defer release()
-		receipt, err := r.Deliver(id, delivery)
+		receipt, err := caller.Deliver(delivery)
 		return &wire.Answer{Receipt: receipt}, err
 	}
 
-	runner, wait := delivery.Runner, min(time.Duration(delivery.WaitMs)*time.Millisecond, maxWait)
+	runner := &wire.Delivery{Runner: delivery.Runner, SandboxKey: delivery.SandboxKey}
+	wait := min(time.Duration(delivery.WaitMs)*time.Millisecond, maxWait)
 	release()
 	_ = deadlines.SetReadDeadline(time.Time{})
 	ctx, stopWaiting := context.WithTimeout(ctx, wait)
 	defer stopWaiting()
-	err = r.AwaitCommand(ctx, id, runner)
-	if errors.Is(err, ErrClosed) {
+	err = caller.AwaitCommand(ctx, runner)
+	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
 	return &wire.Answer{CommandWaiting: err == nil}, nil
 }
 
-// Refusal is for transports. It returns the code and the message by which a guest is told of err.
-func Refusal(err error) (code wire.ErrorCode, message string) {
-	switch {
-	case errors.Is(err, intake.ErrNoID):
-		return wire.ErrorNoID, err.Error()
-	case errors.Is(err, ErrUnauthorized):
-		return wire.ErrorUnauthorized, err.Error()
-	case errors.Is(err, ErrFull):
-		return wire.ErrorFull, err.Error()
-	case errors.Is(err, intake.ErrTooLarge):
-		return wire.ErrorTooLarge, err.Error()
-	case errors.Is(err, ErrInvalid), errors.Is(err, intake.ErrMalformed):
-		return wire.ErrorInvalid, err.Error()
-	default:
-		// The cause is in the hub's log, and a guest has no need of it.
-		return wire.ErrorUnavailable, "the hub cannot take reports now"
-	}
-}
-
 var httpStatuses = map[wire.ErrorCode]int{
 	wire.ErrorNoID:         http.StatusBadRequest,
 	wire.ErrorUnauthorized: http.StatusUnauthorized,
+	wire.ErrorIDInUse:      http.StatusConflict,
+	wire.ErrorOtherSandbox: http.StatusForbidden,
 	wire.ErrorFull:         http.StatusServiceUnavailable,
 	wire.ErrorTooLarge:     http.StatusRequestEntityTooLarge,
 	wire.ErrorInvalid:      http.StatusBadRequest,
@@ -125,5 +106,5 @@ func writeRefusal(w http.ResponseWriter, err error) {
 	if code == wire.ErrorUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	http.Error(w, message, httpStatuses[code])
+	http.Error(w, wire.ErrorBody(code, message), httpStatuses[code])
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver/internal/ingest"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 	"github.com/clawguest/clawguest/report/wire"
 )
@@ -22,7 +23,7 @@ type metrics struct {
 	// own lists the collectors below.
 	own []prometheus.Collector
 
-	failures                                       *prometheus.CounterVec
+	failures, refusals                             *prometheus.CounterVec
 	reports, heartbeats, restarts, fallbacks       prometheus.Counter
 	refusedTokens, refusedGuests, failedDeliveries prometheus.Counter
 	deliverySeconds, commitSeconds                 prometheus.Histogram
@@ -76,10 +77,14 @@ func newMetrics(r *Receiver) *metrics {
 	m.deliverySeconds = histogram("delivery", "Time from the arrival of a delivery with reports to its receipt.")
 	m.commitSeconds = histogram("commit", "Time that a transaction takes.")
 	m.failures = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "clawguest_failures_total", Help: "Failures raised, by class."}, []string{"class"})
-	m.own = append(m.own, m.failures)
+	m.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "clawguest_refusals_total", Help: "Requests of guests that were refused, by the code that they were given."}, []string{"code"})
+	m.own = append(m.own, m.failures, m.refusals)
 	// A counter that first appears at 1 shows no increase, and so would raise no alert.
 	for _, class := range classLabels() {
 		m.failures.WithLabelValues(class)
+	}
+	for code := range refusalLines {
+		m.refusals.WithLabelValues(string(code))
 	}
 	return m
 }
@@ -90,6 +95,7 @@ func (m *metrics) observeDelivery(d *wire.Delivery, took time.Duration, err erro
 	switch {
 	case errors.Is(err, ErrFull):
 		m.refusedGuests.Inc()
+	case ingest.IsIntrusion(err):
 	case err != nil:
 		m.failedDeliveries.Inc()
 	default:

@@ -14,7 +14,7 @@ import (
 	"github.com/clawguest/clawguest/report/receiver/internal/outbox"
 )
 
-// Options configure a [Receiver]. DB and Authenticate are required.
+// Options configure a [Receiver]. It needs DB, and Authenticate or Authenticators.
 type Options struct {
 	// DB is a SQLite database in a file, which the hub may share: the receiver's
 	// tables all start with "clawguest_". One receiver uses it at a time.
@@ -22,6 +22,8 @@ type Options struct {
 	// Authenticate says whether token is valid for the guest called id. It is asked
 	// about every delivery. An error means that it cannot tell, and the guest tries again.
 	Authenticate func(ctx context.Context, id, token string) (bool, error)
+	// Authenticators take other kinds of token. They are asked in order, and Authenticate about a token that none of them knows.
+	Authenticators []Authenticator
 	// OnChange is called when a guest's status or its highest failure changes. Calls
 	// come one at a time, in order for each guest, and hold up no guest. A guest's last change
 	// may be announced again after the process has died. One that came and went while the
@@ -30,7 +32,7 @@ type Options struct {
 	// Announce is OnChange for a callback that can fail. After an error it is given the
 	// same change again, each second, and OnChange waits for it.
 	Announce func(Change) error
-	// Logger is told of refused tokens and of trouble with the database. The default is [slog.Default].
+	// Logger is told of refusals and of trouble with the database. The default is [slog.Default].
 	Logger *slog.Logger
 
 	// OfflineAfter is the silence that makes a guest offline. The default is 15 s.
@@ -75,8 +77,8 @@ type Change struct {
 
 // complete checks the options, and fills in their defaults.
 func (o *Options) complete() error {
-	if o.DB == nil || o.Authenticate == nil {
-		return errors.New("a receiver needs Options.DB and Options.Authenticate")
+	if o.DB == nil || o.Authenticate == nil && len(o.Authenticators) == 0 {
+		return errors.New("a receiver needs Options.DB, and Options.Authenticate or Options.Authenticators")
 	}
 	if min(o.OfflineAfter, o.Grace, o.CommandTTL, o.OutcomeWait, o.KeepFor, o.AttentionFor) < 0 || min(o.Rate, o.Burst, o.MaxFacts, o.MaxGuests, o.KeepReports) < 0 {
 		return errors.New("a receiver's limits cannot be negative; leave one at zero for its default")

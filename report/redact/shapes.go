@@ -31,7 +31,7 @@ var shapes = sync.OnceValue(func() []shape {
 		{pattern: regexp.MustCompile(tokenStart + `((?:` +
 			`(?:gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt|cbt|oas)-|sk-(?:ant|proj|svcacct|admin|or)-|[sr]k_(?:live|test)_|whsec_|` +
 			`lin_api_|lin_oauth_|xox[a-z]-|xapp-|dtn_|AIza|ya29\.|GOCSPX-|pypi-Ag|dckr_pat_|do[opr]_v1_|hv[sb]\.|tskey-|nvapi-|` +
-			`sntry[su]_|glsa_|ATATT|AGE-SECRET-KEY-|eyJ)[\w.-]{16,}|` +
+			`sntry[su]_|glsa_|ATATT|AGE-SECRET-KEY-|cgf1_|eyJ)[\w.-]{16,}|` +
 			// These also start ordinary names, such as hf_hub_download and npm_config_registry.
 			`(?:hf_|npm_|gsk_|r8_|sbp_|ntn_|shp(?:at|ss|ca)_|pplx-|xai-)[A-Za-z0-9]{16,}|` +
 			`SG\.[\w-]{16,}\.[\w-]{16,}|A[KS]IA[A-Z0-9]{16,}))`)},

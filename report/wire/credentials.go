@@ -1,9 +1,13 @@
 package wire
 
 import (
+	"net/http"
 	"net/url"
 	"strings"
 )
+
+// IDParameter is the query parameter that holds the guest's id over HTTP, where a proxy may drop [IDHeader].
+const IDParameter = "id"
 
 // Headers returns the HTTP headers, or the gRPC metadata, by which a guest says who it is.
 func Headers(id, token string) map[string]string {
@@ -22,4 +26,13 @@ func Credentials(header func(name string) string) (id, token string) {
 		return id, strings.TrimSpace(token)
 	}
 	return id, header("x-claw-token")
+}
+
+// RequestCredentials is [Credentials] for an HTTP request, whose id may be in [IDParameter] instead.
+func RequestCredentials(request *http.Request) (id, token string) {
+	id, token = Credentials(request.Header.Get)
+	if id == "" {
+		id = request.URL.Query().Get(IDParameter)
+	}
+	return id, token
 }

@@ -49,8 +49,11 @@ type Delivery struct {
 	Snapshot *Snapshot `protobuf:"bytes,9,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Travels in a delivery of its own, after the failure that it belongs to.
 	SealedPostmortem *SealedPostMortem `protobuf:"bytes,10,opt,name=sealed_postmortem,json=sealedPostmortem,proto3" json:"sealed_postmortem,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// A random secret of the sender's state folder. Where sandboxes share a token,
+	// an incarnation belongs to the key that began it.
+	SandboxKey    string `protobuf:"bytes,11,opt,name=sandbox_key,json=sandboxKey,proto3" json:"sandbox_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Delivery) Reset() {
@@ -151,6 +154,13 @@ func (x *Delivery) GetSealedPostmortem() *SealedPostMortem {
 		return x.SealedPostmortem
 	}
 	return nil
+}
+
+func (x *Delivery) GetSandboxKey() string {
+	if x != nil {
+		return x.SandboxKey
+	}
+	return ""
 }
 
 // SealedPostMortem is a file that only the operator's age keys open.
@@ -745,7 +755,7 @@ var File_clawguest_uplink_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x03\n" +
+	"\"clawguest/uplink/v1/delivery.proto\x12\x13clawguest.uplink.v1\x1a clawguest/uplink/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x03\n" +
 	"\bDelivery\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x125\n" +
@@ -758,7 +768,9 @@ const file_clawguest_uplink_v1_delivery_proto_rawDesc = "" +
 	"run_age_ms\x18\b \x01(\x04H\x00R\brunAgeMs\x88\x01\x01\x129\n" +
 	"\bsnapshot\x18\t \x01(\v2\x1d.clawguest.uplink.v1.SnapshotR\bsnapshot\x12R\n" +
 	"\x11sealed_postmortem\x18\n" +
-	" \x01(\v2%.clawguest.uplink.v1.SealedPostMortemR\x10sealedPostmortemB\r\n" +
+	" \x01(\v2%.clawguest.uplink.v1.SealedPostMortemR\x10sealedPostmortem\x12\x1f\n" +
+	"\vsandbox_key\x18\v \x01(\tR\n" +
+	"sandboxKeyB\r\n" +
 	"\v_run_age_ms\"?\n" +
 	"\x10SealedPostMortem\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x19\n" +

@@ -175,7 +175,7 @@ func TestAGuestBehindAProxy(t *testing.T) {
 	}
 }
 
-func TestDoctorFailsBehindAProxyThatDropsTheID(t *testing.T) {
+func TestOnlyGRPCFailsBehindAProxyThatDropsTheIDHeader(t *testing.T) {
 	t.Parallel()
 	hub := sandbox.StartHub(t)
 	for _, scheme := range []string{"http", "grpc"} {
@@ -201,6 +201,10 @@ func TestDoctorFailsBehindAProxyThatDropsTheID(t *testing.T) {
 		s.Setenv("CLAWGUEST_HUB=" + scheme + "://" + proxy.Listener.Addr().String())
 		s.Do("doctor").Want(0, "accepts the token")
 		drops.Store(true)
+		if scheme == "http" {
+			s.Do("doctor").Want(0, "accepts the token")
+			continue
+		}
 		s.Do("doctor").Want(1, "pass on the header clawguest-id")
 		s.Setenv("CLAWGUEST_HUB_TOKEN=wrong")
 		s.Do("doctor").Want(1, "pass on the header clawguest-id")

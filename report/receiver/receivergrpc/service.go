@@ -52,10 +52,11 @@ type service struct {
 // call is one guest's stream.
 type call struct {
 	*service
-	stream    wiregrpc.UplinkService_ConnectServer
-	id, token string
-	// runner passes on the runner that the first delivery named, if any.
-	runner chan string
+	stream wiregrpc.UplinkService_ConnectServer
+	id     string
+	caller *receiver.Caller
+	// runner passes on the runner and the key that the first delivery named, if any.
+	runner chan *wire.Delivery
 	// sending keeps the two senders apart.
 	sending sync.Mutex
 }
@@ -65,24 +66,23 @@ type call struct {
 func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	c := &call{service: s, stream: stream, runner: make(chan string, 1)}
-	c.id, c.token = wire.Credentials(func(name string) string {
+	c := &call{service: s, stream: stream, runner: make(chan *wire.Delivery, 1)}
+	id, token := wire.Credentials(func(name string) string {
 		if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
 			return values[0]
 		}
 		return ""
 	})
-	if c.id == "" {
-		return c.finish(intake.ErrNoID)
-	}
-	if err := s.receiver.Admit(ctx, c.id, c.token); err != nil {
+	caller, err := s.receiver.Identify(ctx, id, token)
+	if err != nil {
 		return c.finish(err)
 	}
-	defer s.intake.Open(c.id, func() { end(status.Error(codes.Unavailable, "newer streams of this guest have replaced this one")) })()
+	c.id, c.caller = id, caller
+	defer s.intake.Open(caller.Group(), func() { end(status.Error(codes.Unavailable, "newer streams of this guest have replaced this one")) })()
 	untilFirst, gotFirst := context.WithCancel(ctx)
 	defer gotFirst()
 	go func() { end(c.takeDeliveries(ctx, gotFirst)) }()
-	err := c.announceCommands(ctx, untilFirst)
+	err = c.announceCommands(ctx, untilFirst)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -105,36 +105,38 @@ func (c *call) takeDeliveries(ctx context.Context, gotFirst func()) error {
 	}
 }
 
-func (c *call) takeDelivery(ctx context.Context) (runner string, receipt *wire.Receipt, err error) {
+func (c *call) takeDelivery(ctx context.Context) (runner *wire.Delivery, receipt *wire.Receipt, err error) {
 	// An empty message keeps every field as unknown, so the bytes can be checked before they are decoded.
 	var raw emptypb.Empty
 	if err := c.stream.RecvMsg(&raw); err != nil {
-		return "", nil, err
+		if status.Code(err) == codes.ResourceExhausted {
+			_ = c.receiver.Refuse(c.id, intake.ErrTooLarge) // gRPC has answered already.
+		}
+		return nil, nil, err
 	}
-	// Asking again each time ends the stream of a token that has been revoked.
-	if err := c.receiver.Admit(ctx, c.id, c.token); err != nil {
-		return "", nil, err
+	if err := c.caller.Recheck(ctx); err != nil {
+		return nil, nil, err
 	}
-	delivery, release, err := c.intake.Decode(ctx, c.id, raw.ProtoReflect().GetUnknown(), intake.Protobuf)
+	delivery, release, err := c.intake.Decode(ctx, c.caller.Group(), raw.ProtoReflect().GetUnknown(), intake.Protobuf)
 	if err != nil {
-		return "", nil, err
+		return nil, nil, c.receiver.Refuse(c.id, err)
 	}
 	defer release()
-	receipt, err = c.receiver.Deliver(c.id, delivery)
-	return delivery.Runner, receipt, err
+	receipt, err = c.caller.Deliver(delivery)
+	return &wire.Delivery{Runner: delivery.Runner, SandboxKey: delivery.SandboxKey}, receipt, err
 }
 
 // announceCommands tells the guest whenever a command is waiting, until the stream or the receiver ends.
 // untilFirst ends with the first delivery, which names the runner.
 func (c *call) announceCommands(ctx, untilFirst context.Context) error {
 	// No command is addressed to a nameless runner, so this only waits.
-	err := c.receiver.AwaitCommand(untilFirst, c.id, "")
-	if errors.Is(err, receiver.ErrClosed) || ctx.Err() != nil {
+	err := c.caller.AwaitCommand(untilFirst, nil)
+	if !errors.Is(err, context.Canceled) || ctx.Err() != nil {
 		return err
 	}
 	runner := <-c.runner
 	for {
-		if err := c.receiver.AwaitCommand(ctx, c.id, runner); err != nil {
+		if err := c.caller.AwaitCommand(ctx, runner); err != nil {
 			return err
 		}
 		if err := c.send(ctx, &wire.Answer{CommandWaiting: true}); err != nil {
@@ -156,6 +158,8 @@ func (c *call) send(ctx context.Context, answer *wire.Answer) error {
 var grpcCodes = map[wire.ErrorCode]codes.Code{
 	wire.ErrorNoID:         codes.InvalidArgument,
 	wire.ErrorUnauthorized: codes.Unauthenticated,
+	wire.ErrorIDInUse:      codes.AlreadyExists,
+	wire.ErrorOtherSandbox: codes.PermissionDenied,
 	wire.ErrorFull:         codes.ResourceExhausted,
 	wire.ErrorTooLarge:     codes.ResourceExhausted,
 	wire.ErrorInvalid:      codes.InvalidArgument,

@@ -22,11 +22,11 @@ const (
 )
 
 // Deliver takes in a delivery that has passed [Check], and returns once what the receipt acknowledges is on disk.
-func (ed *Editor) Deliver(id string, d *wire.Delivery) (*wire.Receipt, error) {
+func (ed *Editor) Deliver(id string, d *wire.Delivery, from Sender) (*wire.Receipt, error) {
 	if isEmpty(d) && d.SealedPostmortem == nil {
-		return ed.greet(id, d.Incarnation)
+		return ed.greet(id, d, from)
 	}
-	if receipt := ed.tryPlainHeartbeat(id, d); receipt != nil {
+	if receipt := ed.tryPlainHeartbeat(id, d, from); receipt != nil {
 		return receipt, nil
 	}
 	// A heartbeat counts from its arrival, however long its delivery takes to store, and even if that fails.
@@ -37,10 +37,11 @@ func (ed *Editor) Deliver(id string, d *wire.Delivery) (*wire.Receipt, error) {
 	var p *plan
 	err := ed.update(context.Background(), id, func(e *edit) error {
 		p = newPlan(e, d)
+		p.from = from
 		return p.takeDelivery()
 	})
 	if release != nil {
-		if err != nil {
+		if err != nil && !IsIntrusion(err) {
 			ed.Excuse(id)
 		}
 		release()
@@ -57,14 +58,18 @@ func isEmpty(d *wire.Delivery) bool {
 }
 
 // greet says how far an incarnation is stored.
-func (ed *Editor) greet(id, incarnation string) (*wire.Receipt, error) {
+func (ed *Editor) greet(id string, d *wire.Delivery, from Sender) (*wire.Receipt, error) {
 	views, err := ed.Table.Read(context.Background(), id)
 	if err != nil {
 		ed.Excuse(id)
 		return nil, err
 	}
+	incarnation := d.Incarnation
 	receipt := &wire.Receipt{Incarnation: incarnation, SnapshotSeq: proto.Uint64(0)}
 	for _, v := range views {
+		if err := from.checkNames(v.Record, d); err != nil {
+			return nil, err
+		}
 		if sandbox := v.Sandbox(incarnation); sandbox != nil {
 			receipt.Acked, receipt.SnapshotSeq = sandbox.Seq, proto.Uint64(sandbox.SnapshotSeq)
 			receipt.Superseded = incarnation != v.Owner().Name && incarnation != v.Successor
@@ -75,7 +80,7 @@ func (ed *Editor) greet(id, incarnation string) (*wire.Receipt, error) {
 
 // tryPlainHeartbeat takes in a heartbeat that changes nothing in the record, as nearly all do, with
 // no use of the database. It returns nil for any other delivery.
-func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery) *wire.Receipt {
+func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery, from Sender) *wire.Receipt {
 	if d.Heartbeat == nil || len(d.Reports) > 0 || d.Snapshot != nil || d.SealedPostmortem != nil || d.More {
 		return nil
 	}
@@ -84,7 +89,8 @@ func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery) *wire.Receipt {
 		owner := rec.Owner()
 		isSameRun := d.Incarnation == owner.Name && d.After == owner.Seq && d.Runner == rec.Runner && d.Runner == owner.Runner
 		hasCommand := slices.ContainsFunc(rec.Commands, func(c record.Command) bool { return c.AwaitsHandOver(d.Runner, now) })
-		return isSameRun && !owner.StartedEarlier(d.GetRunAgeMs(), now) && rec.Successor == "" && rec.CatchingUpUntil.IsZero() && !hasCommand
+		return isSameRun && !owner.StartedEarlier(d.GetRunAgeMs(), now) && rec.Successor == "" && rec.CatchingUpUntil.IsZero() && !hasCommand &&
+			from.checkNames(rec, d) == nil
 	})
 	if rec == nil {
 		return nil
@@ -97,6 +103,7 @@ func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery) *wire.Receipt {
 type plan struct {
 	*edit
 	delivery *wire.Delivery
+	from     Sender
 	receipt  *wire.Receipt
 
 	// sender is the delivery's sandbox as it will be, and stored is that sandbox as it was.
@@ -129,6 +136,9 @@ func newPlan(e *edit, delivery *wire.Delivery) *plan {
 }
 
 func (p *plan) takeDelivery() error {
+	if err := p.checkSender(); err != nil {
+		return err
+	}
 	d, limit := p.delivery, p.editor.MaxGuests
 	// A run that has been let in once may always come back.
 	isNewRun := d.Heartbeat != nil && !p.before.Connected && d.Runner != p.next.Runner
@@ -147,6 +157,9 @@ func (p *plan) takeDelivery() error {
 		return nil
 	}
 	p.chooseRole()
+	if p.role == newOwner && p.mustLeaveOwner() {
+		p.role = superseded
+	}
 	return p.carryOut()
 }
 

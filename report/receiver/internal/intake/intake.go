@@ -28,7 +28,7 @@ const (
 )
 
 // ErrNoID refuses a call that does not say which guest it is from.
-var ErrNoID = errors.New("the request has no " + wire.IDHeader + " header, or one that is not percent-encoded; a proxy must pass it on")
+var ErrNoID = errors.New("the request names no guest; a proxy must pass on its query, or the header " + wire.IDHeader)
 
 // The errors of [Limiter.Decode].
 var (

@@ -50,6 +50,8 @@ type Record struct {
 type Sandbox struct {
 	Name      string    `json:"name"`
 	FirstSeen time.Time `json:"first_seen"`
+	// KeyHash stands for the key that a sender with a shared token needs to write to it. It is empty if none may.
+	KeyHash string `json:"key_hash,omitempty"`
 	// Seq is that of the latest report that has arrived in order.
 	Seq      uint64    `json:"seq"`
 	LastSeen time.Time `json:"last_seen"`
