@@ -104,6 +104,6 @@ Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newPostMortem(), newWait(),
-		newStop(), newRestart(), newRetry(), newWithdraw(), newDoctor(), newVersion())
+		newStop(), newRestart(), newRetry(), newWithdraw(), newDoctor(), newInstall(), newVersion())
 	return root
 }

@@ -88,3 +88,30 @@ func TestDemo(t *testing.T) {
 		return nil
 	})
 }
+
+func TestInstallCommandCopiesTheRunningProgram(t *testing.T) {
+	t.Parallel()
+	s := sandbox.New(t)
+	s.DropRoot()
+	s.Shell(`umask 077; "$CLAWGUEST" install 'shared volume/bin'`).Wait().Want(0, "installed clawguest ")
+	s.Program = s.Path("shared volume/bin/clawguest")
+	info, err := os.Stat(s.Program)
+	testenv.Must(t, err)
+	if info.Mode() != 0o755 {
+		t.Errorf("the copy has the mode %s, so another container's user may be unable to run it", info.Mode())
+	}
+
+	// An init container runs again when its pod restarts.
+	s.Do("run", "--detach", "--", "sleep", "1000").Want(0)
+	s.Do("install", "shared volume/bin").Want(0)
+	s.Expect(sandbox.Running)
+	s.Do("stop").Want(0)
+	if entries, _ := os.ReadDir(s.Path("shared volume/bin")); len(entries) != 1 {
+		t.Errorf("the folder holds %v", entries)
+	}
+
+	s.Shell(`mkdir -m 555 locked`).Wait().Want(0)
+	s.Do("install", "locked").Want(1, "permission denied", "can write to")
+	s.Do("install").Want(2, "needs one folder")
+	s.Do("install", "").Want(2, "needs one folder")
+}
