@@ -37,13 +37,17 @@ func host(t *testing.T, dir, script string) string {
 
 // podArguments are those of the Kubernetes example.
 func podArguments(t *testing.T) []string {
-	content, err := os.ReadFile(filepath.Join(testenv.Root(t), "examples", "kubernetes", "pod.yaml"))
+	content, err := os.ReadFile(filepath.Join(testenv.Root(t), "examples", "kubernetes", "deployment.yaml"))
 	testenv.Must(t, err)
-	var pod struct {
-		Spec struct{ Containers []struct{ Args []string } }
+	var deployment struct {
+		Spec struct {
+			Template struct {
+				Spec struct{ Containers []struct{ Args []string } }
+			}
+		}
 	}
-	testenv.Must(t, yaml.Unmarshal(content, &pod))
-	return pod.Spec.Containers[0].Args
+	testenv.Must(t, yaml.Unmarshal(content, &deployment))
+	return deployment.Spec.Template.Spec.Containers[0].Args
 }
 
 func TestInstalledProgramDoesTheMainJob(t *testing.T) {
