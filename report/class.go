@@ -15,6 +15,7 @@ const (
 	Killed        Class = "killed"
 	Crashed       Class = "crashed"
 	Exited        Class = "exited"
+	Terminated    Class = "terminated"
 	Vanished      Class = "vanished"
 
 	WorkspaceIncomplete Class = "workspace_incomplete"
@@ -87,6 +88,7 @@ var classes = []ClassInfo{
 	{Killed, StatusStopped, ByNewStart, true, "the agent was killed by a signal from outside", "Start the agent again. If it recurs, check whether the platform, or a command of the task, ends processes."},
 	{Crashed, StatusStopped, ByNewStart, true, "the agent crashed", startAgain},
 	{Exited, StatusStopped, ByNewStart, true, "the agent exited without being asked to", startAgain},
+	{Terminated, StatusStopped, ByNewStart, true, "the platform ended the run", "Start a new run, and send the prompt again if its work was not finished."},
 	{Vanished, StatusStopped, ByNewStart, true, "the agent ended, and the cause cannot be known", startAgain},
 
 	{WorkspaceIncomplete, StatusWorkspaceIncomplete, ByCheck, false, "a required repository or file is unusable", "Put it in the workspace, then run the gate again."},

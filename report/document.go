@@ -38,6 +38,8 @@ type Document struct {
 	Turn         *Turn                 `json:"turn"`
 	Memory       *Memory               `json:"memory,omitempty"`
 	Run          *Run                  `json:"run,omitempty"`
+	// Labels are those of the run. A receiver adds the ones that the platform has vouched for, which win.
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // Ready reports whether the agent is alive and has been ready.

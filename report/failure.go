@@ -23,7 +23,12 @@ type Failure struct {
 	Retryable bool      `json:"retryable"`
 	At        time.Time `json:"at"`
 	Evidence  Evidence  `json:"evidence"`
+	// Source is [SourcePlatform] or empty. Only a receiver sets it.
+	Source string `json:"source,omitempty"`
 }
+
+// SourcePlatform marks a cause that came from the platform which ran the sandbox, and not from the guest.
+const SourcePlatform = "platform"
 
 // Evidence holds the measurements behind a verdict. A field is absent when it
 // was not measured.

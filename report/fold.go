@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -87,6 +88,8 @@ func (f *Fold) fillFacts(doc *Document) {
 			} else {
 				doc.Conditions = append(doc.Conditions, value)
 			}
+		case map[string]string:
+			doc.Labels = maps.Clone(value)
 		case Note:
 			doc.Warnings = append(doc.Warnings, value)
 		case Process:
@@ -102,7 +105,7 @@ func (f *Fold) fillFacts(doc *Document) {
 	}
 	if run, ok := f.slots[slot{kind: slotRun}].(Run); ok {
 		end, _ := f.slots[slot{kind: slotRunEnd}].(Run)
-		run.ExitCode = end.ExitCode
+		run.ExitCode, run.StopSignal = end.ExitCode, end.StopSignal
 		if agent, ok := f.slots[slot{kind: slotAgent}].(Run); ok {
 			run.AgentKind, run.AgentName, run.AgentVersion = agent.AgentKind, agent.AgentName, agent.AgentVersion
 		}

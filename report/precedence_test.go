@@ -15,7 +15,7 @@ var precedence = []struct {
 	classes string
 }{
 	{"offline", "guest_lost"},
-	{"stopped", "oom_killed heap_exhausted killed crashed exited vanished"},
+	{"stopped", "oom_killed heap_exhausted killed crashed exited terminated vanished"},
 	{"workspace_incomplete", "workspace_incomplete"},
 	{"bootstrap_failed", "config_invalid tool_missing env_missing sandbox_too_small port_in_use start_failed start_timeout"},
 	{"model_timeout", "model_timeout"},

@@ -7,7 +7,7 @@ type Kind string
 
 // The kinds of report. A fold ignores a kind that it does not know.
 const (
-	// KindRunStarted opens a run and forgets all but the last failure. It sets Run.
+	// KindRunStarted opens a run and forgets all but the last failure. It sets Run, and Labels if the operator gave any.
 	KindRunStarted Kind = "run_started"
 	// KindRunEnded says that `clawguest run` is exiting. It sets Run.
 	KindRunEnded Kind = "run_ended"
@@ -51,6 +51,7 @@ type Report struct {
 	Warning      *Note                 `json:"warning,omitempty"`
 	Notice       *Note                 `json:"notice,omitempty"`
 	Command      *CommandOutcome       `json:"command,omitempty"`
+	Labels       map[string]string     `json:"labels,omitempty"`
 }
 
 // Run describes one invocation of `clawguest run`.
@@ -62,8 +63,9 @@ type Run struct {
 	// AgentName is "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
 	AgentName    string `json:"agent_name,omitempty"`
 	AgentVersion string `json:"agent_version,omitempty"`
-	// ExitCode is set when the run ends.
-	ExitCode *int `json:"exit_code,omitempty"`
+	// ExitCode is set when the run ends. So is StopSignal, if a signal from outside asked for that.
+	ExitCode   *int   `json:"exit_code,omitempty"`
+	StopSignal string `json:"stop_signal,omitempty"`
 }
 
 // The kinds of agent.

@@ -14,6 +14,7 @@ const (
 	slotRun slotKind = iota
 	slotRunEnd
 	slotAgent
+	slotLabels
 	slotLastFailure
 	slotCondition
 	slotWarning
@@ -38,6 +39,9 @@ func (r *Report) writes(set func(slot, any)) {
 	switch r.Kind {
 	case KindRunStarted:
 		set(slot{kind: slotRun}, orZero(r.Run))
+		if len(r.Labels) > 0 {
+			set(slot{kind: slotLabels}, r.Labels)
+		}
 	case KindRunEnded:
 		set(slot{kind: slotRunEnd}, orZero(r.Run))
 	case KindAgent:

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/clawguest/clawguest/hub/clawapi"
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/retry"
@@ -38,6 +39,7 @@ func (a *API) Mount(mux *http.ServeMux) {
 		"GET /v1/guests/{id}/incarnations": a.listIncarnations,
 		"GET /v1/guests/{id}/commands":     a.listCommands,
 		"POST /v1/guests/{id}/commands":    a.issueCommand,
+		"POST /v1/guests/{id}/ended":       a.endRun,
 		"GET /v1/guests/{id}/view":         a.viewGuest,
 		"GET /v1/failures":                 common.ListFailures,
 		"GET /v1/fleet":                    a.viewFleet,
@@ -97,6 +99,20 @@ func (a *API) guest(r *http.Request) (receiver.Detail, error) {
 func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 	a.Metrics.ServeHTTP(w, r)
 	return nil
+}
+
+// parseLabels reads the parameters label=KEY=VALUE.
+func parseLabels(r *http.Request) (map[string]string, error) {
+	pairs := r.URL.Query()["label"]
+	labels, err := report.ParseLabels(pairs)
+	switch {
+	case err != nil:
+		return nil, operator.Errorf(http.StatusBadRequest, "%v", err)
+	case len(labels) < len(pairs):
+		return nil, operator.Errorf(http.StatusBadRequest, "a guest has one value for a label, so give each key once")
+	default:
+		return labels, nil
+	}
 }
 
 // maxLimit is the largest page size, in guests or reports.

@@ -44,10 +44,11 @@ type row struct {
 	Failure     *report.Failure `json:"failure"`
 	LastSeen    time.Time       `json:"last_seen"`
 	// Warnings counts them, and Warning is the first.
-	Warnings int            `json:"warnings"`
-	Warning  *report.Note   `json:"warning"`
-	Turn     *report.Turn   `json:"turn"`
-	Memory   *report.Memory `json:"memory,omitempty"`
+	Warnings int               `json:"warnings"`
+	Warning  *report.Note      `json:"warning"`
+	Turn     *report.Turn      `json:"turn"`
+	Memory   *report.Memory    `json:"memory,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
 	receiver.Triage
 }
 
@@ -55,7 +56,7 @@ func newRow(s receiver.Standing) row {
 	doc := s.Guest
 	r := row{
 		ID: doc.ID, Incarnation: doc.Incarnation, Status: doc.Status, Terminal: doc.Terminal, LastSeen: doc.LastSeen,
-		Warnings: len(doc.Warnings), Turn: doc.Turn, Memory: doc.Memory, Triage: s.Triage,
+		Warnings: len(doc.Warnings), Turn: doc.Turn, Memory: doc.Memory, Labels: doc.Labels, Triage: s.Triage,
 	}
 	if doc.Failure != nil {
 		r.Failure = new(*doc.Failure)
@@ -80,6 +81,10 @@ func (a *API) viewFleet(w http.ResponseWriter, r *http.Request) error {
 	}
 	values := r.URL.Query()
 	query := receiver.Query{Text: values.Get("q"), Show: values.Get("show"), Class: report.Class(values.Get("class")), Limit: limit}
+	query.Labels, err = parseLabels(r)
+	if err != nil {
+		return err
+	}
 	if values.Has("reason") {
 		query.Reason = new(values.Get("reason"))
 	}

@@ -19,11 +19,36 @@ func (a *API) listGuests(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	docs, next, err := a.Guests.Page(r.Context(), r.URL.Query().Get("cursor"), limit)
+	labels, err := parseLabels(r)
+	if err != nil {
+		return err
+	}
+	docs, next, err := a.Guests.PageWithLabels(r.Context(), labels, r.URL.Query().Get("cursor"), limit)
 	if err != nil {
 		return err
 	}
 	return operator.WriteJSON(w, http.StatusOK, map[string]any{"guests": docs, "next": next})
+}
+
+// endRun takes the platform's word on how a run ended, and answers with the guest's status after that.
+func (a *API) endRun(w http.ResponseWriter, r *http.Request) error {
+	var ending receiver.Ending
+	if err := operator.ReadJSON(r, &ending, `{"reason": "oom_killed", "exit_code": 137}`); err != nil {
+		return err
+	}
+	id := r.PathValue("id")
+	changed, err := a.Guests.End(r.Context(), id, ending)
+	if err != nil {
+		return err
+	}
+	if changed {
+		a.Log.Info("told of an ending", "guest", id, "reason", ending.Reason, "from", r.RemoteAddr)
+	}
+	detail, err := a.guest(r)
+	if err != nil {
+		return err
+	}
+	return operator.WriteJSON(w, http.StatusOK, detail.Guest)
 }
 
 func (a *API) listIncarnations(w http.ResponseWriter, r *http.Request) error {

@@ -78,4 +78,7 @@ var receiverSteps = []sqlstore.Step{{From: 0, To: 1, SQL: `
 	CREATE TABLE clawguest_news (number BIGSERIAL PRIMARY KEY, guest TEXT COLLATE "C" NOT NULL, body TEXT NOT NULL);
 	CREATE INDEX clawguest_news_by_guest ON clawguest_news (guest, number);
 	CREATE TABLE clawguest_bulletins (number INT8 PRIMARY KEY, replica TEXT COLLATE "C" NOT NULL, at INT8 NOT NULL, body BYTEA NOT NULL);`,
+}, {From: 1, To: 2, SQL: `
+	CREATE TABLE clawguest_labels (label TEXT COLLATE "C" NOT NULL, guest TEXT COLLATE "C" NOT NULL, PRIMARY KEY (label, guest));
+	CREATE INDEX clawguest_labels_by_guest ON clawguest_labels (guest);`,
 }}

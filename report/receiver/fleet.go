@@ -31,11 +31,13 @@ type Query struct {
 	// Class is that of the highest failure. Reason, if not nil, narrows it.
 	Class  report.Class
 	Reason *string
+	// Labels must all be among the guest's, with those values.
+	Labels map[string]string
 	// Limit bounds the guests that are listed, as for [Receiver.Page].
 	Limit int
 }
 
-// Fleet is the answer to a [Query]. Attention, Statuses and Causes follow its text, and ignore the rest of it.
+// Fleet is the answer to a [Query]. Attention, Statuses and Causes follow its text and labels, and ignore the rest of it.
 type Fleet struct {
 	// Total counts all guests on record, TotalAttention those that need attention, and Unconfirmed those with that [Link].
 	Total, TotalAttention, Unconfirmed int
@@ -60,18 +62,21 @@ type Cause struct {
 // maxCauses bounds the groups in an answer, since guests choose their classes.
 const maxCauses = 100
 
-// Fleet counts and lists guests. Without a text, its cost does not grow with the guests that have ended.
+// Fleet counts and lists guests. Without a text or labels, its cost does not grow with the guests that have ended.
 func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
+	if err := checkLabels(query.Labels); err != nil {
+		return Fleet{}, err
+	}
 	fleet := Fleet{Statuses: map[string]int{}, Unconfirmed: r.table.Count().Unconfirmed}
-	counts, err := r.store.Counts(ctx, "")
+	counts, err := r.store.Counts(ctx, "", nil)
 	for group, guests := range counts {
 		fleet.Total += guests
 		if group.Tier == record.TierAttention {
 			fleet.TotalAttention += guests
 		}
 	}
-	if err == nil && strings.TrimSpace(query.Text) != "" {
-		counts, err = r.store.Counts(ctx, query.Text)
+	if err == nil && (strings.TrimSpace(query.Text) != "" || len(query.Labels) > 0) {
+		counts, err = r.store.Counts(ctx, query.Text, query.Labels)
 	}
 	if err != nil {
 		return Fleet{}, fmt.Errorf("cannot count the guests: %w", err)
@@ -99,7 +104,7 @@ func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
 }
 
 func (q Query) filter() store.Filter {
-	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason}
+	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason, Labels: q.Labels}
 	if q.Show == NeedsAttention {
 		filter.Tier, filter.ShownAs = record.TierAttention, ""
 	}

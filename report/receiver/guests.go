@@ -63,7 +63,7 @@ func standingOf(v live.View) Standing {
 		standing.Link = LinkConnected
 	case v.Presence.Alive:
 		standing.Link = LinkUnconfirmed
-	case record.HasExited(v.Essential), standing.Guest.Run == nil:
+	case record.HasExited(v.Essential), v.HasEnded(), standing.Guest.Run == nil:
 		standing.Link = LinkEnded
 	}
 	if problems := record.ProblemKeys(standing.Guest); len(problems) > 0 {
@@ -154,8 +154,16 @@ func (r *Receiver) Watch(id string) <-chan struct{} { return r.table.Watch(id) }
 // Page lists at most limit guests, and at most 1,000, in order of id. The first
 // page's cursor is empty, and so is next after the last page.
 func (r *Receiver) Page(ctx context.Context, cursor string, limit int) (docs []report.Document, next string, err error) {
+	return r.PageWithLabels(ctx, nil, cursor, limit)
+}
+
+// PageWithLabels is [Receiver.Page] for the guests that have all those labels.
+func (r *Receiver) PageWithLabels(ctx context.Context, labels map[string]string, cursor string, limit int) (docs []report.Document, next string, err error) {
+	if err := checkLabels(labels); err != nil {
+		return nil, "", err
+	}
 	limit = pageSize(limit)
-	ids, err := r.store.IDsAfter(ctx, cursor, limit+1)
+	ids, err := r.store.IDsAfter(ctx, cursor, limit+1, labels)
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot list the guests: %w", err)
 	}

@@ -73,7 +73,7 @@ func (r *Receiver) completeOutcome(ctx context.Context, v live.View, o *Outcome)
 	if err != nil {
 		return err
 	}
-	o.FirstCause = firstCause(failures)
+	o.FirstCause = firstCause(v.WithCauses(o.Name, failures))
 	curve, err := r.store.LatestCurve(ctx, v.ID, o.Name)
 	if err != nil {
 		return err
@@ -87,8 +87,8 @@ func (r *Receiver) completeOutcome(ctx context.Context, v live.View, o *Outcome)
 		return nil
 	}
 	reports, _, err := r.store.EssentialReports(ctx, v.ID, o.Name)
-	if len(reports) > 0 {
-		doc := record.FoldOf(reports).Document(v.ID, report.Presence{LastSeen: o.LastSeen})
+	if sandbox := v.Sandbox(o.Name); len(reports) > 0 || sandbox.Placeholder {
+		doc := v.Complete(record.FoldOf(reports).Document(v.ID, report.Presence{LastSeen: o.LastSeen}), sandbox, reports)
 		o.Status, o.Failure = doc.Status, doc.Failure
 	}
 	return err

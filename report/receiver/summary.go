@@ -3,6 +3,7 @@ package receiver
 import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver/internal/record"
 )
 
 var statusSummaries = map[report.Status]string{
@@ -35,6 +36,13 @@ func Summary(doc report.Document) string {
 	}
 	if doc.Status == report.StatusOffline && cause.Class != report.GuestLost {
 		cause.Sentence = plain + "; before that, " + cause.Sentence
+	}
+	if pressure := record.MemoryPressure(doc); pressure != nil && doc.Failure.Source == report.SourcePlatform && cause.Class == report.OOMKilled {
+		before, _ := catalog.Public(*pressure)
+		cause.Sentence += "; before that, " + before.Sentence
+		if before.Reason != "" {
+			cause.Remedy = before.Remedy
+		}
 	}
 	return status + " (" + string(cause.Class) + "): " + cause.Sentence + ". " + cause.Remedy
 }

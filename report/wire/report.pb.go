@@ -37,6 +37,7 @@ type Report struct {
 	Warning       *Note                  `protobuf:"bytes,10,opt,name=warning,proto3" json:"warning,omitempty"`
 	Notice        *Note                  `protobuf:"bytes,11,opt,name=notice,proto3" json:"notice,omitempty"`
 	Command       *CommandOutcome        `protobuf:"bytes,12,opt,name=command,proto3" json:"command,omitempty"`
+	Labels        map[string]string      `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +156,13 @@ func (x *Report) GetCommand() *CommandOutcome {
 	return nil
 }
 
+func (x *Report) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Run is one invocation of `clawguest run`.
 type Run struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -164,6 +172,7 @@ type Run struct {
 	AgentKind       string                 `protobuf:"bytes,4,opt,name=agent_kind,json=agentKind,proto3" json:"agent_kind,omitempty"`
 	AgentName       string                 `protobuf:"bytes,5,opt,name=agent_name,json=agentName,proto3" json:"agent_name,omitempty"`
 	AgentVersion    string                 `protobuf:"bytes,6,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
+	StopSignal      string                 `protobuf:"bytes,8,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -236,6 +245,13 @@ func (x *Run) GetAgentName() string {
 func (x *Run) GetAgentVersion() string {
 	if x != nil {
 		return x.AgentVersion
+	}
+	return ""
+}
+
+func (x *Run) GetStopSignal() string {
+	if x != nil {
+		return x.StopSignal
 	}
 	return ""
 }
@@ -457,18 +473,20 @@ func (x *Process) GetAdopted() bool {
 
 // Failure is something wrong, with its cause and its cure.
 type Failure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Class         string                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Subject       string                 `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
-	Status        string                 `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
-	Message       string                 `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
-	Remedy        string                 `protobuf:"bytes,6,opt,name=remedy,proto3" json:"remedy,omitempty"`
-	Guidance      string                 `protobuf:"bytes,7,opt,name=guidance,proto3" json:"guidance,omitempty"`
-	Retryable     bool                   `protobuf:"varint,8,opt,name=retryable,proto3" json:"retryable,omitempty"`
-	At            *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=at,proto3" json:"at,omitempty"`
-	Evidence      *Evidence              `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
-	CauseId       string                 `protobuf:"bytes,11,opt,name=cause_id,json=causeId,proto3" json:"cause_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Class     string                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Subject   string                 `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	Status    string                 `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	Message   string                 `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	Remedy    string                 `protobuf:"bytes,6,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	Guidance  string                 `protobuf:"bytes,7,opt,name=guidance,proto3" json:"guidance,omitempty"`
+	Retryable bool                   `protobuf:"varint,8,opt,name=retryable,proto3" json:"retryable,omitempty"`
+	At        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=at,proto3" json:"at,omitempty"`
+	Evidence  *Evidence              `protobuf:"bytes,10,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	CauseId   string                 `protobuf:"bytes,11,opt,name=cause_id,json=causeId,proto3" json:"cause_id,omitempty"`
+	// A receiver ignores what a guest puts here.
+	Source        string `protobuf:"bytes,12,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -576,6 +594,13 @@ func (x *Failure) GetEvidence() *Evidence {
 func (x *Failure) GetCauseId() string {
 	if x != nil {
 		return x.CauseId
+	}
+	return ""
+}
+
+func (x *Failure) GetSource() string {
+	if x != nil {
+		return x.Source
 	}
 	return ""
 }
@@ -1123,7 +1148,7 @@ var File_clawguest_uplink_v1_report_proto protoreflect.FileDescriptor
 
 const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\n" +
-	" clawguest/uplink/v1/report.proto\x12\x13clawguest.uplink.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x05\n" +
+	" clawguest/uplink/v1/report.proto\x12\x13clawguest.uplink.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x06\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
@@ -1137,10 +1162,14 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\awarning\x18\n" +
 	" \x01(\v2\x19.clawguest.uplink.v1.NoteR\awarning\x121\n" +
 	"\x06notice\x18\v \x01(\v2\x19.clawguest.uplink.v1.NoteR\x06notice\x12=\n" +
-	"\acommand\x18\f \x01(\v2#.clawguest.uplink.v1.CommandOutcomeR\acommand\x1a`\n" +
+	"\acommand\x18\f \x01(\v2#.clawguest.uplink.v1.CommandOutcomeR\acommand\x12?\n" +
+	"\x06labels\x18\r \x03(\v2'.clawguest.uplink.v1.Report.LabelsEntryR\x06labels\x1a`\n" +
 	"\x11CapabilitiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\"\xe8\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x02\n" +
 	"\x03Run\x12#\n" +
 	"\rguest_version\x18\x01 \x01(\tR\fguestVersion\x12)\n" +
 	"\x10openclaw_version\x18\x02 \x01(\tR\x0fopenclawVersion\x12 \n" +
@@ -1149,7 +1178,9 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"agent_kind\x18\x04 \x01(\tR\tagentKind\x12\x1d\n" +
 	"\n" +
 	"agent_name\x18\x05 \x01(\tR\tagentName\x12#\n" +
-	"\ragent_version\x18\x06 \x01(\tR\fagentVersionB\f\n" +
+	"\ragent_version\x18\x06 \x01(\tR\fagentVersion\x12\x1f\n" +
+	"\vstop_signal\x18\b \x01(\tR\n" +
+	"stopSignalB\f\n" +
 	"\n" +
 	"_exit_code\"\x9e\x01\n" +
 	"\x05Check\x12\x12\n" +
@@ -1169,7 +1200,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x03R\x03pid\x12\x1a\n" +
 	"\brestarts\x18\x04 \x01(\x03R\brestarts\x12\x18\n" +
-	"\aadopted\x18\x05 \x01(\bR\aadopted\"\xd7\x02\n" +
+	"\aadopted\x18\x05 \x01(\bR\aadopted\"\xef\x02\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -1182,7 +1213,8 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x02at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x129\n" +
 	"\bevidence\x18\n" +
 	" \x01(\v2\x1d.clawguest.uplink.v1.EvidenceR\bevidence\x12\x19\n" +
-	"\bcause_id\x18\v \x01(\tR\acauseId\"\xfe\x04\n" +
+	"\bcause_id\x18\v \x01(\tR\acauseId\x12\x16\n" +
+	"\x06source\x18\f \x01(\tR\x06source\"\xfe\x04\n" +
 	"\bEvidence\x12 \n" +
 	"\texit_code\x18\x01 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
@@ -1260,7 +1292,7 @@ func file_clawguest_uplink_v1_report_proto_rawDescGZIP() []byte {
 	return file_clawguest_uplink_v1_report_proto_rawDescData
 }
 
-var file_clawguest_uplink_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_clawguest_uplink_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_clawguest_uplink_v1_report_proto_goTypes = []any{
 	(*Report)(nil),                // 0: clawguest.uplink.v1.Report
 	(*Run)(nil),                   // 1: clawguest.uplink.v1.Run
@@ -1276,10 +1308,11 @@ var file_clawguest_uplink_v1_report_proto_goTypes = []any{
 	(*Note)(nil),                  // 11: clawguest.uplink.v1.Note
 	(*CommandOutcome)(nil),        // 12: clawguest.uplink.v1.CommandOutcome
 	nil,                           // 13: clawguest.uplink.v1.Report.CapabilitiesEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	nil,                           // 14: clawguest.uplink.v1.Report.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_clawguest_uplink_v1_report_proto_depIdxs = []int32{
-	14, // 0: clawguest.uplink.v1.Report.at:type_name -> google.protobuf.Timestamp
+	15, // 0: clawguest.uplink.v1.Report.at:type_name -> google.protobuf.Timestamp
 	1,  // 1: clawguest.uplink.v1.Report.run:type_name -> clawguest.uplink.v1.Run
 	2,  // 2: clawguest.uplink.v1.Report.checks:type_name -> clawguest.uplink.v1.Check
 	13, // 3: clawguest.uplink.v1.Report.capabilities:type_name -> clawguest.uplink.v1.Report.CapabilitiesEntry
@@ -1289,17 +1322,18 @@ var file_clawguest_uplink_v1_report_proto_depIdxs = []int32{
 	11, // 7: clawguest.uplink.v1.Report.warning:type_name -> clawguest.uplink.v1.Note
 	11, // 8: clawguest.uplink.v1.Report.notice:type_name -> clawguest.uplink.v1.Note
 	12, // 9: clawguest.uplink.v1.Report.command:type_name -> clawguest.uplink.v1.CommandOutcome
-	14, // 10: clawguest.uplink.v1.Failure.at:type_name -> google.protobuf.Timestamp
-	6,  // 11: clawguest.uplink.v1.Failure.evidence:type_name -> clawguest.uplink.v1.Evidence
-	7,  // 12: clawguest.uplink.v1.Evidence.postmortem:type_name -> clawguest.uplink.v1.PostMortem
-	8,  // 13: clawguest.uplink.v1.PostMortem.memory:type_name -> clawguest.uplink.v1.MemorySample
-	9,  // 14: clawguest.uplink.v1.PostMortem.largest:type_name -> clawguest.uplink.v1.ProcessSize
-	3,  // 15: clawguest.uplink.v1.Report.CapabilitiesEntry.value:type_name -> clawguest.uplink.v1.Capability
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 10: clawguest.uplink.v1.Report.labels:type_name -> clawguest.uplink.v1.Report.LabelsEntry
+	15, // 11: clawguest.uplink.v1.Failure.at:type_name -> google.protobuf.Timestamp
+	6,  // 12: clawguest.uplink.v1.Failure.evidence:type_name -> clawguest.uplink.v1.Evidence
+	7,  // 13: clawguest.uplink.v1.Evidence.postmortem:type_name -> clawguest.uplink.v1.PostMortem
+	8,  // 14: clawguest.uplink.v1.PostMortem.memory:type_name -> clawguest.uplink.v1.MemorySample
+	9,  // 15: clawguest.uplink.v1.PostMortem.largest:type_name -> clawguest.uplink.v1.ProcessSize
+	3,  // 16: clawguest.uplink.v1.Report.CapabilitiesEntry.value:type_name -> clawguest.uplink.v1.Capability
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_clawguest_uplink_v1_report_proto_init() }
@@ -1315,7 +1349,7 @@ func file_clawguest_uplink_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_clawguest_uplink_v1_report_proto_rawDesc), len(file_clawguest_uplink_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clawguest/clawguest/guest/journal"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/sqlstore"
 	"github.com/clawguest/clawguest/testenv"
 )
@@ -81,6 +82,10 @@ func (w *world) checkStatus(id string) error {
 	local := reader.Document()
 	if r := owner.last; r != nil && local.Status != r.truth() {
 		return fmt.Errorf("%s is %s locally, and %s in truth", owner.name, local.Status, r.truth())
+	}
+	if f := got.LastFailure; f != nil && (f.CauseID == catalog.RunReplaced.ID || f.Source == report.SourcePlatform) {
+		// Only the hub knows what became of an earlier run.
+		got.LastFailure = local.LastFailure
 	}
 	if hubs, locals := sharedPart(got), sharedPart(local); hubs != locals {
 		return fmt.Errorf("the hub and %s disagree:\n  hub:   %s\n  local: %s", owner.name, hubs, locals)

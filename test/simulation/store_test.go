@@ -123,7 +123,7 @@ func (w *world) toggleHubDisk(int) {
 	w.locked(func() { w.diskFull = !w.diskFull })
 }
 
-var tables = []string{"guests", "reports", "counts", "news", "failures", "postmortems", "bulletins"}
+var tables = []string{"guests", "reports", "counts", "news", "failures", "postmortems", "bulletins", "labels"}
 
 func (w *world) backUpHub(int) {
 	w.backup = w.readFile()

@@ -20,7 +20,7 @@ func (p *plan) recordStep() {
 		return
 	}
 	doc := p.fold.Document(p.next.ID, report.Presence{Alive: true, LastSeen: p.now, Heartbeat: wire.ToHeartbeat(p.delivery.Heartbeat)})
-	doc.Incarnation = p.sender.Name
+	doc = p.next.Complete(doc, &p.sender, p.essential)
 	if last := len(p.steps) - 1; last >= 0 && (record.HeadlineOf(p.steps[last]) == record.HeadlineOf(doc) || last == maxSteps) {
 		p.steps[last] = doc
 	} else {
@@ -38,7 +38,7 @@ func (p *plan) changes() (docs []report.Document) {
 		switch {
 		case i == len(p.steps)-1:
 			keep = !p.statusLags() && (doc.Terminal || p.delivery.Heartbeat != nil)
-		case i == 0 && p.role == owner && !p.before.HeldBack:
+		case i == 0 && (p.role == owner && !p.before.HeldBack || p.sender.WasOwner && p.before.Owner().Placeholder):
 			// It was announced before this delivery.
 		case doc.Failure != nil:
 			keep = !sameFailure(doc.Failure, carried) && !raisedTogether(doc.Failure, p.steps[i+1])
@@ -72,6 +72,12 @@ func raisedTogether(failure *report.Failure, next report.Document) bool {
 
 // queue puts a status in the outbox. That is stored with the edit that brings it, so a crash loses none.
 func (e *edit) queue(doc report.Document) error {
+	if doc.Failure != nil {
+		// The announcement of a failure must not be followed by that of an earlier one.
+		if err := e.announceReplacedRuns(true); err != nil {
+			return err
+		}
+	}
 	e.next.Queued = record.HeadlineOf(doc)
 	if !e.editor.QueueChanges {
 		return nil

@@ -38,6 +38,7 @@ func (ed *Editor) Deliver(id string, d *wire.Delivery, from Sender) (*wire.Recei
 	err := ed.update(context.Background(), id, func(e *edit) error {
 		p = newPlan(e, d)
 		p.from = from
+		p.sender.AddLabels(from.Labels)
 		return p.takeDelivery()
 	})
 	if release != nil {
@@ -90,7 +91,7 @@ func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery, from Sender) *w
 		isSameRun := d.Incarnation == owner.Name && d.After == owner.Seq && d.Runner == rec.Runner && d.Runner == owner.Runner
 		hasCommand := slices.ContainsFunc(rec.Commands, func(c record.Command) bool { return c.AwaitsHandOver(d.Runner, now) })
 		return isSameRun && !owner.StartedEarlier(d.GetRunAgeMs(), now) && rec.Successor == "" && rec.CatchingUpUntil.IsZero() && !hasCommand &&
-			from.checkNames(rec, d) == nil
+			from.checkNames(rec, d) == nil && owner.HasLabels(from.Labels) && !rec.HasWaitingEnding(owner.Name)
 	})
 	if rec == nil {
 		return nil
@@ -119,6 +120,8 @@ type plan struct {
 	// steps are the statuses that the reports lead through.
 	steps                    []report.Document
 	runStarted, tookSnapshot bool
+	// earlier is the run that the sender's latest has followed, if that happened in this delivery.
+	earlier record.Run
 }
 
 func newPlan(e *edit, delivery *wire.Delivery) *plan {
@@ -160,6 +163,9 @@ func (p *plan) takeDelivery() error {
 	if p.role == newOwner && p.mustLeaveOwner() {
 		p.role = superseded
 	}
+	if err := p.checkEndingAgainstHeartbeat(); err != nil {
+		return err
+	}
 	return p.carryOut()
 }
 
@@ -186,6 +192,7 @@ func (p *plan) carryOut() error {
 		}
 		p.takeReports()
 		p.takeSnapshot()
+		p.settleSendersEnding()
 		p.essential = report.Essential(p.essential, nil)
 		p.recordReportedRun()
 		if err := p.storeReports(); err != nil {
@@ -194,7 +201,9 @@ func (p *plan) carryOut() error {
 	}
 	p.takePostMortem()
 	if p.role == newOwner {
-		p.retireOwner()
+		if err := p.retireOwner(); err != nil {
+			return err
+		}
 	}
 	p.placeSender()
 	if !p.role.owns() {

@@ -153,6 +153,12 @@ func (e *edit) status() report.Document {
 
 // conclude works out what follows from the record and the time: a loss, the listing, and a change to announce.
 func (e *edit) conclude() error {
+	if !e.next.Connected {
+		e.confirmOwnersEnding()
+	}
+	if err := e.announceReplacedRuns(false); err != nil {
+		return err
+	}
 	rec, doc := e.next, e.status()
 	if !rec.FirstHeartbeatBy.IsZero() {
 		rec.FirstHeartbeatBy = record.Later(rec.FirstHeartbeatBy, e.before.GraceUntil.UTC())
@@ -185,7 +191,7 @@ func (e *edit) updateListing(doc report.Document) {
 	if len(rec.Acknowledged) > 0 {
 		rec.Acknowledged = slices.DeleteFunc(slices.Clone(rec.Acknowledged), func(key string) bool { return !slices.Contains(problems, key) })
 	}
-	l := record.Listing{Group: record.Group{Status: doc.Status}, Words: record.SearchWords(doc)}
+	l := record.Listing{Group: record.Group{Status: doc.Status}, Words: record.SearchWords(doc), Labels: record.JoinLabels(doc.Labels)}
 	deadlines := e.deadlines()
 	// This leaves out the heartbeats in memory, so that one changes no listing.
 	lastSeen := rec.Owner().LastSeen
@@ -227,6 +233,9 @@ func (e *edit) deadlines() []time.Time {
 	times := []time.Time{rec.CatchingUpUntil, rec.FirstHeartbeatBy}
 	if e.awaitsPromotion() {
 		times = append(times, e.now)
+	}
+	for _, ending := range rec.Endings {
+		times = append(times, ending.AnnounceAt)
 	}
 	for _, c := range rec.Commands {
 		if c.AsOf(e.now, rec.Runner).IsOpen() {

@@ -1,8 +1,6 @@
 package ingest
 
 import (
-	"cmp"
-
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver/cluster"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
@@ -25,9 +23,8 @@ func (p *plan) recordFailure(r report.Report) {
 	if r.Kind != report.KindFailure || r.Failure == nil {
 		return
 	}
-	failure := *r.Failure
-	failure.At = cmp.Or(failure.At, r.At)
-	if sameFailure(&failure, p.carriedFailure()) {
+	failure := failureOf(r)
+	if sameFailure(&failure, p.carriedFailure()) || p.next.IsExplained(failure) {
 		return
 	}
 	// A backlog keeps its own times, unless the guest's clock is ahead, or was never set.

@@ -149,11 +149,16 @@ func (p *plan) isNewestRun() bool {
 }
 
 // retireOwner closes the record of the sandbox that the sender replaces.
-func (p *plan) retireOwner() {
+func (p *plan) retireOwner() error {
 	p.disconnect()
+	if ending := p.confirmOwnersEnding(); ending != nil {
+		return p.announcePast(ending, p.next.Essential)
+	}
 	if last := p.next.Owner(); p.next.RunIsOpen() && (last.Runner == "" || last.Runner != p.delivery.Runner) {
+		p.endReplacedRun()
 		p.recordLoss(last)
 	}
+	return nil
 }
 
 // placeSender puts the sender's sandbox in the record, and keeps the owner last.
@@ -192,6 +197,7 @@ func (e *edit) dropOldSandboxes() {
 	for i := range len(rec.Sandboxes) - incarnationsWithReports {
 		if sandbox := &rec.Sandboxes[i]; !sandbox.Dropped {
 			sandbox.Dropped, sandbox.Offline, sandbox.SealedSeq, sandbox.SealedAt = true, nil, 0, time.Time{}
+			sandbox.Labels = nil
 			e.rows.DropSandbox(sandbox.Name, e.editor.KeepReports)
 		}
 	}

@@ -47,6 +47,18 @@ func clipLists(r report.Report) report.Report {
 	return r
 }
 
+// withoutClaims removes what a guest may not say: that a cause is the platform's word, or labels that break the limits.
+// To refuse the report would hide a run, or its death.
+func withoutClaims(r report.Report) report.Report {
+	if r.Failure != nil {
+		r.Failure.Source = ""
+	}
+	if report.CheckLabels(r.Labels) != nil {
+		r.Labels = nil
+	}
+	return r
+}
+
 // Check returns [ErrInvalid] for a delivery that no correct guest sends.
 func Check(d *wire.Delivery) error {
 	if err := wire.CheckName(d.GetIncarnation()); err != nil {

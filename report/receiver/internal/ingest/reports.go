@@ -78,7 +78,7 @@ func (p *plan) decode(message *wire.Report) (r report.Report, reason string) {
 	if reason != "" {
 		message = &wire.Report{Seq: message.Seq, At: message.At}
 	}
-	return clipLists(wire.ToReport(p.sender.Name, message)), reason
+	return withoutClaims(clipLists(wire.ToReport(p.sender.Name, message))), reason
 }
 
 // takeSnapshot replaces the status with the sender's own. The reports in it that are
@@ -120,9 +120,13 @@ func hasSeq(reports []report.Report, seq uint64) bool {
 // advance folds in a report that the receiver has not had before, and acts on it.
 func (p *plan) advance(r report.Report) string {
 	restarted := isRestart(p.essential, r)
+	if r.Kind == report.KindRunStarted {
+		p.closeEarlierRun()
+	}
 	if refusal := p.foldIn(r); refusal != "" {
 		return refusal
 	}
+	p.followEndings(r)
 	if restarted {
 		p.afterwards = append(p.afterwards, p.editor.Observer.AgentRestarted)
 	}

@@ -173,6 +173,8 @@ func (v View) CannotHear() string {
 	switch doc := v.Status(); {
 	case record.HasExited(v.Essential):
 		return "clawguest run has exited"
+	case v.HasEnded():
+		return "the platform has ended the run"
 	case v.Heard && v.Runner != "":
 		return ""
 	case doc.Run == nil:

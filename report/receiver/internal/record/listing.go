@@ -48,6 +48,8 @@ type Listing struct {
 	Since int64 `json:"since,omitempty"`
 	// Words is the text that a search matches.
 	Words string `json:"words"`
+	// Labels has the result of [JoinLabels].
+	Labels string `json:"labels,omitempty"`
 	// Due is when time alone will next change the record, or 0.
 	Due int64 `json:"due,omitempty"`
 }

@@ -40,6 +40,9 @@ type Record struct {
 	// HeldBack means that the status differs from Queued, and is too uncertain to announce.
 	HeldBack bool `json:"held_back,omitempty"`
 
+	// Endings has what others than the guest have said of the end of its latest runs, in the order in which they said it.
+	Endings []Ending `json:"endings,omitempty"`
+
 	Commands []Command `json:"commands,omitempty"`
 	// Acknowledged lists the active problems that an operator has seen, by their [ProblemKeys].
 	Acknowledged []string `json:"acknowledged,omitempty"`
@@ -71,6 +74,10 @@ type Sandbox struct {
 	Untrimmed int `json:"untrimmed,omitempty"`
 	// Dropped means that it is so old that its reports have been deleted.
 	Dropped bool `json:"dropped,omitempty"`
+	// Labels are those that the platform has vouched for. The map is replaced, and never modified.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Placeholder means that no guest has this name. It stands for a sandbox that ended before its guest reported.
+	Placeholder bool `json:"placeholder,omitempty"`
 }
 
 // Period is a time in which a sandbox was offline. To is zero if it has not come back.
@@ -122,21 +129,28 @@ func (r *Record) Sandbox(name string) *Sandbox {
 
 // RunIsOpen reports whether the owner would be offline without heartbeats.
 func (r *Record) RunIsOpen() bool {
-	return r.Fold.Document(r.ID, report.Presence{}).Status == report.StatusOffline
+	return r.Document(report.Presence{}).Status == report.StatusOffline
 }
 
 // Document returns the guest's status.
 func (r *Record) Document(presence report.Presence) report.Document {
 	presence.MayReturn, presence.LastSeen = true, Later(r.Owner().LastSeen, presence.LastSeen)
-	doc := r.Fold.Document(r.ID, presence)
-	doc.Incarnation = r.Owner().Name
+	return r.Complete(r.Fold.Document(r.ID, presence), r.Owner(), r.Essential)
+}
+
+// Complete adds what only the receiver knows to the status that a sandbox's reports fold to: its labels, and the endings.
+func (r *Record) Complete(doc report.Document, sandbox *Sandbox, reports []report.Report) report.Document {
+	doc.Incarnation, doc.Labels = sandbox.Name, mergeLabels(doc.Labels, sandbox.Labels)
+	if len(r.Endings) > 0 {
+		r.applyEndings(&doc, RunOf(sandbox.Name, reports))
+	}
 	return doc
 }
 
-// Clone returns a copy whose fields, sandboxes and commands may be assigned to.
+// Clone returns a copy whose fields, sandboxes, endings and commands may be assigned to.
 func (r *Record) Clone() *Record {
 	next := *r
-	next.Sandboxes, next.Commands = slices.Clone(r.Sandboxes), slices.Clone(r.Commands)
+	next.Sandboxes, next.Endings, next.Commands = slices.Clone(r.Sandboxes), slices.Clone(r.Endings), slices.Clone(r.Commands)
 	return &next
 }
 

@@ -28,6 +28,11 @@ func (r *Rows) AddFailure(incarnation string, seq int64, f report.Failure, sampl
 	r.Add(sqlf(insertFailure, r.guest, incarnation, seq, f.At.UnixMilli(), record.Label(f.Class), record.Label(f.Reason), limit, encoded))
 }
 
+// RemoveFailure takes a failure out of the fleet's history, for a better account of the same event.
+func (r *Rows) RemoveFailure(incarnation string, seq int64) {
+	r.Add(sqlf(`DELETE FROM clawguest_failures WHERE guest = $1 AND incarnation = $2 AND seq = $3`, r.guest, incarnation, seq))
+}
+
 // Curve is the memory use that led to a failure, oldest first.
 type Curve struct {
 	Class   report.Class

@@ -79,7 +79,17 @@ func (s *Store) Save(stored, next *record.Record, rows *Rows) error {
 	if err != nil {
 		return err
 	}
+	if next.Listing.Labels != stored.Listing.Labels {
+		rows.replaceLabels(record.SplitLabels(next.Listing.Labels))
+	}
 	return s.writer.commit(&write{guest: next.ID, guard: guard, rest: rows.statements, from: stored.Listing.Group, to: next.Listing.Group})
+}
+
+func (r *Rows) replaceLabels(labels []string) {
+	r.Add(sqlf(`DELETE FROM clawguest_labels WHERE guest = $1`, r.guest))
+	for _, label := range labels {
+		r.Add(sqlf(`INSERT INTO clawguest_labels VALUES ($1, $2)`, label, r.guest))
+	}
 }
 
 // replace returns the statement that stores next in place of stored. It changes no row if another writer came first.

@@ -49,8 +49,13 @@ func (s *Store) EssentialReports(ctx context.Context, id, incarnation string) (r
 	if err != nil || len(reports) > 0 {
 		return reports, true, err
 	}
-	reports, err = s.reportsWhere(ctx, id, incarnation, `seq > 0`)
+	reports, err = s.AllReports(ctx, id, incarnation)
 	return report.Essential(reports, nil), false, err
+}
+
+// AllReports returns what is kept of a sandbox's reports.
+func (s *Store) AllReports(ctx context.Context, id, incarnation string) ([]report.Report, error) {
+	return s.reportsWhere(ctx, id, incarnation, `seq > 0`)
 }
 
 // FailuresAndRecoveries returns a sandbox's reports of those two kinds.

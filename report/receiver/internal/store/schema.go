@@ -7,6 +7,7 @@ import "github.com/clawguest/clawguest/report/sqlstore"
 var sqliteSteps = []sqlstore.Step{
 	{From: 0, To: 3, SQL: reportsTable + otherTables},
 	{From: 1, To: 3, SQL: fromVersion1},
+	{From: 3, To: 4, SQL: labelsTable},
 }
 
 // Times are milliseconds since 1970, by the receiver's clock.
@@ -77,6 +78,15 @@ const (
 	CREATE INDEX clawguest_news_by_guest ON clawguest_news (guest, number);
 	-- The update log.
 	CREATE TABLE clawguest_bulletins (number INTEGER PRIMARY KEY, replica TEXT NOT NULL, at INTEGER NOT NULL, body BLOB NOT NULL);`
+
+	// From version 4 on, a record may also have endings and labels.
+	labelsTable = `
+	CREATE TABLE clawguest_labels (
+		label TEXT NOT NULL, -- KEY=VALUE
+		guest TEXT NOT NULL,
+		PRIMARY KEY (label, guest)
+	);
+	CREATE INDEX clawguest_labels_by_guest ON clawguest_labels (guest);`
 )
 
 // fromVersion1 gathers each guest's rows in three tables into its record. SQL cannot work out a

@@ -16,9 +16,27 @@ func (s *Store) IDs(ctx context.Context) ([]string, error) {
 	return s.ids(ctx, sqlf(`SELECT id FROM clawguest_guests`))
 }
 
-// IDsAfter lists at most limit guests that follow cursor, in order.
-func (s *Store) IDsAfter(ctx context.Context, cursor string, limit int) ([]string, error) {
-	return s.ids(ctx, sqlf(`SELECT id FROM clawguest_guests WHERE id > $1 ORDER BY id LIMIT $2`, record.Printable(cursor, wire.MaxNameBytes), limit))
+// IDsAfter lists, in order, at most limit guests that follow cursor and have all the labels.
+func (s *Store) IDsAfter(ctx context.Context, cursor string, limit int, labels map[string]string) ([]string, error) {
+	var q statement
+	conditions := append(labelConditions(&q, labels), "id > "+sqlstore.List(&q, record.Printable(cursor, wire.MaxNameBytes)))
+	last := sqlstore.List(&q, limit)
+	q.Query = `SELECT id FROM clawguest_guests WHERE ` + strings.Join(conditions, " AND ") + ` ORDER BY id LIMIT ` + last
+	return s.ids(ctx, q)
+}
+
+// labelConditions returns SQL that a guest with all the labels passes, and adds its arguments to q.
+func labelConditions(q *statement, labels map[string]string) (conditions []string) {
+	for _, label := range record.SplitLabels(record.JoinLabels(labels)) {
+		conditions = append(conditions, "id IN (SELECT guest FROM clawguest_labels WHERE label = "+sqlstore.List(q, label)+")")
+	}
+	return conditions
+}
+
+// IDsBeside lists the runs that have been beside the first in a sandbox.
+func (s *Store) IDsBeside(ctx context.Context, sandboxID string) ([]string, error) {
+	const afterSeparator = "\x7f"
+	return s.ids(ctx, sqlf(`SELECT id FROM clawguest_guests WHERE id >= $1 AND id < $2`, sandboxID+wire.RunSeparator, sandboxID+afterSeparator))
 }
 
 // ActiveIDs lists the guests that are connected, or have been seen since a time.
@@ -37,9 +55,10 @@ type Filter struct {
 	ShownAs string
 	Class   report.Class
 	Reason  *string
+	Labels  map[string]string
 }
 
-// Allows reports whether a group passes the filter, leaving its ID and Text aside.
+// Allows reports whether a group passes the filter, leaving its ID, Text and Labels aside.
 func (f Filter) Allows(g record.Group) bool {
 	return (f.Tier == 0 || f.Tier == g.Tier) && (f.ShownAs == "" || f.ShownAs == g.ShownAs()) &&
 		(f.Class == "" || record.Label(f.Class) == g.Class) && (f.Reason == nil || record.Label(*f.Reason) == g.Reason)
@@ -47,7 +66,7 @@ func (f Filter) Allows(g record.Group) bool {
 
 // where returns the filter as SQL, and adds its arguments to q.
 func (f Filter) where(q *statement) string {
-	conditions := []string{"tier > 0"}
+	conditions := append(labelConditions(q, f.Labels), "tier > 0")
 	if f.ID != "" {
 		conditions = append(conditions, "id = "+sqlstore.List(q, f.ID))
 	}
@@ -88,11 +107,11 @@ func (s *Store) Find(ctx context.Context, filter Filter, limit int) ([]string, e
 	return s.ids(ctx, q)
 }
 
-// Counts returns the number of guests in each group, among those that match text.
-func (s *Store) Counts(ctx context.Context, text string) (map[record.Group]int, error) {
+// Counts returns the number of guests in each group, among those that match text and have the labels.
+func (s *Store) Counts(ctx context.Context, text string, labels map[string]string) (map[record.Group]int, error) {
 	q := sqlf(`SELECT tier, status, class, reason, guests FROM clawguest_counts`)
-	if text != "" {
-		where := Filter{Text: text}.where(&q)
+	if text != "" || len(labels) > 0 {
+		where := Filter{Text: text, Labels: labels}.where(&q)
 		q.Query = `SELECT tier, status, class, reason, count(*) FROM clawguest_guests WHERE ` + where + ` GROUP BY 1, 2, 3, 4`
 	}
 	var g record.Group
