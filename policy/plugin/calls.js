@@ -25,7 +25,7 @@ import { remember, shared } from "./shared.js";
  * @typedef {object} Call
  * @property {Run} run
  * @property {number} startedAt
- * @property {boolean} [seen] Whether it has made a request.
+ * @property {WeakRef<Message["request"]>} [request] Its latest request, if it has made one. That holds the whole prompt.
  * @property {number} timeoutMs The silence after which OpenClaw gives the call up.
  *
  * @typedef {object} Exchange One HTTP request of a call. A provider's client may make several.
@@ -94,14 +94,18 @@ export function recordCall(context, config) {
 
 /**
  * Records the end of a model call. One makes no request if the provider's name cannot be resolved,
- * and none that shows if its transport is not undici.
+ * and none that shows if its transport is not undici. 2026.5.20 may time a call out and leave its request open.
  * @type {(context: Context | undefined) => void}
  */
 export function recordCallEnded(context) {
   const call = shared.calls.get(context?.trace?.spanId ?? "");
-  if (!call || call.seen) return;
-  call.run.unseen = true;
-  publish(call.run);
+  if (call && !call.request) {
+    call.run.unseen = true;
+    publish(call.run);
+  }
+  const request = call?.request?.deref();
+  const exchange = request && exchanges.get(request);
+  if (request && exchange && errorKind(exchange, {}) === "timeout") onEnd({ request, error: {} });
 }
 
 /**
@@ -160,7 +164,7 @@ function onCreate({ request }) {
   const call = shared.calls.get(header(request.headers, "traceparent").split("-")[2] ?? "");
   if (!call) return;
   exchanges.set(request, { call, progressAt: call.startedAt, chunks: [], kept: 0, status: 0, html: false, encoding: "" });
-  call.seen = true;
+  call.request = new WeakRef(request);
   Object.assign(call.run, { requests: call.run.requests + 1, unseen: undefined, truncated: undefined });
   publish(call.run);
 }

@@ -101,6 +101,21 @@ test("counts failures in a row, until a call is answered", async (t) => {
   assert.equal((await call("run")).unseen, true);
 });
 
+test("sees the timeout of a call whose request is left open", async (t) => {
+  const config = { models: { providers: { p: { timeoutSeconds: 3600 } } } };
+  const { hooks, request } = await start(t, config);
+  const givenUp = async (runId) => {
+    const context = { runId, modelProviderId: "p", trace: { spanId: randomBytes(8).toString("hex") } };
+    hooks.model_call_started({}, context);
+    await new Promise((arrived) => request(arrived, { headers: { traceparent: `00-${"1".repeat(32)}-${context.trace.spanId}-01` } }));
+    hooks.model_call_ended({}, context);
+    return brief(shared.runs.get(runId).failure);
+  };
+  assert.equal(await givenUp("cancelled"), null);
+  config.models.providers.p.timeoutSeconds = 1e-9;
+  assert.deepEqual(await givenUp("timed out"), { error: "timeout" });
+});
+
 test("takes an abort for a timeout only after the provider's share of silence", async (t) => {
   const config = { models: { providers: { p: { timeoutSeconds: 3600 } } } };
   const { call } = await start(t, config);

@@ -170,7 +170,7 @@ func turns() series {
 	var unguarded string
 	play := func(name string) func(*drill) {
 		return func(d *drill) {
-			(&scenario.Stage{Home: d.Home, Model: d.Model}).Play(d.t, d.client, scenario.Cast(d.t, d.client, name)[0])
+			(&scenario.Stage{Home: d.Home, Model: d.Model}).Play(d.t, d.client, scenario.Cast(d.t, d.client, scenario.Named(name))[0])
 		}
 	}
 	return series{

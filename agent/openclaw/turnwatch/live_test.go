@@ -15,6 +15,7 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/gateway"
+	"github.com/clawguest/clawguest/testenv/gateway/scenario"
 	"github.com/clawguest/clawguest/testenv/model"
 )
 
@@ -69,8 +70,8 @@ func (w *watched) until(what string, done func(*tracker) bool) {
 // TestScenarios plays one scenario of each kind. TestScenariosOnEachRelease plays them all, and the other tests replay those.
 func TestScenarios(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
-		perform(t, release, true, "healthy", "abort", "timeout-silence", "fallback-after-keep-alives", "firewall-page",
-			"anthropic-out-of-credit", "output-limit", "elevated-loop", "malformed-calls")
+		perform(t, release, true, scenario.Named("healthy", "abort", "timeout-silence", "fallback-after-keep-alives", "firewall-page",
+			"anthropic-out-of-credit", "output-limit", "elevated-loop", "malformed-calls"))
 	})
 }
 

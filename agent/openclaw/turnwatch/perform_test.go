@@ -3,6 +3,7 @@
 package turnwatch
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"net"
@@ -39,9 +40,9 @@ type performance struct {
 	shownAfter []time.Duration
 }
 
-// perform plays the named scenarios, or all, on a new gateway, and checks each verdict.
-func perform(t *testing.T, release gateway.Release, guarded bool, names ...string) *performance {
-	stage, stateDir := scenario.NewStage(t, release), t.TempDir()
+// perform plays the scenarios on a new gateway, and checks each verdict.
+func perform(t *testing.T, release gateway.Release, guarded bool, scenarios []scenario.Scenario) *performance {
+	stage, stateDir := scenario.NewStage(t, release, scenarios...), t.TempDir()
 	if guarded {
 		stateDir = stage.Guard(t)
 	}
@@ -52,7 +53,7 @@ func perform(t *testing.T, release gateway.Release, guarded bool, names ...strin
 	}
 	p := &performance{watched: watch(t, stage.Home, stateDir), stage: stage, client: stage.Connect(t)}
 	p.until("the plugin's feed", func(tr *tracker) bool { return tr.calls.connected == guarded })
-	p.takes = slices.DeleteFunc(scenario.Cast(t, p.client, names...), func(take *scenario.Take) bool { return !take.Fits(release.Version) })
+	p.takes = slices.DeleteFunc(scenario.Cast(t, p.client, scenarios), func(take *scenario.Take) bool { return !take.Fits(release.Version) })
 
 	if *record {
 		// Deferred, so that a run that ends early keeps what it has played.
@@ -72,11 +73,11 @@ func perform(t *testing.T, release gateway.Release, guarded bool, names ...strin
 	p.until("the verdicts", func(tr *tracker) bool { return !tr.judge.Busy() })
 
 	for _, take := range p.takes {
-		if expectScenario(t, release.Version, take.Name, p.said(take.Session)) {
+		if expectScenario(t, release.Version, cmp.Or(take.Like, take.Name), p.said(take.Session)) {
 			p.right++
 		} else if !*record {
 			entries, _ := json.Marshal(stage.Record(t, take, p.client.Events(), records()).Entries)
-			t.Logf("its events were %s", entries)
+			t.Logf("the events of %s were %s", take.Name, entries)
 		}
 		p.timeWarning(take.Session, records())
 	}

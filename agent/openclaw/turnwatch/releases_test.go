@@ -3,12 +3,14 @@
 package turnwatch
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/clawguest/clawguest/testenv/gateway"
+	"github.com/clawguest/clawguest/testenv/gateway/scenario"
 )
 
 // TestScenariosOnEachRelease plays every scenario on each release, and prints the table for docs/turns.md.
@@ -22,7 +24,11 @@ func TestScenariosOnEachRelease(t *testing.T) {
 					names = append(names, tp.name)
 				}
 			}
-			p := perform(t, gateway.Find(t, version), !*noGuard, names...)
+			scenarios := scenario.All()
+			if len(names) > 0 {
+				scenarios = scenario.Named(names...)
+			}
+			p := perform(t, gateway.Find(t, version), !*noGuard, scenarios)
 			delays := "none failed"
 			slices.Sort(p.shownAfter)
 			if len(p.shownAfter) > 0 {
@@ -35,4 +41,19 @@ func TestScenariosOnEachRelease(t *testing.T) {
 		})
 	}
 	fmt.Print(table)
+}
+
+var turnsEach = flag.Uint64("turns", 3, "how many turns TestGeneratedTurnsOnEachRelease plays on each release, healthy and with a fault")
+
+func TestGeneratedTurnsOnEachRelease(t *testing.T) {
+	seed := uint64(0)
+	for _, version := range gateway.Versions(gateway.Compat()...) {
+		var scenarios []scenario.Scenario
+		for range *turnsEach {
+			seed++
+			healthy, faulty := scenario.Generate(seed)
+			scenarios = append(scenarios, healthy, faulty)
+		}
+		t.Run(version, func(t *testing.T) { perform(t, gateway.Find(t, version), true, scenarios) })
+	}
 }

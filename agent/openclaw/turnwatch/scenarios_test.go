@@ -16,7 +16,7 @@ const (
 
 // wanted is the start of the one report that each scenario must give, on every release.
 var wanted = map[string]string{
-	"healthy": "", "slow-stream": "", "no-reply": "", "quoted": "", "abort": "", "yield": "",
+	"healthy": "", "slow-stream": "", "no-reply": "", "quoted": "", "abort": "", "yield": "", "compacted": "",
 	"anthropic-healthy": "", "responses-healthy": "", "google-healthy": "",
 	"long-reasoning": "", "long-tool-call": "", "long-build": "",
 	"elevated-twice": "", "failing-tests": "", "missing-files": "", "polling": "", "edits-with-a-read": "", "tests-between-edits": "",

@@ -41,6 +41,8 @@ type tracker struct {
 type run struct {
 	// compacted says that OpenClaw has compacted the context after an overflow.
 	compacted bool
+	// overflowPassed says that the attempt after that has finished with no error.
+	overflowPassed bool
 	// polledAt is when the session list last left the turn running.
 	polledAt time.Time
 	// listable says that the session list shows the turn while it runs: a client sent

@@ -21,6 +21,7 @@ func isAbort(e *wsclient.Event) bool {
 
 // translate returns the facts that an event gives about its turn.
 func (tr *tracker) translate(t *turns.Turn, e *wsclient.Event) (facts []turns.Fact) {
+	e = tr.runs[t].withoutPassedOverflow(e)
 	switch {
 	case e.Heartbeat:
 		return []turns.Fact{turns.Dismissed{}}
@@ -59,6 +60,23 @@ func (tr *tracker) translate(t *turns.Turn, e *wsclient.Event) (facts []turns.Fa
 	// The delay is clamped before it is converted, which could overflow.
 	delayMS := min(max(e.RetryDelayMS, 0), float64(turns.MaxPause.Milliseconds()))
 	return append(facts, turns.Activity{Pause: time.Duration(delayMS) * time.Millisecond})
+}
+
+// withoutPassedOverflow corrects the last events of a run that has recovered from an overflow. 2026.7.35 ends
+// such a run with the overflow's error, even after a whole reply.
+func (r *run) withoutPassedOverflow(e *wsclient.Event) *wsclient.Event {
+	if isStart(e) || isLifecycle(e) && e.Phase == "finishing" {
+		r.overflowPassed = r.compacted && !isStart(e) && e.Ending.Error == ""
+	}
+	if !r.overflowPassed || causeOfText(e.Ending.Error) != catalog.TurnOverflowed {
+		return e
+	}
+	corrected := *e
+	corrected.Ending.Error, corrected.Ending.Kind = "", ""
+	if isLifecycle(e) && e.Ending.StopReason == "stop" {
+		corrected.Phase = "end"
+	}
+	return &corrected
 }
 
 func lifecycleFacts(e *wsclient.Event, compacted bool) []turns.Fact {

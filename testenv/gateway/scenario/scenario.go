@@ -16,6 +16,8 @@ import (
 // Scenario is one turn in a session of its own.
 type Scenario struct {
 	Name string
+	// Like is set in a generated scenario. It names the scenario whose verdict this one must get.
+	Like string
 
 	agent string
 	// api, if set, gives the scenario a provider of its own, since OpenClaw benches one that refuses.
@@ -76,6 +78,7 @@ func All() []Scenario {
 		via(model.Anthropic, "anthropic-healthy", model.Exec("echo hello"), done),
 		via(model.Responses, "responses-healthy", model.Exec("echo hello"), done),
 		via(model.Google, "google-healthy", model.Exec("echo hello"), done),
+		on(patient, "compacted", model.InOrder(model.Exec("echo before"), model.ContextOverflow(), model.Exec("echo after"), done)),
 		on(patient, "no-reply", model.Exec("true"), model.Text("NO_REPLY")),
 		on(patient, "yield", model.Call("sessions_spawn", object{"task": "[long-reasoning] Go."}), model.Call("sessions_yield", object{}), done),
 		{Name: "quoted", agent: patient, prompt: quotation, script: []model.Reply{
@@ -142,4 +145,13 @@ func All() []Scenario {
 		on(patient, "polling", times(6, model.Exec("sleep 0.1; echo pending; exit 8"))...),
 		on(patient, "tests-between-edits", times(1, editsAndTests...)...),
 	}
+}
+
+// Named returns the scenarios with those names, and panics at a name that none has.
+func Named(names ...string) []Scenario {
+	named := slices.DeleteFunc(All(), func(s Scenario) bool { return !slices.Contains(names, s.Name) })
+	if len(named) < len(names) {
+		panic(fmt.Sprintf("not all of %v are scenarios", names))
+	}
+	return named
 }

@@ -49,12 +49,13 @@ type Stage struct {
 	prefix string
 }
 
-// NewStage makes the home and scripts the model. It does not start the gateway.
-func NewStage(t testing.TB, release gateway.Release) *Stage {
+// NewStage makes the home, and scripts the model for [All] and for any more scenarios. It does not start the gateway.
+func NewStage(t testing.TB, release gateway.Release, more ...Scenario) *Stage {
 	t.Helper()
 	server := model.Start(t)
 	s := &Stage{gateway.NewHome(t, release, server.URL()), server, filepath.Dir(filepath.Dir(release.Program))}
-	for _, scenario := range All() {
+	server.On(quietSubAgent, model.Exec("echo part"), model.Text("ANNOUNCE_SKIP"))
+	for _, scenario := range append(All(), more...) {
 		server.On(scenario.Marker(), scenario.script[0], scenario.script[1:]...)
 		if scenario.api != "" {
 			provider := gateway.ProviderConfig(cmp.Or(scenario.baseURL, server.BaseURL(scenario.api)))
@@ -143,30 +144,25 @@ type Take struct {
 	sessionID string
 }
 
-// Cast makes a session for each of the named scenarios, or for all. Since they are
-// made before any is played, no turn counts as one in a session newer than a failure.
-func Cast(t testing.TB, client *gateway.Client, names ...string) []*Take {
+// Cast makes a session for each scenario. Since they are made before any is played,
+// no turn counts as one in a session newer than a failure.
+func Cast(t testing.TB, client *gateway.Client, scenarios []Scenario) []*Take {
 	t.Helper()
 	var takes []*Take
-	for _, scenario := range All() {
-		if len(names) == 0 || slices.Contains(names, scenario.Name) {
-			params := object{"agentId": scenario.agent}
-			if scenario.api != "" {
-				params["model"] = scenario.provider() + "/" + model.Primary
-			}
-			var created struct{ Key, SessionID string }
-			testenv.Must(t, client.Call("sessions.create", params, &created))
-			takes = append(takes, &Take{Scenario: scenario, Session: created.Key, sessionID: created.SessionID})
+	for _, scenario := range scenarios {
+		params := object{"agentId": scenario.agent}
+		if scenario.api != "" {
+			params["model"] = scenario.provider() + "/" + model.Primary
 		}
+		var created struct{ Key, SessionID string }
+		testenv.Must(t, client.Call("sessions.create", params, &created))
+		takes = append(takes, &Take{Scenario: scenario, Session: created.Key, sessionID: created.SessionID})
 	}
 	// These only wait, for a minute or two, so they go first.
 	waits := func(take *Take) int {
 		return map[bool]int{true: 1}[take.deadline != 0 || take.locked || take.agent == stubborn]
 	}
 	slices.SortStableFunc(takes, func(a, b *Take) int { return waits(b) - waits(a) })
-	if len(takes) < len(names) {
-		t.Fatalf("not all of %v are scenarios", names)
-	}
 	return takes
 }
 
