@@ -61,8 +61,7 @@ func (a *Agent) Start(prompt string, flags ...string) *Session {
 	case a.Form == CodexAppServer:
 		s.request("initialize", object{"clientInfo": object{"name": "reader", "version": "1.0.0"}})
 		s.send(object{"method": "initialized"})
-		s.request("thread/start", object{})
-		s.thread = s.awaitLast(`"thread":\{"id":"([^"]+)"`)
+		s.NewThread()
 	}
 	s.Prompt(prompt)
 	return s
@@ -72,6 +71,13 @@ type object = map[string]any
 
 // Output is the stream so far.
 func (s *Session) Output() string { return s.Read(s.stdout) }
+
+// NewThread has app-server open a session, which gets the prompts from now on.
+func (s *Session) NewThread() {
+	s.T.Helper()
+	s.request("thread/start", object{})
+	s.thread = s.awaitLast(fmt.Sprintf(`\{"id":%d,"result":\{"thread":\{"id":"([^"]+)"`, s.requests))
+}
 
 // Prompt begins a turn of a long-lived form.
 func (s *Session) Prompt(text string) {

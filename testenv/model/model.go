@@ -46,6 +46,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	scripts  map[string][]Reply
+	aside    Reply
 	requests []Request
 }
 
@@ -84,6 +85,13 @@ func (s *Server) On(marker string, first Reply, rest ...Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.scripts[marker] = append([]Reply{first}, rest...)
+}
+
+// OnAside replaces the reply to the calls that an agent makes for itself, as to compact a session.
+func (s *Server) OnAside(reply Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.aside = reply
 }
 
 // Requests returns the requests of turns so far that carry marker, in order. The
@@ -127,6 +135,8 @@ func (s *Server) choose(request *Request) (Reply, int) {
 	s.requests = append(s.requests, *request)
 	script := s.scripts[request.Marker]
 	switch {
+	case request.Aside() && s.aside != nil:
+		return s.aside, len(s.requests)
 	case request.asksForSummary():
 		return Text("<summary>Scripted session " + request.Marker + "</summary>"), len(s.requests)
 	case request.Aside():

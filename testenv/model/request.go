@@ -33,7 +33,7 @@ type Message struct {
 }
 
 // Aside reports whether the agent made the call for itself, to title or summarise
-// a session. Such a call offers no tools, or forbids their use, and always gets a short text.
+// a session. Such a call offers no tools, or forbids their use, and gets a short text by default.
 func (r Request) Aside() bool { return len(r.Tools) == 0 || r.asksForSummary() }
 
 // asksForSummary reports whether the request is the one with which Claude Code compacts a session.

@@ -8,9 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/clawguest/clawguest/agent/turns"
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv/gateway"
 	"github.com/clawguest/clawguest/testenv/gateway/scenario"
+	"github.com/clawguest/clawguest/testenv/model"
 )
 
 // TestScenariosOnEachRelease plays every scenario on each release, and prints the table for docs/turns.md.
@@ -55,5 +59,30 @@ func TestGeneratedTurnsOnEachRelease(t *testing.T) {
 			scenarios = append(scenarios, healthy, faulty)
 		}
 		t.Run(version, func(t *testing.T) { perform(t, gateway.Find(t, version), true, scenarios) })
+	}
+}
+
+func TestATurnThatHangsInACompactionStaysShown(t *testing.T) {
+	stage := scenario.NewStage(t, gateway.Find(t, "2026.7.35"))
+	stateDir := stage.Guard(t)
+	stage.Model.On("[full]", model.Exec("true"), model.ContextOverflow())
+	stage.Model.OnAside(model.Silence())
+	stage.Start(t)
+	w, client := watch(t, stage.Home, stateDir), stage.Connect(t)
+	w.update(func(tr *tracker, _ time.Time) { tr.stallAfter = 10 * time.Second })
+	client.Send(t, client.NewSession(t), "[full] Go.")
+	compacts := func(tr *tracker) bool {
+		return tr.judge.Latest(func(turn *turns.Turn) bool { return tr.runs[turn].compacted }) != nil
+	}
+	w.until("a stall in the compaction", func(tr *tracker) bool { return compacts(tr) && len(w.active()) > 0 })
+	stuck := w.active()[0]
+
+	good := client.NewSession(t)
+	client.Turn(t, good, "[healthy] Go.")
+	w.until("the good turn's verdict", func(tr *tracker) bool {
+		return tr.judge.Latest(func(turn *turns.Turn) bool { return turn.Session().Subject == tr.subjectOf(good) && !turn.Pending() }) != nil
+	})
+	if !slices.ContainsFunc(w.active(), func(f report.Failure) bool { return f.Subject == stuck.Subject }) {
+		t.Errorf("the new session's turn has cleared %+v", stuck)
 	}
 }

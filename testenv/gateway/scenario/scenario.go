@@ -51,7 +51,10 @@ const LongReply = 12
 func All() []Scenario {
 	done, answer := model.Text("Done."), model.Text("From the fallback.")
 	missing := model.Call("read", map[string]any{"path": "repo/missing.go"})
-	edit := model.Call("edit", map[string]any{"path": "notes.txt", "edits": []any{map[string]any{"oldText": "absent", "newText": "x"}}})
+	edit := func(path string) model.Reply {
+		return model.Call("edit", map[string]any{"path": path, "edits": []any{map[string]any{"oldText": "absent", "newText": "x"}}})
+	}
+	// Each scenario writes a file of its own, since OpenClaw ends a turn whose write changes nothing.
 	write := func(path string) model.Reply {
 		return model.Call("write", map[string]any{"path": path, "content": "notes"})
 	}
@@ -134,8 +137,8 @@ func All() []Scenario {
 		on(patient, "failing-tests", test, test, test, test, done),
 		on(patient, "missing-files", read("a.go"), read("b.go"), read("c.go"), read("d.go"), done),
 		on(patient, "read-loop", missing, missing, missing, done),
-		on(patient, "edit-loop", write("notes.txt"), edit, edit, edit, done),
-		on(patient, "edits-with-a-read", write("notes.txt"), edit, read("notes.txt"), edit, edit, done),
+		on(patient, "edit-loop", write("a.txt"), edit("a.txt"), edit("a.txt"), edit("a.txt"), done),
+		on(patient, "edits-with-a-read", write("b.txt"), edit("b.txt"), read("b.txt"), edit("b.txt"), edit("b.txt"), done),
 		on(patient, "write-loop", write("file"), write("file/a"), write("file/a"), write("file/a"), done),
 		on(patient, "exec-loop", absent, absent, absent, done),
 		on(patient, "malformed-calls", times(3, model.Call("exec", object{}))...),
