@@ -57,11 +57,12 @@ func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams st
 	}
 	var draining sync.WaitGroup
 	defer draining.Wait()
+	failure := r.recorder.Journal.Document().Failure
 	draining.Go(func() {
 		if streams != nil {
 			r.postMortems.KeepOutput()
-			streams.Close(ctx)
 		}
+		r.closeOutput(ctx, streams, failure)
 		// Whoever feeds or reads the agent need not wait for the hub.
 		r.console.ReleaseStreams()
 	})

@@ -21,23 +21,23 @@ const alreadyRunning = "the same command is already running here, so nothing was
 
 // claimFolder returns a folder and an id, or else the exit code of a run that has none. ElasticClaw repeats its whole
 // bootstrap, so a repeat with --detach joins the run that is there, and replaces only one that is over or dies.
-func claimFolder(ctx context.Context, s settings.Settings, command runs.Command, console *Console) (claim *runs.Claim, exitCode int) {
-	ctx, cancel := context.WithTimeout(ctx, s.DetachTimeout)
+func claimFolder(ctx context.Context, s settings.Settings, kind Kind, console *Console) (claim *runs.Claim, exitCode int) {
+	claiming, cancel := context.WithTimeout(ctx, s.DetachTimeout)
 	defer cancel()
 	for {
-		claim, err := runs.Take(ctx, s, command)
+		claim, err := runs.Take(claiming, s, kind.Command)
 		same, repeated := errors.AsType[runs.SameCommandError](err)
 		if err == nil {
 			return claim, 0
 		} else if !repeated {
-			return nil, refuse(s, console, err)
+			return nil, refuse(ctx, s, kind, console, err)
 		}
-		id, failure, vacated := client.New(s.InFolder(string(same.Folder)), console.Say).Join(ctx)
+		id, failure, vacated := client.New(s.InFolder(string(same.Folder)), console.Say).Join(claiming)
 		switch {
-		case vacated && ctx.Err() == nil:
+		case vacated && claiming.Err() == nil:
 		case failure != nil:
 			defer console.Say(alreadyRunning)
-			return nil, refuse(s, console, errors.New(failures.Describe(failure)))
+			return nil, refuse(ctx, s, kind, console, errors.New(failures.Describe(failure)))
 		default:
 			console.Say(alreadyRunning + "; its agent is ready, and its id is " + id)
 			return nil, 0
@@ -46,11 +46,12 @@ func claimFolder(ctx context.Context, s settings.Settings, command runs.Command,
 }
 
 // refuse says why a run cannot begin, and returns its exit code.
-func refuse(s settings.Settings, console *Console, reason error) int {
+func refuse(ctx context.Context, s settings.Settings, kind Kind, console *Console, reason error) int {
 	console.Say(reason.Error())
 	if err := RecordRefusal(s.TerminationLog, reason); err != nil {
 		console.Say(err.Error())
 	}
+	TellRefusal(ctx, s, kind, reason)
 	return wrapper.ExitGuest
 }
 

@@ -41,6 +41,8 @@ type run struct {
 	reporter    *reporter
 	postMortems *postmortem.Collector
 	controller  controller
+	// editor is nil unless the run may have a final event.
+	editor stdio.Editor
 	// adopting means that the last guest's agent was alive when this run began.
 	adopting   bool
 	endedAt    time.Time
@@ -55,7 +57,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	defer stop(nil)
 	caught := catchSignals(lifetime, stop, s.PTY)
 
-	folder, exitCode := claimFolder(ctx, s, kind.Command, console)
+	folder, exitCode := claimFolder(ctx, s, kind, console)
 	if folder == nil {
 		return wrapper.Ending{Code: exitCode}
 	}
@@ -65,7 +67,7 @@ func Run(ctx context.Context, s settings.Settings, kind Kind, console *Console) 
 	r, err := newRun(s, folder, kind, console, stop)
 	if err != nil {
 		folder.Release()
-		return wrapper.Ending{Code: refuse(s, console, err)}
+		return wrapper.Ending{Code: refuse(ctx, s, kind, console, err)}
 	}
 	caught.supervisor.Store(r.supervisor)
 
@@ -123,7 +125,7 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	reporter.postMortems = postMortems
 	return &run{
 		settings: s, records: records, host: host, gate: gate, agent: theAgent, supervisor: supervisor, workspaces: workspaces,
-		console: console, hubTrouble: trouble, recorder: toHub, reporter: reporter, postMortems: postMortems,
+		console: console, hubTrouble: trouble, recorder: toHub, reporter: reporter, postMortems: postMortems, editor: editorOf(theAgent, supervisor.EndedAgent),
 		controller: controller{
 			recorder: toHub, reporter: reporter, postMortems: postMortems, workspaces: workspaces, agent: theAgent,
 			supervisor: supervisor, keeper: &keeper{folder, records, workspaces}, stop: stop,

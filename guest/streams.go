@@ -36,7 +36,7 @@ func (r *run) openStreams() stdio.Streams {
 
 // chooseStreams is told whether the agent is known to print events.
 func (r *run) chooseStreams(events bool) (stdio.Tappable, error) {
-	files := stdio.Files{Stdout: os.Stdout, Stderr: os.Stderr, Events: events, Lost: r.reportLostOutput}
+	files := stdio.Files{Stdout: os.Stdout, Stderr: os.Stderr, Events: events, Lost: r.reportLostOutput, Editor: r.editor}
 	if r.settings.Stdin {
 		files.Stdin = os.Stdin
 	}

@@ -12,7 +12,7 @@ const (
 	// KindRunEnded says that `clawguest run` is exiting. It sets Run.
 	KindRunEnded Kind = "run_ended"
 	// KindAgent corrects what the run says of its agent, which a stream tells only
-	// once it has begun. It sets Run's AgentKind, AgentName and AgentVersion.
+	// once it has begun. It sets Run's AgentKind, AgentName, AgentVersion and Unprompted.
 	KindAgent Kind = "agent"
 	// KindChecks records check results or capabilities. A check that does not
 	// fail clears the failure whose subject is its name.
@@ -63,6 +63,8 @@ type Run struct {
 	// AgentName is "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
 	AgentName    string `json:"agent_name,omitempty"`
 	AgentVersion string `json:"agent_version,omitempty"`
+	// Unprompted says that the agent takes its prompts from stdin and has had none, as in a warm pod.
+	Unprompted bool `json:"unprompted,omitempty"`
 	// ExitCode is set when the run ends. So is StopSignal, if a signal from outside asked for that.
 	ExitCode   *int   `json:"exit_code,omitempty"`
 	StopSignal string `json:"stop_signal,omitempty"`

@@ -30,7 +30,24 @@ func (s *Supervisor) newFollower(c *child) *finder.Follower {
 	if source, ok := s.Agent.(TurnSource); ok {
 		options.Turns = source
 	}
+	options.Wrappers, _ = s.Agent.(finder.Wrappers)
 	return finder.NewFollower(options)
+}
+
+// findAgent returns the agent's own processes in the tree of the command root.
+func (s *Supervisor) findAgent(root proc.ID, tree proc.Table) proc.Table {
+	wrappers, _ := s.Agent.(finder.Wrappers)
+	return finder.FindBeneath(root, tree, s.Agent.IsProgram, wrappers)
+}
+
+// EndedAgent returns the latest agent's process beneath the command if that has ended and its end has yet to be judged, and otherwise nil.
+func (s *Supervisor) EndedAgent() *finder.Process {
+	if agent := s.agent.Load(); agent != nil {
+		if inner := agent.follower.Latest(); inner != nil && !inner.Judged.Load() && !inner.Healthy() {
+			return inner
+		}
+	}
+	return nil
 }
 
 // endedChild describes an agent's process that has ended in the way that the supervisor's own children are.
@@ -103,7 +120,11 @@ func (m *machine) diagnoseDeath(e event) {
 	}
 	m.stopMonitoring()
 	m.enter(stateExplaining)
+	inner := a.child.follower.Latest()
 	m.startTask(func(ctx context.Context) event {
+		if inner != nil {
+			defer inner.Judged.Store(true)
+		}
 		result := event{failure: m.explainEnd(ctx, a, e.died)}
 		if source, ok := m.Agent.(TurnSource); ok && result.failure != nil && ctx.Err() == nil {
 			var interrupted bool

@@ -10,7 +10,6 @@ import (
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/wrapper/finder"
 	"github.com/clawguest/clawguest/wrapper/gauges"
 	"github.com/clawguest/clawguest/wrapper/memguard"
 	"github.com/clawguest/clawguest/wrapper/oom"
@@ -68,7 +67,7 @@ func (v processView) Tree() (all, own proc.Table) {
 		return nil, nil
 	}
 	all = v.s.processes.tree(agent)
-	return all, finder.Find(agent.ID, all, v.s.Agent.IsProgram)
+	return all, v.s.findAgent(agent.ID, all)
 }
 
 func (v processView) Sort(table proc.Table) memguard.Processes {
@@ -77,7 +76,7 @@ func (v processView) Sort(table proc.Table) memguard.Processes {
 		return memguard.Processes{}
 	}
 	sorted := memguard.Processes{Root: agent.ID, Tree: v.s.processes.treeIn(table, agent)}
-	sorted.Agent = finder.Find(agent.ID, sorted.Tree, v.s.Agent.IsProgram)
+	sorted.Agent = v.s.findAgent(agent.ID, sorted.Tree)
 	if len(sorted.Agent) > 0 && !sorted.Agent.Has(agent.withInner()[0]) {
 		agent.follower.Search() // It must be followed before a kill can be put down to it.
 	}

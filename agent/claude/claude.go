@@ -20,12 +20,16 @@ func (Format) ParseCommand(c stream.Command) stream.Invocation {
 		return stream.Invocation{}
 	}
 	formats := c.Values("--output-format")
-	return stream.Invocation{
+	found := stream.Invocation{
 		Name:        Name,
 		Events:      len(formats) > 0 && formats[len(formats)-1] == "stream-json",
 		LongLived:   c.HasValue("--input-format", "stream-json"),
 		Interactive: !c.Has("-p", "--print") && len(formats) == 0,
 	}
+	if found.Events {
+		found.Protocol = protocol
+	}
+	return found
 }
 
 // NewDecoder is part of [stream.Format].

@@ -20,6 +20,8 @@ type decoder struct {
 
 	// sessionID is from the last init event.
 	sessionID string
+	// refusedInResult says that a result has told the reader why Claude Code would not start.
+	refusedInResult bool
 	// denied has the latest calls that Claude Code has announced as denied.
 	denied []string
 	// taskEnded says that a task has ended, and that no tool's result has told the model since.
@@ -103,6 +105,7 @@ func (d *decoder) Apply() {
 		return
 	case e.kind == "result" && e.startupFailure != "":
 		d.refuseToStart(e.startupFailure)
+		d.refusedInResult = true
 		return
 	}
 	if t := d.turnOf(e); t != nil {
@@ -266,9 +269,9 @@ func (d *decoder) endTurn(t *stream.Turn, e *event) {
 	d.subAgentsKilled, d.justStopped = e.subAgentsKilled, 0
 	t.Observe(turns.DenialsListed{Count: e.denials}, turns.SubAgentsCutOff{Count: cutOff})
 	switch {
-	case strings.HasPrefix(e.terminalReason, "aborted"):
+	case e.cancelled():
 		t.Cancel()
-	case e.isError, strings.HasPrefix(e.subtype, "error"):
+	case e.failed():
 		last := &stateOf(t).lastError
 		e.errorKind, e.errorDetail, e.errorType = last.errorKind, cmp.Or(e.errorDetail, last.errorDetail), cmp.Or(e.errorType, last.errorType)
 		// A wrapper may end the turn of an agent that has died with an error of its own.

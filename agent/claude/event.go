@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"strings"
 	"time"
 
 	"github.com/clawguest/clawguest/agent/stream"
@@ -47,6 +48,12 @@ type event struct {
 	subAgentsKilled int
 	countsSubAgents bool
 }
+
+// cancelled reports whether a result is that of a turn which someone interrupted.
+func (e *event) cancelled() bool { return strings.HasPrefix(e.terminalReason, "aborted") }
+
+// failed reports whether a result is an error.
+func (e *event) failed() bool { return e.isError || strings.HasPrefix(e.subtype, "error") }
 
 // task is what an event says of a sub-agent or a background job.
 type task struct {

@@ -24,14 +24,31 @@ func (Format) ParseCommand(c stream.Command) stream.Invocation {
 	program := c.Program()
 	isCodex := program == "codex" || strings.HasPrefix(program, "codex-") && strings.Contains(program, "-unknown-linux-")
 	switch {
-	case program == "harness-server":
-		return stream.Invocation{Events: true}
+	case strings.HasPrefix(program, "harness-server"):
+		return parseHarness(c)
+	case isCodex && c.Has("exec", "e") && c.Has("--json", "--experimental-json"):
+		return stream.Invocation{Name: Name, Events: true, Protocol: execProtocol}
 	case isCodex && c.Has("exec", "e"):
-		return stream.Invocation{Name: Name, Events: c.Has("--json", "--experimental-json")}
+		return stream.Invocation{Name: Name}
 	case isCodex && c.Has("app-server"):
-		return stream.Invocation{Name: Name, Events: true, LongLived: true}
+		return stream.Invocation{Name: Name, Events: true, Protocol: appServerProtocol, LongLived: true}
 	default:
 		return stream.Invocation{}
+	}
+}
+
+// parseHarness reads a command line of Centaur's harness-server.
+func parseHarness(c stream.Command) stream.Invocation {
+	switch {
+	case c.Has("validate-jsonrpc", "validate-agent-deltas", "help", "-h", "-V"):
+		return stream.Invocation{}
+	case c.Has("nanocodex"):
+		// That agent is a library inside the program, and its events have a format of their own.
+		return stream.Invocation{Events: true, Protocol: harnessProtocol}
+	case c.HasValue("--mode", "jsonrpc"):
+		return stream.Invocation{Events: true, Protocol: appServerProtocol, LongLived: true, Relays: true}
+	default:
+		return stream.Invocation{Events: true, Protocol: harnessProtocol, LongLived: true, Relays: true}
 	}
 }
 

@@ -113,7 +113,8 @@ func TestCommandLines(t *testing.T) {
 		"node /x/bin/codex.js -c a=b exec --json": "codex events",
 		"codex exec": "codex",
 		"/x/codex-x86_64-unknown-linux-musl app-server": "codex events long-lived",
-		"/x/harness-server claude-code":                 "events",
+		"/x/harness-server claude-code":                 "events long-lived",
+		"harness-server nanocodex":                      "events", "harness-server validate-jsonrpc": "",
 
 		"codex mcp-server": "", "codex-linux-sandbox exec": "", "codex exec --help": "",
 	})
@@ -206,4 +207,18 @@ func TestPatchesOfOneFileAreProgress(t *testing.T) {
 			r.Print(`{"type":"item.started",`+item, `{"type":"item.completed",`+item).Expect(t, "")
 		}
 	}
+}
+
+func TestAnErrorOutsideATurnIsAFailureUntilAGoodTurn(t *testing.T) {
+	outside := func(thread, turn, more string) string {
+		return notification("error", thread, fmt.Sprintf(`"turnId":%q,"error":{"message":"no agent"%s`, turn, more))
+	}
+	failed := outside("codex", "turn", `},"willRetry":false`)
+	// A resumed thread has no thread/started.
+	replay.New().Print(failed, failed, failed).Wait(time.Second).Expect(t, "model_error/not_begun").Print(started("a"), completed("a", replied)).Expect(t, "")
+	replay.New().Print(outside("a", "turn", `,"codexErrorInfo":"unauthorized"}`)).Wait(time.Second).Expect(t, "model_auth")
+
+	r := replay.New().Print(notification("turn/started", "a", `"turn":{"id":"1"}`), completed("a", replied))
+	r.Print(outside("a", "1", "}"), outside("a", "2", `},"willRetry":true`), outside("a", "3", `,"codexErrorInfo":"threadRollbackFailed"}`))
+	r.Wait(time.Second).Expect(t, "").Print(outside("a", "turn", "}")).Wait(time.Second).Expect(t, "model_error/not_begun")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/agent/stream"
 	"github.com/clawguest/clawguest/agent/turns"
 	"github.com/clawguest/clawguest/internal/jsonscan"
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
@@ -24,6 +25,12 @@ type decoder struct {
 	event   event
 	// appServer says which form was recognised.
 	appServer bool
+	// translated says that harness-server has put another program's events into this format.
+	translated bool
+	// lastThread is the latest thread that was started and is no sub-agent's.
+	lastThread string
+	// failedWithoutThread says that a prompt has failed before there was a thread for it.
+	failedWithoutThread bool
 	// refusals are calls from the log that no turn has been given yet.
 	refusals []turns.ToolFinished
 	// sandboxWorks says that a command has run, so that words of bubblewrap's in an output are not about Codex's sandbox.
@@ -61,7 +68,9 @@ func (d *decoder) Recognise(expected bool) bool {
 		return true
 	}
 	opens := e.thread != "" && (e.method == "thread/started" || e.method == "turn/started" || e.kind == "" && e.version != "")
-	d.appServer = opens || expected && strings.HasPrefix(e.method, "turn/")
+	// A wrapper that cannot start its agent prints nothing but errors.
+	failsPrompt := e.method == "error" && e.message != "" && (expected || e.thread != "" && e.turnID != "")
+	d.appServer = opens || failsPrompt || expected && strings.HasPrefix(e.method, "turn/")
 	return d.appServer
 }
 
@@ -82,6 +91,7 @@ func (d *decoder) Skim(start []byte) bool {
 
 func (d *decoder) Apply() {
 	d.threads.Identify(d.identity())
+	d.translated = d.translated || d.event.version != "" && stream.ReleaseNumber(d.event.version) == ""
 	if d.event.kind == "thread.started" {
 		d.session = &sessionFile{thread: d.event.thread}
 	}
@@ -128,6 +138,7 @@ func (d *decoder) applyNotification(e *event) {
 	case "thread/started":
 		if e.parent == "" {
 			d.threads.Create(e.thread)
+			d.lastThread, d.failedWithoutThread = e.thread, false
 		} else {
 			d.threads.Delegate(e.thread, e.parent)
 		}
@@ -138,6 +149,11 @@ func (d *decoder) applyNotification(e *event) {
 		if root != nil && !d.threads.IsSubAgent(e.thread) {
 			d.threads.Delegate(e.thread, stateOf(root).thread)
 		}
+		if d.failedWithoutThread {
+			// A thread that is resumed is not announced, and its good turn must clear that failure too.
+			d.threads.Create(e.thread)
+			d.failedWithoutThread = false
+		}
 		stateOf(d.begin(e.thread)).turnID = e.turnID
 		return
 	case "account/rateLimits/updated":
@@ -146,6 +162,8 @@ func (d *decoder) applyNotification(e *event) {
 	}
 	t := d.turnOf(e)
 	switch {
+	case t == nil && e.method == "error" && !e.willRetry && !slices.Contains(requestErrors, e.errorKind):
+		d.failOutsideTurn(e)
 	case t == nil:
 	case e.method == "turn/completed":
 		d.endTurn(t, e)
@@ -183,8 +201,30 @@ func (d *decoder) turnOf(e *event) *stream.Turn {
 	case last.AwaitsVerdict():
 		return last
 	default:
+		last.AnswerLate()
 		return nil
 	}
+}
+
+// failOutsideTurn handles an error that will not be retried, while its thread has no open turn. That is how
+// harness-server fails a prompt for which it has no agent, no thread or no turn.
+func (d *decoder) failOutsideTurn(e *event) {
+	last := d.threads.Last(e.thread)
+	switch {
+	case !d.appServer, d.threads.IsSubAgent(e.thread):
+		return
+	case last != nil && last.AnswerLate():
+		return
+	case last != nil && e.turnID != "" && e.turnID == stateOf(last).turnID:
+		return // It repeats what ended that turn.
+	}
+	failure := e.modelError()
+	// No provider has answered, so words that only resemble one's, such as a model provider that is "not found" in the config, name no cause.
+	if vague := failure.FromCode.Class == "" || failure.FromCode.Class == report.ModelError; vague && e.errorKind == "" && failure.Status == 0 || failure == (turns.ModelError{}) {
+		failure.FromCode = catalog.StreamTurnNotBegun
+	}
+	d.failedWithoutThread = d.failedWithoutThread || e.thread != d.lastThread && last == nil
+	d.threads.FailPrompt(e.thread, failure).Data = &state{thread: e.thread}
 }
 
 func (d *decoder) begin(thread string) *stream.Turn {

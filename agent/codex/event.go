@@ -78,6 +78,8 @@ func (e *event) readParams(s *jsonscan.Scanner) {
 		switch string(key) {
 		case "threadId":
 			e.thread = s.Text(stream.MaxWord)
+		case "turnId":
+			e.turnID = s.Text(stream.MaxWord)
 		case "thread":
 			e.readThread(s)
 		case "turn":

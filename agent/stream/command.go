@@ -63,12 +63,17 @@ type Invocation struct {
 	Protocol string
 	// LongLived says that it takes its prompts from stdin, one after another.
 	LongLived bool
+	// Relays says that it is a wrapper which starts nothing but the agent, talks to that through pipes, and reports its death.
+	Relays bool
 	// Interactive says that it talks to a person at a terminal.
 	Interactive bool
 }
 
 // OneShot reports whether it is an agent that works on one prompt, and then exits.
 func (i Invocation) OneShot() bool { return i.Name != "" && !i.LongLived && !i.Interactive }
+
+// TakesPrompts reports whether it is a stream that does nothing until its reader prompts it.
+func (i Invocation) TakesPrompts() bool { return i.Events && i.LongLived }
 
 // Checker is a [Format] whose programs have preconditions that a gate can check.
 type Checker interface {
@@ -88,7 +93,7 @@ func (a *Agent) Needs() (needs probes.Needs) {
 }
 
 // interpreters may stand before an agent's script.
-var interpreters = []string{"node", "nodejs", "bun", "sh", "bash"}
+var interpreters = []string{"node", "nodejs", "bun", "sh", "bash", "python", "python3"}
 
 // ParseCommand returns what the first format that knows a command line makes of it.
 func ParseCommand(formats []Format, argv []string) Invocation {

@@ -87,9 +87,14 @@ func (a *Agent) InterruptTurns(death *report.Failure, before time.Time) bool {
 	// A line that the death tore must not swallow the first of the next agent's.
 	if latest := k.threads.latest; latest != nil && latest.begunAt.Before(before) {
 		k.EndOutput(time.Now())
+		if k.threads.worked {
+			k.threads.death = death
+		}
 	}
+	a.editor.explain(death)
 	unfinished := k.threads.unfinished(before)
 	for _, t := range unfinished {
+		t.unanswered = t.open
 		t.end()
 		k.judge.CutShort(t.judged, death, before)
 	}

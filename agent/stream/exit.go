@@ -75,11 +75,12 @@ func (a *Agent) MayRestart() bool {
 // FlushTurns is part of [wrapper.TurnSource]. What the agent prints after it, as it is being stopped, is not reported.
 func (a *Agent) FlushTurns(alive bool) {
 	a.catchUp()
+	a.mu.Lock()
+	a.started, a.editor.stopping = true, true
 	if alive {
-		a.mu.Lock()
 		a.tracker.concludeEnded(time.Now())
-		a.mu.Unlock()
 	}
+	a.mu.Unlock()
 	a.publish()
 	a.clearWarnings()
 }
@@ -88,10 +89,20 @@ func (a *Agent) FlushTurns(alive bool) {
 func (a *Agent) AfterEnd(death *report.Failure) {
 	a.catchUp()
 	stalled := death != nil && death.CauseID == catalog.StalledAgentEnded.ID
+	cause := death
+	if stalled {
+		cause = cmp.Or(a.host.Status().Failure, death)
+	}
 	a.mu.Lock()
+	a.started = true
 	a.tracker.EndOutput(time.Now())
+	// An agent that exits because its turn has failed has given the cause itself.
+	if death != nil && death.CauseID != catalog.StreamEndedAfterFailure.ID {
+		a.editor.explain(cause)
+	}
 	if stalled {
 		for _, t := range a.tracker.threads.openTurns() {
+			t.unanswered = true
 			t.Dismiss()
 		}
 	} else {

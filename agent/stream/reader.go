@@ -29,6 +29,7 @@ type reader struct {
 type candidate struct {
 	reader  *reader
 	threads *Threads
+	format  Format
 	decoder Decoder
 	// skimmer and logReader are the decoder, or nil if it is no such thing.
 	skimmer   Skimmer
@@ -42,7 +43,7 @@ type candidate struct {
 func newReader(formats []Format, threads *Threads, expected bool) *reader {
 	r := &reader{expected: expected}
 	for _, format := range formats {
-		c := &candidate{reader: r, threads: threads, decoder: format.NewDecoder(threads)}
+		c := &candidate{reader: r, threads: threads, format: format, decoder: format.NewDecoder(threads)}
 		c.skimmer, _ = c.decoder.(Skimmer)
 		c.logReader, _ = c.decoder.(LogReader)
 		c.stdout.handle, c.stderr.handle = c.readLine, c.readLog

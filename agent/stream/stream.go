@@ -1,6 +1,6 @@
 // Package stream is the kind of agent that prints its turns as JSON lines, alone or beneath a
-// wrapper. It reads the output as it passes, and never writes to the agent. While the output
-// shows no known format, the agent is a plain command.
+// wrapper. It reads the output as it passes, and never writes to the agent. Only for the final event
+// does it change that output. While the output shows no known format, the agent is a plain command.
 //
 // The package knows no program. A [Format] does: its [Decoder] reads each line, and records
 // what it shows in [Threads] and their [Turn] values, which pass it to the judge in package
@@ -20,6 +20,7 @@ import (
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/wrapper"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 // Options configure an [Agent].
@@ -32,6 +33,11 @@ type Options struct {
 	Stdin bool
 	// Hooks says that the hooks are installed.
 	Hooks bool
+	// FinalEvent asks that the reader be told of a failed run. Protocol is the one that the operator has named for that, if
+	// any, and PromptWait is how long a run that has started no process waits for the reader's first line.
+	FinalEvent bool
+	Protocol   string
+	PromptWait time.Duration
 }
 
 // Agent is a command that is, or may turn out to be, a stream.
@@ -64,12 +70,18 @@ type Agent struct {
 	abandoned bool
 	// lastDeath is what ended the process before this one, for its note.
 	lastDeath *report.Failure
+	// started says that a process has run, and midLine that stdout does not end with a newline.
+	started, midLine bool
+	editor           editor
+	// ending is the run's failure, from when that is known until the final event is made of it.
+	ending *Ending
 }
 
 var (
 	_ agent.Agent          = (*Agent)(nil)
 	_ wrapper.TurnSource   = (*Agent)(nil)
 	_ wrapper.StallWatcher = (*Agent)(nil)
+	_ finder.Wrappers      = (*Agent)(nil)
 	_ stdio.Tap            = (*Agent)(nil)
 )
 
@@ -80,13 +92,17 @@ func New(plain command.Agent, options Options, host agent.Host) *Agent {
 		changed: make(chan struct{}, 1), turnBegan: make(chan struct{}, 1),
 	}
 	a.Begin(stdio.NoOffset)
+	a.tracker.takesPrompts = promised(options.Formats, plain.Command).TakesPrompts()
 	return a
 }
 
 // Describe gives the kind if that is certain. The stream itself tells the rest.
 func (a *Agent) Describe(run *report.Run) {
 	a.Agent.Describe(run)
-	if a.options.Certain {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	run.Unprompted = a.tracker.takesPrompts
+	if a.options.Certain || run.Unprompted {
 		run.AgentKind = report.AgentKindStream
 	}
 }
@@ -106,6 +122,9 @@ func (a *Agent) IsProgram(argv []string) bool {
 	}
 	return true
 }
+
+// IsWrapper is part of [finder.Wrappers].
+func (a *Agent) IsWrapper(argv []string) bool { return ParseCommand(a.options.Formats, argv).Relays }
 
 // InTurn reports whether the stream has begun a turn and not ended it.
 func (a *Agent) InTurn() bool {

@@ -37,7 +37,14 @@ func (a *Agent) Begin(logOffset int64) {
 }
 
 // Stdout is part of [stdio.Tap].
-func (a *Agent) Stdout(p []byte) { a.read(p, (*Tracker).ReadStdout) }
+func (a *Agent) Stdout(p []byte) {
+	if a.options.FinalEvent && len(p) > 0 {
+		a.mu.Lock()
+		a.midLine = p[len(p)-1] != '\n'
+		a.mu.Unlock()
+	}
+	a.read(p, (*Tracker).ReadStdout)
+}
 
 // Stderr is part of [stdio.Tap].
 func (a *Agent) Stderr(p []byte) {
@@ -77,6 +84,7 @@ func (a *Agent) read(p []byte, read func(*Tracker, []byte, time.Time)) {
 		sleep.Nudge(a.changed)
 	}
 	if a.tracker.turnCount != turnCount {
+		a.editor.stopping = false
 		sleep.Nudge(a.turnBegan)
 	}
 }

@@ -35,6 +35,10 @@ type Threads struct {
 	unread *laterRead
 	// refusal is why the process would not start, or nil.
 	refusal *report.Failure
+	// death is what ended the agent beneath a wrapper, until the wrapper begins a turn with another.
+	death *report.Failure
+	// worked says that a turn has really begun, unlike one that [Threads.FailPrompt] records.
+	worked bool
 }
 
 type thread struct {
@@ -53,7 +57,16 @@ func (ts *Threads) Identify(identity Identity) {
 		return
 	}
 	k.installedVersion = identity.InstalledVersion
-	run := report.Run{AgentKind: report.AgentKindStream, AgentName: identity.Name, AgentVersion: ReleaseNumber(identity.Version)}
+	ts.describe(identity.Name, ReleaseNumber(identity.Version))
+}
+
+// describe reports what is known of the agent, if that is new.
+func (ts *Threads) describe(name, version string) {
+	k := ts.tracker
+	run := report.Run{
+		AgentKind: report.AgentKindStream, AgentName: name, AgentVersion: version,
+		Unprompted: k.turnCount == 0 && (k.takesPrompts || ts.longLived),
+	}
 	if run != k.described {
 		k.described = run
 		k.emit(report.Report{Kind: report.KindAgent, Run: new(run)})
@@ -95,6 +108,24 @@ func (ts *Threads) IsSubAgent(id string) bool { return ts.byID[id].parent != "" 
 
 // Begin opens a turn in a thread. If the thread has an open turn, its end was missed, and it gets no verdict.
 func (ts *Threads) Begin(id string) *Turn {
+	ts.death, ts.worked = nil, true
+	return ts.begin(id)
+}
+
+// FailPrompt records a prompt that a wrapper has failed before any turn began, as a turn of its own, and returns that.
+// If the wrapper's agent has died and no other has taken its place, that death is the cause.
+func (ts *Threads) FailPrompt(id string, failure turns.ModelError) *Turn {
+	t := ts.begin(id)
+	if ts.death == nil {
+		t.BreakOff(failure)
+	} else {
+		t.end()
+		ts.tracker.judge.CutShort(t.judged, ts.death, ts.tracker.now)
+	}
+	return t
+}
+
+func (ts *Threads) begin(id string) *Turn {
 	if missed := ts.Open(id); missed != nil {
 		missed.end()
 		ts.brokenOff = missed
@@ -110,6 +141,9 @@ func (ts *Threads) Begin(id string) *Turn {
 		t.judged = k.judge.Delegate(parent.judged, turns.SubAgentSubject(subject), k.now)
 	}
 	k.turnCount++
+	if k.described.Unprompted {
+		ts.describe(k.described.AgentName, k.described.AgentVersion)
+	}
 	ts.put(id, thread{parentID, t})
 	t.Observe(turns.AttemptStarted{})
 	ts.open++

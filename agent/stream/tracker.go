@@ -24,6 +24,8 @@ type Tracker struct {
 	installedVersion func(path string) string
 	// turnCount numbers the turns of all processes.
 	turnCount int
+	// takesPrompts says that the command line shows an agent that waits for its first prompt.
+	takesPrompts bool
 	// now is the time of the output being read.
 	now time.Time
 

@@ -22,7 +22,9 @@ type Turn struct {
 	// subAgent says that the turn is a sub-agent's.
 	subAgent bool
 	// open says that the stream has yet to show the turn's end.
-	open             bool
+	open bool
+	// unanswered says that the guest has ended the turn, and that the stream has not shown its end to the reader.
+	unanswered       bool
 	begunAt, endedAt time.Time
 	cancelled        bool
 	// subAgentsStopped counts the calls of Stop since the turn ended.

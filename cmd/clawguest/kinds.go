@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -43,9 +45,27 @@ func chooseKind(s settings.Settings, argv []string) guest.Kind {
 			// With no formats, its output is never taken for events, and the whole run is timed.
 			return stream.New(plain, stream.Options{}, host)
 		}
-		return stream.New(plain, stream.Options{Formats: formats.All(), Certain: s.Kind == report.AgentKindStream, Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed()}, host)
+		return stream.New(plain, stream.Options{
+			Formats: formats.All(), Certain: s.Kind == report.AgentKindStream || s.FinalEventFormat != "", Stdin: s.Stdin || s.PTY, Hooks: hooks.Installed(),
+			FinalEvent: s.FinalEvent, Protocol: s.FinalEventFormat, PromptWait: s.FinalEventWait,
+		}, host)
 	}
 	return kind
+}
+
+// checkFinalEvent refuses a format for the final event that is unknown, or that would not be used.
+func checkFinalEvent(s settings.Settings) error {
+	known := stream.Protocols(formats.All())
+	switch {
+	case s.FinalEventFormat == "":
+		return nil
+	case !slices.Contains(known, s.FinalEventFormat):
+		return fmt.Errorf("--final-event-format %q is unknown; use one of %s", s.FinalEventFormat, strings.Join(known, ", "))
+	case !s.FinalEvent:
+		return errors.New("--final-event-format needs --final-event; give both")
+	default:
+		return nil
+	}
 }
 
 // knownSecrets reads the secrets in the agents' own configs, afresh at each call. argv may be nil.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -43,6 +44,9 @@ report how it fares. It ends as the agent did, by its exit code or its signal; w
 		if err := postmortem.CheckRecipients(s.SealTo); err != nil {
 			return err
 		}
+		if err := checkFinalEvent(s); err != nil {
+			return err
+		}
 		s = runs.InheritHub(s)
 		s.ID = cmp.Or(s.ID, settings.DefaultID())
 		if err := s.HubTarget(s.ID).Validate(); err != nil {
@@ -70,8 +74,8 @@ report how it fares. It ends as the agent did, by its exit code or its signal; w
 	return command
 }
 
-// recordRefusal puts an error of `run` in the termination log. The command line or the settings may be
-// what is wrong, so it reads the flags again and passes over those that it does not know.
+// recordRefusal puts an error of `run` in the termination log and the final event. The command line or the
+// settings may be what is wrong, so it reads the flags again and passes over those that it does not know.
 func recordRefusal(root *cobra.Command, reason error) error {
 	_, args, _ := root.Find(os.Args[1:]) // it has found run once already
 	lenient := &cobra.Command{FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}}
@@ -79,5 +83,13 @@ func recordRefusal(root *cobra.Command, reason error) error {
 	// Without "--", the flags end at the first word that is none.
 	lenient.Flags().SetInterspersed(slices.Contains(args, "--"))
 	_ = lenient.ParseFlags(args) // it keeps those before an error
-	return guest.RecordRefusal(settings.TerminationLog(flags.sources), reason)
+	s := settings.ForRefusal(flags.sources)
+	err := guest.RecordRefusal(s.TerminationLog, reason)
+	if argv := lenient.Flags().Args(); s.FinalEvent && len(argv) > 0 {
+		if checkFinalEvent(s) != nil {
+			s.FinalEventFormat = ""
+		}
+		guest.TellRefusal(context.Background(), s, chooseKind(s, argv), reason)
+	}
+	return err
 }

@@ -78,6 +78,9 @@ func describeStatus(doc report.Document, now time.Time) string {
 	}
 	if run := doc.Run; run != nil && run.AgentKind == report.AgentKindStream {
 		row("kind", "%s %s %s", run.AgentKind, run.AgentName, run.AgentVersion)
+		if run.Unprompted {
+			row("turn", "no prompt yet")
+		}
 	}
 	for _, p := range doc.Processes {
 		row(p.Name, "%s", describeProcess(p))

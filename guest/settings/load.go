@@ -76,20 +76,24 @@ func Load(groups Group, sources Sources) (Settings, error) {
 	return s, s.reconcile()
 }
 
-// TerminationLog returns that one setting, or "", from sources that [Load] may refuse.
-func TerminationLog(sources Sources) string {
-	all := All()
-	setting := all[slices.IndexFunc(all, func(s Setting) bool { return s.Flag == "termination-log" })]
-	var fromFile []given
-	if path, err := absolute(given{value: cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG"))}, sources.Getenv); err == nil {
-		fromFile = readOneKey(path, setting.Key())
+// ForRefusal returns those settings that say where the reason for a refusal goes, from sources that [Load] may refuse.
+// One that is itself wrong is left out.
+func ForRefusal(sources Sources) (s Settings) {
+	path, pathErr := absolute(given{value: cmp.Or(sources.File, sources.Getenv("CLAWGUEST_CONFIG"))}, sources.Getenv)
+	for _, setting := range All() {
+		if !slices.Contains([]string{"termination-log", "final-event", "final-event-format", "final-event-wait", "kind", "stdin", "log"}, setting.Flag) {
+			continue
+		}
+		var fromFile []given
+		if pathErr == nil {
+			fromFile = readOneKey(path, setting.Key())
+		}
+		values, _ := setting.pick(sources, fromFile) // only a list can fail
+		if with := s; setting.apply(&with, values, sources.Getenv) == nil {
+			s = with
+		}
 	}
-	var s Settings
-	values, _ := setting.pick(sources, fromFile) // only a list can fail
-	if setting.apply(&s, values, sources.Getenv) != nil {
-		return ""
-	}
-	return s.TerminationLog
+	return s
 }
 
 // pick returns the setting's values from the first source that has any.

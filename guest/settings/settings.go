@@ -60,6 +60,12 @@ type Settings struct {
 	// DeliverTimeout is 0 unless it was given, since its default depends on how the run ends.
 	DeliverTimeout time.Duration
 
+	// FinalEvent asks for a last line that tells the agent's reader of a failure. FinalEventFormat may name
+	// that line's protocol, and FinalEventWait is how long a run that has started nothing waits for its reader.
+	FinalEvent       bool
+	FinalEventFormat string
+	FinalEventWait   time.Duration
+
 	Log, TerminationLog string
 	LogLimit            int64
 	Stdin, PTY, Detach  bool

@@ -21,6 +21,8 @@ type Files struct {
 	AgentGoesOn func() bool
 	// Lost, if set, is called when relayed output cannot be written for another reason than that its reader has gone.
 	Lost func(error)
+	// Editor, if set, may change the agent's stdout, which is then relayed even to a file.
+	Editor Editor
 }
 
 // inherited gives the agent the guest's own streams, or the nearest thing to each that the guest can read.
@@ -47,6 +49,9 @@ func Inherit(files Files) (Tappable, error) {
 		return nil, err
 	}
 	s.outputs = []output{stdout}
+	if r, relayed := stdout.(*relay); relayed {
+		r.setEditor(files.Editor)
+	}
 	// Two pipes would reorder the lines of `2>&1`. That cannot matter in /dev/null, where stderr could pass for events.
 	if sameFile(files.Stdout, files.Stderr) && !isNull(files.Stdout) {
 		return s, nil
@@ -82,7 +87,7 @@ func (s *inherited) openStdout() (output, error) {
 	switch {
 	case s.files.Events && isTerminal(file):
 		return newMirrorTerminal(file, s.files.Lost)
-	case s.files.Events && s.shared.Load():
+	case s.files.Events && s.shared.Load(), s.files.Editor != nil && fileType(file).IsRegular():
 		return newPipeRelay(file, nil, s.files.Lost)
 	default:
 		return s.openOutput(file, s.passEnd)

@@ -45,6 +45,8 @@ type relay struct {
 	mu     sync.Mutex
 	recent []byte
 	tap    func([]byte)
+	// editor is nil unless the output may be changed.
+	editor Editor
 	// queue has been read and not yet written.
 	queue [][]byte
 	// written counts the bytes that have left the queue.
@@ -123,7 +125,10 @@ func (r *relay) run() {
 	buffer := make([]byte, readBytes)
 	for {
 		r.mu.Lock()
-		if len(r.queue) == 0 && !r.idle && !r.closing {
+		if r.held() > 0 {
+			r.pass(nil)
+		}
+		if len(r.queue) == 0 && !r.idle && !r.closing && r.held() < MaxHeld {
 			r.take(buffer)
 		}
 		var next []byte
@@ -131,6 +136,7 @@ func (r *relay) run() {
 			next = r.queue[0]
 		}
 		idle, justEnded, closing, abandoned := r.idle, r.justEnded, r.closing, r.abandoned
+		held := r.held()
 		r.mu.Unlock()
 
 		var err error
@@ -139,6 +145,11 @@ func (r *relay) run() {
 			return
 		case next != nil:
 			err = r.write(next, closing)
+		case held > 0:
+			err = r.wait(!idle && held < MaxHeld, false, int(heldPoll.Milliseconds()))
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				continue
+			}
 		case justEnded:
 			r.endIfWanted()
 		default:
@@ -172,7 +183,7 @@ func (r *relay) take(buffer []byte) (n int) {
 	if r.tap != nil {
 		r.tap(buffer[:n])
 	}
-	r.queue = append(r.queue, buffer[:n])
+	r.pass(buffer[:n])
 	return n
 }
 
@@ -288,7 +299,7 @@ func (r *relay) catchUp() {
 	if r.terminal != nil {
 		left += terminalQueue
 	}
-	for left = min(left, maxQueued-r.queued()); left > 0; {
+	for left = min(left, maxQueued-r.queued()-r.held()); left > 0; {
 		n := r.take(make([]byte, min(left, atomicBytes*4)))
 		if n == 0 {
 			break
@@ -328,6 +339,7 @@ func (r *relay) close(ctx context.Context) {
 		r.terminal.Close()
 	}
 	r.catchUp()
+	r.endEditing()
 	r.set(&r.closing)
 	select {
 	case <-r.done:

@@ -34,6 +34,7 @@ func Terminal(files Files) (Tappable, error) {
 	if err != nil {
 		return nil, err
 	}
+	relay.setEditor(files.Editor)
 	t := &terminal{
 		inherited: &inherited{files: files, outputs: []output{relay}, stopSharing: func() {}},
 		relay:     relay, resized: make(chan os.Signal, 1), restore: func() {},

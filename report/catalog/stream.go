@@ -13,6 +13,9 @@ var (
 	StreamNoAnswer = cause(Cause{ID: "turn_no_answer", Class: report.ModelError, Reason: "no_answer",
 		Sentence: "model calls get no answer: they time out, or the connection fails",
 		Remedy:   "Check the provider's status, and that the sandbox can reach it. Then send the prompt again."})
+	StreamTurnNotBegun = cause(Cause{ID: "turn_not_begun", Class: report.ModelError, Reason: "not_begun",
+		Sentence: "a prompt failed before its turn began: the agent did not start, or did not take the prompt",
+		Remedy:   "Read the error that the prompt's sender got, and check the agent's installation and config. Then send the prompt again."})
 
 	StreamRefusedRoot = cause(Cause{ID: "agent_refused_root", Class: report.ConfigInvalid, Reason: "refused_root",
 		Sentence: "agent refused to start, since it will not skip its permission checks as root",

@@ -172,6 +172,7 @@ type Run struct {
 	AgentKind       string                 `protobuf:"bytes,4,opt,name=agent_kind,json=agentKind,proto3" json:"agent_kind,omitempty"`
 	AgentName       string                 `protobuf:"bytes,5,opt,name=agent_name,json=agentName,proto3" json:"agent_name,omitempty"`
 	AgentVersion    string                 `protobuf:"bytes,6,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
+	Unprompted      bool                   `protobuf:"varint,7,opt,name=unprompted,proto3" json:"unprompted,omitempty"`
 	StopSignal      string                 `protobuf:"bytes,8,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -247,6 +248,13 @@ func (x *Run) GetAgentVersion() string {
 		return x.AgentVersion
 	}
 	return ""
+}
+
+func (x *Run) GetUnprompted() bool {
+	if x != nil {
+		return x.Unprompted
+	}
+	return false
 }
 
 func (x *Run) GetStopSignal() string {
@@ -1169,7 +1177,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x02\n" +
 	"\x03Run\x12#\n" +
 	"\rguest_version\x18\x01 \x01(\tR\fguestVersion\x12)\n" +
 	"\x10openclaw_version\x18\x02 \x01(\tR\x0fopenclawVersion\x12 \n" +
@@ -1178,7 +1186,10 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"agent_kind\x18\x04 \x01(\tR\tagentKind\x12\x1d\n" +
 	"\n" +
 	"agent_name\x18\x05 \x01(\tR\tagentName\x12#\n" +
-	"\ragent_version\x18\x06 \x01(\tR\fagentVersion\x12\x1f\n" +
+	"\ragent_version\x18\x06 \x01(\tR\fagentVersion\x12\x1e\n" +
+	"\n" +
+	"unprompted\x18\a \x01(\bR\n" +
+	"unprompted\x12\x1f\n" +
 	"\vstop_signal\x18\b \x01(\tR\n" +
 	"stopSignalB\f\n" +
 	"\n" +

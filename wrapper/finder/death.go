@@ -14,6 +14,8 @@ const (
 	Settle = time.Second
 	// signalSettle is that time after a signal, which leaves less doubt.
 	signalSettle = 200 * time.Millisecond
+	// reportSettle is that time for a wrapper that is known to report the death, and so to end the turn.
+	reportSettle = 3 * time.Second
 	settlePoll   = 20 * time.Millisecond
 )
 
@@ -72,10 +74,23 @@ func (f *Follower) judgeEnd(ctx context.Context) Event {
 	case len(others) > 0:
 		before = p.EndedAt
 	}
+	if f.reported && !before.IsZero() {
+		f.awaitReport(ctx, before)
+	}
 	if certain || !before.IsZero() && f.diedByTurns(ctx, before) {
 		return Event{Died: p, TurnsBefore: before}
 	}
 	return Event{}
+}
+
+// awaitReport gives a wrapper time to end the turns that began before that time. Until it has, an interruption that
+// it was asked for looks like a death, and no restart is safe.
+func (f *Follower) awaitReport(ctx context.Context, before time.Time) {
+	for waited := time.Duration(0); waited < reportSettle && f.options.Turns.TurnsBefore(before) == TurnOpen; waited += settlePoll {
+		if !f.options.Sleep(ctx, settlePoll) {
+			return
+		}
+	}
 }
 
 // diedByTurns reports whether the current process's turns show that its end was a death. An open turn proves nothing

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type Options struct {
 	Tree func() proc.Table
 	// Matches reports whether a command line is the agent's program or a launcher of it.
 	Matches func(argv []string) bool
+	// Wrappers may be nil.
+	Wrappers Wrappers
 	// KilledForMemory reports whether an OOM kill explains the end of a process.
 	KilledForMemory func(*Process) bool
 	// Turns is nil unless the agent's turns are read from its output.
@@ -61,6 +64,8 @@ type Follower struct {
 	searchedAt time.Time
 	// down says that a death has been announced, and no return.
 	down bool
+	// reported says that the current process is beneath a wrapper that reports its death.
+	reported bool
 }
 
 // NewFollower starts nothing.
@@ -117,6 +122,7 @@ func (f *Follower) Run(ctx context.Context, announce func(Event)) {
 			if ctx.Err() != nil {
 				return
 			}
+			f.current.Judged.Store(event.Died == nil)
 			f.current, interval = nil, firstSearch
 			if event.Died != nil {
 				f.down = true
@@ -142,13 +148,13 @@ func (f *Follower) announceReturn(announce func(Event)) {
 }
 
 func (f *Follower) find() proc.Table {
-	return Find(f.options.Root, f.options.Tree(), f.options.Matches)
+	return FindBeneath(f.options.Root, f.options.Tree(), f.options.Matches, f.options.Wrappers)
 }
 
 // search follows the newest match, unless that is the command itself, and reports whether there is any.
 func (f *Follower) search() (found bool) {
 	tree := f.options.Tree()
-	f.seen, f.searchedAt = Find(f.options.Root, tree, f.options.Matches), time.Now()
+	f.seen, f.searchedAt = FindBeneath(f.options.Root, tree, f.options.Matches, f.options.Wrappers), time.Now()
 	if len(f.seen) == 0 {
 		return false
 	}
@@ -166,6 +172,9 @@ func (f *Follower) search() (found bool) {
 	f.current, f.unfollow = follow(following, newest), cancel
 	f.current.trace(newest, tree, f.options.Stdout)
 	f.latest.Store(f.current)
+	f.reported = f.options.Wrappers != nil && slices.ContainsFunc(tree, func(p proc.Stat) bool {
+		return p.Started <= newest.Started && f.options.Wrappers.IsWrapper(p.Argv())
+	})
 	log.Printf("the agent beneath the command is process %d", newest.PID)
 	return true
 }

@@ -25,6 +25,8 @@ type Process struct {
 	EndedAt     time.Time
 	// Died says that its end was found to be a death.
 	Died atomic.Bool
+	// Judged says that its end was found to be no death, or that the death has been explained.
+	Judged atomic.Bool
 
 	// filters are the processes of the pipeline from its stdout to the command's, or nil until such a pipeline is found.
 	filters atomic.Pointer[proc.Table]

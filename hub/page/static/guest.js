@@ -52,6 +52,7 @@ function heading(view, actions, now) {
     html("div", {}, html("h1", {}, id), html("p.facts", {},
       html("span", {}, "Seen ", timeAgo(lastSeen, now)),
       run && describeAgent(run) && html("span", {}, describeAgent(run)),
+      run?.unprompted && html("span", {}, "No prompt yet"),
       run?.guest_version && html("span", {}, `clawguest ${run.guest_version}`))),
     actions && html("div.controls", {},
       html("div.buttons", {},

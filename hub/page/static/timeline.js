@@ -69,6 +69,7 @@ function withSilences(events, sandbox) {
 function describe({ kind, run, checks, process, failure, recovery, warning, notice, command }) {
   if (kind === "run_started") return ["busy", "Run started"];
   if (kind === "run_ended") return ["plain", "Run ended", run?.exit_code === undefined ? "" : `with exit code ${run.exit_code}`];
+  if (kind === "agent" && run?.unprompted) return ["plain", "Agent waits for its first prompt"];
   if (kind === "agent") return ["plain", "Agent recognised", `as ${[run?.agent_name || run?.agent_kind, run?.agent_version].filter(Boolean).join(" ")}`];
   if (kind === "checks") return describeChecks(checks ?? []);
   // This is not always a recovery: a warning also ends by becoming a failure.

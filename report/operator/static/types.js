@@ -45,6 +45,7 @@
  * @property {string} [agent_kind]
  * @property {string} [agent_name]
  * @property {string} [agent_version]
+ * @property {boolean} [unprompted]
  * @property {number} [exit_code]
  */
 
