@@ -69,7 +69,8 @@ func (r *reporter) recentMemory() (cgroup.Memory, bool) {
 	if memory.Used > 0 && age < memoryFreshFor {
 		return memory, true
 	}
-	return cgroup.Self().Memory()
+	memory = cgroup.Self().Usable()
+	return memory, memory != cgroup.Memory{}
 }
 
 func (r *reporter) heartbeat() report.Heartbeat {

@@ -62,6 +62,8 @@ type Gate struct {
 	Needs Needs
 	// Cgroup defaults to that of this process.
 	Cgroup Limits
+	// MemoryGuardOff says that nothing will end a greedy command before the kernel does.
+	MemoryGuardOff bool
 
 	// Run runs a command to its end, and kills its process group when ctx ends. For
 	// a command that failed, its error has the method ExitCode() int, which gives -1 after a signal.
@@ -80,6 +82,8 @@ type Gate struct {
 type Limits interface {
 	Memory() (cgroup.Memory, bool)
 	CPUs() float64
+	MachineBytes() int64
+	GVisor() bool
 }
 
 // Needs is what a kind of agent adds to a gate. The zero value adds nothing.

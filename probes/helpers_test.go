@@ -32,11 +32,14 @@ func run(ctx context.Context, cmd *exec.Cmd) error {
 }
 
 type limits struct {
-	memory int64
-	cpus   float64
+	memory, machine int64
+	cpus            float64
+	gVisor          bool
 }
 
 func (l limits) Memory() (cgroup.Memory, bool) { return cgroup.Memory{Limit: l.memory}, true }
+func (l limits) MachineBytes() int64           { return l.machine }
+func (l limits) GVisor() bool                  { return l.gVisor }
 func (l limits) CPUs() float64                 { return l.cpus }
 
 // newGate has a fresh workspace and home, and no deadline that a loaded machine could miss.

@@ -31,23 +31,31 @@ func (g *Gate) sandboxChecks() []check {
 				return g.judgeDisk(disk)
 			})
 		},
-	}, groupKillChecks(limits)...)
+	}, g.groupKillChecks(limits)...)
 }
 
 func (g *Gate) checkMemory(limits Limits) catalog.Finding {
 	facts := catalog.Facts{Subject: "memory"}
-	memory, known := limits.Memory()
-	if !known || memory.Limit == 0 {
-		return catalog.GateNoLimit.Pass(facts)
+	memory, _ := limits.Memory()
+	enough := catalog.GateMemoryLimit
+	switch machine := limits.MachineBytes(); {
+	case limits.GVisor():
+		enough = catalog.GateMemoryHidden
+	case machine > 0 && (memory.Limit == 0 || memory.Limit > machine):
+		enough, memory.Limit = catalog.GateMemoryOfMachine, machine
+	case memory.Limit == 0:
+		enough = catalog.GateNoLimit
 	}
 	facts.LimitBytes = memory.Limit
 	switch {
+	case memory.Limit == 0:
+		return enough.Pass(facts)
 	case memory.Limit < g.Needs.MinMemory:
 		return catalog.GateMemoryTooSmall.Finding(facts)
 	case memory.Limit < g.Needs.AmpleMemory:
 		return g.Needs.LowMemory.Finding(facts)
 	default:
-		return catalog.GateMemoryLimit.Pass(facts)
+		return enough.Pass(facts)
 	}
 }
 

@@ -81,6 +81,22 @@ func TestMemoryIsJudgedByTheAgentsNeeds(t *testing.T) {
 	}
 }
 
+func TestTheMachineBoundsTheSandboxsMemory(t *testing.T) {
+	g := Gate{Needs: Needs{MinMemory: 256 * mib}}
+	for sandbox, want := range map[limits]string{
+		{machine: 200 * mib}:                     "fail: the sandbox's 200 MiB of memory is too little",
+		{machine: 200 * mib, memory: 4096 * mib}: "fail: the sandbox's 200 MiB of memory is too little",
+		{machine: 900 * mib}:                     "pass: the machine has 900 MiB",
+		{machine: 900 * mib, memory: 300 * mib}:  "pass: limit 300 MiB",
+		{gVisor: true}:                           "pass: gVisor hides its use",
+		{gVisor: true, memory: 200 * mib}:        "fail: the sandbox's 200 MiB of memory is too little",
+	} {
+		if got := g.checkMemory(sandbox); !strings.HasPrefix(string(got.Result)+": "+got.Message, want) {
+			t.Errorf("%+v gives %+v, want %q", sandbox, got.Check, want)
+		}
+	}
+}
+
 func TestAQuotaShowsInTheWrite(t *testing.T) {
 	roomy := Disk{TotalBytes: 1 << 40, FreeBytes: 1 << 39, TotalInodes: 1 << 30, FreeInodes: 1 << 29, Write: WriteNoRoom}
 	expect(t, Result{Findings: []catalog.Finding{new(Gate).judgeDisk(roomy)}}, "disk", report.Fail, "quota")

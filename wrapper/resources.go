@@ -5,6 +5,8 @@ package wrapper
 
 import (
 	"context"
+	"os"
+	"slices"
 	"sync"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
@@ -22,7 +24,8 @@ func (s *Supervisor) watchResources(ctx context.Context) {
 		onMemory = func(cgroup.Memory) {}
 	}
 	needs := gauges.New(gauges.Options{
-		Cgroup: s.Cgroup, Agent: s.gaugedAgent, MeasureDisk: s.MeasureDisk, OnMemory: onMemory, Sleep: s.clock.sleepActive,
+		Cgroup: s.Cgroup, Agent: s.gaugedAgent, Outsiders: processView{s}.outsiders,
+		MeasureDisk: s.MeasureDisk, OnMemory: onMemory, Sleep: s.clock.sleepActive,
 	})
 	guard := memguard.Options{
 		Mode: s.MemoryGuard, StateDir: s.StateDir, Cgroup: s.Cgroup, Supervised: processView{s}, Emit: s.Emit, OnKill: s.oomKills.RecordGuardKill,
@@ -86,6 +89,16 @@ func (v processView) Sort(table proc.Table) memguard.Processes {
 		}
 	}
 	return sorted
+}
+
+// outsiders returns the processes that are not the guest, the agent, a sidecar, or a descendant of the last two.
+func (v processView) outsiders(table proc.Table) proc.Table {
+	sorted := v.Sort(table)
+	own := map[int]bool{os.Getpid(): true}
+	for _, p := range slices.Concat(sorted.Tree, table.Trees(func(p proc.Stat) bool { return slices.Contains(sorted.Sidecars, p.ID) })) {
+		own[p.PID] = true
+	}
+	return table.Filter(func(p proc.Stat) bool { return !own[p.PID] })
 }
 
 func (v processView) RestartWouldFollow() bool {

@@ -39,6 +39,10 @@ func newStatus() *cobra.Command {
 		if err := c.Journal.Err(); err != nil {
 			return failed(err)
 		}
+		if *check && !*asJSON {
+			// A platform records a failed probe's output, and this warning never explains the failure.
+			doc.Warnings = slices.DeleteFunc(doc.Warnings, func(n report.Note) bool { return n.Code == catalog.GateGroupKill.Code })
+		}
 		others := c.OtherRuns()
 		if *asJSON {
 			err = jsonOut().Encode(struct {

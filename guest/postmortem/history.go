@@ -82,8 +82,7 @@ func (h *history) observe(memory cgroup.Memory) {
 
 // readMemory reads the cgroup, for the times when the supervisor does not.
 func (h *history) readMemory() {
-	memory, _ := cgroup.Self().Memory()
-	h.observe(memory)
+	h.observe(cgroup.Self().Usable())
 }
 
 // setAgent records the agent's pid, or 0 once it has ended.

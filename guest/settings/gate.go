@@ -29,6 +29,6 @@ func (s Settings) Gate(profile Profile) probes.Gate {
 		Repos: repos, Files: s.Files, Tools: s.Tools, Sidecars: sidecars, Env: s.Env, Environ: environ,
 		RequireSubmodules: s.RequireSubmodules, Clone: s.Clone, CloneBase: s.CloneBase,
 		Wait: s.Wait, Timeout: s.GateTimeout, CloneTimeout: s.CloneTimeout,
-		Run: reaper.The().Run,
+		MemoryGuardOff: s.MemoryGuard == "off", Run: reaper.The().Run,
 	}
 }

@@ -1,5 +1,5 @@
 // Package cgroup reads the limits and counters of the sandbox, on cgroup v1 and
-// v2. /proc/meminfo and nproc show the host, so they are of no use for that. It
+// v2. /proc/meminfo shows the host, so it counts only where the sandbox is a VM. It
 // changes no cgroup and needs no root.
 package cgroup
 
@@ -19,6 +19,9 @@ type Group struct {
 	// root is where the file system is mounted. membership and mounts are this process's, as /proc gave them.
 	root, membership, mounts string
 	kills                    killCounter
+	// vmBytes is the machine's memory if the sandbox is a VM, and otherwise 0.
+	vmBytes int64
+	gVisor  bool
 }
 
 // hierarchy is one controller's folders, from this process's own up to the
@@ -37,9 +40,10 @@ func Under(root string) *Group {
 	mounts := read(root, "proc/self/mountinfo")
 	return &Group{
 		root: root, membership: membership, mounts: cgroupMounts(mounts),
-		memory: locate(root, membership, mounts, "memory"),
-		cpu:    locate(root, membership, mounts, "cpu"),
-		pids:   locate(root, membership, mounts, "pids"),
+		memory:  locate(root, membership, mounts, "memory"),
+		cpu:     locate(root, membership, mounts, "cpu"),
+		pids:    locate(root, membership, mounts, "pids"),
+		vmBytes: vmBytes(root), gVisor: isGVisor(root),
 	}
 }
 

@@ -98,12 +98,10 @@ func (g *Group) Throttle() Memory {
 
 // SwapRoom is how much more the sandbox can move to swap, which the kernel does before it kills.
 func (g *Group) SwapRoom() int64 {
-	var kibibytes int64
-	_, rest, _ := strings.Cut(read(g.root, "proc/meminfo"), "SwapFree:")
-	if words := strings.Fields(rest); len(words) > 0 {
-		kibibytes, _ = number(words[0])
+	room := meminfoBytes(read(g.root, "proc/meminfo"), "SwapFree:")
+	if room == 0 {
+		return 0
 	}
-	room := kibibytes << 10
 	for _, dir := range g.memory.dirs {
 		value := func(file string) (int64, bool) { return number(read(dir, file)) }
 		if most, ok := value("memory.swap.max"); ok {
@@ -120,26 +118,6 @@ func (g *Group) SwapRoom() int64 {
 		return 0
 	}
 	return max(0, room)
-}
-
-// CPUs is the quota in cores, or 0 when there is none.
-func (g *Group) CPUs() float64 {
-	var least float64
-	for _, dir := range g.cpu.dirs {
-		quotaText, periodText, _ := strings.Cut(read(dir, "cpu.max"), " ")
-		if g.cpu.v1 {
-			quotaText, periodText = read(dir, "cpu.cfs_quota_us"), read(dir, "cpu.cfs_period_us")
-		}
-		quota, _ := number(quotaText)
-		period, _ := number(periodText)
-		if quota <= 0 || period <= 0 {
-			continue
-		}
-		if cores := float64(quota) / float64(period); least == 0 || cores < least {
-			least = cores
-		}
-	}
-	return least
 }
 
 // Pids counts processes and threads under the limit with the least room left.

@@ -115,3 +115,46 @@ func FuzzKeyed(f *testing.F) {
 		}
 	})
 }
+
+func TestTheMachinesMemoryCountsOnlyInAVMOfItsOwn(t *testing.T) {
+	const linux, gVisor = "Linux version 6.1.0", "Linux version 4.4.0 #1 SMP Sun Jan 10 15:06:54 PST 2016"
+	machine := Memory{Limit: 8 << 10, Used: 5 << 10}
+	for name, c := range map[string]struct {
+		namespace, flags, version, limit string
+		want                             Memory
+	}{
+		"a VM":                           {hostPIDNamespace, "fpu hypervisor", linux, "max", machine},
+		"a VM smaller than its limit":    {hostPIDNamespace, "fpu hypervisor", linux, "9000", machine},
+		"a limit in a VM":                {hostPIDNamespace, "fpu hypervisor", linux, "1000", Memory{Limit: 1000, Used: 900}},
+		"a container on a shared node":   {"pid:[4026532001]", "fpu hypervisor", linux, "max", Memory{Used: 900}},
+		"a workstation":                  {hostPIDNamespace, "fpu", linux, "max", Memory{Used: 900}},
+		"gVisor, whose figures are fake": {"pid:[205]", "fpu hypervisor", gVisor, "1000", Memory{}},
+	} {
+		_, root, set := v2Group(t)
+		set("pod/app/memory.max", c.limit, "pod/app/memory.current", "900", "pod/app/memory.stat", "anon 900")
+		write(t, root, "proc/meminfo", "MemTotal:  8 kB\nMemFree:  1 kB\nMemAvailable:  3 kB\n")
+		write(t, root, "proc/cpuinfo", "flags : "+c.flags+"\n")
+		write(t, root, "proc/version", c.version)
+		write(t, root, "proc/vmstat", "pgfault 9\noom_kill 2\n")
+		testenv.Must(t, errors.Join(os.Mkdir(root+"/proc/self/ns", 0o755), os.Symlink(c.namespace, root+"/proc/self/ns/pid")))
+		group := Under(root)
+		meter := group.Meter()
+		if got := meter.Refresh(); got != c.want || got.Limit > 0 && meter.Used() != c.want.Used {
+			t.Errorf("%s has %+v, and the meter reads %d; want %+v", name, got, meter.Used(), c.want)
+		}
+		meter.Close()
+		if kills, counted := group.OOMKills(); counted != strings.Contains(name, "VM") || counted && kills != 2 {
+			t.Errorf("%s counts %d of the machine's kills (%t)", name, kills, counted)
+		}
+	}
+}
+
+func FuzzMeminfo(f *testing.F) {
+	f.Add("MemFree: 1 kB\n", uint32(5))
+	f.Fuzz(func(t *testing.T, others string, kibibytes uint32) {
+		_, _ = machineMemory(others), appendIDs(nil, others)
+		if got := meminfoBytes(fmt.Sprintf("MemTotal:   %d kB\n%s", kibibytes, others), "MemTotal:"); got != int64(kibibytes)<<10 {
+			t.Errorf("%d kB before %q is read as %d", kibibytes, others, got)
+		}
+	})
+}

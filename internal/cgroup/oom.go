@@ -56,6 +56,13 @@ func (g *Group) OOMKills() (int64, bool) {
 			}
 		}
 	}
+	if nearest == "" && g.vmBytes > 0 {
+		// The root of cgroup v2 has no counter, and every kill on the machine is the sandbox's.
+		if kills, ok := keyed(read(g.root, "proc/vmstat"), "oom_kill"); ok {
+			nearest = filepath.Join(g.root, "proc/vmstat")
+			now[nearest] = kills
+		}
+	}
 	if nearest == "" {
 		return 0, false
 	}

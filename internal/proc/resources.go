@@ -19,18 +19,32 @@ func (id ID) status() status {
 // number returns the first number of a field, or 0.
 func (s status) number(field string, base int) uint64 {
 	_, rest, _ := strings.Cut(string(s), "\n"+field+":")
-	for word := range strings.FieldsSeq(rest) {
-		value, _ := strconv.ParseUint(word, base, 64)
-		return value
+	word := strings.TrimLeft(rest, " \t")
+	if end := strings.IndexAny(word, " \t\n"); end >= 0 {
+		word = word[:end]
 	}
-	return 0
+	value, _ := strconv.ParseUint(word, base, 64)
+	return value
+}
+
+// statusNumber returns one decimal field of /proc/PID/status, or 0.
+func (id ID) statusNumber(field string) int64 {
+	var buffer [4096]byte
+	text, _ := readInto(buffer[:], path(id.PID, "status"))
+	if len(text) == len(buffer) {
+		return int64(id.status().number(field, 10)) // The user has hundreds of groups.
+	}
+	return int64(status(text).number(field, 10))
 }
 
 // PrivateBytes is the resident size without mapped files and shared memory, which a kill would not free.
-func (id ID) PrivateBytes() int64 { return int64(id.status().number("RssAnon", 10)) << 10 }
+func (id ID) PrivateBytes() int64 { return id.statusNumber("RssAnon") << 10 }
+
+// SharedBytes is the resident size of the shared memory, and of the files in a tmpfs, that the process has mapped.
+func (id ID) SharedBytes() int64 { return id.statusNumber("RssShmem") << 10 }
 
 // MappedBytes is the size of the private, writable memory that the process has mapped, whether or not it has touched it.
-func (id ID) MappedBytes() int64 { return int64(id.status().number("VmData", 10)) << 10 }
+func (id ID) MappedBytes() int64 { return id.statusNumber("VmData") << 10 }
 
 // UntouchedHeapBytes is how much of the mapping with the most private memory has yet to be touched.
 // It reports false if the mappings cannot be read.
@@ -51,7 +65,7 @@ func untouchedHeapBytes(smaps string) (untouched int64, found bool) {
 }
 
 // HasTracer reports whether a debugger is attached.
-func (id ID) HasTracer() bool { return id.status().number("TracerPid", 10) != 0 }
+func (id ID) HasTracer() bool { return id.statusNumber("TracerPid") != 0 }
 
 // User is the real user id.
 func (id ID) User() int { return int(id.status().number("Uid", 10)) }
@@ -97,14 +111,21 @@ func names(path string) []string {
 
 // OOMScore reads oom_score_adj.
 func (id ID) OOMScore() int {
-	text, _ := os.ReadFile(path(id.PID, "oom_score_adj"))
-	score, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	var buffer [16]byte
+	text, _ := readInto(buffer[:], path(id.PID, "oom_score_adj"))
+	score, _ := strconv.Atoi(strings.TrimSpace(text))
 	return score
 }
 
 // SetOOMScore writes oom_score_adj. Any user may raise it for a process of their own, and lower it again.
 func (id ID) SetOOMScore(score int) error {
-	return os.WriteFile(path(id.PID, "oom_score_adj"), strconv.AppendInt(nil, int64(score), 10), 0)
+	fd, err := unix.Open(path(id.PID, "oom_score_adj"), unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	_, err = unix.Write(fd, []byte(strconv.Itoa(score)))
+	return err
 }
 
 // UserThreads counts what the process's RLIMIT_NPROC limits. That takes a scan, so limit is 0 unless the whole
@@ -128,7 +149,7 @@ func machineThreads() (threads int64) {
 
 // threadsOf counts what RLIMIT_NPROC does: a user's processes and threads, zombies included.
 func threadsOf(user int) (threads int64) {
-	for _, pid := range pids() {
+	for _, pid := range PIDs() {
 		if status := (ID{PID: pid}).status(); status != "" && int(status.number("Uid", 10)) == user {
 			threads += int64(status.number("Threads", 10))
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -65,18 +66,27 @@ func (id ID) killed() bool { return id.status().number("ShdPnd", 16)&sigkillMask
 const sigkillMask = 1 << (syscall.SIGKILL - 1)
 
 func readStat(path string) (Stat, error) {
-	// os.ReadFile would take four times the system calls, and the memory guard reads every process while memory runs out.
+	var buffer [2048]byte
+	line, err := readInto(buffer[:], path)
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(line)
+}
+
+// readInto returns the start of a file, as text that lasts until the buffer is used again. The memory guard reads
+// every process while memory runs out, when it can afford neither the system calls of os.ReadFile nor its garbage.
+func readInto(buffer []byte, path string) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return Stat{}, err
+		return "", err
 	}
 	defer unix.Close(fd)
-	var line [2048]byte
-	n, err := unix.Read(fd, line[:])
+	n, err := unix.Read(fd, buffer)
 	if err != nil {
-		return Stat{}, err
+		return "", err
 	}
-	return parseStat(string(line[:n]))
+	return unsafe.String(&buffer[0], n), nil
 }
 
 var errMalformed = errors.New("malformed /proc/PID/stat")
@@ -90,14 +100,14 @@ func parseStat(line string) (Stat, error) {
 	// Fields are numbered as in proc(5).
 	const state, parent, group, session, flags, userTime, systemTime = 3, 4, 5, 6, 9, 14, 15
 	const childUserTime, childSystemTime, threads, started, resident, pending, exitStatus = 16, 17, 20, 22, 24, 31, 52
-	fields := append([]string{"", line[:open], line[open+2 : end]}, strings.Fields(line[end+2:])...)
-	if len(fields) <= pending {
+	fields, rest := [exitStatus + 1]string{1: line[:open], 2: line[open+2 : end]}, strings.TrimSpace(line[end+2:])
+	for i := state; i < len(fields); i++ {
+		fields[i], rest, _ = strings.Cut(rest, " ")
+	}
+	if fields[pending] == "" {
 		return Stat{}, errMalformed
 	}
 	field := func(i int) uint64 {
-		if i >= len(fields) {
-			return 0
-		}
 		value, _ := strconv.ParseUint(fields[i], 10, 64)
 		return value
 	}

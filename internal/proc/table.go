@@ -10,9 +10,10 @@ import (
 type Table []Stat
 
 // Scan reads the table.
-func Scan() Table { return LookAll(pids()) }
+func Scan() Table { return LookAll(PIDs()) }
 
-func pids() (all []int) {
+// PIDs lists every process.
+func PIDs() (all []int) {
 	for _, name := range names("/proc") {
 		if pid, err := strconv.Atoi(name); err == nil {
 			all = append(all, pid)

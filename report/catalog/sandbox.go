@@ -40,13 +40,16 @@ var (
 		Sentence: "the sandbox's {limit} of memory leaves OpenClaw little for builds and tests", Remedy: useTwoGiB})
 	GateGroupKill = warning(Warning{Code: "oom_group_kill",
 		Sentence: "at the {limit} memory limit the kernel kills every process together, the agent and clawguest too (memory.oom.group is 1)",
-		Remedy:   "Leave --memory-guard on auto, which ends a growing command first, and give --termination-log. On Kubernetes 1.32 or later, the kubelet's singleProcessOOMKill turns the group kill off."})
+		Remedy:   "Set --memory-guard to auto, which ends a growing command first."})
+	GateGroupKillGuarded = phrase("on; the memory guard ends a growing command before the kernel kills every process")
 	// GuardLittleRoom has the inherited score in {count}.
 	GuardLittleRoom = warning(Warning{Code: "oom_steering_limited",
 		Sentence: "the agent inherits an oom_score_adj of {count}, which leaves little room to steer the kernel toward a greedy command, so the memory guard has to end one first",
 		Remedy:   "Start the sandbox with a lower score. On Kubernetes, set the container's memory and CPU requests equal to its limits."})
-	GateMemoryLimit = phrase("limit {limit}")
-	GateNoLimit     = phrase("no limit found")
+	GateMemoryLimit     = phrase("limit {limit}")
+	GateMemoryOfMachine = phrase("the machine has {limit}")
+	GateMemoryHidden    = phrase("gVisor hides its use, so there is no memory guard, and no report of a shortage")
+	GateNoLimit         = phrase("no limit found")
 
 	GateCPULow = warning(Warning{Code: "cpu_low",
 		Sentence: "the sandbox has {other} of a CPU, so the agent will be slow to start and to answer", Remedy: "Use a sandbox with one CPU or more."})

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/sandbox"
@@ -36,9 +39,12 @@ func TestInVMAGroupKillIsRecordedBeforehand(t *testing.T) {
 	limits := cgroups.Limits{Memory: memoryLimit, GroupKill: true}
 	s := onV2(t, limits)
 	s.Start("run", "--memory-guard", "off", "--termination-log", "cause", "--", sandbox.Victim(t), "await=go", "command=hog")
-	awaitJournal(s, sandbox.Running)
+	equal(t, "the warning with the guard off", sandbox.Warns("oom_group_kill")(awaitJournal(s, sandbox.Running)), true)
 	s.Write("go", "")
 	awaitJournal(s, func(doc report.Document) bool { return doc.Status == report.StatusOffline })
+	if probe := s.Do("status", "--check").Want(1).Stdout; strings.Contains(probe, "memory.oom.group") {
+		t.Errorf("a failed probe repeats the warning:\n%s", probe)
+	}
 	if cause := s.Read("cause"); !strings.Contains(cause, "most likely the kernel killed both at the sandbox's 64 MiB memory limit") {
 		t.Errorf("the termination log holds %q", cause)
 	}
@@ -70,3 +76,14 @@ func TestInVMTheCounterMovesBeneathTheGuest(t *testing.T) {
 }
 
 func TestInVMAFrozenAgent(t *testing.T) { wantFreezeToBeSeen(onV2(t, cgroups.Limits{})) }
+
+func TestInVMTheMachineIsTheLimit(t *testing.T) {
+	s, machine := sandbox.New(t), cgroup.Self().Usable()
+	s.Limit(cgroups.Limits{})
+	s.Do("gate").Want(0, "the machine has "+catalog.Bytes(machine.Limit))
+	s.Start("run", "--memory-guard", "on", "--", sandbox.Victim(t), fmt.Sprint("hold=", (machine.Limit*8/10-machine.Used)>>20), "command=creep")
+	last := awaitJournal(s, sandbox.Has(report.ToolOOMKilled)).LastFailure
+	equal(t, "who ended the command", last.Reason, "guard")
+	equal(t, "the limit", last.Evidence.LimitBytes, machine.Limit)
+	equal(t, "a report before the kill", slices.Contains(s.Raised(), report.MemoryPressure), true)
+}

@@ -15,7 +15,6 @@ import (
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/sandbox"
-	"github.com/clawguest/clawguest/testenv/vm"
 )
 
 // The guard races the kernel, so these tests grow slowly, and the benchmarks measure how fast it can be.
@@ -63,7 +62,7 @@ func TestOOMGuardEndsTheGreedyCommandAlone(t *testing.T) {
 	equal(t, "the count for the model", cgroup.GuardKills(s.StateDir), 1)
 	equal(t, "the steady jobs", len(withStep(s, "hold=80")), 1)
 	equal(t, "the command's steady workers", len(withStep(s, "sleep=1")), 1)
-	equal(t, "the gate's warning of a group kill", sandbox.Warns("oom_group_kill")(doc), vm.Inside())
+	equal(t, "the gate's warning of a group kill", sandbox.Warns("oom_group_kill")(doc), false)
 }
 
 func TestOOMGuardEndsAGreedyAgentAndRestartsIt(t *testing.T) {

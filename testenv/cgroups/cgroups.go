@@ -26,6 +26,8 @@ type Limits struct {
 	Memory int64
 	// Pids counts threads as well as processes.
 	Pids int64
+	// CPUs is a quota, in cores.
+	CPUs float64
 	// High is memory.high, and GroupKill is memory.oom.group. Both need cgroup v2.
 	High      int64
 	GroupKill bool
@@ -63,6 +65,14 @@ func New(t testing.TB, limits Limits) *Group {
 	}
 	if limits.GroupKill {
 		g.set(memory, "memory.oom.group", 1)
+	}
+	if limits.CPUs > 0 {
+		const period = 100_000 // the kernel's default, in microseconds
+		name := "cpu.cfs_quota_us"
+		if g.v2 {
+			name = "cpu.max"
+		}
+		g.set(g.add("cpu"), name, int64(limits.CPUs*period))
 	}
 	if limits.Pids > 0 {
 		g.set(g.add("pids"), "pids.max", limits.Pids)

@@ -11,6 +11,7 @@
 //	grow=RATE:MIB  take that much at RATE MiB a second, and keep the pace reached in the file "rate"
 //	creep        take 10 MiB a second until killed, or less on a slow machine
 //	share=MIB    take that much shared memory, as files in a tmpfs do, at 50 MiB a second
+//	fill=FILE:MIB  add that much to the file, at 50 MiB a second
 //	release      give back all that was taken
 //	cache=MIB    fill the page cache through a file in the working folder
 //	fork         start processes until the pids limit refuses one
@@ -83,6 +84,9 @@ func take(step, argument string) {
 		creep()
 	case "share":
 		share(number)
+	case "fill":
+		path, size, _ := strings.Cut(argument, ":")
+		fill(path, atoi(size))
 	case "release":
 		for _, block := range held {
 			must(syscall.Munmap(block))
@@ -151,6 +155,18 @@ func share(mebibytes int) {
 		touch(block)
 		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+func fill(path string, mebibytes int) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	must(err)
+	block := make([]byte, mebibyte)
+	for range mebibytes {
+		_, err := file.Write(block)
+		must(err)
+		time.Sleep(20 * time.Millisecond)
+	}
+	must(file.Close())
 }
 
 func touch(block []byte) {

@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -27,8 +26,6 @@ type Disk struct {
 // Each failure is raised at one threshold and cleared at an easier one, so that usage
 // near a threshold does not flood the journal.
 const (
-	// Memory is reported early, because the OOM kill may take the guest too.
-	memoryHigh, memoryClear = 0.85, 0.75
 	// These are for processes and descriptors.
 	countHigh, countClear  = 0.95, 0.80
 	bytesLow, bytesClear   = 8 << 20, 24 << 20
@@ -51,23 +48,6 @@ func threshold[T any](raised bool, raiseAt, clearAt T) T {
 // reaches reports whether there is a limit, and that share of it is used.
 func reaches(used, limit int64, share float64) bool {
 	return limit > 0 && float64(used) >= share*float64(limit)
-}
-
-func (g *Gauges) checkMemory(memory cgroup.Memory, agent Agent, raised bool) *report.Failure {
-	cause := catalog.HealthMemory
-	if throttle := g.options.Cgroup.Throttle(); throttle.Limit > 0 && (memory.Limit == 0 || throttle.Limit < memory.Limit) {
-		cause, memory = catalog.HealthMemoryThrottled, throttle
-	}
-	if !reaches(memory.Used, memory.Limit, threshold(raised, memoryHigh, memoryClear)) {
-		return nil
-	}
-	evidence := report.Evidence{LimitBytes: memory.Limit, UsedBytes: memory.Used, PeakBytes: memory.Peak}
-	if !raised {
-		for _, p := range agent.Tree() {
-			evidence.TreeBytes += p.ResidentBytes
-		}
-	}
-	return new(cause.Failure(catalog.Facts{Evidence: evidence}))
 }
 
 // exhausted returns the cause's failure if a limit on a count has all but been reached.

@@ -36,6 +36,8 @@ type Options struct {
 	Cgroup *cgroup.Group
 	// Agent returns the running agent, or nil.
 	Agent func() Agent
+	// Outsiders picks out the processes that are neither the guest nor started by it.
+	Outsiders func(proc.Table) proc.Table
 	// MeasureDisk measures the folders that the agent must write. It may block, and is not called twice at once.
 	MeasureDisk func() []Disk
 	// OnMemory is given each reading of the sandbox's memory.
@@ -47,20 +49,20 @@ type Options struct {
 // Gauges reads the gauges of one run.
 type Gauges struct {
 	options Options
-	// wake asks for a reading now. wasHigh says that the last reading given to Observe was above the threshold.
-	wake    chan struct{}
-	wasHigh atomic.Bool
+	// wake asks for a reading now. band is the [pressureBand] of the last reading given to Observe.
+	wake chan struct{}
+	band atomic.Int32
 }
 
 // New returns gauges that read nothing until [Gauges.Watch].
 func New(options Options) *Gauges { return &Gauges{options: options, wake: make(chan struct{}, 1)} }
 
-// Observe takes a reading of memory from elsewhere. If memory has just become short the gauges
+// Observe takes a reading of memory from elsewhere. If memory has just become short, or shorter, the gauges
 // are read at once, since the kernel may kill the guest too before the next reading is due.
 func (g *Gauges) Observe(memory cgroup.Memory) {
-	high := reaches(memory.Used, memory.Limit, memoryHigh)
-	wasHigh := g.wasHigh.Swap(high)
-	if high && !wasHigh {
+	band := pressureBand(memory)
+	before := g.band.Swap(band)
+	if band > before {
 		sleep.Nudge(g.wake)
 	}
 }
@@ -72,9 +74,10 @@ func (g *Gauges) Watch(ctx context.Context) {
 	defer close(slowDue)
 	go g.pollSlowGauges(slowDue)
 
-	var memory cgroup.Memory
+	memory, cpu := newMemoryGauge(g.options), &cpuGauge{group: g.options.Cgroup}
+	defer memory.meter.Close()
 	quick := []*gauge{
-		{read: func(agent Agent, raised bool) *report.Failure { return g.checkMemory(memory, agent, raised) }},
+		{read: memory.check},
 		{read: g.checkPids},
 		{read: checkDescriptors},
 		{read: func(agent Agent, raised bool) *report.Failure { return g.checkSuspension(ctx, agent, raised) }},
@@ -89,8 +92,7 @@ func (g *Gauges) Watch(ctx context.Context) {
 		case <-ticker.C:
 		case <-g.wake:
 		}
-		memory, _ = g.options.Cgroup.Memory()
-		g.options.OnMemory(memory)
+		g.options.OnMemory(memory.measure())
 		agent := g.options.Agent()
 		if agent == nil {
 			continue
@@ -102,6 +104,7 @@ func (g *Gauges) Watch(ctx context.Context) {
 			continue
 		}
 		slowReadAt = time.Now()
+		cpu.poll(agent)
 		select {
 		case slowDue <- agent:
 		default:

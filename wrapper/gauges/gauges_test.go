@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
+	"time"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
@@ -49,7 +50,7 @@ func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		agent := &recorder{}
 		g := New(Options{
-			Cgroup: cgroup.Under(root), Agent: func() Agent { return agent },
+			Cgroup: cgroup.Under(root), Agent: func() Agent { return agent }, Outsiders: func(proc.Table) proc.Table { return nil },
 			MeasureDisk: func() []Disk { return nil }, OnMemory: func(cgroup.Memory) {}, Sleep: sleep.For,
 		})
 		ctx, cancel := context.WithCancel(t.Context())
@@ -79,5 +80,56 @@ func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
 		agent.ended.Store(false)
 		sleep.For(ctx, 2*interval)
 		want("with the next agent", report.KindFailure, report.KindRecovered)
+	})
+}
+
+func TestWhatTheMemoryWentTo(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, now breakdown
+		want        string
+	}{
+		"files beside a larger agent":       {breakdown{used: 60}, breakdown{used: 90, shared: 30}, "files"},
+		"an outsider beside a larger agent": {breakdown{used: 60}, breakdown{used: 90, outsiders: 30}, "other_process"},
+		"a build beside old files":          {breakdown{used: 60, shared: 50}, breakdown{used: 90, shared: 51}, ""},
+		"a build beside an idle outsider":   {breakdown{used: 60, outsiders: 50}, breakdown{used: 90, outsiders: 50}, ""},
+		"a database's shared buffers":       {breakdown{used: 60}, breakdown{used: 90, shared: 30, mapped: 30}, ""},
+		"a database whose workers end":      {breakdown{used: 60, shared: 30, mapped: 90}, breakdown{used: 90, shared: 30, mapped: 10}, ""},
+		"a probe in a full sandbox":         {breakdown{used: 83}, breakdown{used: 87, outsiders: 4}, ""},
+	} {
+		if got := c.now.blame(c.before, 100).Reason; got != c.want {
+			t.Errorf("%s has the reason %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyLastingCPUThrottlingIsWarnedOf(t *testing.T) {
+	root := t.TempDir()
+	testenv.Must(t, os.CopyFS(root, fstest.MapFS{
+		"proc/self/cgroup":    {Data: []byte("0::/\n")},
+		"proc/self/mountinfo": {Data: []byte("1 1 0:1 / /cgroup rw - cgroup2 cgroup2 rw\n")},
+		"cgroup/cpu.max":      {Data: []byte("50000 100000\n")},
+	}))
+	synctest.Test(t, func(t *testing.T) {
+		agent, cpu, periods := &recorder{}, &cpuGauge{group: cgroup.Under(root)}, 0
+		cpu.poll(agent)
+		// run lets that time pass, with the quota used up in that many of each 100 periods.
+		run := func(what string, d time.Duration, percent int, want ...report.Kind) {
+			for range d / slowInterval {
+				time.Sleep(slowInterval)
+				periods += percent
+				testenv.Must(t, os.WriteFile(filepath.Join(root, "cgroup/cpu.stat"), fmt.Appendln(nil, "nr_throttled", periods), 0o600))
+				cpu.poll(agent)
+			}
+			if fmt.Sprint(agent.kinds) != fmt.Sprint(want) {
+				t.Errorf("after %s the reports are %v, want %v", what, agent.kinds, want)
+			}
+		}
+		run("a build", 90*time.Second, 100)
+		run("bursts", 10*time.Minute, 20)
+		run("another build", 90*time.Second, 100)
+		run("a long build", 10*time.Minute, 100, report.KindWarning)
+		run("a short rest", 20*time.Second, 0, report.KindWarning)
+		run("more of the build", time.Minute, 100, report.KindWarning)
+		run("its end", 30*time.Second, 0, report.KindWarning, report.KindWarningCleared)
 	})
 }

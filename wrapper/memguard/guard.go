@@ -141,7 +141,8 @@ func (g *guard) snapshotIsDue() bool {
 		return true
 	}
 	moved := max(g.trend.used-last.used, last.used-g.trend.used)
-	unsettled := len(g.growing) > 0 || moved >= noise
+	// A whole machine's memory never rests, so small moves count only once there is little of it to spare.
+	unsettled := len(g.growing) > 0 || moved >= noise && g.trend.short()
 	// The second condition bounds the share of a processor that goes to a sandbox with thousands of processes.
 	return moved >= snapshotStep(g.trend.limit, g.trend.used) || unsettled && time.Since(last.at) >= max(reviewInterval, 100*last.took)
 }

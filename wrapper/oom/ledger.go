@@ -190,6 +190,7 @@ func (l *Ledger) AddEvidence(evidence *report.Evidence, kills Kills) {
 		evidence.OOMKills = &kills.Kernel
 	}
 	if kills.Guard > 0 {
+		evidence.LimitBytes = l.group.Usable().Limit // In a VM the guard goes by the machine's memory.
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		evidence.UsedBytes = l.guardUsed
