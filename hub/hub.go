@@ -16,6 +16,7 @@ import (
 	"github.com/clawguest/clawguest/hub/api"
 	"github.com/clawguest/clawguest/hub/clawapi"
 	"github.com/clawguest/clawguest/hub/datadir"
+	"github.com/clawguest/clawguest/hub/kube"
 	"github.com/clawguest/clawguest/hub/postgres"
 	"github.com/clawguest/clawguest/hub/replica"
 	"github.com/clawguest/clawguest/hub/webhook"
@@ -49,6 +50,10 @@ type Config struct {
 	WebhookKeys      [][]byte
 	ElasticClaw      *url.URL
 	ElasticClawToken string
+
+	// Cluster is nil unless the hub watches the pods that Pods selects.
+	Cluster *kube.Client
+	Pods    kube.Config
 }
 
 // These make the tables of the webhook and of retries.
@@ -66,12 +71,13 @@ const retriesTable = "elasticclaw_retries"
 // Hub is a receiver with its databases open.
 type Hub struct {
 	config Config
-	// records is the receiver's database, and outbound that of the webhook and of retries.
+	// records is the receiver's database, and outbound that of the webhook, of retries and of pods.
 	records, outbound *sql.DB
 	guests            *receiver.Receiver
 	webhook           *webhook.Sender
 	retrier           *retry.Retrier
 	elasticClaw       *clawapi.Client
+	watcher           *kube.Watcher
 	// opened is what Close closes, from last to first.
 	opened []io.Closer
 }
@@ -152,7 +158,15 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	}
 	options := c.Limits
 	options.DB, options.Authenticate = h.records, receiver.RotatingAuthenticator(c.HubSecret, c.PreviousHubSecret)
-	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.logChange, c.Log, 2*options.OfflineAfter
+	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.observeChange, c.Log, 2*options.OfflineAfter
+	if c.Cluster != nil {
+		h.watcher, err = kube.New(ctx, c.Pods, c.Cluster, sqlstore.For(h.outbound), c.Log)
+		if err != nil {
+			return err
+		}
+		h.opened = append(h.opened, h.watcher)
+		options.Authenticators = append(options.Authenticators, h.watcher.Authenticate)
+	}
 	store, peers := sqlstore.For(h.records), cluster.Peers(&cluster.Single{})
 	place := fmt.Sprintf("%s in %s", recordsFile, c.Data)
 	if c.Database != "" {
@@ -166,7 +180,10 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (h *Hub) logChange(change receiver.Change) {
+func (h *Hub) observeChange(change receiver.Change) {
+	if h.watcher != nil {
+		h.watcher.Observe(change.Now)
+	}
 	if doc := change.Now; doc.Failure != nil || change.WasClass != "" {
 		h.config.Log.Info("status", "guest", doc.ID, "now", receiver.Summary(doc))
 	}

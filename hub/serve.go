@@ -53,6 +53,9 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 	if h.webhook != nil {
 		running.Go(func() { h.webhook.Run(ctx) })
 	}
+	if h.watcher != nil {
+		running.Go(func() { h.watcher.Run(ctx, h.guests) })
+	}
 	port.Run(ctx, func(err error) { log.Error("cannot accept a connection", "error", err) })
 
 	// Close the receiver first. That ends the guests' streams, which the servers would
@@ -81,6 +84,9 @@ func (h *Hub) routes(stopping, closing <-chan struct{}) http.Handler {
 	registry.MustRegister(h.guests.Metrics(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if h.webhook != nil {
 		registry.MustRegister(h.webhook)
+	}
+	if h.watcher != nil {
+		registry.MustRegister(h.watcher.Metrics())
 	}
 	mux := http.NewServeMux()
 	mux.Handle(wire.Path, h.guests)

@@ -41,7 +41,8 @@ folder when they are unset.
   CLAWGUEST_ELASTICCLAW_TOKEN   a user's token for that hub`,
 		Example: `  clawguest-hub serve
   clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --data /var/lib/clawguest-hub
-  clawguest-hub serve --listen :7070 --database postgres://clawguest@db/clawguest`,
+  clawguest-hub serve --listen :7070 --database postgres://clawguest@db/clawguest
+  clawguest-hub serve --listen :7070 --kubernetes --kubernetes-namespace agents`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(command *cobra.Command, _ []string) error { return serve(command, flags) },
@@ -62,6 +63,7 @@ folder when they are unset.
 	set.IntVar(&flags.limits.Burst, "burst", 1000, "take `N` reports from a guest before --rate applies")
 	set.DurationVar(&flags.drain, "drain", 0, "how long to keep serving after SIGTERM, while /readyz fails (default 3s with --database)")
 	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "allow sending ElasticClaw's token to another machine over http://")
+	flags.kubernetes.add(set)
 	return command
 }
 
@@ -76,6 +78,9 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 	config, err := flags.config(log)
 	if err != nil {
+		return err
+	}
+	if err := flags.kubernetes.configure(&config, command.Flags()); err != nil {
 		return err
 	}
 	config.Database, err = databaseURL(command)

@@ -31,6 +31,7 @@ type serveFlags struct {
 	limits                    receiver.Options
 	drain                     time.Duration
 	allowCleartext            bool
+	kubernetes                kubernetesFlags
 }
 
 // config checks the flags and the environment, before anything is written.

@@ -88,13 +88,13 @@ func TestReportIsAModuleWhoseTestsImportNothingElseOfOurs(t *testing.T) {
 	}
 }
 
-func TestOnlyTheHubUsesADatabase(t *testing.T) {
+func TestOnlyTheHubUsesADatabaseOrKubernetes(t *testing.T) {
 	for pkg, deps := range dependencies(t) {
 		dir, row := layerOf(pkg)
 		if row == 0 || dir == "hub" || pkg == "cmd/clawguest-hub" {
 			continue
 		}
-		forbidden := []string{"github.com/jackc", "modernc.org"}
+		forbidden := []string{"github.com/jackc", "modernc.org", "k8s.io"}
 		if dir != "report" {
 			forbidden = append(forbidden, "report/receiver", "report/sqlstore")
 		}
@@ -115,7 +115,8 @@ func TestHeavyDependenciesStayWhereTheyAreNeeded(t *testing.T) {
 		"report":             "report",
 		"report/receiver":    "google.golang.org/grpc modernc.org",
 		"report/elasticclaw": "google.golang.org/grpc modernc.org",
-		"cmd/clawguest":      "hub report/receiver modernc.org github.com/jackc github.com/prometheus golang.org/x/crypto/ssh",
+		"cmd/clawguest-hub":  "k8s.io/api k8s.io/client-go/kubernetes k8s.io/client-go/informers",
+		"cmd/clawguest":      "hub report/receiver modernc.org github.com/jackc github.com/prometheus k8s.io golang.org/x/crypto/ssh",
 	} {
 		if len(all[pkg]) == 0 {
 			t.Errorf("there is no package %s", pkg)
