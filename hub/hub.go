@@ -159,6 +159,9 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	options := c.Limits
 	options.DB, options.Authenticate = h.records, receiver.RotatingAuthenticator(c.HubSecret, c.PreviousHubSecret)
 	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.observeChange, c.Log, 2*options.OfflineAfter
+	if err := h.acceptFleetTokens(ctx, &options); err != nil {
+		return err
+	}
 	if c.Cluster != nil {
 		h.watcher, err = kube.New(ctx, c.Pods, c.Cluster, sqlstore.For(h.outbound), c.Log)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/clawguest/clawguest/hub/datadir"
 	"github.com/clawguest/clawguest/hub/postgres"
 	"github.com/clawguest/clawguest/hub/replica"
+	"github.com/clawguest/clawguest/hub/revoked"
 	"github.com/clawguest/clawguest/hub/webhook"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/retry"
@@ -34,6 +35,9 @@ func Import(ctx context.Context, data datadir.Dir, database string) (imported Im
 	}
 	defer func() { err = errors.Join(err, from.Close(), os.RemoveAll(string(from.config.Data))) }()
 	if err := from.openSQLite(ctx); err != nil {
+		return imported, err
+	}
+	if err := revoked.Import(ctx, to.outbound, from.outbound); err != nil {
 		return imported, err
 	}
 	// The webhook's record goes first, so that a running replica repeats no event for the guests that follow.

@@ -16,8 +16,8 @@ func newImport() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import --data DIR --database URL",
 		Short: "Copy a hub's SQLite data to PostgreSQL",
-		Long: `Copy the guests, their history and the webhook's queue from a hub's data folder to
-PostgreSQL. The folder is not changed, and the command may be repeated.
+		Long: `Copy the guests, their history, the webhook's queue and the revoked tokens from a hub's
+data folder to PostgreSQL. The folder is not changed, and the command may be repeated.
 
 Stop the old hub first, and start the replicas afterwards. Guests keep their reports meanwhile.`,
 		Example:               "  clawguest-hub import --data ~/.clawguest-hub --database postgres://clawguest@db/clawguest",

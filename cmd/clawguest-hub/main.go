@@ -57,7 +57,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("clawguest-hub {{.Version}}\n")
-	root.AddCommand(newServe(), newToken(), newImport(), newVersion(), newCompletion())
+	root.AddCommand(newServe(), newToken(), newRevoke(), newImport(), newVersion(), newCompletion())
 	return root
 }
 
