@@ -89,7 +89,9 @@ func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exi
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.endedAt.Add(timeout))
 	defer cancel()
-	r.hubTrouble.sayUnlessSaid(err)
+	if !r.recorder.Uplink.TroubleAnnounced() {
+		r.console.Say(hubTroubleLine(err, r.settings.Detach))
+	}
 	if ctx.Err() != nil {
 		return
 	}

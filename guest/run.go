@@ -36,7 +36,6 @@ type run struct {
 	supervisor  *wrapper.Supervisor
 	workspaces  *workspaces
 	console     *Console
-	hubTrouble  *hubTrouble
 	recorder    *recorder.Recorder
 	reporter    *reporter
 	postMortems *postmortem.Collector
@@ -101,8 +100,7 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	if err != nil {
 		return nil, err
 	}
-	trouble := &hubTrouble{console: console, brief: s.Detach}
-	toHub, err := recorder.New(s, writer, trouble.say)
+	toHub, err := recorder.New(s, writer, func(err error) { console.Say(hubTroubleLine(err, s.Detach)) })
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +123,7 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	reporter.postMortems = postMortems
 	return &run{
 		settings: s, records: records, host: host, gate: gate, agent: theAgent, supervisor: supervisor, workspaces: workspaces,
-		console: console, hubTrouble: trouble, recorder: toHub, reporter: reporter, postMortems: postMortems, editor: editorOf(theAgent, supervisor.EndedAgent),
+		console: console, recorder: toHub, reporter: reporter, postMortems: postMortems, editor: editorOf(theAgent, supervisor.EndedAgent),
 		controller: controller{
 			recorder: toHub, reporter: reporter, postMortems: postMortems, workspaces: workspaces, agent: theAgent,
 			supervisor: supervisor, keeper: &keeper{folder, records, workspaces}, stop: stop,

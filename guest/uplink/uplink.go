@@ -10,6 +10,7 @@ import (
 	"log"
 	mathrand "math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/sleep"
@@ -72,8 +73,8 @@ type Options struct {
 	// Warnings returns the active warnings, including any that Emit has just been given. The uplink
 	// keeps no record of its own, so without this it neither raises nor clears any.
 	Warnings func() []report.Note
-	// OnTrouble, if set, is told once of each kind of failure: at once if the hub has never answered
-	// or has refused something, and otherwise when the failure has lasted. It must not block.
+	// OnTrouble, if set, is told once that deliveries fail: at once if the hub has never answered or has refused
+	// something, and otherwise when the failure has lasted. Only a new kind of refusal calls it again. It must not block.
 	OnTrouble func(error)
 
 	Delays Delays
@@ -126,6 +127,8 @@ type Uplink struct {
 	// sending is a lock that a context can give up on. It guards sender.
 	sending chan struct{}
 	sender  sender
+
+	troubleAnnounced atomic.Bool
 
 	mu  sync.Mutex
 	hub endpoint

@@ -27,19 +27,34 @@ func (u *Uplink) recordFailure(failure *deliveryError, started time.Time, unsent
 		since = unsent[0].At
 	}
 	isSerious := failure.certain || time.Since(since) >= u.options.Delays.WarnAfter
-	if u.options.OnTrouble != nil && (isSerious || !s.reached) && !slices.Contains(s.announced, failure.warning) {
-		s.announced = append(s.announced, failure.warning)
-		u.options.OnTrouble(s.hub.explain(failure))
+	if isSerious || !s.reached {
+		u.announce(failure)
 	}
 	if u.options.Warnings != nil && isSerious {
 		u.setWarning(u.options.Warnings(), failure.warning, catalog.Facts{}, deliveryWarnings...)
 	}
 }
 
+// announce tells [Options].OnTrouble of the first failure, and after that only of a new kind of refusal.
+func (u *Uplink) announce(failure *deliveryError) {
+	s := &u.sender
+	isNew := len(s.announced) == 0 || failure.certain && !slices.Contains(s.announced, failure.warning)
+	if u.options.OnTrouble == nil || !isNew {
+		return
+	}
+	s.announced = append(s.announced, failure.warning)
+	u.troubleAnnounced.Store(true)
+	u.options.OnTrouble(s.hub.explain(failure))
+}
+
+// TroubleAnnounced reports whether [Options].OnTrouble has been called since the last delivery that went through.
+func (u *Uplink) TroubleAnnounced() bool { return u.troubleAnnounced.Load() }
+
 // recordSuccess clears the warning about deliveries, and raises or clears those that a receipt decides.
 func (u *Uplink) recordSuccess(receipt *wire.Receipt) {
 	s := &u.sender
 	s.reached, s.failingSince = true, time.Time{}
+	u.troubleAnnounced.Store(false)
 	if u.options.Warnings == nil {
 		return
 	}

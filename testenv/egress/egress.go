@@ -19,8 +19,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +26,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/testenv"
+	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
 // standardHeaders are all that the proxy passes on.
@@ -37,9 +36,8 @@ var standardHeaders = []string{"Accept", "Accept-Encoding", "Authorization", "Ca
 type Proxy struct {
 	// URL is for HTTPS_PROXY, and is on loopback.
 	URL string
-	// CA is its certificate as PEM, and CAFile a file of that for SSL_CERT_FILE.
-	CA     []byte
-	CAFile string
+	// CA is its certificate as PEM, for the file that SSL_CERT_FILE names.
+	CA []byte
 
 	upstreams map[string]*url.URL
 	// opener is the server that ends the TLS of each tunnel.
@@ -53,7 +51,7 @@ type Proxy struct {
 // "hub.example.com", to the http:// address that its requests go to.
 func Start(t testing.TB, upstreams map[string]string) *Proxy {
 	t.Helper()
-	p := &Proxy{upstreams: map[string]*url.URL{}, dropped: map[string]bool{}, CAFile: filepath.Join(t.TempDir(), "proxy-ca.pem")}
+	p := &Proxy{upstreams: map[string]*url.URL{}, dropped: map[string]bool{}}
 	for host, address := range upstreams {
 		upstream, err := url.Parse(address)
 		testenv.Must(t, err)
@@ -62,7 +60,6 @@ func Start(t testing.TB, upstreams map[string]string) *Proxy {
 	ca := issue(t, &x509.Certificate{Subject: pkix.Name{CommonName: "egress proxy"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
 	leaf := issue(t, &x509.Certificate{DNSNames: slices.Collect(maps.Keys(upstreams)), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}, &ca)
 	p.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw})
-	testenv.Must(t, os.WriteFile(p.CAFile, p.CA, 0o644))
 
 	quiet := log.New(io.Discard, "", 0)
 	p.opener = httptest.NewUnstartedServer(&httputil.ReverseProxy{
@@ -93,9 +90,11 @@ func Start(t testing.TB, upstreams map[string]string) *Proxy {
 	return p
 }
 
-// Environ returns the variables that send a program's requests through the proxy.
-func (p *Proxy) Environ() []string {
-	return []string{"HTTPS_PROXY=" + p.URL, "SSL_CERT_FILE=" + p.CAFile}
+// Enrol sends a sandbox's requests through the proxy, and has it trust the proxy's CA.
+func (p *Proxy) Enrol(s *sandbox.Sandbox) {
+	s.Setenv("HTTPS_PROXY="+p.URL, "SSL_CERT_FILE="+s.Write("proxy-ca.pem", string(p.CA)))
+	// Other tests' hubs have the same name, and runs in one sandbox would not share an id at one hub.
+	s.Setenv("DAYTONA_SANDBOX_ID=" + s.Dir)
 }
 
 // Dropped lists the names of the headers that it has dropped, such as "Clawguest-Id".

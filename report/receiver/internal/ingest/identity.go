@@ -193,15 +193,15 @@ func (p *plan) placeSender() {
 
 // dropOldSandboxes deletes the reports, and in the end the names, of the oldest sandboxes.
 func (e *edit) dropOldSandboxes() {
-	rec := e.next
-	for i := range len(rec.Sandboxes) - incarnationsWithReports {
+	rec, first := e.next, protectedSandboxes(e.next)
+	for i := first; i < len(rec.Sandboxes)-incarnationsWithReports; i++ {
 		if sandbox := &rec.Sandboxes[i]; !sandbox.Dropped {
 			sandbox.Dropped, sandbox.Offline, sandbox.SealedSeq, sandbox.SealedAt = true, nil, 0, time.Time{}
 			sandbox.Labels = nil
 			e.rows.DropSandbox(sandbox.Name, e.editor.KeepReports)
 		}
 	}
-	rec.Sandboxes = rec.Sandboxes[max(0, len(rec.Sandboxes)-incarnationsRemembered):]
+	rec.Sandboxes = slices.Delete(rec.Sandboxes, first, first+max(0, len(rec.Sandboxes)-incarnationsRemembered))
 	if rec.Sandbox(rec.Successor) == nil {
 		rec.Successor = ""
 	}

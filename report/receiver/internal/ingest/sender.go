@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"slices"
 
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 	"github.com/clawguest/clawguest/report/wire"
@@ -89,6 +90,7 @@ func (p *plan) checkSender() error {
 	if p.sender.KeyHash == "" {
 		p.sender.KeyHash = p.from.keyHash(p.delivery)
 	}
+	p.sender.SharedToken = p.sender.SharedToken || p.from.SharedToken
 	return nil
 }
 
@@ -99,4 +101,13 @@ func (p *plan) mustLeaveOwner() bool {
 	}
 	key := p.from.keyHash(p.delivery)
 	return key == noKey || key != p.next.Owner().KeyHash
+}
+
+// protectedSandboxes is how many of a guest's oldest sandboxes are never dropped to make room. Where a token
+// is shared that is the first, since any other sandbox could push it out by beginning new ones after its end.
+func protectedSandboxes(rec *record.Record) int {
+	if slices.ContainsFunc(rec.Sandboxes, func(s record.Sandbox) bool { return s.SharedToken }) {
+		return 1
+	}
+	return 0
 }

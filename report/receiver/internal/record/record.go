@@ -55,6 +55,8 @@ type Sandbox struct {
 	FirstSeen time.Time `json:"first_seen"`
 	// KeyHash stands for the key that a sender with a shared token needs to write to it. It is empty if none may.
 	KeyHash string `json:"key_hash,omitempty"`
+	// SharedToken means that it has written with a token that other sandboxes have too.
+	SharedToken bool `json:"shared_token,omitempty"`
 	// Seq is that of the latest report that has arrived in order.
 	Seq      uint64    `json:"seq"`
 	LastSeen time.Time `json:"last_seen"`
