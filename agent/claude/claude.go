@@ -32,5 +32,10 @@ func (Format) ParseCommand(c stream.Command) stream.Invocation {
 	return found
 }
 
+// AsksForEvents is part of [stream.FlagMatcher]. Amp prints this format with --stream-json.
+func (Format) AsksForEvents(c stream.Command) bool {
+	return c.HasValue("--output-format", "stream-json") || c.Has("--stream-json")
+}
+
 // NewDecoder is part of [stream.Format].
 func (Format) NewDecoder(threads *stream.Threads) stream.Decoder { return &decoder{threads: threads} }

@@ -52,6 +52,11 @@ func parseHarness(c stream.Command) stream.Invocation {
 	}
 }
 
+// AsksForEvents is part of [stream.FlagMatcher].
+func (Format) AsksForEvents(c stream.Command) bool {
+	return c.Has("app-server") && c.Has("--listen") || c.Has("exec") && c.Has("--json", "--experimental-json")
+}
+
 // NewDecoder is part of [stream.Format].
 func (Format) NewDecoder(threads *stream.Threads) stream.Decoder { return &decoder{threads: threads} }
 

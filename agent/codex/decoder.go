@@ -90,8 +90,9 @@ func (d *decoder) Skim(start []byte) bool {
 }
 
 func (d *decoder) Apply() {
-	d.threads.Identify(d.identity())
-	d.translated = d.translated || d.event.version != "" && stream.ReleaseNumber(d.event.version) == ""
+	identity := d.identity()
+	d.threads.Identify(identity)
+	d.translated = d.translated || identity.Relayed
 	if d.event.kind == "thread.started" {
 		d.session = &sessionFile{thread: d.event.thread}
 	}
@@ -108,11 +109,11 @@ func (d *decoder) identity() stream.Identity {
 		return stream.Identity{Name: Name, InstalledVersion: installedVersion}
 	case version == claude.Name:
 		// harness-server has the program's name in place of a version.
-		return stream.Identity{Name: claude.Name, LongLived: true}
+		return stream.Identity{Name: claude.Name, LongLived: true, Relayed: true}
 	case stream.ReleaseNumber(version) != "":
 		return stream.Identity{Name: Name, Version: version, LongLived: true}
 	default:
-		return stream.Identity{LongLived: true}
+		return stream.Identity{LongLived: true, Relayed: version != ""}
 	}
 }
 

@@ -50,6 +50,8 @@ type Identity struct {
 	// InstalledVersion, if set, finds the version of a program that prints none. It may read
 	// files. path is the program as the command line gave it, or empty if that was not seen.
 	InstalledVersion func(path string) string
+	// Relayed says that a wrapper of the kind in [Invocation.Relays] prints the output.
+	Relayed bool
 	// LongLived says that the program takes its prompts from stdin, one after another.
 	LongLived bool
 }

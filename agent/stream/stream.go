@@ -112,7 +112,7 @@ func (a *Agent) Describe(run *report.Run) {
 func (a *Agent) IsProgram(argv []string) bool {
 	invocation := ParseCommand(a.options.Formats, argv)
 	if invocation.Name == "" || a.Shape() != stdio.Events {
-		return false
+		return a.isUnnamedProgram(argv)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -122,9 +122,6 @@ func (a *Agent) IsProgram(argv []string) bool {
 	}
 	return true
 }
-
-// IsWrapper is part of [finder.Wrappers].
-func (a *Agent) IsWrapper(argv []string) bool { return ParseCommand(a.options.Formats, argv).Relays }
 
 // InTurn reports whether the stream has begun a turn and not ended it.
 func (a *Agent) InTurn() bool {

@@ -37,6 +37,8 @@ type Threads struct {
 	refusal *report.Failure
 	// death is what ended the agent beneath a wrapper, until the wrapper begins a turn with another.
 	death *report.Failure
+	// relayed is from the [Identity].
+	relayed bool
 	// worked says that a turn has really begun, unlike one that [Threads.FailPrompt] records.
 	worked bool
 }
@@ -53,6 +55,7 @@ type thread struct {
 func (ts *Threads) Identify(identity Identity) {
 	ts.longLived = ts.longLived || identity.LongLived
 	k := ts.tracker
+	ts.relayed = ts.relayed || identity.Relayed
 	if identity.Name == "" && k.described.AgentKind != "" {
 		return
 	}

@@ -5,7 +5,9 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/clawguest/clawguest/report"
@@ -92,6 +94,36 @@ func TestAReaderThatWaitsForNothingIsToldNothing(t *testing.T) {
 		if stdout := s.Shell(`"$CLAWGUEST" run --final-event -- sh -c 'cat ` + file + "; " + ending + "' | cat").Wait().Stdout; stdout != s.Read(file) {
 			t.Errorf("%s has %d bytes, and %d came out", file, len(s.Read(file)), len(stdout))
 		}
+	}
+}
+
+func TestAWrappersResultGetsTheCauseAndAnAgentsOwnDoesNot(t *testing.T) {
+	const result = `{"type":"result", "subtype":"error_during_execution","is_error":true,"errors":["It broke."]}` + "\n"
+	for name, wrapper := range map[string]string{
+		"wrapper": `./claude -p; cat result; exec sleep 1000`,
+		// The filter passes the agent's own result on only after its exit.
+		"agent": `./claude -p | { head -n 1; cat >held; cat held; }; exec sleep 1000`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := player(t)
+			s.Write("result", result)
+			s.Write("claude", "#!/bin/sh\necho $$ >pid; cat begin; "+awaitGo+"; cat result\n")
+			p := &pod{Sandbox: s}
+			startPiped(s, s.Program, "run", "--final-event", "--", "sh", "-c", wrapper)
+			s.Await(inTurn)
+			pid, err := strconv.Atoi(strings.TrimSpace(s.Read("pid")))
+			testenv.Must(t, err)
+			p.awaitAgent(pid)
+			if name == "wrapper" {
+				s.Kill(pid, syscall.SIGKILL)
+				finalEvent(t, s.AwaitFile("stdout", "It broke."), s.Read("begin"), "It broke."+killedWords())
+				return
+			}
+			s.Write("go", "")
+			if stdout := s.AwaitFile("stdout", "It broke."); stdout != s.Read("begin")+s.Read("result") {
+				t.Errorf("stdout is %q", stdout)
+			}
+		})
 	}
 }
 

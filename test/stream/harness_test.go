@@ -64,6 +64,25 @@ func TestAnUnknownAgentsDeathReachesTheReaderAndThePodLivesOn(t *testing.T) {
 	}
 }
 
+func TestAnUnknownAgentIsFoundBeneathAnUnknownWrapper(t *testing.T) {
+	for name, script := range map[string]string{
+		// The stream shows what the wrapper is, and the agent gets none of the flags that would show it.
+		"translator": `ln -s "$HARNESS" bridge; AMP_BIN=./no-flags exec ./bridge amp`,
+		"filter":     `cat begin; ./some-agent --output-format stream-json | cat; exec sleep 1000`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := player(t)
+			s.Write("some-agent", scriptedAgent)
+			s.Write("no-flags", "#!/bin/sh\nexec ./some-agent\n")
+			s.Setenv("HARNESS=" + testenv.Binary(t, "testenv/harness-server"))
+			p := &pod{Sandbox: s}
+			p.run, p.stdin = startPiped(s, s.Program, "run", "--", s.Write("wrapper", "#!/bin/sh\n"+script+"\n"))
+			p.Kill(p.hang(), syscall.SIGKILL)
+			p.Await(sandbox.Is(report.StatusDegraded, report.TurnInterrupted))
+		})
+	}
+}
+
 func TestTheDeathOfHarnessServerItselfFailsThePrompt(t *testing.T) {
 	p := startScriptedPod(t)
 	p.hang()
