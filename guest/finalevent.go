@@ -4,6 +4,8 @@ import (
 	"context"
 	"log"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/clawguest/clawguest/agent"
 	"github.com/clawguest/clawguest/guest/settings"
@@ -59,6 +61,8 @@ func printFinalEvent(logPath string, lines []byte) {
 	if len(lines) == 0 {
 		return
 	}
+	// The reader may have gone, and a run that was refused has caught no signal yet.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	to := os.Stdout
 	if logPath != "" {
 		file, err := stdio.OpenLog(logPath)

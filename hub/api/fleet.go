@@ -49,6 +49,8 @@ type row struct {
 	Turn     *report.Turn      `json:"turn"`
 	Memory   *report.Memory    `json:"memory,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
+	// Unprompted is from [report.Run].
+	Unprompted bool `json:"unprompted,omitempty"`
 	receiver.Triage
 }
 
@@ -57,6 +59,7 @@ func newRow(s receiver.Standing) row {
 	r := row{
 		ID: doc.ID, Incarnation: doc.Incarnation, Status: doc.Status, Terminal: doc.Terminal, LastSeen: doc.LastSeen,
 		Warnings: len(doc.Warnings), Turn: doc.Turn, Memory: doc.Memory, Labels: doc.Labels, Triage: s.Triage,
+		Unprompted: doc.Run != nil && doc.Run.Unprompted,
 	}
 	if doc.Failure != nil {
 		r.Failure = new(*doc.Failure)

@@ -4,6 +4,7 @@ package stream_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -41,6 +42,9 @@ func TestRealAgentsAsCentaurRunsThem(t *testing.T) {
 			r.Setenv("CLAWGUEST_OOM_QUIET=1s")
 			p := startPod(r.Sandbox, harnesses[release.Program])
 			r.atHub(isWarm)
+			if _, fleet := hub.Call(t, http.MethodGet, "/v1/fleet?q="+r.id+"&limit=1", ""); !strings.Contains(fleet, `"unprompted":true`) {
+				t.Errorf("the fleet view is %s", fleet)
+			}
 
 			r.Model.On("[first]", model.Text("Done."))
 			p.prompt("[first]")

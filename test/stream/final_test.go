@@ -151,6 +151,20 @@ func TestTheFinalEventWaitsBehindASlowReader(t *testing.T) {
 	finalEvent(t, string(all), s.Read("flood"), "exited with code 3")
 }
 
+func TestAReaderThatHasGoneDoesNotChangeHowTheRunEnds(t *testing.T) {
+	s := player(t)
+	reader, writer, err := os.Pipe()
+	testenv.Must(t, err)
+	defer writer.Close()
+	reader.Close()
+	cmd := s.Exec(s.Program, "run", "--final-event", "--tool", "no-such-tool", "--", "harness-server", "codex")
+	cmd.Stdout = writer
+	s.Launch(cmd).Wait().Want(125)
+	cmd = s.Exec(s.Program, "run", "--final-event", "--hub", "nonsense", "--", "harness-server", "codex")
+	cmd.Stdout = writer
+	s.Launch(cmd).Wait().Want(125, "it is not a URL")
+}
+
 func TestEachOpenTurnOfAnAppServerGetsItsEnding(t *testing.T) {
 	s := player(t)
 	started := func(thread string) string {

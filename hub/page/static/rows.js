@@ -45,14 +45,14 @@ function tickBox(id, name, checked) {
  * @param {number} now
  * @returns {Child}
  */
-function cause({ status, failure, turn, warnings, warning }, now) {
+function cause({ status, failure, turn, warnings, warning, unprompted }, now) {
   const heldUp = turn && isHeldUp(turn) && html("p.held-up", {}, describeTurn(turn, now));
   if (failure) {
     const { message, remedy } = verdict(status, failure);
     return [html("p", {}, message), heldUp || html("p.muted.remedy", {}, withFlags(remedy))];
   }
   const warned = warning?.message ? warning.message + (warnings > 1 ? `, and ${count(warnings - 1, "other warning")}` : "") : warnings > 0 && count(warnings, "warning");
-  const remarks = [turn && describeTurn(turn, now), warned].filter(Boolean);
+  const remarks = [turn ? describeTurn(turn, now) : unprompted && status === "running" && "No prompt yet", warned].filter(Boolean);
   return heldUp || (remarks.length > 0 && html("p.muted", {}, remarks.join(" · ")));
 }
 

@@ -134,6 +134,7 @@
  * @property {string} last_seen
  * @property {number} warnings
  * @property {Note | null} warning The first of them.
+ * @property {boolean} [unprompted]
  * @property {Turn | null} turn
  * @property {Memory} [memory]
  */
