@@ -73,6 +73,13 @@ func (v processView) Tree() (all, own proc.Table) {
 	return all, v.s.findAgent(agent.ID, all)
 }
 
+func (v processView) Root() proc.ID {
+	if agent := v.s.agent.Load(); agent != nil {
+		return agent.ID
+	}
+	return proc.ID{}
+}
+
 func (v processView) Sort(table proc.Table) memguard.Processes {
 	agent := v.s.agent.Load()
 	if agent == nil {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // Group is the cgroup of this process. Its methods read afresh each time, since
@@ -146,7 +147,29 @@ func (h hierarchy) nearest(file string) (string, bool) {
 }
 
 // read returns a file's content, or "" if it cannot be read, which callers take as "no such limit".
+// The gauges read a dozen files each second, and os.ReadFile would take three times the system calls.
 func read(dir, file string) string {
-	content, _ := os.ReadFile(filepath.Join(dir, file))
-	return string(content)
+	fd := open(filepath.Join(dir, file))
+	if fd < 0 {
+		return ""
+	}
+	defer syscall.Close(fd)
+	var content strings.Builder
+	var buffer [4 << 10]byte
+	for {
+		n, _ := syscall.Read(fd, buffer[:])
+		if n <= 0 {
+			return content.String()
+		}
+		content.Write(buffer[:n])
+	}
+}
+
+// open returns a descriptor for reading, or -1.
+func open(path string) int {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	return fd
 }

@@ -68,15 +68,6 @@ func (m *Meter) Close() {
 	m.usage, m.stat = -1, -1
 }
 
-// open returns a descriptor for reading, or -1.
-func open(path string) int {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return -1
-	}
-	return fd
-}
-
 // Used is the memory that the kernel cannot reclaim, or 0 if it cannot be read.
 func (m *Meter) Used() int64 {
 	if m.dir == "" {

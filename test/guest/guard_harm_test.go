@@ -126,6 +126,15 @@ func TestGuardSparesAFixedHeapThatFits(t *testing.T) {
 	}
 }
 
+// Whether or not the guard is in time to pause them, these jobs fit, so the outcome does not depend on a race.
+func TestGuardSparesParallelJobsThatFit(t *testing.T) {
+	s := guarded(t, 256<<20)
+	job := strings.Repeat("hold=3,", 8) + "sleep=500,touch=done,exit=0"
+	s.Start("run", "--", sandbox.Victim(t), "jobs=8,"+job, "exit=0").Wait().Want(0)
+	s.AwaitFile("done", "")
+	equal(t, "the kills", s.Group.OOMKills()+cgroup.GuardKills(s.StateDir), 0)
+}
+
 func TestOOMGuardLeavesTheAgentToTheKernel(t *testing.T) {
 	s := guarded(t, guardedLimit)
 	s.Start("run", "--", sandbox.Victim(t), "hold=90", "creep").Wait().Want(137)

@@ -7,6 +7,9 @@ package memguard
 
 import (
 	"context"
+	"math"
+	"runtime"
+	"slices"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
@@ -38,6 +41,8 @@ type Processes struct {
 
 // Supervised is what the guard needs to know of the run.
 type Supervised interface {
+	// Root is the process that the guest started, or the zero value while there is no agent.
+	Root() proc.ID
 	// Sort picks out the run's processes. It returns the zero value while there is no agent.
 	Sort(proc.Table) Processes
 	// RestartWouldFollow reports whether the agent would be started again if it were killed now.
@@ -70,6 +75,9 @@ type guard struct {
 	meter        *cgroup.Meter
 	configuredAt time.Time
 	groupKill    bool
+	// processors is how many the sandbox can keep busy, and hasSwap says that it had room in swap when that was read.
+	processors int
+	hasSwap    bool
 	// scoreTooHigh says that the agent's own OOM score leaves little room for steering.
 	scoreTooHigh bool
 
@@ -86,11 +94,12 @@ func Run(ctx context.Context, options Options) {
 	if options.Mode != Auto && options.Mode != On {
 		return
 	}
-	g := &guard{Options: options, meter: options.Cgroup.Meter(), pauser: pauser{stateDir: options.StateDir}}
+	g := newGuard(options)
 	defer g.meter.Close()
 	defer func() { g.steering.steer(g.history.latest, nil) }()
 	for wait := time.Duration(0); sleep.For(ctx, wait); {
-		if time.Since(g.configuredAt) >= configureInterval {
+		// It makes garbage, so it waits a while for a hurry to pass.
+		if age := time.Since(g.configuredAt); age >= 2*configureInterval || age >= configureInterval && !g.trend.hurried() {
 			g.configure()
 		}
 		wait = configureInterval
@@ -100,38 +109,50 @@ func Run(ctx context.Context, options Options) {
 	}
 }
 
-func (g *guard) configure() {
-	g.trend.limit, g.groupKill, g.configuredAt = g.meter.Refresh().Limit, g.Cgroup.GroupKill(), time.Now()
+func newGuard(options Options) *guard {
+	// The first reaction must not have to allocate.
+	const expected = 128
+	return &guard{
+		Options: options, meter: options.Cgroup.Meter(),
+		steering: steering{original: make(map[proc.ID]int, expected)},
+		pauser:   pauser{stateDir: options.StateDir, paused: make([]proc.ID, 0, expected)},
+	}
 }
 
-// mayEnd reports whether the guard has to act before the kernel does.
-func (g *guard) mayEnd() bool { return g.Mode == On || g.groupKill || g.scoreTooHigh }
+func (g *guard) configure() {
+	g.trend.limit, g.groupKill, g.configuredAt = g.meter.Refresh().Limit, g.Cgroup.GroupKill(), time.Now()
+	g.hasSwap, g.processors = g.Cgroup.SwapRoom() > 0, runtime.NumCPU()
+	if quota := g.Cgroup.CPUs(); quota > 0 {
+		g.processors = min(g.processors, int(math.Ceil(quota)))
+	}
+}
+
+// mayPause reports whether the guard has to act before the kernel does. The kernel kills nothing while there is room in swap.
+func (g *guard) mayPause() bool {
+	return (g.Mode == On || g.groupKill || g.scoreTooHigh) && (!g.hasSwap || g.Cgroup.SwapRoom() < g.trend.pauseRoom())
+}
 
 // check samples the memory in use, acts if need be, and returns the time until the next check.
 func (g *guard) check(ctx context.Context) time.Duration {
-	g.trend.add(time.Now(), g.sample())
+	g.trend.add(time.Now(), g.meter.Used())
+	// In a hurry a snapshot could stall until it is too late, so the suspects are paused or steered before it.
 	switch {
-	case g.mayEnd() && g.trend.runningOut() && g.Cgroup.SwapRoom() < g.trend.pauseRoom():
+	case g.trend.runningOut() && g.mayPause():
 		g.restrain(ctx)
-		g.trend.resume(time.Now(), g.sample())
-	case g.snapshotIsDue():
+		g.trend.resume(time.Now(), g.meter.Used())
+	case !g.snapshotIsDue():
+	case !g.trend.hurried():
+		g.takeSnapshot()
+	case !g.mayPause() && !g.groupKill:
+		g.forEachSuspect(g.steering.raiseSuspect)
 		g.takeSnapshot()
 	}
-	fastest := float64(fastestSteered)
-	if g.mayEnd() {
-		fastest = fastestGrowth
-	}
-	wait := max(g.trend.schedule(fastest)-time.Since(g.trend.at), time.Millisecond)
+	g.OnMemory(cgroup.Memory{Limit: g.trend.limit, Used: g.trend.used})
+	wait := max(g.trend.schedule()-time.Since(g.trend.at), time.Millisecond)
 	if len(g.growing) > 0 {
 		wait = min(wait, reviewInterval)
 	}
 	return wait
-}
-
-func (g *guard) sample() int64 {
-	used := g.meter.Used()
-	g.OnMemory(cgroup.Memory{Limit: g.trend.limit, Used: used})
-	return used
 }
 
 // snapshotIsDue reports whether memory has moved by a step, or has come to rest since the last snapshot.
@@ -142,7 +163,7 @@ func (g *guard) snapshotIsDue() bool {
 	}
 	moved := max(g.trend.used-last.used, last.used-g.trend.used)
 	// A whole machine's memory never rests, so small moves count only once there is little of it to spare.
-	unsettled := len(g.growing) > 0 || moved >= noise && g.trend.short()
+	unsettled := len(g.growing) > 0 || len(g.steering.original) > 0 || moved >= noise && g.trend.short()
 	// The second condition bounds the share of a processor that goes to a sandbox with thousands of processes.
 	return moved >= snapshotStep(g.trend.limit, g.trend.used) || unsettled && time.Since(last.at) >= max(reviewInterval, 100*last.took)
 }
@@ -151,16 +172,27 @@ func (g *guard) snapshotIsDue() bool {
 func (g *guard) takeSnapshot() *snapshot {
 	s := newSnapshot(g.meter, g.Supervised, g.history.latest)
 	g.history.add(s, g.trend.limit)
-	g.growing = g.history.growing(g.trend.limit, g.Supervised.RestartWouldFollow())
+	growing, byOthers := g.history.growing(g.trend.limit, g.Supervised.RestartWouldFollow())
+	g.growing = growing
 	var toward []process
 	if !g.groupKill {
 		g.checkScore(s)
-		if g.trend.short() {
-			toward = g.growing
+		if g.trend.short() && !byOthers {
+			toward = slices.Concat(g.growing, g.starvedSuspects(s))
 		}
 	}
 	g.steering.steer(s, toward)
 	return s
+}
+
+// starvedSuspects returns the steered commands that may be growing unseen. Among many jobs only a few have run since the last snapshot.
+func (g *guard) starvedSuspects(s *snapshot) (starved []process) {
+	for id := range g.steering.original {
+		if p, alive := s.find(id); alive && g.trend.hurried() && g.history.mayBeStarved(p) {
+			starved = append(starved, p)
+		}
+	}
+	return starved
 }
 
 // checkScore warns, once, if a command's score cannot be raised far above the agent's.

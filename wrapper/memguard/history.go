@@ -28,6 +28,8 @@ type activity struct {
 	// level is its size when it last grew or shrank.
 	level       int64
 	first, last time.Time
+	// ticks is the processor time that it had used when it last grew.
+	ticks uint64
 }
 
 func (a activity) growingAt(now time.Time) bool {
@@ -58,7 +60,7 @@ func (h *history) add(s *snapshot, limit int64) {
 			if s.at.Sub(a.last) > mostGrowingTime {
 				a.first = s.at
 			}
-			a.level, a.last = p.private, s.at
+			a.level, a.last, a.ticks = p.private, s.at, p.CPUTicks
 		}
 		a.level = min(a.level, p.private)
 		activities[p.ID], now.private[p.ID] = a, p.private
@@ -96,9 +98,14 @@ func (h *history) growth(p process, then sizes) int64 {
 	return p.private - before
 }
 
-// growing returns the processes that are using up the memory, the greediest first. It returns none if most
-// of the recent growth is beyond the guard's reach: an outsider's, files in a tmpfs, or the agent's unless withAgent.
-func (h *history) growing(limit int64, withAgent bool) []process {
+// mayBeStarved reports whether the process wants a processor, and has not had one for long since it last grew.
+func (h *history) mayBeStarved(p process) bool {
+	return p.Runnable && !hasRunSince(p, h.activity[p.ID].ticks)
+}
+
+// growing returns the processes that are using up the memory, the greediest first. It returns none if most of the recent growth is
+// beyond the guard's reach: an outsider's, files in a tmpfs, or the agent's unless withAgent. byOthers says that it is such a process's.
+func (h *history) growing(limit int64, withAgent bool) (processes []process, byOthers bool) {
 	recent, earlier := h.before(max(limit/64, 4*mebibyte)), h.before(limit/10)
 	var candidates []process
 	var reachable, unreachable, most int64
@@ -115,12 +122,12 @@ func (h *history) growing(limit int64, withAgent bool) []process {
 		}
 	}
 	if reachable < mebibyte || reachable <= unreachable+max(unexplained, 0) {
-		return nil
+		return nil, unreachable > max(reachable, mebibyte)
 	}
 	// A server that takes a little beside a leak is not the cause.
 	candidates = slices.DeleteFunc(candidates, func(p process) bool { return h.growth(p, recent) < most/4 })
 	slices.SortFunc(candidates, func(a, b process) int {
 		return cmp.Or(cmp.Compare(h.growth(b, earlier), h.growth(a, earlier)), cmp.Compare(b.PID, a.PID))
 	})
-	return candidates
+	return candidates, false
 }

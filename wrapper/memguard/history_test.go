@@ -64,6 +64,11 @@ func pidsOf(processes []process) string {
 	return strings.Join(pids, " ")
 }
 
+func blamed(h *history, withAgent bool) string {
+	processes, _ := h.growing(testLimit, withAgent)
+	return pidsOf(processes)
+}
+
 func TestWhichProcessesAreBlamedForGrowth(t *testing.T) {
 	for name, c := range map[string]struct{ processes, want, withRestart string }{
 		"a greedy command":                  {"1 0 500>500, 2 1 0>100", "2", "2"},
@@ -83,7 +88,7 @@ func TestWhichProcessesAreBlamedForGrowth(t *testing.T) {
 		"nothing at all":                    {"1 0 200>200, 2 1 800>800", "", ""},
 	} {
 		h := replay(t, c.processes, 100*time.Millisecond)
-		if got, withRestart := pidsOf(h.growing(testLimit, false)), pidsOf(h.growing(testLimit, true)); got != c.want || withRestart != c.withRestart {
+		if got, withRestart := blamed(h, false), blamed(h, true); got != c.want || withRestart != c.withRestart {
 			t.Errorf("%s: the guard blames %q, and %q if a restart would follow; want %q and %q", name, got, withRestart, c.want, c.withRestart)
 		}
 	}
@@ -96,7 +101,7 @@ func TestAProcessCountsAsGrowingForAsLongAsItGrew(t *testing.T) {
 		// The agent's burst is over, so it does not hide the command that follows it.
 		"1 0 9>990>990>990>990, 2 1 0>0>0>0>5": "2",
 	} {
-		if got := pidsOf(replay(t, processes, 2*time.Second).growing(testLimit, false)); got != want {
+		if got := blamed(replay(t, processes, 2*time.Second), false); got != want {
 			t.Errorf("of %s the guard blames %q, want %q", processes, got, want)
 		}
 	}
@@ -104,7 +109,7 @@ func TestAProcessCountsAsGrowingForAsLongAsItGrew(t *testing.T) {
 
 func TestACommandIsPausedWithoutTheAgent(t *testing.T) {
 	s := replay(t, "1 0 5, 2 1 200 agent, 3 2 1, 4 3 2, 5 4 100, 6 4 30", 0).latest
-	if got := pidsOf(s.lineage(s.processes[5])); got != "3 4 5" {
+	if got := pidsOf(lineage(nil, s.byPID(5), s.byPID)); got != "3 4 5" {
 		t.Errorf("the guard pauses %s, want 3 4 5", got)
 	}
 }

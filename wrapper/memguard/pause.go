@@ -52,52 +52,70 @@ func resume(ids []proc.ID) {
 // pauser stops processes and resumes them.
 type pauser struct {
 	stateDir string
-	// paused lists the processes that it has stopped, parents first.
-	paused []proc.ID
+	// paused lists the processes that it has stopped, parents first, and listed those that the file holds.
+	paused, listed []proc.ID
+	// jobs are in paused, and wait for [pauser.pauseJobs].
+	jobs []process
 	// written is closed when the latest change to the file has been made. It is nil before the first.
 	written chan struct{}
 }
 
 func (pa *pauser) has(id proc.ID) bool { return slices.Contains(pa.paused, id) }
 
-// pause stops those processes, and the rest of their commands above them. So a build starts no
-// further job, and a shell with job control does not see its job stop and go on to the next command.
-func (pa *pauser) pause(s *snapshot, processes []process) {
-	var added []process
-	for _, p := range processes {
-		for _, member := range s.lineage(p) {
-			if !pa.has(member.ID) && mayPause(member.ID) {
-				added, pa.paused = append(added, member), append(pa.paused, member.ID)
-			}
-		}
-	}
-	if len(added) == 0 {
+func (pa *pauser) hasPID(pid int) bool {
+	return slices.ContainsFunc(pa.paused, func(id proc.ID) bool { return id.PID == pid })
+}
+
+// pause stops a process that has just been read, and the rest of its command above it. So a build starts no further job, and
+// a shell with job control does not see its job stop and go on to the next command. [pauser.pauseJobs] must follow.
+func (pa *pauser) pause(p process, byPID func(int) process) {
+	if pa.has(p.ID) {
 		return
 	}
-	content, _ := json.Marshal(pausedList{pausedVersion, proc.BootID(), pa.paused}) // It has only numbers and strings.
-	pa.changeFile(func(path string) error { return atomicfile.Write(path, content, 0o600) })
-	for _, p := range added {
-		if parent := s.processes[p.Parent]; pa.has(parent.ID) && mayControlJob(parent, p) {
-			awaitStop(parent.ID)
+	var parent process
+	for _, member := range lineage(make([]process, 0, 16), p, byPID) {
+		if !pa.has(member.ID) && mayPause(member) {
+			pa.paused = append(pa.paused, member.ID)
+			if pa.has(parent.ID) && mayControlJob(parent, member) {
+				pa.jobs = append(pa.jobs, member)
+			} else {
+				_ = syscall.Kill(member.PID, syscall.SIGSTOP) // It may have just ended.
+			}
 		}
-		p.Signal(syscall.SIGSTOP)
+		parent = member
 	}
+}
+
+// pauseJobs stops each job once its shell has stopped. The shell needs a processor for that, so this comes after the other pauses.
+func (pa *pauser) pauseJobs() {
+	for _, job := range pa.jobs {
+		awaitStop(job.Parent)
+		job.Signal(syscall.SIGSTOP)
+	}
+	pa.jobs = pa.jobs[:0]
 }
 
 // mayPause is false for a process that someone else has stopped, which is theirs
 // to resume, and for one under a debugger, which would take the signal for a breakpoint.
-func mayPause(id proc.ID) bool {
-	stat, err := proc.Look(id.PID)
-	return err == nil && stat.ID == id && !stat.Stopped && !id.HasTracer()
+func mayPause(p process) bool { return !p.Stopped && !p.HasTracer() }
+
+// keepOnly resumes the processes that are not in needed, and sees that the file lists the rest.
+func (pa *pauser) keepOnly(needed map[proc.ID]bool) {
+	resume(slices.DeleteFunc(slices.Clone(pa.paused), func(id proc.ID) bool { return needed[id] }))
+	pa.paused = slices.DeleteFunc(pa.paused, func(id proc.ID) bool { return !needed[id] })
+	if slices.Equal(pa.paused, pa.listed) {
+		return
+	}
+	pa.listed = slices.Clone(pa.paused)
+	if len(pa.paused) == 0 {
+		pa.changeFile(os.Remove)
+		return
+	}
+	content, _ := json.Marshal(pausedList{pausedVersion, proc.BootID(), pa.paused}) // It has only numbers and strings.
+	pa.changeFile(func(path string) error { return atomicfile.Write(path, content, 0o600) })
 }
 
-func (pa *pauser) resumeAll() {
-	if len(pa.paused) > 0 {
-		resume(pa.paused)
-		pa.paused = nil
-		pa.changeFile(os.Remove)
-	}
-}
+func (pa *pauser) resumeAll() { pa.keepOnly(nil) }
 
 // changeFile makes the changes in order, and does not let a slow disk hold up the guard.
 func (pa *pauser) changeFile(change func(path string) error) {
@@ -118,11 +136,13 @@ func (pa *pauser) changeFile(change func(path string) error) {
 	}
 }
 
-// lineage returns the processes to pause with p, the topmost first and p last.
-func (s *snapshot) lineage(p process) []process {
-	line := []process{p}
-	for len(line) <= len(s.processes) {
-		parent := s.processes[p.Parent]
+// lineage fills an empty buffer with the processes to pause with p, the topmost first and p last.
+func lineage(buffer []process, p process, byPID func(int) process) []process {
+	// A pid that is reused between two readings could make a loop of parents.
+	const deepest = 1000
+	line := append(buffer, p)
+	for len(line) < deepest {
+		parent := byPID(p.Parent)
 		if parent.role == roleOutsider || parent.role == roleAgent && !mayControlJob(parent, p) {
 			break
 		}
@@ -137,9 +157,9 @@ func mayControlJob(parent, child process) bool {
 	return parent.Threads == 1 && parent.Session == child.Session && parent.Group != child.Group
 }
 
-func awaitStop(id proc.ID) {
+func awaitStop(pid int) {
 	for began := time.Now(); time.Since(began) < stopTimeout; time.Sleep(time.Millisecond) {
-		if stat, err := proc.Look(id.PID); err != nil || stat.Stopped {
+		if stat, err := proc.Look(pid); err != nil || stat.Stopped {
 			return
 		}
 	}

@@ -49,7 +49,10 @@ func TestOnlyWhatTheGuardPausedIsResumed(t *testing.T) {
 			theirs.Signal(syscall.SIGSTOP)
 			awaitStopped(t, theirs, true)
 			pa := &pauser{stateDir: t.TempDir()}
-			pa.pause(s, all)
+			theirs.Stopped = true
+			pa.pause(ours, s.byPID)
+			pa.pause(theirs, s.byPID)
+			pa.keepOnly(map[proc.ID]bool{ours.ID: true, theirs.ID: true})
 			awaitStopped(t, ours, true)
 			resume(pa)
 			awaitStopped(t, ours, false)
@@ -79,7 +82,7 @@ func TestSteeringPutsBackEachCommandsOwnScore(t *testing.T) {
 	}
 	all[2].role = roleAgent
 	scores := func() string { return fmt.Sprint(all[0].OOMScore(), all[1].OOMScore(), all[2].OOMScore()) }
-	var st steering
+	st := steering{original: map[proc.ID]int{}}
 	st.steer(s, all)
 	raised := scores()
 	st.steer(s, nil)

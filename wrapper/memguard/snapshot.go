@@ -85,5 +85,11 @@ func (s *snapshot) find(id proc.ID) (process, bool) {
 		return process{}, false
 	}
 	p, ok := s.processes[id.PID]
-	return p, ok && p.ID == id
+	if !ok || p.ID != id {
+		return process{}, false
+	}
+	return p, true
 }
+
+// byPID returns the process with that pid, or an outsider with no id if there is none.
+func (s *snapshot) byPID(pid int) process { return s.processes[pid] }

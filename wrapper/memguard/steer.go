@@ -20,12 +20,27 @@ type steering struct {
 	previous *snapshot
 }
 
+func (st *steering) isRaised(id proc.ID) bool {
+	_, raised := st.original[id]
+	return raised
+}
+
+// raiseSuspect raises the score of a busy command that has gained an eighth of its size, which a server
+// beside a leak has not. The next call of steer puts it back unless the command is among its own.
+func (st *steering) raiseSuspect(p process, gained int64) {
+	if p.role != roleCommand || !p.Runnable || gained < p.ResidentBytes/8 || st.isRaised(p.ID) {
+		return
+	}
+	// One that has the highest score may have inherited it, which is for findHeirs to say.
+	if score := p.OOMScore(); score < highestScore {
+		st.original[p.ID] = score
+		_ = p.SetOOMScore(raise(score))
+	}
+}
+
 // steer makes those commands the kernel's first choice, and no others. A write fails
 // for a process that has ended or become another user, and nothing can be done about either.
 func (st *steering) steer(s *snapshot, toward []process) {
-	if st.original == nil {
-		st.original = map[proc.ID]int{}
-	}
 	if len(st.original) > 0 {
 		st.findHeirs(s)
 	}
@@ -42,7 +57,7 @@ func (st *steering) steer(s *snapshot, toward []process) {
 		delete(st.original, id)
 	}
 	for _, p := range toward {
-		if _, raised := st.original[p.ID]; !raised {
+		if !st.isRaised(p.ID) {
 			st.original[p.ID] = p.OOMScore()
 			_ = p.SetOOMScore(raise(st.original[p.ID]))
 		}
@@ -52,7 +67,7 @@ func (st *steering) steer(s *snapshot, toward []process) {
 // findHeirs takes note of the new processes that have inherited a raised score, so that theirs is put back too.
 func (st *steering) findHeirs(s *snapshot) {
 	for _, p := range s.processes {
-		if _, old := st.previous.find(p.ID); old || p.role == roleOutsider {
+		if _, old := st.previous.find(p.ID); old || p.role == roleOutsider || st.isRaised(p.ID) {
 			continue
 		}
 		if score, ok := st.inherited(s, p); ok && p.OOMScore() == raise(score) {
@@ -69,7 +84,7 @@ func (st *steering) inherited(s *snapshot, p process) (score int, ok bool) {
 		if !found {
 			break
 		}
-		if _, old := st.previous.find(parent.ID); old {
+		if _, old := st.previous.find(parent.ID); old || st.isRaised(parent.ID) {
 			score, ok = st.original[parent.ID]
 			return score, ok
 		}

@@ -9,13 +9,15 @@ const (
 	// hugePage is the largest piece, in bytes, in which a process takes memory.
 	hugePage = 2 * mebibyte
 
-	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time to pause. To be
-	// late for steering costs less, since the kernel then kills only one process, and the guest reports it.
-	fastestGrowth, fastestSteered = 4 << 30, 2 << 30
+	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time.
+	fastestGrowth = 4 << 30
 	// Samples come at most this often while memory is steady, and while it is running out.
 	steadyInterval, urgentInterval = 25 * time.Millisecond, 2 * time.Millisecond
-	// reactionTime allows for the guard to get a processor, find who is growing, and pause them.
-	reactionTime = 60 * time.Millisecond
+	// reactionTime allows for the guard to get a processor and deal with the suspects.
+	reactionTime = 20 * time.Millisecond
+	// The guard is in a hurry if the room would be gone in hurryTime, and pauses if it would be gone in pauseTime.
+	// A pause costs no work, so it comes long before the guard has to decide anything.
+	hurryTime, pauseTime = time.Second, 250 * time.Millisecond
 	// rateMemory is how long a burst of growth is remembered, since allocation comes in bursts.
 	rateMemory = 250 * time.Millisecond
 	// lagMemory is how long a late sample is remembered, and maxLag the most that one counts for.
@@ -71,21 +73,28 @@ func reserve(limit int64) int64 { return max(3*mebibyte, limit/256) }
 
 // pauseRoom is the room at which growing processes are paused.
 func (t *trend) pauseRoom() int64 {
-	return min(2*reserve(t.limit)+t.within(reactionTime+2*t.lag), t.limit/3)
+	return min(2*reserve(t.limit)+t.within(pauseTime+2*t.lag), t.limit/2)
 }
 
 // runningOut reports whether it is time to pause. A sandbox that is full but steady is left alone.
 func (t *trend) runningOut() bool { return t.room() < t.pauseRoom() && t.used > t.least+noise }
 
-// short reports whether it is time to steer the kernel.
-func (t *trend) short() bool { return t.used >= t.limit/2 || t.within(time.Second) > t.room() }
+// hurried reports whether memory goes so fast that the guard cannot afford a stall.
+func (t *trend) hurried() bool { return t.within(hurryTime) > t.room() }
 
-// schedule returns the time from this sample to the next: that in which growth at the fastest rate would use up the room.
-func (t *trend) schedule(fastest float64) time.Duration {
-	room, least := t.room()-t.pauseRoom(), steadyInterval
-	if t.within(4*steadyInterval) > room && t.rate > mebibyte {
-		least = urgentInterval
+// short reports whether it is time to steer the kernel.
+func (t *trend) short() bool { return t.used >= t.limit/2 || t.hurried() }
+
+// schedule returns the time from this sample to the next. That leaves time to react to growth
+// at the fastest rate, and is at most an eighth of the time that is left at the recent rate.
+func (t *trend) schedule() time.Duration {
+	lasts := func(rate float64) time.Duration {
+		return time.Duration(float64(t.room()) / rate * float64(time.Second))
 	}
-	t.due = t.at.Add(max(least, time.Duration(float64(room)/max(fastest, 2*t.rate)*float64(time.Second))))
-	return t.due.Sub(t.at)
+	wait := max(lasts(fastestGrowth)-reactionTime, steadyInterval)
+	if t.rate > mebibyte {
+		wait = min(wait, max(lasts(t.rate)/8, urgentInterval))
+	}
+	t.due = t.at.Add(wait)
+	return wait
 }

@@ -11,7 +11,7 @@ import (
 func climb(limit, from, peak int64, rate float64, begins time.Duration) (room int64, paused bool) {
 	t, start := trend{limit: limit}, time.Unix(1, 0)
 	end := begins + time.Duration(float64(peak)/rate*float64(time.Second)) + 5*time.Second
-	for now := time.Duration(0); now < end; now += t.schedule(fastestGrowth) {
+	for now := time.Duration(0); now < end; now += t.schedule() {
 		t.add(start.Add(now), min(peak, from+int64(rate*max(0, now-begins).Seconds())))
 		if t.runningOut() {
 			return t.room(), true
@@ -29,8 +29,11 @@ func TestGrowthIsPausedInTimeAndNoSooner(t *testing.T) {
 		if room, paused := climb(limit, from, 2*limit, rate, begins); !paused || room < int64(rate*0.020) {
 			t.Errorf("from %d of %d MiB at %.0f MiB/s, the pause comes with %d bytes left", from/mebibyte, limit/mebibyte, rate/mebibyte, room)
 		}
-		if _, paused := climb(limit, 0, limit*65/100, rate, begins); paused {
-			t.Errorf("a job that peaks at 65%% of %d MiB is paused", limit/mebibyte)
+		if _, paused := climb(limit, 0, limit*49/100, rate, begins); paused {
+			t.Errorf("a job that peaks at 49%% of %d MiB is paused", limit/mebibyte)
+		}
+		if _, paused := climb(limit, 0, limit*85/100, min(rate, 200*mebibyte), begins); paused {
+			t.Errorf("a job that grows at an ordinary pace to 85%% of %d MiB is paused", limit/mebibyte)
 		}
 		if _, paused := climb(limit, limit*999/1000, limit*999/1000, rate, begins); paused {
 			t.Errorf("a job that is steady at 99.9%% of %d MiB is paused", limit/mebibyte)
@@ -49,8 +52,8 @@ func TestAGuardWhoseSamplesComeLatePausesSooner(t *testing.T) {
 		tr.add(now.Add(time.Second), 100*mebibyte)
 		return tr.pauseRoom() / mebibyte
 	}
-	if punctual, late := pauseRoomAfter(0), pauseRoomAfter(100*time.Millisecond); punctual != 14 || late != 34 {
-		t.Errorf("the pauses come with %d and %d MiB left, want 14 and 34", punctual, late)
+	if punctual, late := pauseRoomAfter(0), pauseRoomAfter(100*time.Millisecond); punctual != 33 || late != 53 {
+		t.Errorf("the pauses come with %d and %d MiB left, want 33 and 53", punctual, late)
 	}
 }
 
@@ -63,13 +66,5 @@ func TestOneHugePageIsNoBurst(t *testing.T) {
 	}
 	if one, three := pausesAfter(hugePage), pausesAfter(3*hugePage); one || !three {
 		t.Errorf("at 94%%, the guard pauses after one huge page: %t, and after three: %t", one, three)
-	}
-}
-
-func TestNothingIsEndedWithMoreThanATwentyFifthLeft(t *testing.T) {
-	const limit = 512 * mebibyte
-	slow, fast := restraint{speed: mebibyte}, restraint{speed: 100 << 30, overrun: time.Second}
-	if slow.lastRoom(limit) > 4*mebibyte || fast.lastRoom(limit) != limit/25 {
-		t.Errorf("slow growth is ended with %d bytes left, and the fastest with %d", slow.lastRoom(limit), fast.lastRoom(limit))
 	}
 }

@@ -1,0 +1,142 @@
+package memguard
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawguest/clawguest/internal/proc"
+)
+
+const (
+	// A step lets paused processes run for between shortestStep and longestStep.
+	shortestStep, longestStep = time.Millisecond, 25 * time.Millisecond
+	// stepOverrun allows for a step that lasts too long, because the guard has to wait for a processor.
+	stepOverrun = 25 * time.Millisecond
+	// processSpeed, in bytes a second, is about the most that one processor can take. Any runner may reach it without warning.
+	processSpeed = 2 << 30
+	// settleTime is how long a process must run without growing before it is left to run.
+	settleTime = 30 * time.Millisecond
+)
+
+// runner is a process that may run only in steps.
+type runner struct {
+	proc.ID
+	// grew says that it has been seen to grow, and is no mere suspect.
+	grew bool
+	// size is its private memory after its last step, and peak the most that it has had.
+	size, peak int64
+	// ticks is the processor time that it had used at its peak, and asleep how long it has slept in its steps since.
+	ticks  uint64
+	asleep time.Duration
+	// speed is its recent growth while it runs, in bytes a second. stepped says that it has had a step.
+	speed   float64
+	stepped bool
+	// mapped is the memory that it had mapped when it was paused.
+	mapped int64
+}
+
+// fillsHeapWithin reports whether the process is only filling a heap that it mapped earlier, and whose rest fits in room.
+func (r *runner) fillsHeapWithin(room int64) bool {
+	if r.MappedBytes() > r.mapped+mebibyte {
+		return false
+	}
+	untouched, known := r.UntouchedHeapBytes()
+	return known && untouched <= room
+}
+
+// queue plans the steps of one period of restraint.
+type queue struct {
+	limit int64
+	// processors bounds the runners in a step. More would finish no sooner, and would keep the guard from a processor.
+	processors int
+	// runners holds the processes that may still be growing, the next to run first.
+	runners []*runner
+	// settled holds the peak of each process that has left the queue.
+	settled map[proc.ID]int64
+	// overrun is the most by which a step was too long.
+	overrun time.Duration
+}
+
+// add queues a process, unless it has settled and not grown since. A newcomer goes first, since its parent may be waiting for it to start.
+func (q *queue) add(p process, grew bool) {
+	if i := slices.IndexFunc(q.runners, func(r *runner) bool { return r.ID == p.ID }); i >= 0 {
+		q.runners[i].grew = q.runners[i].grew || grew
+		return
+	}
+	if peak, settled := q.settled[p.ID]; !settled || p.private >= peak+noise {
+		q.runners = slices.Insert(q.runners, 0, &runner{ID: p.ID, grew: grew, size: p.private, peak: p.private, ticks: p.CPUTicks, mapped: p.MappedBytes()})
+	}
+}
+
+// lastRoom is the room at which one more step at that speed could reach the limit.
+func (q *queue) lastRoom(speed float64) int64 {
+	risk := int64(speed * max(stepOverrun, 2*q.overrun).Seconds())
+	return max(reserve(q.limit), min(reserve(q.limit)+risk, q.limit/25))
+}
+
+// isSpent reports whether there is a growing process for which no further step is safe.
+func (q *queue) isSpent(room int64) bool {
+	spare := room - reserve(q.limit)
+	return slices.ContainsFunc(q.runners, func(r *runner) bool {
+		// However long its step turns out, a process that fills a small enough heap cannot reach the limit.
+		return r.grew && room < q.lastRoom(r.speed) && (spare < 0 || !r.fillsHeapWithin(spare))
+	})
+}
+
+// fastest is the highest speed of any runner. One that has had no step may have any.
+func (q *queue) fastest() (speed float64) {
+	for _, r := range q.runners {
+		speed = max(speed, r.speed)
+		if !r.stepped {
+			speed = max(speed, processSpeed)
+		}
+	}
+	return speed
+}
+
+// fullSpeed is how fast memory might go if every runner were resumed.
+func (q *queue) fullSpeed() float64 { return q.fastest() * float64(min(len(q.runners), q.processors)) }
+
+// hasAmpleRoom reports whether the runners can all be resumed, without having to be paused again at once.
+func (q *queue) hasAmpleRoom(room int64) bool {
+	return room > 2*(2*reserve(q.limit)+int64(q.fullSpeed()*pauseTime.Seconds()))
+}
+
+// next takes the runners for a step off the queue, and returns them with the step's length.
+// At the highest speed they would take half of the room that is to spare.
+func (q *queue) next(room int64) (batch []*runner, length time.Duration) {
+	spare, speed := float64(room-q.lastRoom(q.fastest())), max(q.fastest(), processSpeed)
+	count := max(1, min(int(spare/speed/stepOverrun.Seconds()), q.processors, len(q.runners)))
+	batch, q.runners = q.runners[:count:count], q.runners[count:]
+	length = time.Duration(spare / 2 / (speed * float64(count)) * float64(time.Second))
+	return batch, max(shortestStep, min(length, longestStep))
+}
+
+// record notes the state of a runner at the end of its step, and queues it again unless it has settled.
+func (q *queue) record(r *runner, now process, planned, ran time.Duration) {
+	q.overrun = max(q.overrun, ran-planned)
+	r.speed = max(r.speed*fade(rateMemory, planned), float64(now.private-r.size)/ran.Seconds())
+	r.size, r.stepped = now.private, true
+	switch {
+	case r.size >= r.peak+noise:
+		r.grew, r.peak, r.ticks, r.asleep = true, r.size, now.CPUTicks, 0
+	case now.Runnable: // It may only have waited for a processor, so the time that it has used decides.
+	case r.grew:
+		r.asleep += planned
+	default:
+		r.asleep = settleTime
+	}
+	if r.asleep < settleTime && !hasRunSince(now, r.ticks) {
+		q.runners = append(q.runners, r)
+		return
+	}
+	if q.settled == nil {
+		q.settled = map[proc.ID]int64{}
+	}
+	q.settled[r.ID] = r.peak
+}
+
+// hasRunSince reports whether the process has used settleTime of processor time since it had used that many ticks.
+func hasRunSince(p process, ticks uint64) bool {
+	return p.CPUTicks > ticks+uint64(settleTime/proc.Tick)
+}
