@@ -47,6 +47,8 @@ func (g *lightGuest) Fork(string) bool { return false }
 
 func (g *lightGuest) Incarnation() string { return "one" }
 
+func (g *lightGuest) Key() string { return "A-KEY-AS-LONG-AS-A-REAL-ONE" }
+
 func (g *lightGuest) After(seq uint64, limit int) ([]report.Report, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
