@@ -41,7 +41,7 @@ func forReader(ctx context.Context, cutShort bool) context.Context {
 // streams may be nil. The error says why the hub lacks some reports.
 func (r *run) finish(ctx context.Context, stopped bool, exitCode int, streams stdio.Streams) error {
 	r.endedAt = time.Now()
-	r.reporter.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode}})
+	r.reporter.emit(report.Report{Kind: report.KindRunEnded, Run: &report.Run{ExitCode: &exitCode, StopSignal: r.supervisor.StopSignal()}})
 	r.recordTermination(r.recorder.Journal.Document().Failure)
 	timeout := recorder.DeliveryTimeout
 	if stopped {
@@ -83,6 +83,8 @@ func (r *run) keepDelivering(ctx context.Context, signalled bool, err error, exi
 	case timeout > 0:
 	case r.settings.Detach && !signalled:
 		timeout = detachedDeliveryTimeout
+	// Whoever sent the SIGTERM is waiting for the exit.
+	case failure != nil && failure.Class == report.Terminated:
 	// A reader that leaves early, as head does, is no reason to hold up its pipeline.
 	case failure != nil && failure.CauseID != catalog.AgentLostReader.ID && !uplink.IsRefusal(err):
 		timeout = failureDeliveryTimeout

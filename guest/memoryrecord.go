@@ -4,6 +4,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/clawguest/clawguest/guest/failures"
 	"github.com/clawguest/clawguest/internal/cgroup"
@@ -45,21 +46,22 @@ func loadMemoryRecord(stateDir string) memoryRecord {
 
 // suggestsOOM reports whether memory most likely ended the run that left this record and that status.
 func (m memoryRecord) suggestsOOM(now memoryRecord, before report.Document) bool {
-	likely := m.GroupKill || failures.Find(before, func(f report.Failure) bool { return f.Class == report.MemoryPressure }) != nil
+	wasPressed := failures.Find(before, func(f report.Failure) bool { return f.Class == report.MemoryPressure }) != nil
 	switch {
 	case m.LimitBytes == 0:
 		return false
 	case m.BootID != now.BootID || m.Cgroup != now.Cgroup || m.Cgroup == 0:
-		return likely
+		// The counter has gone with its cgroup. A run that had been asked to stop was more likely killed for taking too long.
+		wasStopping := slices.ContainsFunc(before.Warnings, func(w report.Note) bool { return w.Code == catalog.ProcessStopping.Code })
+		return wasPressed && !wasStopping
 	default:
 		// The counter is at hand. A rise that the guest lived to report explains nothing.
 		reported := before.LastFailure != nil && (before.LastFailure.Class == report.ToolOOMKilled || before.LastFailure.Class == report.OOMKilled)
-		return now.OOMKills > m.OOMKills && (likely || !reported)
+		return now.OOMKills > m.OOMKills && (m.GroupKill || wasPressed || !reported)
 	}
 }
 
-// recordMemory saves what the next run needs to judge a sudden end. Where the kernel kills all processes
-// together, it also puts a sentence in the termination log, which any end that the guest sees replaces.
+// recordMemory saves what the next run needs to judge a sudden end.
 func (r *run) recordMemory() {
 	record, path := newMemoryRecord(cgroup.Self()), filepath.Join(r.settings.StateDir, memoryRecordFile)
 	if record.LimitBytes == 0 {
@@ -68,8 +70,5 @@ func (r *run) recordMemory() {
 	}
 	if err := statefile.Save(path, record); err != nil {
 		log.Print(err)
-	}
-	if record.GroupKill {
-		r.recordTermination(new(catalog.AgentVanishedLikelyOOM.Failure(catalog.Facts{Evidence: report.Evidence{LimitBytes: record.LimitBytes}})))
 	}
 }

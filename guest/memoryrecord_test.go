@@ -17,7 +17,8 @@ func TestWhenAnUnwatchedEndIsPutDownToMemory(t *testing.T) {
 		before    report.Document
 		want      bool
 	}{
-		"a group kill, in a new container":    {group, replaced, report.Document{}, true},
+		"a group kill, in a new container":    {group, replaced, report.Document{}, false},
+		"pressure, and then a SIGTERM":        {group, replaced, report.Document{Conditions: pressed.Conditions, Warnings: []report.Note{{Code: "stopping"}}}, false},
 		"a group kill, and the counter rose":  {group, risen, toolKilled, true},
 		"a group kill, and it did not":        {group, plain, pressed, false},
 		"pressure, in a new container":        {plain, replaced, pressed, true},

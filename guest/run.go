@@ -135,13 +135,15 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 func (r *run) begin(before report.Document, replacesLostRun bool) {
 	started := &report.Run{GuestVersion: version.Version()}
 	r.agent.Describe(started)
-	reports := []report.Report{{Kind: report.KindRunStarted, Run: started}}
+	reports := []report.Report{{Kind: report.KindRunStarted, Run: started, Labels: r.settings.Labels}}
 	if replacesLostRun {
 		reports = append(reports, catalog.AgentVanishedUnwatched.Raise(catalog.Facts{Subject: report.Agent}))
 	}
 	r.adopting = r.records.AgentLives()
 	r.reporter.emit(append(reports, r.unwatchedEnd(before)...)...)
 	r.recordMemory()
+	// An earlier run's cause must not pass for this one's, if this is killed with no time to write.
+	r.recordTermination(nil)
 	r.agent.Inherit(before, r.adopting)
 	if err := r.recorder.Journal.Err(); err != nil {
 		r.console.Say(err.Error())

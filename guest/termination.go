@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/redact"
 )
 
@@ -18,7 +19,7 @@ func (r *run) recordTermination(failure *report.Failure) {
 	}
 	var text string
 	if failure != nil {
-		text = string(failure.Class) + ": " + failure.Message + "\n" + failure.Remedy + "\n"
+		text = catalog.Termination(*failure)
 	}
 	if err := writeTerminationLog(r.settings.TerminationLog, text); err != nil {
 		log.Print(err)

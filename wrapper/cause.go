@@ -84,7 +84,7 @@ func (s *Supervisor) explainOrdinaryEnd(ctx context.Context, a *attempt, ended *
 		if a.stopSignal == 0 { // Otherwise they were flushed before the signal was passed on.
 			s.flushTurns(a.child)
 		}
-		return nil
+		return s.explainStop(a, ended, facts)
 	}
 	if ended.adopted {
 		return failure(catalog.AgentVanished)

@@ -152,6 +152,7 @@ func (m *machine) diagnose(event) {
 	if signal := m.processes.groupStopSignal(); signal != 0 && closed(a.child.done) && !signals.Inherited.Has(signal) {
 		a.stopSignal = signal
 		a.groupTerminated = signal == syscall.SIGTERM
+		m.gotSIGTERM.CompareAndSwap(false, a.groupTerminated)
 		m.requestStop(StopSignal(signal))
 	}
 	m.startTask(func(ctx context.Context) event {
@@ -254,7 +255,8 @@ func (m *machine) cleanUp() {
 		if a.watchDone != nil {
 			m.clock.call(ctx, "the agent's watcher to return", hookTimeout, func(context.Context) { <-a.watchDone })
 		}
-		if a.failure != nil || a.restartRequested {
+		// What an agent prints as it obeys a SIGTERM is not reported.
+		if a.failure != nil && a.failure.Class != report.Terminated || a.restartRequested {
 			m.clock.call(ctx, "the agent to record its end", hookTimeout, func(context.Context) { m.Agent.AfterEnd(a.failure) })
 		}
 		return event{}

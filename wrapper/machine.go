@@ -59,6 +59,8 @@ type attempt struct {
 	terminated, restartRequested bool
 	// stopSignal is the signal from outside that has asked the agent to stop, or 0.
 	stopSignal syscall.Signal
+	// wasCutShort is from [WorkMarker.MarkWork], and is nil until a SIGTERM has come from outside.
+	wasCutShort func(ctx context.Context, exitCode int) bool
 	// groupTerminated says that the agent's process group has had SIGTERM, and forced that SIGKILL had to follow.
 	groupTerminated, forced bool
 	// killedAfter is the silence for which the guest killed the agent, if it did.

@@ -28,6 +28,9 @@ func (s *Supervisor) Signal(signal syscall.Signal) (handled bool) {
 		s.suspension.ask()
 		defer s.followSuspension(0)
 	}
+	if signal == syscall.SIGTERM {
+		s.gotSIGTERM.Store(true)
+	}
 	if !s.running.Load() {
 		return false
 	}
@@ -102,6 +105,9 @@ func (m *machine) passSignal(e event) {
 		a.stopSignal = e.signal
 	}
 	m.askedToStop.Store(true)
+	if e.signal == syscall.SIGTERM {
+		m.markWork(a)
+	}
 	m.stopMonitoring()
 	m.enter(stateStopping)
 	m.flushTurns(a.child)

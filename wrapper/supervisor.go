@@ -110,6 +110,9 @@ type Supervisor struct {
 	// askedToStop says that a signal from outside has asked the agent to stop, and terminating that the guest has.
 	askedToStop, terminating atomic.Bool
 	suspension               suspension
+	// gotSIGTERM says that one has come from outside. stoppedBy names it if that was before the agent's end.
+	gotSIGTERM atomic.Bool
+	stoppedBy  string
 	// everReady is closed when the agent is first ready, and agentEnded when it has ended for good.
 	everReady, agentEnded chan struct{}
 	markReady             func()
@@ -174,6 +177,9 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) Ending {
 	}
 
 	ending := s.superviseAgent(ctx, requestStop)
+	if s.gotSIGTERM.Load() {
+		s.stoppedBy = "SIGTERM"
+	}
 	close(s.agentEnded)
 	stopWatching()
 	s.clock.call(watching, "the resource and process watchers", 0, func(context.Context) { watchers.Wait() })

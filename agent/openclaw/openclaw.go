@@ -122,6 +122,9 @@ func (a *Agent) Watch(ctx context.Context) {
 	a.healthWarnings.ClearAll()
 }
 
+// MarkWork is part of [wrapper.WorkMarker].
+func (a *Agent) MarkWork() func(context.Context, int) bool { return a.turns.MarkWork() }
+
 // WatchStalls is part of [wrapper.StallWatcher].
 func (a *Agent) WatchStalls(ctx context.Context, supervised wrapper.Supervised) {
 	a.turns.WatchStalls(ctx, a.host.Watchdog, supervised, a.IsProgram)

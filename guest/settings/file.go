@@ -139,6 +139,9 @@ func itemsOf(setting Setting, node *yaml.Node) ([]*yaml.Node, error) {
 	case setting.Plural == "":
 		return nil, errors.New("expected one value; write it on the same line, with no brackets")
 	}
+	if setting.Flag == "label" && node.Kind == yaml.MappingNode {
+		return pairsOf(node)
+	}
 	malformed := fmt.Errorf(`expected a list of %s; write each on a line of its own, after "- "`, setting.Argument)
 	if node.Kind != yaml.SequenceNode {
 		return nil, malformed
@@ -149,6 +152,18 @@ func itemsOf(setting Setting, node *yaml.Node) ([]*yaml.Node, error) {
 		if items[i].Kind != yaml.ScalarNode || isNull(items[i]) {
 			return nil, fmt.Errorf("line %d: %w, in quotes if it holds a colon", item.Line, malformed)
 		}
+	}
+	return items, nil
+}
+
+// pairsOf turns a mapping, which is how Kubernetes writes labels, into items of the form KEY=VALUE.
+func pairsOf(node *yaml.Node) (items []*yaml.Node, err error) {
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], resolved(node.Content[i+1])
+		if value.Kind != yaml.ScalarNode || strings.Contains(key.Value, "=") {
+			return nil, fmt.Errorf("line %d: expected one key and one value, such as team: payments", key.Line)
+		}
+		items = append(items, &yaml.Node{Value: key.Value + "=" + value.Value, Line: key.Line})
 	}
 	return items, nil
 }

@@ -37,6 +37,8 @@ type Settings struct {
 	KillStalled time.Duration
 	// MemoryGuard is "auto", "on" or "off".
 	MemoryGuard string
+	// Labels go in the run's status.
+	Labels map[string]string
 	// SealTo holds age public keys.
 	SealTo []string
 

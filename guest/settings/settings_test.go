@@ -129,3 +129,55 @@ func TestAnEmptyFileIsRefused(t *testing.T) {
 		t.Errorf("a file of comments gives %v", err)
 	}
 }
+
+func TestLabelsFromEachSource(t *testing.T) {
+	want := map[string]string{"team": "pay ments", "app.kubernetes.io/version": "1.10"}
+	for name, c := range map[string]struct {
+		file, variable string
+		flags          []string
+	}{
+		"flags":      {flags: []string{"team=pay ments", "app.kubernetes.io/version=1.10"}},
+		"a variable": {variable: "team=pay ments, app.kubernetes.io/version=1.10"},
+		"a list":     {file: "labels:\n- team=pay ments\n- app.kubernetes.io/version=1.10"},
+		"a mapping":  {file: "labels:\n  team: pay ments\n  app.kubernetes.io/version: 1.10"},
+	} {
+		s, err := load(t, c.file, map[string]string{"CLAWGUEST_LABELS": c.variable}, map[string][]string{"label": c.flags})
+		if err != nil || !reflect.DeepEqual(s.Labels, want) {
+			t.Errorf("%s gives %v, %v", name, s.Labels, err)
+		}
+	}
+}
+
+func TestABadLabelIsRefused(t *testing.T) {
+	var many []string
+	for i := range 17 {
+		many = append(many, fmt.Sprint("key", i, "=a"))
+	}
+	for want, labels := range map[string][]string{
+		"KEY=VALUE":             {"team"},
+		"letters, digits":       {"my team=a"},
+		"one line":              {"team=a\nb"},
+		"253 bytes":             {"team=" + strings.Repeat("a ", 200)},
+		"given twice":           {"team=a", "team=b"},
+		"16 labels":             many,
+		"such as team=payments": {"https://user:hunter2@example.com/a"},
+	} {
+		_, err := load(t, "", nil, map[string][]string{"label": labels})
+		if got := fmt.Sprint(err); !strings.Contains(got, want) || !strings.HasPrefix(got, "--label: ") || strings.Contains(got, "hunter2") {
+			t.Errorf("%q gives %v", labels, err)
+		}
+	}
+}
+
+func TestOnlySecretsAreMaskedInLabels(t *testing.T) {
+	for label, kept := range map[string]bool{
+		"commit=" + strings.Repeat("1b7c69b0", 5): true, "task=3f2c1a9e-8b7d-4c6f-9e5a-1d2b3c4d5e6f": true, "session=42": true,
+		"repo=https://user:hunter2@example.com/a": false, "password=hunter2": false,
+	} {
+		s, err := load(t, "", nil, map[string][]string{"label": {label}})
+		key, value, _ := strings.Cut(label, "=")
+		if got := s.Labels[key]; err != nil || (got == value) != kept || strings.Contains(got, "hunter2") {
+			t.Errorf("%s gives %q, %v", label, got, err)
+		}
+	}
+}

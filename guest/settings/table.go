@@ -61,6 +61,8 @@ func All() []Setting {
 		{Group: Policy, Flag: "elevated", Argument: "MODE", Help: "what to do from a turn's third elevated call on: drop (the flag; the default) or refuse (the call)",
 			set: one(choice(ElevatedDrop, ElevatedRefuse), func(s *Settings) *string { return &s.Elevated })},
 
+		{Group: Run, Flag: "label", Plural: "labels", Argument: "KEY=VALUE", Help: "label for the status and for webhooks, by which the hub can filter; at most 16",
+			set: addLabel},
 		{Group: Run, Flag: "restart", Argument: "WHEN", Default: RestartNever, Help: "restart the agent: never or on-failure",
 			set: one(choice(RestartNever, RestartOnFailure), func(s *Settings) *string { return &s.Restart })},
 		{Group: Run, Flag: "restart-limit", Argument: "N", Default: "5", Help: "maximum restarts in a row, for the agent and for each sidecar",

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -109,6 +111,28 @@ func guestID(value string) (string, error) {
 		return "", fmt.Errorf("%s cannot be an id; use up to 128 letters, digits, dots, dashes and underscores", quoted(value))
 	}
 	return value, nil
+}
+
+// commitLabel matches a label that names a git commit, which the redactor would take for a token.
+var commitLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^[^=]*(commit|sha|rev)[^=]*=[0-9a-f]{40}$`) })
+
+// addLabel takes one KEY=VALUE. Labels leave the sandbox, so secrets in them are masked, as in other names.
+func addLabel(s *Settings, pair string) error {
+	added, err := report.ParseLabels([]string{pair})
+	if err == nil && !commitLabel().MatchString(pair) {
+		added, err = report.ParseLabels([]string{redact.Text(pair)})
+	}
+	if err != nil {
+		return errors.New(redact.Text(err.Error()))
+	}
+	for key, value := range s.Labels {
+		if other, twice := added[key]; twice && other != value {
+			return fmt.Errorf("the label %s is given twice; keep one", key)
+		}
+		added[key] = value
+	}
+	s.Labels = added
+	return report.CheckLabels(added)
 }
 
 func variableName(value string) (string, error) {

@@ -35,7 +35,7 @@ func TestInVMNoScoreChangesUnderTheGroupKill(t *testing.T) {
 	})
 }
 
-func TestInVMAGroupKillIsRecordedBeforehand(t *testing.T) {
+func TestInVMASuddenEndIsBlamedOnMemoryOnlyOnEvidence(t *testing.T) {
 	limits := cgroups.Limits{Memory: memoryLimit, GroupKill: true}
 	s := onV2(t, limits)
 	s.Start("run", "--memory-guard", "off", "--termination-log", "cause", "--", sandbox.Victim(t), "await=go", "command=hog")
@@ -45,14 +45,17 @@ func TestInVMAGroupKillIsRecordedBeforehand(t *testing.T) {
 	if probe := s.Do("status", "--check").Want(1).Stdout; strings.Contains(probe, "memory.oom.group") {
 		t.Errorf("a failed probe repeats the warning:\n%s", probe)
 	}
-	if cause := s.Read("cause"); !strings.Contains(cause, "most likely the kernel killed both at the sandbox's 64 MiB memory limit") {
-		t.Errorf("the termination log holds %q", cause)
+	equal(t, "the termination log", s.Read("cause"), "")
+	// The guest may or may not have had time to see the pressure.
+	want := "vanished/unwatched"
+	if sandbox.Has(report.MemoryPressure)(s.Status()) {
+		want = "vanished/likely_oom"
 	}
 
 	s.Limit(limits) // a new container
 	s.Start("run", "--termination-log", "cause", "--", sandbox.Victim(t), "exit=0").Wait().Want(0)
 	last := s.Expect(sandbox.Is(report.StatusStopped, "")).LastFailure
-	equal(t, "the next run's verdict", fmt.Sprint(last.Class, "/", last.Reason), "vanished/likely_oom")
+	equal(t, "the next run's verdict", fmt.Sprint(last.Class, "/", last.Reason), want)
 	equal(t, "the termination log after a clean end", s.Read("cause"), "")
 }
 

@@ -1,10 +1,12 @@
 package stream_test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
@@ -34,20 +36,60 @@ func TestAStopLosesNothingThatWasPrintedBeforeIt(t *testing.T) {
 	}
 }
 
+func TestASIGTERMIsAFailureOnlyIfItCostsATurn(t *testing.T) {
+	const sleeps = "; echo >up; sleep 1000 & wait"
+	for name, c := range map[string]struct {
+		flags, script string
+		code          int
+		want          report.Class
+	}{
+		"in a turn":                         {"", "cat begin" + sleeps, 143, report.Terminated},
+		"in a turn, with an exit code of 0": {"", "trap 'exit 0' TERM; cat begin" + sleeps, 0, report.Terminated},
+		"in a turn that is then finished":   {"", "trap 'tail -n +2 healthy; exit 0' TERM; cat begin" + sleeps, 0, ""},
+		"between turns":                     {"", "cat healthy" + sleeps, 143, ""},
+		"to a plain command":                {"", "true" + sleeps, 143, ""},
+		"to a command that is one turn":     {"--stall-after 1h", "true" + sleeps, 143, report.Terminated},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := player(t)
+			run := s.Start(append(strings.Fields("run --termination-log cause "+c.flags), "--", "sh", "-c", c.script)...)
+			s.AwaitFile("up", "\n")
+			s.Await(sandbox.Running)
+			run.Signal(syscall.SIGTERM).Wait().Want(c.code)
+			doc := s.Expect(sandbox.Is(report.StatusStopped, c.want))
+			class, reason, _ := catalog.ParseTermination(s.Read("cause"))
+			if doc.Run.StopSignal != "SIGTERM" || class != c.want || (reason == "in_turn") != (c.want != "") {
+				t.Errorf("the run is %+v, and the termination log has %q", doc.Run, s.Read("cause"))
+			}
+		})
+	}
+}
+
+func TestAStopThatTheOperatorAsksForIsNoFailureInATurn(t *testing.T) {
+	s := player(t)
+	run := s.Start("run", "--", "sh", "-c", "cat begin; exec sleep 1000")
+	s.Await(inTurn)
+	s.Do("stop").Want(0)
+	run.Wait()
+	if doc := s.Expect(sandbox.Is(report.StatusStopped, "")); doc.Run.StopSignal != "" {
+		t.Errorf("the run is %+v", doc.Run)
+	}
+}
+
 func TestAStopLeavesNoWarningOfARetry(t *testing.T) {
 	s := player(t)
 	s.Write("retry", s.Read("begin")+`{"type":"system","subtype":"api_retry","attempt":1,"error_status":529}`+"\n")
 	s.Do("run", "--log", "log", "--", "sh", "-c", "cat retry; kill $PPID; exec sleep 1000")
-	if doc := s.Expect(sandbox.Is(report.StatusStopped, "")); sandbox.Warns("model_retrying")(doc) {
+	if doc := s.Expect(sandbox.Is(report.StatusStopped, report.Terminated)); sandbox.Warns("model_retrying")(doc) {
 		t.Errorf("the warnings are %+v", doc.Warnings)
 	}
 }
 
-func TestWhatAnAgentPrintsAsItIsStoppedIsNoFailure(t *testing.T) {
+func TestWhatAnAgentPrintsAsItIsStoppedIsNotTheCause(t *testing.T) {
 	s := player(t, "401")
 	run := s.Start("run", "--", "sh", "-c", "trap 'cat 401; exit 1' TERM; cat begin; sleep 1000 & wait")
 	s.Await(inTurn)
 	run.Signal(syscall.SIGTERM).Wait().Want(1)
-	s.Expect(sandbox.Is(report.StatusStopped, ""))
-	s.ExpectRaised()
+	s.Expect(sandbox.Is(report.StatusStopped, report.Terminated))
+	s.ExpectRaised(report.Terminated)
 }

@@ -58,6 +58,9 @@ type Watcher struct {
 	changed chan struct{}
 	// shown is what OnTurn was last told.
 	shown report.Turn
+	// marked has the turns that were under way at a SIGTERM, which came at markedAt.
+	marked   turns.Marked
+	markedAt time.Time
 	// lastEndpoint is the last one that accepted a connection.
 	lastEndpoint openclawconfig.Endpoint
 }
@@ -65,15 +68,16 @@ type Watcher struct {
 // NewWatcher loads the stored turns. It does not connect until Run.
 func NewWatcher(options Options) *Watcher {
 	store := turns.OpenStore(options.StateDir)
-	tr := newTracker(options.Emit, store.Subject, time.Now())
-	tr.stallAfter = options.StallAfter
-	return &Watcher{
-		options: options, store: store, tracker: tr, changed: make(chan struct{}), connectionWarning: warnings.NewSet(options.Emit),
+	w := &Watcher{
+		options: options, store: store, changed: make(chan struct{}), connectionWarning: warnings.NewSet(options.Emit),
 		delays: delays{
 			grace: 15 * time.Second, restartGrace: time.Minute,
 			minBackoff: 100 * time.Millisecond, maxBackoff: 2 * time.Second, request: 30 * time.Second,
 		},
 	}
+	w.tracker = newTracker(w.emit, store.Subject, time.Now())
+	w.tracker.stallAfter = options.StallAfter
+	return w
 }
 
 // Inherit takes over the last guest's unfinished turns. If its agent was adopted, it also
@@ -105,8 +109,10 @@ func (w *Watcher) AgentEnded(death *report.Failure) {
 }
 
 // Run watches until ctx ends, reconnecting by itself. Call it when the gateway is
-// ready, and again after it has returned when a new one is.
+// ready, and again after it has returned when a new one is. After [Watcher.MarkWork] it follows those turns to their end.
 func (w *Watcher) Run(ctx context.Context) {
+	ctx, stop := w.untilMarkedEnd(ctx)
+	defer stop()
 	// With no gateway there is nothing to miss.
 	defer w.connectionWarning.ClearAll()
 	w.update(func(tr *tracker, _ time.Time) {
