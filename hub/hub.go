@@ -45,6 +45,9 @@ type Config struct {
 	// Drain is how long the hub keeps serving after it has said that it is not ready.
 	Drain time.Duration
 
+	// PublicURL is where people reach the page, for links to it. It may be nil.
+	PublicURL *url.URL
+
 	// Webhook and ElasticClaw are nil when they are disabled.
 	Webhook          *url.URL
 	WebhookKeys      [][]byte
@@ -148,6 +151,7 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	c := h.config
 	if c.Webhook != nil {
 		h.webhook = webhook.New(h.outbound, c.Webhook, c.WebhookKeys, receiver.Summary, c.Log)
+		h.webhook.Page = c.PublicURL
 	}
 	if c.ElasticClaw != nil {
 		h.elasticClaw = &clawapi.Client{Hub: c.ElasticClaw, Token: c.ElasticClawToken}

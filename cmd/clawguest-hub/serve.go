@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,7 @@ folder when they are unset.
 	addDatabaseFlag(command, "be one of several replicas on the PostgreSQL database at `URL`")
 	set := command.Flags()
 	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one")
+	set.StringVar(&flags.publicURL, "public-url", "", "the `URL` at which people reach the page, for links in webhooks (default "+publicURLVariable+", else the address that it listens on)")
 	set.StringVar(&flags.certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
 	set.StringVar(&flags.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
 	set.DurationVar(&flags.limits.OfflineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
@@ -116,6 +118,7 @@ func run(ctx context.Context, out io.Writer, address string, config hub.Config) 
 		return fmt.Errorf("cannot %w; name another address with --listen", err)
 	}
 	defer listener.Close()
+	config.PublicURL = cmp.Or(config.PublicURL, ownURL(listener.Addr().(*net.TCPAddr), config.TLS != nil))
 	operator, err := loadSecrets(&config)
 	if err != nil {
 		return err

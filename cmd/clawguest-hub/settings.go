@@ -28,6 +28,7 @@ const (
 
 type serveFlags struct {
 	listen, certFile, keyFile string
+	publicURL                 string
 	limits                    receiver.Options
 	drain                     time.Duration
 	allowCleartext            bool
@@ -45,6 +46,10 @@ func (f serveFlags) config(log *slog.Logger) (config hub.Config, err error) {
 		if err != nil {
 			return config, err
 		}
+	}
+	config.PublicURL, err = parsePublicURL(f.publicURL)
+	if err != nil {
+		return config, err
 	}
 	config.Webhook, err = urlFrom(webhookURLVariable)
 	if err != nil {

@@ -2,9 +2,12 @@ package webhook
 
 import (
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // The types of event.
@@ -16,7 +19,7 @@ const (
 )
 
 // event is a request's body. Its only text that is not the hub's own is the guest's
-// id, which the operator chose when making its token.
+// id and its labels, which the operator chose.
 type event struct {
 	Version   int       `json:"version"`
 	Type      string    `json:"type"`
@@ -31,7 +34,13 @@ type eventData struct {
 	Status   report.Status `json:"status"`
 	Terminal bool          `json:"terminal"`
 	Class    report.Class  `json:"class,omitempty"`
-	Summary  string        `json:"summary"`
+	Reason   string        `json:"reason,omitempty"`
+	// Source is the failure's.
+	Source  string            `json:"source,omitempty"`
+	Summary string            `json:"summary"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// URL shows the guest on the hub's page.
+	URL string `json:"url,omitempty"`
 	// Past means that the guest has moved on already.
 	Past bool `json:"past,omitempty"`
 }
@@ -41,6 +50,10 @@ type eventData struct {
 func nextEvent(announced string, doc report.Document) (eventType, key string) {
 	if doc.Failure != nil {
 		key = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
+		if doc.Failure.Source == report.SourcePlatform {
+			// Each of the platform's endings is new, even where the guest has given the class or the run before ended alike.
+			key += fmt.Sprintf(" %q %d", doc.Failure.Reason, doc.Failure.At.UnixMilli())
+		}
 		if key == announced {
 			return "", announced
 		}
@@ -57,13 +70,18 @@ func nextEvent(announced string, doc report.Document) (eventType, key string) {
 	}
 }
 
-func newEvent(eventType string, doc report.Document, summary string, now time.Time) event {
-	data := eventData{Guest: doc.ID, Status: doc.Status, Terminal: doc.Terminal, Summary: summary}
+func newEvent(eventType string, doc report.Document, summary string, page *url.URL, now time.Time) event {
+	data := eventData{Guest: doc.ID, Status: doc.Status, Terminal: doc.Terminal, Summary: summary, Labels: doc.Labels}
 	if doc.Failure != nil {
 		data.Class = "unknown"
-		if _, known := doc.Failure.Class.Info(); known {
-			data.Class = doc.Failure.Class
+		if cause, known := catalog.Public(*doc.Failure); known {
+			data.Class, data.Reason, data.Source = cause.Class, cause.Reason, doc.Failure.Source
 		}
 	}
-	return event{Version: 1, Type: eventType, Timestamp: now.UTC(), Text: doc.ID + ": " + summary, Data: data}
+	text := doc.ID + ": " + summary
+	if page != nil {
+		data.URL = strings.TrimSuffix(page.String(), "/") + "/#" + url.Values{"guest": {doc.ID}}.Encode()
+		text += " " + data.URL
+	}
+	return event{Version: 1, Type: eventType, Timestamp: now.UTC(), Text: text, Data: data}
 }

@@ -62,6 +62,8 @@ type Sender struct {
 	FirstPause, LongestPause time.Duration
 	// Timeout bounds an attempt, and Lifetime all of an event's attempts.
 	Timeout, Lifetime time.Duration
+	// Page, if not nil, is where people reach the hub's page. Events link to it.
+	Page *url.URL
 
 	db       *sql.DB
 	isShared bool
@@ -118,7 +120,7 @@ func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) er
 			return nil
 		}
 		now := time.Now()
-		e := newEvent(eventType, doc, s.summary(doc), now)
+		e := newEvent(eventType, doc, s.summary(doc), s.Page, now)
 		e.Data.Past = past
 		body, err := json.Marshal(e)
 		if err == nil {

@@ -39,13 +39,15 @@ func (w *world) settle() {
 			w.command(f)
 		}
 	}
+	w.tellEndings(0)
 	w.wait(time.Minute)
 }
 
 func (w *world) check() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced(), w.checkCounts())
+	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced(),
+		w.checkEndingsWereAnnouncedOnce(), w.checkCounts())
 }
 
 // checkCounts compares the counts that are kept up with each write with the guests' own statuses.
@@ -82,6 +84,9 @@ func (w *world) checkStatus(id string) error {
 	local := reader.Document()
 	if r := owner.last; r != nil && local.Status != r.truth() {
 		return fmt.Errorf("%s is %s locally, and %s in truth", owner.name, local.Status, r.truth())
+	}
+	if ended, err := w.checkEnding(got, owner.last); ended || err != nil {
+		return err
 	}
 	if f := got.LastFailure; f != nil && (f.CauseID == catalog.RunReplaced.ID || f.Source == report.SourcePlatform) {
 		// Only the hub knows what became of an earlier run.

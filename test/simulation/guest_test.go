@@ -15,6 +15,7 @@ import (
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -45,7 +46,10 @@ type run struct {
 	// resumed is nil unless it is paused.
 	resumed chan struct{}
 	// heard means that the hub has met it.
-	heard bool
+	heard     bool
+	startedAt time.Time
+	// ending is what the platform says of its container, if that was killed.
+	ending *receiver.Ending
 
 	// want is the true status, apart from failed turns and gates.
 	want        report.Status
@@ -153,7 +157,7 @@ func (w *world) startRun(choice int) {
 	}
 	lock, err := journal.TakeRunLock(f.dir)
 	testenv.Must(w.t, err)
-	r := &run{folder: f, number: len(w.runs), detached: choice%2 == 0, want: report.StatusRunning, failedTurns: map[string]bool{}}
+	r := &run{folder: f, number: len(w.runs), startedAt: time.Now(), detached: choice%2 == 0, want: report.StatusRunning, failedTurns: map[string]bool{}}
 	writer, _ := journal.NewRunWriter(lock, f.options())
 	r.process = w.connect(f, writer, r)
 	w.emit(r, report.Report{Kind: report.KindRunStarted, Run: &report.Run{GuestVersion: fmt.Sprint(r.number)}}, ready)

@@ -63,6 +63,8 @@ const (
 	hubRestored
 	secondFolder
 	secondID
+	nodeLost
+	hubCrashed
 )
 
 func newWorld(t *testing.T, dir string, seed uint64) *world {

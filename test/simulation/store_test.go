@@ -52,7 +52,7 @@ func (w *world) stopHub() {
 		return
 	}
 	stored := w.readFile()
-	w.locked(func() { w.hub = nil })
+	w.locked(func() { w.hub, w.faults[hubCrashed] = nil, true })
 	for _, r := range w.replicas {
 		r.Crash()
 	}
@@ -95,6 +95,7 @@ func (w *world) troubleReplica(choice int) {
 	}
 	i := choice % 2
 	troubled := w.replicas[i]
+	w.faults[hubCrashed] = true
 	troubled.Broken.Store(true)
 	w.wait(time.Duration(choice/4) * 20 * time.Second)
 	if choice%4 < 2 {

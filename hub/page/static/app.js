@@ -8,9 +8,10 @@ import { byId, patch } from "./dom.js";
 import { renderFleet } from "./fleet.js";
 import { clock } from "./format.js";
 import { renderGuest, renderUnknownGuest } from "./guest.js";
+import { toggledLabels } from "./labels.js";
 import { follow, freshness, hubNow, unfollow } from "./live.js";
 import { download } from "./postmortem.js";
-import { arrive, fleetAddress, grow, leave, limit, route, savePlace, setRoute } from "./route.js";
+import { arrive, chosenLabels, fleetAddress, grow, leave, limit, route, savePlace, setRoute } from "./route.js";
 import { refreshTrend } from "./trend.js";
 import { acknowledge, forget, resetTriage, select, selected, tell } from "./triage.js";
 
@@ -93,6 +94,7 @@ function refresh() {
   if (!savedToken()) return;
   const guest = route("guest");
   const query = new URLSearchParams({ ...(!guest && { q: route("q"), show: route("show"), class: route("class") }), limit: String(limit()) });
+  if (!guest) for (const pair of chosenLabels()) query.append("label", pair);
   follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, hear);
   render();
 }
@@ -131,7 +133,7 @@ function render() {
   if (link.problem) document.title = "Not live · clawguest";
 }
 
-/** @param {Record<string, string>} parts */
+/** @param {Record<string, string | string[]>} parts */
 function setFilter(parts) {
   setRoute({ ...parts, limit: "" });
   resetTriage();
@@ -151,10 +153,11 @@ const handlers = {
   show: (show) => setFilter({ show }),
   // Causes count the guests that need attention, so choosing one lists just those.
   cause: (name) => setFilter(name === route("class") ? { class: "", show: "" } : { class: name, show: "trouble" }),
+  label: (pair) => setFilter({ label: toggledLabels(pair) }),
   unfilter() {
     filter.value = "";
     filter.focus();
-    setFilter({ q: "", show: "", class: "" });
+    setFilter({ q: "", show: "", class: "", label: [] });
   },
   span(span) {
     setRoute({ span });

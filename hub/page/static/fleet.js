@@ -5,8 +5,9 @@
 /** @import {FleetView, Row} from "./types.js" */
 import { byId, html, patch } from "./dom.js";
 import { className, count, label } from "./format.js";
+import { labelChips } from "./labels.js";
 import { button, gauge, panel } from "./parts.js";
-import { canGrow, route } from "./route.js";
+import { canGrow, chosenLabels, route } from "./route.js";
 import { guestTable } from "./rows.js";
 import { sumByClass, trendPanel } from "./trend.js";
 import { isForgettable, needsAttention, outcomeList, selected, triageButton } from "./triage.js";
@@ -21,7 +22,7 @@ export function renderFleet(fleet, canAct, now) {
   patch(byId("headline"), headline(fleet));
   patch(byId("overview"), !empty && [causesPanel(fleet.causes), trendPanel(now)]);
   byId("toolbar").hidden = empty;
-  patch(byId("chips"), chips(fleet));
+  patch(byId("chips"), chips(fleet), labelChips());
   patch(byId("selection"), selectionBar(selected(fleet.guests)), outcomeList());
   patch(byId("rows"), empty ? firstSteps(fleet) : fleet.guests.length ? guestTable(fleet.guests, canAct, now) : noMatch(), showMore(fleet));
   document.title = fleet.total_trouble ? `(${fleet.total_trouble}) clawguest` : "clawguest";
@@ -50,7 +51,7 @@ function causesPanel(causes) {
   // The chosen cause stays when its last guest leaves, so that it can be switched off.
   if (chosen && !totals.has(chosen)) totals.set(chosen, 0);
   const [all, most] = [[...totals], Math.max(1, ...totals.values())];
-  return panel("Causes", route("q") ? "among the matches" : "needing attention", all.length === 0
+  return panel("Causes", route("q") || chosenLabels().length > 0 ? "among the matches" : "needing attention", all.length === 0
     ? html("p.muted", {}, "None.")
     : html("div.causes", {}, all.map(([name, n]) =>
       button("cause", { value: name, "aria-pressed": String(name === chosen) },

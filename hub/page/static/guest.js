@@ -4,6 +4,7 @@
 import { actionButton, actionStates } from "./commands.js";
 import { byId, html, patch } from "./dom.js";
 import { label } from "./format.js";
+import { labelLinks } from "./labels.js";
 import { memoryPanel } from "./memory.js";
 import { capabilitiesPanel, processesPanel, readinessPanel } from "./panels.js";
 import { timeAgo } from "./parts.js";
@@ -53,7 +54,7 @@ function heading(view, actions, now) {
       html("span", {}, "Seen ", timeAgo(lastSeen, now)),
       run && describeAgent(run) && html("span", {}, describeAgent(run)),
       run?.unprompted && html("span", {}, "No prompt yet"),
-      run?.guest_version && html("span", {}, `clawguest ${run.guest_version}`))),
+      run?.guest_version && html("span", {}, `clawguest ${run.guest_version}`)), labelLinks(view.guest.labels)),
     actions && html("div.controls", {},
       html("div.buttons", {},
         actionButton("restart", actions.restart, "control-note"), actionButton("stop", actions.stop, "control-note"),

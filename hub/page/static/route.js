@@ -9,14 +9,20 @@ import { byId } from "./dom.js";
  */
 export const route = (name) => new URLSearchParams(location.hash.slice(1)).get(name) ?? "";
 
+/** @returns {string[]} The labels that the fleet is filtered by, each as KEY=VALUE. */
+export const chosenLabels = () => new URLSearchParams(location.hash.slice(1)).getAll("label");
+
 /**
  * Changes parts of the route without adding to the history.
- * @param {Record<string, string>} parts An empty one is removed.
+ * @param {Record<string, string | string[]>} parts An empty one is removed, and a list is repeated.
  */
 export function setRoute(parts) {
   const next = new URLSearchParams(location.hash.slice(1));
   for (const [name, value] of Object.entries(parts)) {
-    if (value) next.set(name, value);
+    if (Array.isArray(value)) {
+      next.delete(name);
+      for (const item of value) next.append(name, item);
+    } else if (value) next.set(name, value);
     else next.delete(name);
   }
   history.replaceState(null, "", next.size ? `#${next}` : location.pathname);

@@ -4,7 +4,8 @@
 /** @import {Memory, Row} from "./types.js" */
 import { html } from "./dom.js";
 import { bytes, count } from "./format.js";
-import { describeTurn, gauge, isHeldUp, memoryTone, statusBadge, tags, timeAgo, verdict, withFlags } from "./parts.js";
+import { labelButtons } from "./labels.js";
+import { describeTurn, gauge, isHeldUp, memoryTone, sourceTag, statusBadge, tags, timeAgo, verdict, withFlags } from "./parts.js";
 import { isSelectable, selected } from "./triage.js";
 
 /**
@@ -24,8 +25,8 @@ export function guestTable(rows, canAct, now) {
     html("tbody", {}, rows.map((row) => html("tr", { role: "row", "data-key": row.id, "data-acknowledged": row.acknowledged },
       canAct && html("td.tick", {}, isSelectable(row) && tickBox(row.id, `Select ${row.id}`, ticked.has(row))),
       html("th.name", { scope: "row" }, html("a", { href: `#${new URLSearchParams({ guest: row.id })}` }, row.id)),
-      html("td.state", {}, statusBadge(row), tags(row)),
-      html("td.why", {}, cause(row, now)),
+      html("td.state", {}, statusBadge(row), sourceTag(row.failure), tags(row)),
+      html("td.why", {}, cause(row, now), labelButtons(row.labels)),
       html("td.use", {}, row.memory && memoryUse(row.memory)),
       html("td.when", {}, when(row, now)))))));
 }

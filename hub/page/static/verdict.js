@@ -4,7 +4,7 @@
 import { actionButton, commandList } from "./commands.js";
 import { html } from "./dom.js";
 import { bytes, duration, label } from "./format.js";
-import { describeTurn, isHeldUp, remark, statusBadge, tags, timeAgo, toneOf, verdict, withFlags } from "./parts.js";
+import { describeTurn, isHeldUp, remark, sourceTag, statusBadge, tags, timeAgo, toneOf, verdict, withFlags } from "./parts.js";
 import { needsAttention, outcomeList, triageButton } from "./triage.js";
 
 /**
@@ -22,7 +22,7 @@ export function statusCard(view, actions, now) {
   return html("section.card.verdict", { "data-tone": toneOf(guest), "aria-label": "Status" },
     html("div.lead", {},
       html("div", {},
-        html("p.state", {}, statusBadge(guest), failure && html("span.muted", {}, timeAgo(status === "offline" ? guest.last_seen : failure.at, now)), tags(view)),
+        html("p.state", {}, statusBadge(guest), failure && html("span.muted", {}, timeAgo(status === "offline" ? guest.last_seen : failure.at, now)), sourceTag(failure), tags(view)),
         html("h2", { id: "cause", "aria-live": "polite" }, message),
         remedy && html("p", { id: "remedy" }, withFlags(remedy)),
         view.link === "unconfirmed" && html("p.muted", { "data-key": "unconfirmed" }, "The hub has started since this was reported, and is waiting to hear from the guest."),

@@ -82,6 +82,14 @@ export function tags({ link, acknowledged }) {
 }
 
 /**
+ * @param {Failure | null} failure
+ * @returns {Child} A mark for a cause that the guest could not report.
+ */
+export function sourceTag(failure) {
+  return failure?.source === "platform" && html("span.tag", { title: "The platform that ran the sandbox gave this cause" }, "from the platform");
+}
+
+/**
  * @param {string} at
  * @param {number} now
  * @returns {Element}

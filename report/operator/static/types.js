@@ -10,6 +10,7 @@
  * @property {string} message
  * @property {string} remedy
  * @property {string} at
+ * @property {string} [source]
  * @property {{limit_bytes?: number, postmortem?: PostMortem}} evidence It has other measures too, each a number or a name.
  */
 
@@ -51,6 +52,7 @@
 
 /**
  * @typedef {object} Guest
+ * @property {Record<string, string>} [labels]
  * @property {string} id
  * @property {string} incarnation
  * @property {string} status
@@ -127,6 +129,7 @@
 
 /**
  * @typedef {object} RowFacts
+ * @property {Record<string, string>} [labels]
  * @property {string} id
  * @property {string} incarnation
  * @property {string} status

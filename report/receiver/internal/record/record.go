@@ -96,6 +96,8 @@ type Headline struct {
 	Class       report.Class  `json:"class"`
 	Reason      string        `json:"reason"`
 	Subject     string        `json:"subject"`
+	// EndedAt tells one of the platform's endings from the next. It is in milliseconds.
+	EndedAt int64 `json:"ended_at,omitempty"`
 }
 
 // HeadlineOf returns a status's headline.
@@ -103,6 +105,9 @@ func HeadlineOf(doc report.Document) Headline {
 	h := Headline{Incarnation: doc.Incarnation, Status: doc.Status, Terminal: doc.Terminal}
 	if f := doc.Failure; f != nil {
 		h.Class, h.Reason, h.Subject = f.Class, f.Reason, f.Subject
+		if f.Source == report.SourcePlatform {
+			h.EndedAt = f.At.UnixMilli()
+		}
 	}
 	return h
 }

@@ -52,10 +52,11 @@ func (c Claim) isInvoluntary() bool {
 func (e *Ending) Apply(doc *report.Document) (cause, replaced *report.Failure) {
 	setConditions(doc, slices.DeleteFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.GuestLost }))
 	own, status := doc.Failure, doc.Status
+	hasOwnEnding := doc.Terminal && doc.Status != report.StatusOffline
 	switch {
-	case doc.Terminal && !e.sharpens(*doc):
+	case hasOwnEnding && !e.sharpens(*doc):
 		return nil, nil
-	case doc.Terminal:
+	case hasOwnEnding:
 		replaced, status = own, report.StatusStopped
 		cause = e.failure(*doc, own)
 	case e.Reason == ReasonExited && own != nil && !agentIsUp(*doc) && preventsWork(*own) && !IsOfEarlierRun(*own):

@@ -84,7 +84,7 @@ func (s *Store) RemoveChanges(changes []Change) error {
 	}
 	var writes []*write
 	for _, c := range changes {
-		announced, _ := json.Marshal(c.Announced) // It holds only strings and a bool.
+		announced, _ := json.Marshal(c.Announced) // It holds only strings, a bool and a number.
 		writes = append(writes, &write{
 			guest: c.Guest,
 			guard: sqlf(`UPDATE clawguest_guests SET announced = $1 WHERE id = $2
