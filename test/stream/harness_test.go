@@ -91,6 +91,13 @@ func TestTheDeathOfHarnessServerItselfFailsThePrompt(t *testing.T) {
 	p.expectEnding("clawguest: agent was killed by SIGKILL")
 }
 
+func TestAPodThatIsStoppedInATurnFailsThePrompt(t *testing.T) {
+	p := startScriptedPod(t)
+	p.hang()
+	p.run.Signal(syscall.SIGTERM).Wait()
+	p.expectEnding("(terminated)")
+}
+
 func TestAStallThatIsEndedBeneathHarnessServerHasOneEnding(t *testing.T) {
 	p := startScriptedPod(t, "CLAWGUEST_STALL_AFTER=1s", "CLAWGUEST_KILL_STALLED=1ms")
 	p.prompt("hang")
