@@ -76,17 +76,33 @@ stream_max_retries = 1
 func New(s *sandbox.Sandbox, release Release, form Form) *Agent {
 	s.T.Helper()
 	a := &Agent{Sandbox: s, Release: release, Form: form, Model: model.Start(s.T)}
-	s.Setenv("PATH="+release.path(s.T), "SHELL=/bin/bash", "TMPDIR="+filepath.Dir(s.Write("tmp/.keep", "")))
+	release.Enter(s)
 	if release.Program == Claude {
-		s.Setenv("ANTHROPIC_BASE_URL="+a.Model.BaseURL(model.Anthropic), "ANTHROPIC_API_KEY=not-a-key",
-			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_MAX_RETRIES=1")
+		ConfigureClaude(s, a.Model)
 	} else {
-		s.Setenv("SCRIPTED_API_KEY=not-a-key")
-		s.Write(".codex/config.toml", fmt.Sprintf(codexConfig, a.Model.BaseURL(model.Responses)))
+		ConfigureCodex(s, a.Model)
 	}
 	// Claude Code will not skip its permission checks for root.
 	s.DropRoot()
 	return a
+}
+
+// Enter puts the release on the sandbox's PATH, and gives it a shell and a folder for temporary files.
+func (r Release) Enter(s *sandbox.Sandbox) {
+	s.T.Helper()
+	s.Setenv("PATH="+r.path(s.T), "SHELL=/bin/bash", "TMPDIR="+filepath.Dir(s.Write("tmp/.keep", "")))
+}
+
+// ConfigureClaude points Claude Code at the model.
+func ConfigureClaude(s *sandbox.Sandbox, server *model.Server) {
+	s.Setenv("ANTHROPIC_BASE_URL="+server.BaseURL(model.Anthropic), "ANTHROPIC_API_KEY=not-a-key",
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_MAX_RETRIES=1")
+}
+
+// ConfigureCodex points Codex at the model.
+func ConfigureCodex(s *sandbox.Sandbox, server *model.Server) {
+	s.Setenv("SCRIPTED_API_KEY=not-a-key")
+	s.Write(".codex/config.toml", fmt.Sprintf(codexConfig, server.BaseURL(model.Responses)))
 }
 
 // Provider sets a key of Codex's provider table to a TOML value.

@@ -1,4 +1,4 @@
-// Package cli gives tests the real Claude Code and Codex: their releases, and a
+// Package cli gives tests the real coding agents: their releases, and a
 // scratch home in which each talks to a scripted model. It is not Go API.
 package cli
 
@@ -20,7 +20,25 @@ import (
 const (
 	Claude = "claude"
 	Codex  = "codex"
+
+	// These speak the Agent Client Protocol.
+	ClaudeACP = "claude-agent-acp"
+	CodexACP  = "codex-acp"
+	OpenCode  = "opencode"
+	Gemini    = "gemini"
+	// ACPSDK is that protocol's own library, which has no command.
+	ACPSDK = "acp-sdk"
 )
+
+var npmPackages = map[string]string{
+	Claude:    "@anthropic-ai/claude-code",
+	Codex:     "@openai/codex",
+	ClaudeACP: "@agentclientprotocol/claude-agent-acp",
+	CodexACP:  "@agentclientprotocol/codex-acp",
+	OpenCode:  "opencode-ai",
+	Gemini:    "@google/gemini-cli",
+	ACPSDK:    "@agentclientprotocol/sdk",
+}
 
 // Release is one version of one program.
 type Release struct{ Program, Version string }
@@ -31,11 +49,17 @@ func Newest() []Release { return []Release{{Claude, "2.1.358"}, {Codex, "0.177.3
 // Older lists the releases that CI knows from recordings.
 func Older() []Release { return []Release{{Claude, "2.1.197"}, {Codex, "0.144.3"}} }
 
+// ACPAgents lists the agents that speak the Agent Client Protocol. CI runs the first two live.
+func ACPAgents() []Release {
+	return []Release{{CodexACP, "2.14.1"}, {ClaudeACP, "0.117.1"}, {OpenCode, "1.19.5"}, {Gemini, "0.72.0"}}
+}
+
+// ACPLibrary is the release of [ACPSDK] that drives those agents.
+func ACPLibrary() Release { return Release{ACPSDK, "2.14.0"} }
+
 func (r Release) String() string { return r.Program + "-" + r.Version }
 
-func (r Release) npmPackage() string {
-	return map[string]string{Claude: "@anthropic-ai/claude-code", Codex: "@openai/codex"}[r.Program] + "@" + r.Version
-}
+func (r Release) npmPackage() string { return npmPackages[r.Program] + "@" + r.Version }
 
 // Install puts the release, and Node if need be, in the cache, unless it is there
 // already. The installers' output goes to progress.
@@ -89,4 +113,15 @@ func (r Release) path(t testing.TB) string {
 	_, err = os.Stat(filepath.Join(bin, r.Program))
 	testenv.Need(t, err == nil && node != "", "needs %s; run: go run ./testenv/cli/install all", r)
 	return bin + ":" + filepath.Dir(node) + ":/usr/local/bin:/usr/bin:/bin"
+}
+
+// Package returns the folder of the release's npm package.
+func (r Release) Package(t testing.TB) string {
+	t.Helper()
+	cache, err := testenv.CacheDir()
+	testenv.Must(t, err)
+	dir := filepath.Join(cache, r.String(), "lib", "node_modules", npmPackages[r.Program])
+	_, err = os.Stat(dir)
+	testenv.Need(t, err == nil, "needs %s; run: go run ./testenv/cli/install all", r)
+	return dir
 }

@@ -80,7 +80,7 @@ func SlowCall(pause time.Duration, pieces int, tool string, args map[string]any)
 	}
 }
 
-// Exec runs a command with the agent's shell tool: Claude Code's, Codex's or else OpenClaw's.
+// Exec runs a command with the agent's shell tool: Claude Code's, Codex's, opencode's, Gemini CLI's or else OpenClaw's.
 func Exec(command string) Reply {
 	return func(r *Response) {
 		switch {
@@ -89,6 +89,10 @@ func Exec(command string) Reply {
 		case slices.Contains(r.Request.Tools, "exec_command"):
 			// Without the longer wait, Codex hands a command back unfinished after 10 s.
 			Call("exec_command", object{"cmd": command, "yield_time_ms": 30_000})(r)
+		case slices.Contains(r.Request.Tools, "bash"):
+			Call("bash", object{"command": command, "description": "A command"})(r)
+		case slices.Contains(r.Request.Tools, "run_shell_command"):
+			Call("run_shell_command", object{"command": command})(r)
 		default:
 			Call("exec", object{"command": command})(r)
 		}
@@ -137,6 +141,14 @@ func Raw(status int, contentType, body string) Reply {
 		r.writer.Header().Set("Content-Type", contentType)
 		r.writer.WriteHeader(status)
 		_, _ = io.WriteString(r.writer, body)
+	}
+}
+
+// RetrySoon asks the agent not to back off from a refusal.
+func RetrySoon(refusal Reply) Reply {
+	return func(r *Response) {
+		r.writer.Header().Set("Retry-After-Ms", "10")
+		refusal(r)
 	}
 }
 

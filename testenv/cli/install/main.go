@@ -1,5 +1,5 @@
-// Install puts the newest Claude Code and Codex in the test cache, and with the
-// argument "all" the older releases too. The tests themselves have no network.
+// Install puts the agents that CI runs live in the test cache, and with the
+// argument "all" the others too. The tests themselves have no network.
 package main
 
 import (
@@ -11,10 +11,10 @@ import (
 )
 
 func main() {
-	releases := cli.Newest()
+	releases := slices.Concat(cli.Newest(), []cli.Release{cli.ACPLibrary()}, cli.ACPAgents()[:2])
 	switch {
 	case slices.Equal(os.Args[1:], []string{"all"}):
-		releases = append(releases, cli.Older()...)
+		releases = slices.Concat(releases, cli.Older(), cli.ACPAgents()[2:])
 	case len(os.Args) > 1:
 		fmt.Fprintln(os.Stderr, "usage: install [all]")
 		os.Exit(2)
