@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/stdio"
 )
 
 // daemons usually run as users of their own, whose open files cannot be read.
@@ -23,7 +24,7 @@ func (r *round) addPeers(wait *Wait, files []string, group proc.Table) {
 
 	isPeer := map[proc.ID]bool{}
 	for _, file := range files {
-		owners := r.ownersOf(file)
+		owners := r.ownersOf(stdio.SourceOf(file))
 		for _, id := range owners {
 			isPeer[id] = !group.Has(id) && !r.agent.Has(id)
 		}

@@ -18,6 +18,9 @@ const (
 // engineClients wait for work that a container engine or a cluster does, in processes that are not its own.
 var engineClients = []string{"docker", "docker-compose", "docker-buildx", "podman", "nerdctl", "buildctl", "kubectl", "helm"}
 
+// WorksElsewhere reports whether a program of that name has its work done in a container or on another machine.
+func WorksElsewhere(name string) bool { return name == "ssh" || slices.Contains(engineClients, name) }
+
 // blocked is what one process waits on.
 type blocked struct {
 	on       Object

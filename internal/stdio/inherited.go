@@ -28,6 +28,7 @@ type Files struct {
 // inherited gives the agent the guest's own streams, or the nearest thing to each that the guest can read.
 type inherited struct {
 	files Files
+	input input
 	// outputs are that for stdout, and then that for stderr unless the two are one file.
 	outputs []output
 	// tap is empty until Tap is called.
@@ -44,6 +45,7 @@ type inherited struct {
 // Inherit connects the agent to the guest's own streams.
 func Inherit(files Files) (Tappable, error) {
 	s := &inherited{files: files, stopSharing: func() {}}
+	s.input.file, s.input.answersByChannel = files.Stdin, IsChannel(files.Stdout) && !sameFile(files.Stdin, files.Stdout)
 	stdout, err := s.openStdout()
 	if err != nil {
 		return nil, err
@@ -122,6 +124,12 @@ func (s *inherited) Tap(tap Tap) Source {
 	for i, o := range s.outputs {
 		o.setTap(tap, []func([]byte){tap.Stdout, tap.Stderr}[i])
 	}
+	s.input.setTap(tap, func() {
+		// A relay gives the tap each byte before the reader gets it.
+		if file, readsBack := s.outputs[0].(*fileOutput); readsBack {
+			file.catchUp()
+		}
+	})
 	s.tap.Store(&tap)
 	return s
 }
@@ -144,7 +152,7 @@ func (s *inherited) AwaitStderr() {
 func (*inherited) Rewind(int64) {}
 
 func (s *inherited) ConnectAgent(cmd *exec.Cmd) (release func()) {
-	releases := []func(){connectInput(cmd, s.files.Stdin)}
+	var releases []func()
 	var files []*os.File
 	for _, o := range s.outputs {
 		o.begin()
@@ -162,6 +170,7 @@ func (s *inherited) ConnectAgent(cmd *exec.Cmd) (release func()) {
 	if s.shared.Load() {
 		s.abandonTap()
 	}
+	releases = append(releases, s.input.connect(cmd))
 	return func() {
 		for _, release := range releases {
 			release()
@@ -204,6 +213,7 @@ func (s *inherited) Close(ctx context.Context) {
 	defer s.stopSharing()
 	var closing sync.WaitGroup
 	defer closing.Wait()
+	closing.Go(s.input.close)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, o := range append(slices.Clone(s.outputs), s.sidecars) {

@@ -24,7 +24,7 @@ const sidecarLogSuffix = ".sidecars"
 // logStreams has the processes append to a file themselves. With no pipe through the
 // guest, they go on logging after it has died, and at the speed of a plain file.
 type logStreams struct {
-	stdin    *os.File
+	input    input
 	path     string
 	limit    int64
 	uncapped func()
@@ -62,7 +62,7 @@ func OpenLog(path string) (*os.File, error) {
 // file system cannot drop the rest. The agent reads stdin, or /dev/null if that is nil.
 func Log(stdin, file *os.File, limit int64, uncapped func()) Tappable {
 	l := &logStreams{
-		stdin: stdin, path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
+		input: input{file: stdin}, path: file.Name(), limit: limit, uncapped: sync.OnceFunc(uncapped),
 		// A detached guest prints to this file too, and so may an adopted process.
 		current: &logFile{File: file, inUse: true},
 	}
@@ -149,7 +149,7 @@ func (l *logStreams) ConnectAgent(cmd *exec.Cmd) (release func()) {
 		reader.tap.Begin(start.size)
 	}
 	cmd.Stdout, cmd.Stderr = l.current.File, l.current.File
-	return connectInput(cmd, l.stdin)
+	return l.input.connect(cmd)
 }
 
 func (l *logStreams) ConnectSidecar(cmd *exec.Cmd) (release func()) {
@@ -192,6 +192,7 @@ func (l *logStreams) Tap(tap Tap) Source {
 	defer l.mu.Unlock()
 	reader.follow(l.current, l.current.size())
 	l.readBack.Store(reader)
+	l.input.setTap(tap, reader.CatchUp)
 	return reader
 }
 
@@ -208,6 +209,7 @@ func (l *logStreams) Tail() []byte {
 }
 
 func (l *logStreams) Close(context.Context) {
+	l.input.close()
 	closed := bounded.Call(context.Background(), diskTimeout, false, func(context.Context) bool {
 		l.follower.close()
 		if reader := l.readBack.Load(); reader != nil {
