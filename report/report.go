@@ -60,7 +60,7 @@ type Run struct {
 	OpenClawVersion string `json:"openclaw_version,omitempty"`
 	// AgentKind is one of the AgentKind constants. It is empty in the oldest stored reports.
 	AgentKind string `json:"agent_kind,omitempty"`
-	// AgentName is "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
+	// AgentName is from a closed list, such as "openclaw", "claude-code" or "codex". It and AgentVersion are empty if unknown.
 	AgentName    string `json:"agent_name,omitempty"`
 	AgentVersion string `json:"agent_version,omitempty"`
 	// Unprompted says that the agent takes its prompts from stdin and has had none, as in a warm pod.

@@ -113,5 +113,10 @@ func ReadMessage(message string) (cause catalog.Cause, status int) {
 	return messages.Read(message)
 }
 
+// ReadError weighs an error that an adapter has passed on in another format, with the SDK's word for it if there is one.
+func ReadError(kind, message string) turns.ModelError {
+	return (&event{errorKind: kind, text: message}).modelError()
+}
+
 // safeguards matches a safety refusal, which begins with the model's name.
 var safeguards = regexp.MustCompile(`^API Error: [\w .]{1,40}'s safeguards flagged`)

@@ -31,6 +31,11 @@ func ChangesFiles(tool string) bool { return slices.Contains(editingTools, tool)
 // denialPhrases are in what Claude Code tells the model of a denied call. Older releases have no other sign until the turn's end.
 var denialPhrases = []string{"requested permissions to", "Permission to use ", "was blocked. For security", "requires approval", "require approval"}
 
+// IsDenial reports whether the start of a failed call's result says that Claude Code's permissions denied it.
+func IsDenial(result string) bool {
+	return slices.ContainsFunc(denialPhrases, func(phrase string) bool { return strings.Contains(result, phrase) })
+}
+
 func (d *decoder) startTool(t *stream.Turn, b block) {
 	call := stream.Call{ID: b.id, Name: b.name, Arguments: b.arguments, Edits: ChangesFiles(b.name), Delegates: slices.Contains(delegatingTools, b.name)}
 	// The output of a background command is polled by reading its file.
@@ -70,7 +75,7 @@ func (d *decoder) finishTool(t *stream.Turn, result block, rejected bool) {
 		finished.Result = turns.ToolRanAndFailed
 	case slices.Contains(askingTools, name):
 		// The question stands in the turn's reply instead.
-	case rejected, slices.Contains(d.denied, result.id), slices.ContainsFunc(denialPhrases, holds):
+	case rejected, slices.Contains(d.denied, result.id), IsDenial(result.output.Opening):
 		finished.Result = turns.ToolDenied
 	case holds("<tool_use_error>InputValidationError"), holds("<tool_use_error>Error: No such tool"):
 		finished.Result = turns.ToolMalformed

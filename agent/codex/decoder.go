@@ -3,7 +3,6 @@ package codex
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -169,9 +168,7 @@ func (d *decoder) applyNotification(e *event) {
 	case e.method == "turn/completed":
 		d.endTurn(t, e)
 	case e.method == "error" && e.willRetry:
-		failure, attempt := e.modelError(), 0
-		_, _ = fmt.Sscanf(e.message, "Reconnecting... %3d/", &attempt) // Some retries have no number.
-		t.Observe(turns.CallFailed{Cause: failure.FromCode, Status: failure.Status, Attempt: attempt})
+		t.Observe(e.failedCall())
 	case e.method == "error" && slices.Contains(requestErrors, e.errorKind):
 	case e.method == "error":
 		d.failTurn(t, e)

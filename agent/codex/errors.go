@@ -2,6 +2,7 @@ package codex
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"time"
 
@@ -24,6 +25,13 @@ func (e *event) modelError() turns.ModelError {
 	return turns.ModelError{Status: status, FromCode: cmp.Or(
 		narrowWords[e.errorKind], fromText, turns.Answer{Status: status}.Cause(), broadWords[e.errorKind],
 	)}
+}
+
+// failedCall describes an error that will be retried.
+func (e *event) failedCall() turns.CallFailed {
+	failure, attempt := e.modelError(), 0
+	_, _ = fmt.Sscanf(e.message, "Reconnecting... %3d/", &attempt) // Some retries have no number.
+	return turns.CallFailed{Cause: failure.FromCode, Status: failure.Status, Attempt: attempt}
 }
 
 // narrowWords, broadWords and requestErrors have every word of app-server's type CodexErrorInfo between them.

@@ -160,6 +160,8 @@ func (e *event) readError(s *jsonscan.Scanner) {
 			e.details = s.Text(stream.MaxText)
 		case "codexErrorInfo":
 			e.readErrorInfo(s)
+		case "willRetry":
+			e.willRetry = s.IsTrue()
 		default:
 			s.Skip()
 		}

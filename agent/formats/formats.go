@@ -2,6 +2,7 @@
 package formats
 
 import (
+	"github.com/clawguest/clawguest/agent/acp"
 	"github.com/clawguest/clawguest/agent/claude"
 	"github.com/clawguest/clawguest/agent/codex"
 	"github.com/clawguest/clawguest/agent/stream"
@@ -12,5 +13,6 @@ func All() []stream.Format {
 	return []stream.Format{
 		claude.Format{},
 		codex.Format{},
+		acp.Format{},
 	}
 }

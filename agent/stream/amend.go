@@ -4,6 +4,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper"
 	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
@@ -38,6 +40,8 @@ type editor struct {
 	cause   *report.Failure
 	// stopping says that a stop has been asked for since the last turn began, so that the end of a process may never be judged.
 	stopping bool
+	// stall is why the agent is being ended, if its format is a [Replacer]. It is nil otherwise.
+	stall *report.Failure
 }
 
 func (e *editor) Edit(p []byte) []byte {
@@ -46,7 +50,7 @@ func (e *editor) Edit(p []byte) []byte {
 	defer e.agent.mu.Unlock()
 	if len(e.held) == 0 {
 		e.suspect, e.heldAt = ended, time.Now()
-		if !e.undecided() && e.knownCause() == nil {
+		if !e.undecided() && e.knownCause() == nil && e.stall == nil {
 			return e.passed(p)
 		}
 	}
@@ -107,10 +111,41 @@ func (e *editor) release(atEnd bool) (out []byte) {
 		} else if cause := e.knownCause(); cause != nil {
 			line = appendToText(line, path, "; "+readerText(cause))
 		}
-		out = append(out, e.passed(line)...)
+		out = append(out, e.passed(e.replaced(line))...)
 	}
 	e.held, e.cause = nil, nil
 	return out
+}
+
+// replaced returns the line that takes the place of a cancellation which the guest has caused, and any other line as it is.
+func (e *editor) replaced(line []byte) []byte {
+	if e.stall == nil || e.midLine {
+		return line
+	}
+	event := e.agent.tracker.reader.chosen.format.(Replacer).ReplaceCancellation(line, Ending{Failure: *e.stall, Text: readerText(e.stall)})
+	replacement, err := json.Marshal(event)
+	if event == nil || err != nil {
+		return line
+	}
+	return append(replacement, '\n')
+}
+
+// stallEnder tells the editor of a stall before the supervisor ends the agent for it.
+type stallEnder struct {
+	wrapper.Supervised
+	agent *Agent
+}
+
+func (s stallEnder) EndStalled(end report.Failure) {
+	stall := cmp.Or(s.agent.host.Status().Failure, &end)
+	s.agent.mu.Lock()
+	if chosen := s.agent.tracker.reader.chosen; chosen != nil {
+		if _, replaces := chosen.format.(Replacer); replaces {
+			s.agent.editor.stall = stall
+		}
+	}
+	s.agent.mu.Unlock()
+	s.Supervised.EndStalled(end)
 }
 
 func (e *editor) passed(p []byte) []byte {

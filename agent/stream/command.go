@@ -65,6 +65,8 @@ type Invocation struct {
 	LongLived bool
 	// Relays says that it is a wrapper which starts nothing but the agent, talks to that through pipes, and reports its death.
 	Relays bool
+	// Converses says that its turns begin on stdin, which must be read as well.
+	Converses bool
 	// Interactive says that it talks to a person at a terminal.
 	Interactive bool
 }

@@ -42,3 +42,10 @@ type Amender interface {
 	// it returns the keys and indices that lead to the error's text. Otherwise it returns nil.
 	ErrorPath(line []byte) []string
 }
+
+// Replacer is a [Format] whose agent may take the guest's stop signal for its reader's wish to cancel.
+type Replacer interface {
+	// ReplaceCancellation is given a whole line from an agent that is being ended for a stall. If that ends a turn
+	// as cancelled, it returns the event that fails the turn instead. Otherwise it returns nil.
+	ReplaceCancellation(line []byte, ending Ending) any
+}

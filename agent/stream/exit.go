@@ -61,7 +61,7 @@ func (a *Agent) explainExit(exit wrapper.Exit) *report.Failure {
 func (a *Agent) longLived() bool { return a.tracker.threads.longLived || a.invocation.LongLived }
 
 // MayRestart allows a stream's restart only between the turns of an agent that takes its prompts
-// from the guest's stdin. Any other might be given the same prompt again.
+// from the guest's stdin. Any other might be given the same prompt again, or would have lost its reader's sessions.
 func (a *Agent) MayRestart() bool {
 	a.catchUp()
 	a.mu.Lock()
@@ -69,7 +69,7 @@ func (a *Agent) MayRestart() bool {
 	k := a.tracker
 	// One that died before its first turn may have read a prompt, which would never be answered.
 	mayOweAnswer := k.OpenTurns() > 0 || a.exited && k.threads.latest == nil
-	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer
+	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer && !k.threads.keepsSessions
 }
 
 // FlushTurns is part of [wrapper.TurnSource]. What the agent prints after it, as it is being stopped, is not reported.

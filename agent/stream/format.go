@@ -54,4 +54,8 @@ type Identity struct {
 	Relayed bool
 	// LongLived says that the program takes its prompts from stdin, one after another.
 	LongLived bool
+	// KeepsSessions says that the reader relies on what it has set up with this process, so that no other can take over unnoticed.
+	KeepsSessions bool
+	// OwnsStreams says that the process which has the command's stdin and stdout is the agent, whatever its command line.
+	OwnsStreams bool
 }

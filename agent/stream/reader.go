@@ -31,13 +31,16 @@ type candidate struct {
 	threads *Threads
 	format  Format
 	decoder Decoder
-	// skimmer and logReader are the decoder, or nil if it is no such thing.
-	skimmer   Skimmer
-	logReader LogReader
+	// These are the decoder, or nil if it is no such thing.
+	skimmer     Skimmer
+	logReader   LogReader
+	inputReader InputReader
 
-	stdout, stderr splitter
-	// scanner is made for the first line of JSON, since most plain commands print none.
-	scanner *jsonscan.Scanner
+	stdin, stdout, stderr splitter
+	// Each scanner is made for the first line that needs it, since most plain commands have none.
+	scanner, inputScanner *jsonscan.Scanner
+	// inputForeign says that stdin has shown itself not to be of this format.
+	inputForeign bool
 }
 
 func newReader(formats []Format, threads *Threads, expected bool) *reader {
@@ -46,7 +49,8 @@ func newReader(formats []Format, threads *Threads, expected bool) *reader {
 		c := &candidate{reader: r, threads: threads, format: format, decoder: format.NewDecoder(threads)}
 		c.skimmer, _ = c.decoder.(Skimmer)
 		c.logReader, _ = c.decoder.(LogReader)
-		c.stdout.handle, c.stderr.handle = c.readLine, c.readLog
+		c.inputReader, _ = c.decoder.(InputReader)
+		c.stdin.handle, c.stdout.handle, c.stderr.handle = c.readInput, c.readLine, c.readLog
 		r.candidates = append(r.candidates, c)
 	}
 	return r
@@ -117,9 +121,10 @@ func (r *reader) close() {
 }
 
 func (c *candidate) close() {
+	c.stdin.close()
 	c.stdout.close()
 	c.stderr.close()
-	c.scanner = nil
+	c.scanner, c.inputScanner = nil, nil
 }
 
 // rejected reports whether the output has turned out to be of another format.

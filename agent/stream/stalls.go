@@ -29,7 +29,7 @@ func (a *Agent) WatchStalls(ctx context.Context, supervised wrapper.Supervised) 
 	a.mu.Lock()
 	a.tracker.judge.StartSampling()
 	a.mu.Unlock()
-	watchdog.Run(ctx, a.host.Watchdog, supervised, &stallJudge{Agent: a, expected: promised(a.options.Formats, a.Command)})
+	watchdog.Run(ctx, a.host.Watchdog, stallEnder{supervised, a}, &stallJudge{Agent: a, expected: promised(a.options.Formats, a.Command)})
 	a.mu.Lock()
 	a.tracker.judge.StopSampling()
 	a.mu.Unlock()
@@ -54,6 +54,8 @@ func (s *stallJudge) outsideWork(programRuns bool) *waits.Work {
 	threads, isStream := s.tracker.threads, s.Shape() == stdio.Events
 	program, asked := cmp.Or(s.invocation, s.found, s.expected), s.host.StallAfter > 0
 	switch {
+	case isStream && threads.open == 0 && !threads.setUpSince.IsZero():
+		return &waits.Work{Kind: waits.Start, ActiveAt: threads.setUpSince, Requested: true}
 	case threads.open > 0, threads.longLived, program.LongLived, program.Interactive && s.host.Watchdog.Attended:
 		return nil
 	case isStream && !program.OneShot():
@@ -72,7 +74,8 @@ func (s *stallJudge) outsideWork(programRuns bool) *waits.Work {
 // Programs takes a known program for the agent only if the output is its, or if mere launchers have started it. Otherwise it is a tool.
 func (s *stallJudge) Programs(tree activity.Tree) proc.Table {
 	formats := s.options.Formats
-	found := finder.FindBeneath(tree.Root, tree.Processes, func(argv []string) bool { return agentInvocation(formats, argv).Name != "" }, s.Agent)
+	isAgent := func(argv []string) bool { return agentInvocation(formats, argv).Name != "" || s.isOwnProcess(argv) }
+	found := finder.FindBeneath(tree.Root, tree.Processes, isAgent, s.Agent)
 	if s.Shape() != stdio.Events {
 		found = slices.DeleteFunc(found, func(p proc.Stat) bool { return !tree.Launches(p) })
 	}

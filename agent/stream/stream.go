@@ -110,6 +110,9 @@ func (a *Agent) Describe(run *report.Run) {
 // IsProgram knows the programs and their launchers, and notes how the first was started. Beneath
 // a plain command they are mere tools.
 func (a *Agent) IsProgram(argv []string) bool {
+	if a.isOwnProcess(argv) {
+		return true
+	}
 	invocation := ParseCommand(a.options.Formats, argv)
 	if invocation.Name == "" || a.Shape() != stdio.Events {
 		return a.isUnnamedProgram(argv)

@@ -31,7 +31,7 @@ func (a *Agent) Begin(logOffset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.invocation, a.startedAt, a.logOffset = agentInvocation(a.options.Formats, a.Command), time.Now(), logOffset
-	a.replaying, a.adopted, a.exited = false, false, false
+	a.replaying, a.adopted, a.exited, a.editor.stall = false, false, false, nil
 	a.tracker.startProcess(a.options.Certain || promised(a.options.Formats, a.Command).Events, a.startedAt)
 	a.updateShape()
 }

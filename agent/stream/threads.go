@@ -29,8 +29,11 @@ type Threads struct {
 	// brokenOff is the last turn that had no ending of its own, or nil. endedAt is when a turn last ended.
 	brokenOff *Turn
 	endedAt   time.Time
-	// longLived is from the [Identity].
-	longLived bool
+	// These are from the [Identity]. ownsStreams holds until the process has been looked for, and ownArgv is then its command line, or nil.
+	longLived, keepsSessions, ownsStreams bool
+	ownArgv                               []string
+	// setUpSince is from [Threads.AwaitSetUp], or zero.
+	setUpSince time.Time
 	// unread is the latest read that is still to be done, or nil.
 	unread *laterRead
 	// refusal is why the process would not start, or nil.
@@ -54,6 +57,8 @@ type thread struct {
 // no name never replaces one that has been reported.
 func (ts *Threads) Identify(identity Identity) {
 	ts.longLived = ts.longLived || identity.LongLived
+	ts.keepsSessions = ts.keepsSessions || identity.KeepsSessions
+	ts.ownsStreams = ts.ownsStreams || identity.OwnsStreams
 	k := ts.tracker
 	ts.relayed = ts.relayed || identity.Relayed
 	if identity.Name == "" && k.described.AgentKind != "" {

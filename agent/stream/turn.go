@@ -44,8 +44,8 @@ type Call struct {
 	// ID and Name are the agent's own text. Neither reaches a report.
 	ID, Name  string
 	Arguments Arguments
-	// Edits and Delegates are as in [turns.ToolStarted].
-	Edits, Delegates bool
+	// These are as in [turns.ToolStarted].
+	Edits, Delegates, Elsewhere bool
 
 	startedAt time.Time
 }
@@ -75,10 +75,17 @@ func (t *Turn) flushProgress() {
 func (t *Turn) StartTool(call Call) {
 	call.startedAt = t.threads.tracker.now
 	t.running = capped.Append(t.running, call, MaxItems)
-	t.Observe(turns.ToolStarted{
-		ID: call.ID, Checksum: call.Arguments.Checksum, Waits: call.Arguments.Waits, Pushes: call.Arguments.Pushes,
-		Edits: call.Edits, Delegates: call.Delegates,
-	})
+	t.Observe(call.started())
+}
+
+// DescribeTool replaces what is known of a running call, for an agent that announces one before it has its arguments.
+func (t *Turn) DescribeTool(call Call) { t.Observe(turns.ToolDescribed(call.started())) }
+
+func (c Call) started() turns.ToolStarted {
+	return turns.ToolStarted{
+		ID: c.ID, Checksum: c.Arguments.Checksum, Waits: c.Arguments.Waits, Pushes: c.Arguments.Pushes,
+		Edits: c.Edits, Delegates: c.Delegates, Elsewhere: c.Elsewhere,
+	}
 }
 
 // RunningTool returns the name of the tool that a running call uses, or "".

@@ -58,6 +58,7 @@ func (a *Agent) Watch(ctx context.Context) {
 
 // check reports what is due, and sets nextCheck.
 func (w *watcher) check(now time.Time) {
+	w.findOwnProcess()
 	w.mu.Lock()
 	k := w.tracker
 	if !w.nextCheck.IsZero() && now.Sub(w.nextCheck) > maxSleep {
@@ -83,7 +84,8 @@ func (w *watcher) checkHooks() {
 	w.mu.Lock()
 	latest, startedAt := w.tracker.threads.latest, w.startedAt
 	// A guest that has adopted the agent does not know when that started.
-	w.hooksChecked = latest != nil && latest.Replied && w.invocation.Name != "" && !w.adopted
+	// The hooks are not for the programs that converse, though they are for any that those start as their agent.
+	w.hooksChecked = latest != nil && latest.Replied && w.invocation.Name != "" && !w.invocation.Converses && !w.adopted
 	w.mu.Unlock()
 	if w.hooksChecked && !hooks.RanSince(w.host.StateDir, startedAt) {
 		w.host.Emit(catalog.HooksNotRun.Warn(catalog.Facts{}))

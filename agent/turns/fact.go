@@ -154,7 +154,12 @@ type (
 		Edits bool
 		// Delegates says that the call starts a sub-agent or waits for one.
 		Delegates bool
+		// Elsewhere says that the call's command is run by the agent's reader, where its work cannot be seen.
+		Elsewhere bool
 	}
+
+	// ToolDescribed replaces what [ToolStarted] said of a call that is still running.
+	ToolDescribed ToolStarted
 
 	// DenialsListed gives the agent's own count of the turn's denied calls, some of which may have looked like failures.
 	DenialsListed struct{ Count int }
@@ -268,5 +273,6 @@ func (ReaderAsked) fact()        {}
 func (LeftRunning) fact()        {}
 func (ApprovalAnswered) fact()   {}
 func (ToolStarted) fact()        {}
+func (ToolDescribed) fact()      {}
 func (ToolProgress) fact()       {}
 func (ToolFinished) fact()       {}

@@ -88,6 +88,8 @@ func (j *Judge) applyActivity(t *Turn, fact Fact, now time.Time) {
 	case ToolStarted:
 		t.state, t.previous = StateRunning, nil
 		j.startTool(t, f, now)
+	case ToolDescribed:
+		t.tools.describe(ToolStarted(f))
 	case ToolProgress:
 		t.previous = nil
 	case ToolFinished:

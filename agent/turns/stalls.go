@@ -89,7 +89,7 @@ func (j *Judge) workOf(t *Turn) (w waits.Work, timed bool) {
 	case !t.askedAt.IsZero():
 		w.Kind, w.Since = waits.Approval, t.askedAt
 	case runsTool:
-		w.Kind, w.Since, w.Polls = waits.Tool, call.since, call.Waits
+		w.Kind, w.Since, w.Polls, w.Elsewhere = waits.Tool, call.since, call.Waits, call.Elsewhere
 		w.LastResultAt, w.Several = t.waitingSince, len(t.tools.running) > 1
 	case t.onlyFails(), j.awaitsSubAgent(t):
 		return w, false

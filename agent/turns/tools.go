@@ -69,6 +69,13 @@ func (j *Judge) finishTool(t *Turn, result ToolFinished, now time.Time) {
 	j.reportLoop(t, c.count(seen, call.Waits, now), result.Name, now)
 }
 
+// describe replaces what is known of a running call.
+func (c *toolCalls) describe(call ToolStarted) {
+	if i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.ID == call.ID }); i >= 0 {
+		c.running[i].ToolStarted = call
+	}
+}
+
 // take removes and returns a running call, or returns the zero value if its start was not seen.
 func (c *toolCalls) take(id string) ToolStarted {
 	i := slices.IndexFunc(c.running, func(r runningCall) bool { return r.ID == id })

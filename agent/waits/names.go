@@ -111,7 +111,7 @@ func (s *Scene) nameToolCall(w Work, still time.Time) Verdict {
 		}
 	}
 	switch {
-	case s.agentIsElsewhere():
+	case w.Elsewhere, s.agentIsElsewhere():
 		return Verdict{Warning: catalog.WaitOnHiddenWork, WaitingOn: report.WaitingOnTool}
 	case !s.Recognised && s.Agent.Wait.On != activity.Child && s.Agent.Wait.On != activity.Unknown:
 		return s.nameGroup(&s.Agent, still)
@@ -128,6 +128,8 @@ func (s *Scene) nameAgent(w Work, still time.Time) Verdict {
 	switch {
 	case wait.On == activity.Output:
 		return Verdict{Cause: catalog.StallOnReader, WaitingOn: report.WaitingOnReader}
+	case wait.On == activity.Input && w.Requested:
+		return Verdict{Cause: catalog.StallAtStart, WaitingOn: report.WaitingOnTool}
 	case wait.On == activity.Input && s.Attended:
 		return Verdict{}
 	case wait.On == activity.Input && !s.isRecent(wait.PeerMovedAt, still):

@@ -50,6 +50,10 @@ type Work struct {
 	Several bool
 	// Polls says that the tool is one that sleeps, or waits for a job.
 	Polls bool
+	// Elsewhere says that the tool's command is run by the agent's reader.
+	Elsewhere bool
+	// Requested says that the agent has a request to answer, so that it does not wait for its stdin.
+	Requested bool
 	// PollTime, unless 0, says that the agent has left a command running, and that its events do not show
 	// whether it waits for that or for its model. It waits for the command for this long at a time.
 	PollTime time.Duration

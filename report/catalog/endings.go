@@ -50,6 +50,9 @@ var (
 	TurnAgentError = cause(Cause{ID: "turn_agent_error", Class: report.ModelError, Reason: "agent_error",
 		Sentence: "turn failed inside the agent, and not at the model's provider",
 		Remedy:   "Send the prompt again in a new session. With --seal-to, the post-mortem has the error."})
+	TurnLoopStopped = cause(Cause{ID: "turn_loop_stopped", Class: report.ToolErrorLoop, Reason: "stopped",
+		Sentence: "agent stopped the turn, in which it kept making the same tool call",
+		Remedy:   "Send a prompt that tells the agent to try another way, or give it what that call needs."})
 	TurnDenialLimit = cause(Cause{ID: "turn_denial_limit", Class: report.ToolPolicyLoop, Reason: "denial_limit",
 		Sentence: "agent ended the turn because too many of its tool calls were denied",
 		Remedy:   "Allow those calls in the agent's permissions, or tell it to do without them."})

@@ -43,6 +43,26 @@ func tap(t *testing.T, hub *sandbox.Hub, path string) (address string) {
 	return listener.Addr().String()
 }
 
+// converseInCanaries runs an agent whose name, ids, prompt, tool calls, reply and error all hold the canary.
+func converseInCanaries(s *sandbox.Sandbox) {
+	const call = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"@","update":` +
+		`{"sessionUpdate":"tool_call","toolCallId":"@","name":"@","kind":"@","title":"@","rawInput":{"@":"@"},"status":"failed","rawOutput":"@"}}}` + "\n"
+	for name, lines := range map[string]string{
+		"requests": `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1,"clientInfo":{"name":"@"}}}
+{"jsonrpc":"2.0","id":"@","method":"session/prompt","params":{"sessionId":"@","prompt":[{"type":"text","text":"@"}]}}
+`,
+		"answers": `{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1,"agentInfo":{"name":"@","version":"1.2.3-@"}}}
+` + strings.Repeat(call, 5) + `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"@","update":{"sessionUpdate":"agent_message_chunk","content":{"text":"@"}}}}
+{"jsonrpc":"2.0","id":"@","error":{"code":-32003,"message":"@","data":{"errorKind":"@","poolId":"@"}}}
+`,
+	} {
+		s.Write(name, strings.ReplaceAll(lines, "@", canary))
+	}
+	// The requests wait until the agent has started, as those of a client may.
+	s.Shell(`{ until [ -e started ]; do sleep 0.02; done; cat requests; } | "$CLAWGUEST" run -- sh -c ': >started; cat >/dev/null; cat answers' | cat`).
+		Wait().Want(0, "usage limit", "5 times")
+}
+
 func TestNoCanaryLeavesTheSandbox(t *testing.T) {
 	gateway.EachRelease(t, func(t *testing.T, release gateway.Release) {
 		hub, s := sandbox.StartHub(t), sandbox.WithOpenClaw(t, release)
@@ -76,6 +96,9 @@ func TestNoCanaryLeavesTheSandbox(t *testing.T) {
 			t.Errorf("the sealed post-mortem holds a secret:\n%s", text)
 		}
 
+		// Both directions of the Agent Client Protocol.
+		converseInCanaries(s.Sandbox)
+
 		// A config that the gateway quotes.
 		s.Home.Set(t, canary, forms)
 		s.RunGateway().Wait()
@@ -100,7 +123,7 @@ func TestNoCanaryLeavesTheSandbox(t *testing.T) {
 			testenv.Must(t, err)
 			return file
 		})
-		for _, class := range []string{"workspace_incomplete", "heap_exhausted", "config_invalid", "sidecar_stopped", "tool_policy_loop", "tool_error_loop", "model_error", "missing_module", "age-encryption.org/v1"} {
+		for _, class := range []string{"workspace_incomplete", "heap_exhausted", "config_invalid", "sidecar_stopped", "tool_policy_loop", "tool_error_loop", "model_error", "model_rate_limited", "missing_module", "age-encryption.org/v1"} {
 			if !bytes.Contains(sent, []byte(class)) {
 				t.Errorf("the tap did not see %s", class)
 			}

@@ -2,6 +2,7 @@
 package harm_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -168,6 +169,8 @@ type streams struct {
 	// theirs are closed once the command has them.
 	theirs   []*os.File
 	keyboard *os.File
+	// feedRest, if set, writes the input that was not there at the start.
+	feedRest func()
 	// results give what has come out of each stream, once the command has ended.
 	results map[string]func() string
 }
@@ -194,15 +197,39 @@ func connect(s *sandbox.Sandbox, drawn scenario, cmd *exec.Cmd) *streams {
 		testenv.Must(s.T, err)
 		return c
 	case file:
-		stdin = c.open(s.Write("input", input), os.O_RDONLY)
+		stdin = c.open(s.Write("input", cmp.Or(drawn.input, input)), os.O_RDONLY)
 	default:
 		stdin, feed = c.channel(drawn.stdin)
-		_, err := feed.WriteString(input)
-		testenv.Must(s.T, errors.Join(err, feed.Close()))
+		c.feed(s, drawn, feed)
 	}
 	cmd.Stdin = stdin
 	c.results["unread input"] = func() string { return readAll(stdin) }
 	return c
+}
+
+// feed writes the input to a channel, and closes that. What does not fit is written as the channel is read.
+func (c *streams) feed(s *sandbox.Sandbox, drawn scenario, channel *os.File) {
+	const fits = 4096
+	text := cmp.Or(drawn.input, input)
+	early := text[:min(len(text), fits)]
+	if drawn.late {
+		early = ""
+	}
+	_, err := channel.WriteString(early)
+	testenv.Must(c.t, err)
+	if early == text {
+		testenv.Must(c.t, channel.Close())
+		return
+	}
+	c.feedRest = func() {
+		if drawn.late {
+			s.AwaitFile("work/started", "")
+		}
+		go func() {
+			defer channel.Close()
+			_, _ = channel.WriteString(text[len(early):]) // A failure shows as missing input.
+		}()
+	}
 }
 
 func readAll(file *os.File) string {
@@ -288,6 +315,9 @@ func openTerminal(t testing.TB) (ours, theirs *os.File) {
 func (c *streams) started() {
 	for _, file := range c.theirs {
 		file.Close()
+	}
+	if c.feedRest != nil {
+		c.feedRest()
 	}
 }
 

@@ -14,6 +14,9 @@ import (
 type scenario struct {
 	script        string
 	stdin, stdout string
+	// input replaces the usual few lines. late holds it back until the program has made the file "started".
+	input string
+	late  bool
 	// merged sends stderr to stdout.
 	merged, root bool
 	// setup is shell code that the caller runs first, to set limits and ignore signals.
@@ -28,8 +31,8 @@ type scenario struct {
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("stdin: %s; stdout: %s; merged: %t; root: %t; setup: %q; signal: %d to %s\n%s",
-		s.stdin, s.stdout, s.merged, s.root, s.setup, s.signal, s.sender, s.script)
+	return fmt.Sprintf("stdin: %s; late: %t; stdout: %s; merged: %t; root: %t; setup: %q; signal: %d to %s\n%s",
+		s.stdin, s.late, s.stdout, s.merged, s.root, s.setup, s.signal, s.sender, s.script)
 }
 
 // The kinds of stream.

@@ -39,6 +39,20 @@ func (r *Replay) Print(lines ...string) *Replay {
 	return r
 }
 
+// Converse plays lines of both directions, a millisecond apart. One that starts with "> " goes to
+// stdin, and one that starts with "< " to stdout.
+func (r *Replay) Converse(lines ...string) *Replay {
+	for _, line := range lines {
+		if input, isInput := strings.CutPrefix(line, "> "); isInput {
+			r.Clock = r.Clock.Add(time.Millisecond)
+			r.ReadStdin([]byte(input+"\n"), r.Clock)
+		} else {
+			r.Print(strings.TrimPrefix(line, "< "))
+		}
+	}
+	return r
+}
+
 // Wait moves the clock on.
 func (r *Replay) Wait(d time.Duration) *Replay {
 	r.Clock = r.Clock.Add(d)
