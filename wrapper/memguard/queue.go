@@ -25,9 +25,9 @@ type runner struct {
 	grew bool
 	// size is its private memory after its last step, and peak the most that it has had.
 	size, peak int64
-	// ticks is the processor time that it had used at its peak, and asleep how long it has slept in its steps since.
-	ticks  uint64
-	asleep time.Duration
+	// ticks is the processor time that it had used at its peak, and idle the length of its steps since.
+	ticks uint64
+	idle  time.Duration
 	// speed is its recent growth while it runs, in bytes a second. stepped says that it has had a step.
 	speed   float64
 	stepped bool
@@ -42,6 +42,15 @@ func (r *runner) fillsHeapWithin(room int64) bool {
 	}
 	untouched, known := r.UntouchedHeapBytes()
 	return known && untouched <= room
+}
+
+// hasSettled reports whether the process, in that state at the end of a step, has shown that it does not grow.
+func (r *runner) hasSettled(now process) bool {
+	if now.Runnable {
+		// It may only have waited for a processor.
+		return r.idle >= settleTime && hasRunSince(now, r.ticks)
+	}
+	return r.idle >= settleTime || !r.grew
 }
 
 // queue plans the steps of one period of restraint.
@@ -98,8 +107,8 @@ func (q *queue) fastest() (speed float64) {
 func (q *queue) fullSpeed() float64 { return q.fastest() * float64(min(len(q.runners), q.processors)) }
 
 // hasAmpleRoom reports whether the runners can all be resumed, without having to be paused again at once.
-func (q *queue) hasAmpleRoom(room int64) bool {
-	return room > 2*(2*reserve(q.limit)+int64(q.fullSpeed()*pauseTime.Seconds()))
+func (q *queue) hasAmpleRoom(room int64, stall time.Duration) bool {
+	return room > 2*(2*reserve(q.limit)+int64(q.fullSpeed()*stall.Seconds()))
 }
 
 // next takes the runners for a step off the queue, and returns them with the step's length.
@@ -117,16 +126,11 @@ func (q *queue) record(r *runner, now process, planned, ran time.Duration) {
 	q.overrun = max(q.overrun, ran-planned)
 	r.speed = max(r.speed*fade(rateMemory, planned), float64(now.private-r.size)/ran.Seconds())
 	r.size, r.stepped = now.private, true
-	switch {
-	case r.size >= r.peak+noise:
-		r.grew, r.peak, r.ticks, r.asleep = true, r.size, now.CPUTicks, 0
-	case now.Runnable: // It may only have waited for a processor, so the time that it has used decides.
-	case r.grew:
-		r.asleep += planned
-	default:
-		r.asleep = settleTime
+	r.idle += planned
+	if r.size >= r.peak+noise {
+		r.grew, r.peak, r.ticks, r.idle = true, r.size, now.CPUTicks, 0
 	}
-	if r.asleep < settleTime && !hasRunSince(now, r.ticks) {
+	if !r.hasSettled(now) {
 		q.runners = append(q.runners, r)
 		return
 	}

@@ -34,7 +34,7 @@ func (g *guard) restrain(ctx context.Context) {
 		switch {
 		case len(q.runners) == 0:
 			return
-		case q.hasAmpleRoom(room):
+		case q.hasAmpleRoom(room, g.trend.longestStall()):
 			g.trend.rate = q.fullSpeed()
 			return
 		case len(g.growing) > 0 && q.isSpent(room):

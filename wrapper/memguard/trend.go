@@ -15,9 +15,12 @@ const (
 	steadyInterval, urgentInterval = 25 * time.Millisecond, 2 * time.Millisecond
 	// reactionTime allows for the guard to get a processor and deal with the suspects.
 	reactionTime = 20 * time.Millisecond
-	// The guard is in a hurry if the room would be gone in hurryTime, and pauses if it would be gone in pauseTime.
-	// A pause costs no work, so it comes long before the guard has to decide anything.
-	hurryTime, pauseTime = time.Second, 250 * time.Millisecond
+	// The guard pauses if the room would be gone in pauseTime. A pause costs no work, so it comes long before the guard has to decide anything.
+	pauseTime = 250 * time.Millisecond
+	// A guard that is short of a processor pauses sooner. A snapshot has been seen to stall for stallPerLag times as long as a sample came late.
+	stallPerLag = 20
+	// hurryFactor is how many times sooner than the pause the guard is in a hurry.
+	hurryFactor = 4
 	// rateMemory is how long a burst of growth is remembered, since allocation comes in bursts.
 	rateMemory = 250 * time.Millisecond
 	// lagMemory is how long a late sample is remembered, and maxLag the most that one counts for.
@@ -71,16 +74,19 @@ func (t *trend) within(d time.Duration) int64 { return int64(t.rate * d.Seconds(
 // reserve is the room that the kernel and the guest need for themselves under that limit.
 func reserve(limit int64) int64 { return max(3*mebibyte, limit/256) }
 
+// longestStall is how long the guard must expect to be held up while commands compete with it.
+func (t *trend) longestStall() time.Duration { return pauseTime + stallPerLag*t.lag }
+
 // pauseRoom is the room at which growing processes are paused.
 func (t *trend) pauseRoom() int64 {
-	return min(2*reserve(t.limit)+t.within(pauseTime+2*t.lag), t.limit/2)
+	return min(2*reserve(t.limit)+t.within(t.longestStall()), t.limit/2)
 }
 
 // runningOut reports whether it is time to pause. A sandbox that is full but steady is left alone.
 func (t *trend) runningOut() bool { return t.room() < t.pauseRoom() && t.used > t.least+noise }
 
 // hurried reports whether memory goes so fast that the guard cannot afford a stall.
-func (t *trend) hurried() bool { return t.within(hurryTime) > t.room() }
+func (t *trend) hurried() bool { return t.within(hurryFactor*t.longestStall()) > t.room() }
 
 // short reports whether it is time to steer the kernel.
 func (t *trend) short() bool { return t.used >= t.limit/2 || t.hurried() }

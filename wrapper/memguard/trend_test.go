@@ -52,8 +52,8 @@ func TestAGuardWhoseSamplesComeLatePausesSooner(t *testing.T) {
 		tr.add(now.Add(time.Second), 100*mebibyte)
 		return tr.pauseRoom() / mebibyte
 	}
-	if punctual, late := pauseRoomAfter(0), pauseRoomAfter(100*time.Millisecond); punctual != 33 || late != 53 {
-		t.Errorf("the pauses come with %d and %d MiB left, want 33 and 53", punctual, late)
+	if punctual, late := pauseRoomAfter(0), pauseRoomAfter(100*time.Millisecond); punctual != 33 || late != 233 {
+		t.Errorf("the pauses come with %d and %d MiB left, want 33 and 233", punctual, late)
 	}
 }
 
