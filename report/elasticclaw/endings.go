@@ -31,7 +31,7 @@ const (
 	byHub     = "hub"
 )
 
-// ending says why a sandbox was given up. Its guest cannot, since it sees only a clean stop.
+// ending says why a sandbox was given up. Its guest cannot, since it sees only a SIGTERM.
 type ending struct {
 	At time.Time `json:"at"`
 	By string    `json:"by"`
@@ -84,6 +84,9 @@ func (a *Adapter) outcomes(ctx context.Context, id string) ([]outcome, error) {
 			return nil, fmt.Errorf("cannot read the claw's rows in clawguest_endings: %w", err)
 		}
 		if e != nil {
+			if isHubsOwnStop(o.FirstCause) {
+				o.FirstCause = nil
+			}
 			o.Failure = cmp.Or(e.failure, o.Failure)
 			o.FirstCause = cmp.Or(lasting(o.FirstCause), e.failure)
 		}

@@ -81,3 +81,13 @@ func TestAGatewayThatStartedSecondIsStillTheAgent(t *testing.T) {
 		r.expectAnswers([]answer{{"POST /c1~2/retry", clawhub.UserToken, http.StatusConflict, "retried already"}})
 	})
 }
+
+func TestASIGTERMInATurnDoesNotGiveTheSandboxUp(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.setTurn(true, true)
+		r.setTurn(false, false, ending(report.Agent, report.ProcessStopped, catalog.TerminatedInTurn))
+		r.pass(10 * time.Second)
+		r.expect(clawhub.Notice)
+		r.expectStop()
+	})
+}

@@ -98,13 +98,25 @@ func (w *worker) check(ctx context.Context) (done bool, err error) {
 	case err != nil:
 		return false, err
 	}
-	w.doc, w.now = doc, time.Now()
+	w.doc, w.now = withoutTermination(doc), time.Now()
 	w.noteTurnEnd(w.id, doc)
 	if doc.Incarnation != w.Incarnation {
 		w.beginSandbox()
 	}
 	done, err = w.act(ctx)
 	return done, errors.Join(err, w.save(ctx))
+}
+
+// withoutTermination makes a clean stop of a SIGTERM in a turn. That is how ElasticClaw itself stops a sandbox, and it may start one again.
+func withoutTermination(doc report.Document) report.Document {
+	if isHubsOwnStop(doc.Failure) {
+		doc.Failure, doc.Conditions = nil, nil
+	}
+	return doc
+}
+
+func isHubsOwnStop(f *report.Failure) bool {
+	return f != nil && f.Class == report.Terminated && f.Source == ""
 }
 
 // beginSandbox starts afresh with a sandbox. If it replaces one whose task was unfinished, an answer is pending.

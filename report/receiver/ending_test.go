@@ -356,6 +356,22 @@ func TestEachEndingFindsItsOwnRun(t *testing.T) {
 	}
 }
 
+func TestALateEndingLeavesANewSandboxThatHasOnlyPassedItsGate(t *testing.T) {
+	onPlatform(t, func(t *testing.T, p *platform) {
+		first := p.run("c1")
+		first.live(time.Minute)
+		ending := first.ending(receiver.EndedEvicted)
+		time.Sleep(time.Minute)
+		gate := p.newContainer("c1").delivery(report.Report{Kind: report.KindChecks, Checks: []report.Check{{Name: "tool git", Result: report.Pass}}})
+		gate.Heartbeat, gate.RunAgeMs, gate.Runner = nil, nil, ""
+		deliver(t, p.Receiver, "c1", gate)
+		p.end("c1", ending)
+		if last := p.expect("c1", "idle").LastFailure; nameOf(last) != "terminated/evicted" {
+			t.Errorf("the last failure is %+v", last)
+		}
+	})
+}
+
 func TestAnIncarnationChoosesTheRun(t *testing.T) {
 	onPlatform(t, func(t *testing.T, p *platform) {
 		first := p.run("c1")

@@ -21,6 +21,8 @@ type Outcome struct {
 	// FirstCause is the first failure that ended the agent or a turn. If none did, it
 	// is the first that kept the agent from starting, or else the first other that did not recover.
 	FirstCause *report.Failure `json:"first_cause"`
+	// Endings has the causes that the platform has given its latest runs, in the order in which it gave them.
+	Endings []report.Failure `json:"endings,omitempty"`
 	// LastSeen is when the sandbox was last heard, and Offline lists its latest silences, oldest first.
 	LastSeen time.Time `json:"last_seen"`
 	Offline  []Period  `json:"offline"`
@@ -54,6 +56,7 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 	var outcomes []Outcome
 	for _, sandbox := range slices.Backward(v.Sandboxes) {
 		outcome := Outcome{Incarnation: incarnationOf(sandbox), LastSeen: sandbox.LastSeen, Offline: []Period{}, PostMortemAt: sandbox.SealedAt}
+		outcome.Endings = v.CausesOf(sandbox.Name)
 		for _, period := range sandbox.Offline {
 			outcome.Offline = append(outcome.Offline, Period(period))
 		}

@@ -43,7 +43,7 @@ function eventOf(report, i, reports) {
 }
 
 /**
- * Adds what no guest can report of itself: that it went silent.
+ * Adds what no guest can report of itself: that it went silent, and how the platform says that it ended.
  * @param {Event[]} events Newest first.
  * @param {Sandbox} [sandbox]
  * @returns {Event[]}
@@ -55,6 +55,11 @@ function withSilences(events, sandbox) {
     const place = all.findIndex(({ at }) => Date.parse(at) <= Date.parse(from));
     const detail = until && `for ${duration(Date.parse(until) - Date.parse(from))}, until it came back`;
     if (until && place >= 0) all.splice(place, 0, { key: from, at: from, entry: ["warn", "Offline", detail] });
+  }
+  for (const { at, message } of sandbox.endings ?? []) {
+    // The platform's time may have been cut to a whole second.
+    const place = all.findIndex((event) => Date.parse(event.at) < Date.parse(at) + 1000);
+    if (place >= 0) all.splice(place, 0, { key: `ended ${at}`, at, entry: ["bad", "Ended", message] });
   }
   // This one ends the story, whatever the two clocks say.
   if (sandbox.status === "offline") all.unshift({ key: "offline", at: sandbox.last_seen, entry: ["bad", "Went offline", "with its run still open"] });

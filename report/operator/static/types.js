@@ -99,6 +99,7 @@
  * @property {string} last_seen
  * @property {Failure | null} failure
  * @property {Failure | null} first_cause
+ * @property {Failure[]} [endings] The platform's.
  * @property {{from: string, to?: string}[]} offline
  * @property {Curve | null} memory That of its latest death, loss or lack of memory.
  * @property {string} [postmortem_at] When its latest sealed post-mortem came.

@@ -59,8 +59,7 @@ func (e *edit) end(request EndRequest) (changed bool, err error) {
 	case run == nil && (told >= 0 || request.Incarnation != "" || !request.Create):
 		return false, nil
 	case run == nil:
-		isPast := len(runs) > 0 && !claim.FinishedAt.IsZero() && !runs[0].startedAt.Before(claim.FinishedAt)
-		return e.endUnreportedRun(ending, request.Labels, isPast)
+		return e.endUnreportedRun(ending, request.Labels, len(runs) > 0 && runs[0].beganAfter(claim))
 	case !run.exitedAt.IsZero() && claim.FinishedAt.After(run.exitedAt.Add(unrelatedAfter)):
 		return false, nil
 	}
@@ -80,9 +79,9 @@ func replaces(claim record.Claim, other record.Ending) bool {
 		return other.Unconfirmed && !claim.Unconfirmed
 	case other.State != record.InEffect:
 		return true
-	case other.Cause == nil && !other.IsClean() && claim.Reason == record.ReasonDeleted:
-		// The exit that was told before added nothing to the guest's word, and a deletion may.
-		return other.Reason == record.ReasonExited
+	case claim.Reason == record.ReasonDeleted && other.Reason == record.ReasonExited:
+		// A deletion can be why the guest was sent SIGTERM. It is not why a sandbox had ended by itself.
+		return other.Cause == nil && !other.IsClean() || other.Class == report.Terminated
 	default:
 		return claim.Exactness() > other.Exactness()
 	}

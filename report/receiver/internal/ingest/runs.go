@@ -24,7 +24,7 @@ const (
 type runReports struct {
 	record.Run
 	reports []report.Report
-	// startedAt and exitedAt are by the guest's clock, and are zero if it has not said.
+	// startedAt and exitedAt are by the guest's clock, and are zero if it has not said. A sandbox with no run started with its first report.
 	startedAt, exitedAt time.Time
 	// next has the reports of the run that followed it, if that is known.
 	next *runReports
@@ -32,6 +32,9 @@ type runReports struct {
 
 func newRunReports(incarnation string, reports []report.Report) *runReports {
 	run := &runReports{Run: record.RunOf(incarnation, reports), reports: reports}
+	if run.Seq == 0 && len(reports) > 0 {
+		run.startedAt = reports[0].At
+	}
 	for _, r := range reports {
 		switch {
 		case r.Seq < run.Seq:
@@ -42,6 +45,11 @@ func newRunReports(incarnation string, reports []report.Report) *runReports {
 		}
 	}
 	return run
+}
+
+// beganAfter reports whether the run began once the claim's container had finished.
+func (run *runReports) beganAfter(claim record.Claim) bool {
+	return !claim.FinishedAt.IsZero() && (run.startedAt.After(claim.FinishedAt) || run.Seq != 0 && run.startedAt.Equal(claim.FinishedAt))
 }
 
 func (e *edit) ownersRun() *runReports { return newRunReports(e.next.Owner().Name, e.next.Essential) }
@@ -69,8 +77,13 @@ func (e *edit) loadRuns() ([]*runReports, error) {
 		// The history may have gaps that a snapshot has filled.
 		runs[len(runs)-1] = e.ownersRun()
 	}
-	for i := 1; i < len(runs); i++ {
-		runs[i-1].next = runs[i]
+	for i, run := range runs {
+		if ending := e.next.EndingOf(run.Run); ending != nil && len(run.reports) == 0 {
+			run.startedAt = ending.StartedAt
+		}
+		if i > 0 {
+			runs[i-1].next = run
+		}
 	}
 	slices.Reverse(runs)
 	return runs, nil
@@ -94,7 +107,7 @@ func (e *edit) findRun(claim record.Claim, runs []*runReports) (run *runReports,
 	run = runs[0]
 	hadExited := !run.exitedAt.IsZero() && run.exitedAt.Before(claim.FinishedAt.Add(claimPrecision))
 	switch sinceStart := run.startedAt.Sub(claim.StartedAt); {
-	case !beganNearEnd(claim, run), hadExited:
+	case !beganNearEnd(claim, run), hadExited, run.Seq == 0:
 		return run, false
 	case run.startedAt.Before(claim.FinishedAt):
 		return run, !claim.StartedAt.IsZero() && sinceStart > clockSkew
@@ -112,8 +125,9 @@ func (e *edit) mayBeAbout(claim record.Claim, run *runReports) bool {
 	case other != nil && other.State == record.InEffect && other.Key != "" && claim.Key != "" && other.Key != claim.Key:
 		return false
 	case run.Seq == 0:
-		// A sandbox with no run has no times, so a claim can be about it only while it is the latest.
-		return run.next == nil
+		// A sandbox with no run has no end, so a claim can be about it only while it is the latest.
+		// Its gate may have run at any time before a container that could not be started.
+		return run.next == nil && (!run.beganAfter(claim) || claim.Class == report.StartFailed && claim.ExitCode == nil)
 	case !claim.FinishedAt.IsZero() && run.startedAt.After(claim.FinishedAt.Add(clockSkew)):
 		return false
 	case !run.exitedAt.IsZero():

@@ -138,18 +138,25 @@ func isActive(doc report.Document, failure report.Failure) bool {
 	return slices.ContainsFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == failure.Class && f.At.Equal(failure.At) })
 }
 
+// CausesOf returns the failures that the platform has given a sandbox's runs.
+func (r *Record) CausesOf(incarnation string) (causes []report.Failure) {
+	for _, ending := range r.Endings {
+		if ending.Run.Incarnation == incarnation && ending.Cause != nil && ending.Reason != ReasonReplaced {
+			causes = append(causes, *ending.Cause)
+		}
+	}
+	return causes
+}
+
 // WithCauses returns a sandbox's reports with the platform's causes among them, each at the end of its run and in place of the failures that it explains.
 func (r *Record) WithCauses(incarnation string, reports []report.Report) []report.Report {
 	reports = slices.DeleteFunc(reports, func(entry report.Report) bool { return entry.Failure != nil && r.IsExplained(*entry.Failure) })
-	for _, ending := range r.Endings {
-		if ending.Run.Incarnation != incarnation || ending.Cause == nil || ending.Reason == ReasonReplaced {
-			continue
-		}
-		place := slices.IndexFunc(reports, func(entry report.Report) bool { return entry.At.After(ending.Cause.At) })
+	for _, cause := range r.CausesOf(incarnation) {
+		place := slices.IndexFunc(reports, func(entry report.Report) bool { return entry.At.After(cause.At) })
 		if place < 0 {
 			place = len(reports)
 		}
-		reports = slices.Insert(reports, place, report.Report{At: ending.Cause.At, Kind: report.KindFailure, Failure: ending.Cause})
+		reports = slices.Insert(reports, place, report.Report{At: cause.At, Kind: report.KindFailure, Failure: &cause})
 	}
 	return reports
 }
