@@ -84,18 +84,18 @@ func (a *API) viewFleet(w http.ResponseWriter, r *http.Request) error {
 	}
 	values := r.URL.Query()
 	query := receiver.Query{Text: values.Get("q"), Show: values.Get("show"), Class: report.Class(values.Get("class")), Limit: limit}
-	query.Labels, err = parseLabels(r)
+	labels, err := parseLabels(r)
 	if err != nil {
 		return err
 	}
 	if values.Has("reason") {
 		query.Reason = new(values.Get("reason"))
 	}
-	return a.longPoll(w, r, a.Guests.Watch(""), func() (any, error) { return a.buildFleetView(r.Context(), query, a.role(r)) })
+	return a.longPoll(w, r, a.Guests.Watch(""), func() (any, error) { return a.buildFleetView(r.Context(), labels, query, a.role(r)) })
 }
 
-func (a *API) buildFleetView(ctx context.Context, query receiver.Query, role string) (fleetView, error) {
-	fleet, err := a.Guests.Fleet(ctx, query)
+func (a *API) buildFleetView(ctx context.Context, labels map[string]string, query receiver.Query, role string) (fleetView, error) {
+	fleet, err := a.Guests.FleetWithLabels(ctx, labels, query)
 	view := fleetView{
 		Total: fleet.Total, TotalTrouble: fleet.TotalAttention, Unconfirmed: fleet.Unconfirmed, Trouble: fleet.Attention,
 		Statuses: []statusCount{}, Causes: fleet.Causes, Matched: fleet.Matched, Guests: []row{},

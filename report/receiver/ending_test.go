@@ -429,6 +429,22 @@ func TestAnUnconfirmedEndingWaitsForSilence(t *testing.T) {
 	})
 }
 
+func TestAnUnconfirmedEndingExplainsWhatTheNextRunFinds(t *testing.T) {
+	onPlatform(t, func(t *testing.T, p *platform) {
+		first := p.run("c1")
+		first.live(time.Minute)
+		ending := first.ending(receiver.EndedOOMKilled)
+		ending.Unconfirmed = true
+		p.end("c1", ending)
+		time.Sleep(time.Second)
+		p.newContainer("c1").send(started, vanished, ready)
+		if last := p.expect("c1", "running").LastFailure; nameOf(last) != "oom_killed/sandbox" {
+			t.Errorf("the last failure is %+v", last)
+		}
+		p.expectAnnounced("oom_killed/sandbox")
+	})
+}
+
 func TestTheRunsBesideTheFirstEndWithIt(t *testing.T) {
 	onPlatform(t, func(t *testing.T, p *platform) {
 		for _, id := range []string{"c1", "c1~2", "c1~3", "c10", "c2", "c2~2"} {
@@ -571,7 +587,10 @@ func TestTheLastReleasesGuestsTakeEndingsAndLabels(t *testing.T) {
 		labels := map[string]string{"node": "n1"}
 		_, err := r.End(t.Context(), "c1", receiver.Ending{Reason: receiver.EndedEvicted, Labels: labels})
 		testutil.Must(t, err)
-		expectFleet(t, r, receiver.Query{Labels: labels, Class: report.Terminated}, "c1")
+		fleet, err := r.FleetWithLabels(t.Context(), labels, receiver.Query{Class: report.Terminated})
+		if err != nil || len(fleet.Guests) != 1 || fleet.Guests[0].Guest.ID != "c1" {
+			t.Errorf("the fleet is %+v, %v", fleet, err)
+		}
 	})
 }
 
@@ -595,8 +614,14 @@ func TestLabelsFilterTheFleetAndVerifiedOnesWin(t *testing.T) {
 		testutil.Must(t, err)
 		docs, _, err := r.PageWithLabels(t.Context(), labels, "", 0)
 		testutil.Must(t, err)
-		if fleet := expectFleet(t, r, receiver.Query{Labels: labels}, want); len(docs) != len(strings.Fields(want)) || fleet.Matched != len(docs) {
-			t.Errorf("%q gives a page of %d, and matches %d", pairs, len(docs), fleet.Matched)
+		fleet, err := r.FleetWithLabels(t.Context(), labels, receiver.Query{})
+		testutil.Must(t, err)
+		var ids []string
+		for _, doc := range docs {
+			ids = append(ids, doc.ID)
+		}
+		if strings.Join(ids, " ") != want || fleet.Matched != len(ids) || len(fleet.Guests) != len(ids) {
+			t.Errorf("%q gives the page %q, and the fleet %+v", pairs, ids, fleet)
 		}
 	}
 	verified(batch(0, startWith(map[string]string{"node": "forged", "team": "a"}), ready))

@@ -31,13 +31,11 @@ type Query struct {
 	// Class is that of the highest failure. Reason, if not nil, narrows it.
 	Class  report.Class
 	Reason *string
-	// Labels must all be among the guest's, with those values.
-	Labels map[string]string
 	// Limit bounds the guests that are listed, as for [Receiver.Page].
 	Limit int
 }
 
-// Fleet is the answer to a [Query]. Attention, Statuses and Causes follow its text and labels, and ignore the rest of it.
+// Fleet is the answer to a [Query]. Attention, Statuses and Causes follow its text and any labels, and ignore the rest of it.
 type Fleet struct {
 	// Total counts all guests on record, TotalAttention those that need attention, and Unconfirmed those with that [Link].
 	Total, TotalAttention, Unconfirmed int
@@ -62,9 +60,14 @@ type Cause struct {
 // maxCauses bounds the groups in an answer, since guests choose their classes.
 const maxCauses = 100
 
-// Fleet counts and lists guests. Without a text or labels, its cost does not grow with the guests that have ended.
+// Fleet counts and lists guests. Without a text, its cost does not grow with the guests that have ended.
 func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
-	if err := checkLabels(query.Labels); err != nil {
+	return r.FleetWithLabels(ctx, nil, query)
+}
+
+// FleetWithLabels is [Receiver.Fleet] for the guests that have all those labels. The totals are still the whole fleet's.
+func (r *Receiver) FleetWithLabels(ctx context.Context, labels map[string]string, query Query) (Fleet, error) {
+	if err := checkLabels(labels); err != nil {
 		return Fleet{}, err
 	}
 	fleet := Fleet{Statuses: map[string]int{}, Unconfirmed: r.table.Count().Unconfirmed}
@@ -75,14 +78,15 @@ func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
 			fleet.TotalAttention += guests
 		}
 	}
-	if err == nil && (strings.TrimSpace(query.Text) != "" || len(query.Labels) > 0) {
-		counts, err = r.store.Counts(ctx, query.Text, query.Labels)
+	if err == nil && (strings.TrimSpace(query.Text) != "" || len(labels) > 0) {
+		counts, err = r.store.Counts(ctx, query.Text, labels)
 	}
 	if err != nil {
 		return Fleet{}, fmt.Errorf("cannot count the guests: %w", err)
 	}
 
 	filter := query.filter()
+	filter.Labels = labels
 	matched, causes := map[record.Tier]int{}, map[Cause]int{}
 	for group, guests := range counts {
 		fleet.Statuses[group.ShownAs()] += guests
@@ -104,7 +108,7 @@ func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
 }
 
 func (q Query) filter() store.Filter {
-	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason, Labels: q.Labels}
+	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason}
 	if q.Show == NeedsAttention {
 		filter.Tier, filter.ShownAs = record.TierAttention, ""
 	}

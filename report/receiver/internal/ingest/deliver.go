@@ -186,6 +186,9 @@ func (p *plan) finishReceipt() *wire.Receipt {
 
 // carryOut completes a plan whose role has been chosen.
 func (p *plan) carryOut() error {
+	if err := p.confirmReplacedOwnersEnding(); err != nil {
+		return err
+	}
 	if len(p.delivery.Reports) > 0 || p.delivery.Snapshot != nil || p.role == newOwner {
 		if err := p.loadStatus(); err != nil {
 			return err
@@ -201,9 +204,7 @@ func (p *plan) carryOut() error {
 	}
 	p.takePostMortem()
 	if p.role == newOwner {
-		if err := p.retireOwner(); err != nil {
-			return err
-		}
+		p.retireOwner()
 	}
 	p.placeSender()
 	if !p.role.owns() {

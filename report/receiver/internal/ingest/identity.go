@@ -149,16 +149,12 @@ func (p *plan) isNewestRun() bool {
 }
 
 // retireOwner closes the record of the sandbox that the sender replaces.
-func (p *plan) retireOwner() error {
+func (p *plan) retireOwner() {
 	p.disconnect()
-	if ending := p.confirmOwnersEnding(); ending != nil {
-		return p.announcePast(ending, p.next.Essential)
-	}
 	if last := p.next.Owner(); p.next.RunIsOpen() && (last.Runner == "" || last.Runner != p.delivery.Runner) {
 		p.endReplacedRun()
 		p.recordLoss(last)
 	}
-	return nil
 }
 
 // placeSender puts the sender's sandbox in the record, and keeps the owner last.

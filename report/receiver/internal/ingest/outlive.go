@@ -139,6 +139,18 @@ func (e *edit) confirmOwnersEnding() *record.Ending {
 	return ending
 }
 
+// confirmReplacedOwnersEnding does so, and announces it, if another run takes the id. That comes before
+// the new run's reports, which may tell less of the same end.
+func (p *plan) confirmReplacedOwnersEnding() error {
+	if p.role != newOwner || p.delivery.Runner != "" && p.delivery.Runner == p.next.Owner().Runner {
+		return nil
+	}
+	if ending := p.confirmOwnersEnding(); ending != nil {
+		return p.announcePast(ending, p.next.Essential)
+	}
+	return nil
+}
+
 // endReplacedRun gives an ending to the owner's run, which is open while the sender's takes its id. It is
 // announced after a while, since the run may live on, or the platform may yet say what became of it.
 func (p *plan) endReplacedRun() {
