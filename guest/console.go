@@ -37,6 +37,8 @@ type Console struct {
 	mu sync.Mutex
 	// caller is the pipe to `run --detach`, until that has been released.
 	caller *os.File
+	// postponed is what the caller is told just before its release.
+	postponed string
 }
 
 // NewConsole writes to stderr, and in a detached guest to its caller too.
@@ -67,11 +69,15 @@ func (c *Console) Write(p []byte) (int, error) {
 	if c.caller != nil {
 		_, _ = c.caller.WriteString(text)
 	}
+	c.queue(text)
+	return len(p), nil
+}
+
+func (c *Console) queue(text string) {
 	select {
 	case c.lines <- func() { c.print(text) }:
 	default:
 	}
-	return len(p), nil
 }
 
 func (c *Console) print(text string) {
@@ -92,6 +98,18 @@ func (c *Console) speakAfter(output stdio.Relayed) {
 // Say prints a line in clawguest's name.
 func (c *Console) Say(line string) { fmt.Fprintln(c, "clawguest: "+line) }
 
+// sayAside is [Console.Say] for a line that is not about the agent. A waiting `run --detach` gets it
+// last, since its own caller may keep only the first lines, which must have the cause of a failure.
+func (c *Console) sayAside(line string) {
+	text := "clawguest: " + line + "\n"
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.caller != nil {
+		c.postponed += text
+	}
+	c.queue(text)
+}
+
 // ForChecklist returns where the checklist goes. A terminal is given as a file, so that it is seen to be one.
 func (c *Console) ForChecklist() io.Writer {
 	c.mu.Lock()
@@ -111,7 +129,7 @@ func (c *Console) Release(exitCode int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.caller != nil {
-		_, _ = c.caller.Write([]byte{0, byte(exitCode)})
+		_, _ = c.caller.Write(append([]byte(c.postponed), 0, byte(exitCode)))
 		c.caller.Close()
 		c.caller = nil
 	}

@@ -100,7 +100,7 @@ func newRun(s settings.Settings, folder *runs.Claim, kind Kind, console *Console
 	if err != nil {
 		return nil, err
 	}
-	toHub, err := recorder.New(s, writer, func(err error) { console.Say(hubTroubleLine(err, s.Detach)) })
+	toHub, err := recorder.New(s, writer, func(err error) { console.sayAside(hubTroubleLine(err, s.Detach)) })
 	if err != nil {
 		return nil, err
 	}

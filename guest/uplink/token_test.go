@@ -23,7 +23,7 @@ import (
 func TestATokenFileAsPeopleSaveIt(t *testing.T) {
 	target := Target{TokenFile: filepath.Join(t.TempDir(), "token")}
 	for content, complaint := range map[string]string{
-		"s3cret": "", "s3cret\n": "", "\ufeffs3cret\r\n": "", " s3cret \n\n": "",
+		"s3cret": "", "s3cret\n": "", "\ufeffs3cret\r\n": "", "\ts3cret \n\n": "",
 		"": "is empty", "\ufeff\r\n": "is empty", "s3cret\ns3cret\n": "line break", "\xff\xfes\x003\x00": "UTF-16", strings.Repeat("s3cret", 3000): "16 KiB",
 	} {
 		testenv.Must(t, os.WriteFile(target.TokenFile, []byte(content), 0o600))

@@ -91,3 +91,14 @@ func TestAGuestSaysAtOnceAndOnceWhyItCannotDeliver(t *testing.T) {
 		})
 	}
 }
+
+func TestADetachedRunGivesItsCauseBeforeItsTroubleWithTheHub(t *testing.T) {
+	s := parallel(t)
+	s.Setenv(fmt.Sprint("CLAWGUEST_HUB=http://127.0.0.1:", testenv.FreePort(t)))
+	// The gate lasts until the guest has failed to deliver.
+	tool := s.Write("tool", "#!/bin/sh\nuntil grep -q 'cannot deliver' "+s.Path(".clawguest/guest.log")+"; do sleep 0.05; done; echo 1.0.0\n")
+	said := s.Do("run", "--detach", "--deliver-timeout", "1s", "--tool", tool+">=1", "--env", "ABSENT", "--", "true").Want(125, "ABSENT").Stderr
+	if strings.Count(said, "cannot deliver") != 1 || strings.Index(said, "cannot deliver") < strings.Index(said, "ABSENT") {
+		t.Errorf("the command said:\n%s", said)
+	}
+}
