@@ -16,6 +16,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/cgroups"
 	"github.com/clawguest/clawguest/testenv/sandbox"
@@ -107,14 +108,18 @@ func (g *guarded) awaitIdle() (idle bool) {
 	return idle
 }
 
+func (g *guarded) start() {
+	g.Group.KillAll()
+	g.run = g.Start(g.args...)
+	if !g.awaitIdle() {
+		g.T.Fatalf("the agent did not start: %s", g.run.Output())
+	}
+}
+
 // round runs the command, and reports whether the agent survived it.
 func (g *guarded) round(n int) bool {
 	if g.run == nil || !g.run.Alive() {
-		g.Group.KillAll()
-		g.run = g.Start(g.args...)
-		if !g.awaitIdle() {
-			g.T.Fatalf("the agent did not start: %s", g.run.Output())
-		}
+		g.start()
 	}
 	// The pause lets the guard slow down to its idle pace, and varies where in that the command begins.
 	time.Sleep(time.Duration(400+n*37%200) * time.Millisecond)
@@ -221,6 +226,44 @@ func BenchmarkGuardBesideHealthyBuilds(b *testing.B) {
 				show(b, map[string]float64{"rounds": float64(*guardRounds), "kills": float64(g.kills()), "median-ms": quantile(g.took, 0.5)})
 			})
 		}
+	}
+}
+
+// BenchmarkMemoryCauseReachesTheHub fills the sandbox as fast as one process can, in ways that the guard may not stop. At the
+// kernel's first kill it ends every process, as the group kill does, and counts the rounds in which the hub has the reason by then.
+func BenchmarkMemoryCauseReachesTheHub(b *testing.B) {
+	hub := sandbox.StartHub(b)
+	for reason, script := range map[string]string{
+		"files":         "exec dd if=/dev/zero of=.openclaw/workspace/big bs=1M",
+		"other_process": "exec " + sandbox.Victim(b) + " hog",
+	} {
+		b.Run(reason, func(b *testing.B) {
+			var told float64
+			for n := range *guardRounds {
+				id := fmt.Sprint(reason, "-", n)
+				g := newGuarded(b, "on", small, "script=fill")
+				g.MountWorkspace("size=1g,mode=777")
+				g.Write("fill", script)
+				hub.Enrol(g.Sandbox, "grpc", id)
+				g.start()
+				hub.Await(b, id, sandbox.Running)
+				time.Sleep(time.Duration(1000+n*37%200) * time.Millisecond)
+				if reason == "files" {
+					g.Write("go", "")
+				} else {
+					g.Shell(script)
+				}
+				for began := time.Now(); g.Group.OOMKills() == 0 && time.Since(began) < testenv.Patience; {
+					time.Sleep(time.Millisecond)
+				}
+				g.Group.KillAll()
+				testenv.Must(b, os.RemoveAll(g.Workspace+"/big"))
+				if slices.ContainsFunc(hub.Reports(b, id), func(r report.Report) bool { return r.Failure != nil && r.Failure.Reason == reason }) {
+					told++
+				}
+			}
+			show(b, map[string]float64{"rounds": float64(*guardRounds), "told": told})
+		})
 	}
 }
 

@@ -98,7 +98,7 @@ func Run(ctx context.Context, options Options) {
 	defer g.meter.Close()
 	defer func() { g.steering.steer(g.history.latest, nil) }()
 	for wait := time.Duration(0); sleep.For(ctx, wait); {
-		// It makes garbage, so it waits a while for a hurry to pass.
+		// Reading the limits makes garbage, so it is put off for a while in a hurry.
 		if age := time.Since(g.configuredAt); age >= 2*configureInterval || age >= configureInterval && !g.trend.hurried() {
 			g.configure()
 		}

@@ -103,16 +103,15 @@ func mayPause(p process) bool { return !p.Stopped && !p.HasTracer() }
 func (pa *pauser) keepOnly(needed map[proc.ID]bool) {
 	resume(slices.DeleteFunc(slices.Clone(pa.paused), func(id proc.ID) bool { return needed[id] }))
 	pa.paused = slices.DeleteFunc(pa.paused, func(id proc.ID) bool { return !needed[id] })
-	if slices.Equal(pa.paused, pa.listed) {
-		return
-	}
-	pa.listed = slices.Clone(pa.paused)
-	if len(pa.paused) == 0 {
+	switch {
+	case len(pa.paused) == 0 && len(pa.listed) > 0:
+		pa.listed = nil
 		pa.changeFile(os.Remove)
-		return
+	case slices.ContainsFunc(pa.paused, func(id proc.ID) bool { return !slices.Contains(pa.listed, id) }):
+		pa.listed = slices.Clone(pa.paused)
+		content, _ := json.Marshal(pausedList{pausedVersion, proc.BootID(), pa.paused}) // It has only numbers and strings.
+		pa.changeFile(func(path string) error { return atomicfile.Write(path, content, 0o600) })
 	}
-	content, _ := json.Marshal(pausedList{pausedVersion, proc.BootID(), pa.paused}) // It has only numbers and strings.
-	pa.changeFile(func(path string) error { return atomicfile.Write(path, content, 0o600) })
 }
 
 func (pa *pauser) resumeAll() { pa.keepOnly(nil) }
