@@ -135,11 +135,11 @@ func (pa *pauser) changeFile(change func(path string) error) {
 	}
 }
 
-// lineage fills an empty buffer with the processes to pause with p, the topmost first and p last.
-func lineage(buffer []process, p process, byPID func(int) process) []process {
+// lineage fills an empty line with the processes to pause with p, the topmost first and p last.
+func lineage(line []process, p process, byPID func(int) process) []process {
 	// A pid that is reused between two readings could make a loop of parents.
 	const deepest = 1000
-	line := append(buffer, p)
+	line = append(line, p)
 	for len(line) < deepest {
 		parent := byPID(p.Parent)
 		if parent.role == roleOutsider || parent.role == roleAgent && !mayControlJob(parent, p) {

@@ -13,8 +13,8 @@ import (
 // /proc/PID/stat alone, acts on each process before it reads the next, and allocates next to nothing.
 
 // forEachSuspect calls act on each command or sidecar that has started or grown since
-// the last snapshot, with the resident bytes that it has gained. It returns their number.
-func (g *guard) forEachSuspect(act func(p process, gained int64)) (count int) {
+// the last snapshot, with the resident bytes that it has gained.
+func (g *guard) forEachSuspect(act func(p process, gained int64)) {
 	for _, pid := range g.meter.Neighbours() {
 		if g.pauser.hasPID(pid) {
 			continue
@@ -24,10 +24,8 @@ func (g *guard) forEachSuspect(act func(p process, gained int64)) (count int) {
 		gained := p.ResidentBytes - before.ResidentBytes
 		if (p.role == roleCommand || p.role == roleSidecar) && !p.Dying && (!known || gained >= noise) {
 			act(p, gained)
-			count++
 		}
 	}
-	return count
 }
 
 // identify reads a process, and gives it the role that it had in the last snapshot, or else the
