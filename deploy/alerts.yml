@@ -55,3 +55,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An event has waited 15 minutes for the webhook. The hub's log has its answers.
+      - alert: ClawguestPodsUnwatched
+        expr: max(clawguest_kubernetes_watching) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub cannot watch its pods, so it will not learn why they end. Its log has the API server's answer.

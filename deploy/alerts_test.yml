@@ -118,3 +118,16 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An event has waited 15 minutes for the webhook. The hub's log has its answers.
+  - name: ClawguestPodsUnwatched
+    interval: 1m
+    input_series:
+      - {series: 'clawguest_kubernetes_watching{instance="a"}', values: 0x30}
+      - {series: 'clawguest_kubernetes_watching{instance="b"}', values: 1x10 0x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ClawguestPodsUnwatched, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ClawguestPodsUnwatched
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The hub cannot watch its pods, so it will not learn why they end. Its log has the API server's answer.

@@ -33,7 +33,8 @@ type Client struct{ rest *rest.RESTClient }
 
 // NewClient finds the cluster as kubectl does: by $KUBECONFIG, ~/.kube/config, or the pod's own service account.
 func NewClient() (*Client, error) {
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("cannot find a cluster; run the hub in a pod that has its service-account token, or set KUBECONFIG")
 	}

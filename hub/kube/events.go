@@ -122,15 +122,14 @@ func (w *Watcher) createEvent(ctx context.Context, e event) error {
 	}
 }
 
-// catchUpOnEvents queues the Events that the hub may have lost when it stopped, or missed before it had listed the pods.
-func (w *Watcher) catchUpOnEvents(ctx context.Context, guests []string) {
-	for _, id := range guests {
-		doc, err := w.guests.Status(ctx, id)
-		switch {
-		case err == nil:
-			w.Observe(doc)
-		case !errors.Is(err, receiver.ErrUnknownGuest):
-			return // The receiver logs trouble with its database.
-		}
+// catchUpOnEvents queues the Events of a pod that the watcher has just met. Its guest
+// may have failed before that, or the hub may have stopped before it had made them.
+func (w *Watcher) catchUpOnEvents(ctx context.Context, key podKey) error {
+	doc, err := w.guests.Status(ctx, key.guest)
+	if err != nil && !errors.Is(err, receiver.ErrUnknownGuest) {
+		return fmt.Errorf("cannot read the status of %s: %w", key.guest, err)
 	}
+	w.Observe(doc)
+	w.pods.update(key, func(t *trackedPod) { t.eventsCaughtUp = true })
+	return nil
 }

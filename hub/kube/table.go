@@ -55,6 +55,7 @@ type trackedPod struct {
 
 	// recentEvents has the names of the latest Events that were queued.
 	recentEvents    []string
+	eventsCaughtUp  bool
 	events, reviews *rate.Limiter
 }
 

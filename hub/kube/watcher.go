@@ -88,7 +88,7 @@ func (w *Watcher) Run(ctx context.Context, guests Guests) {
 	var running sync.WaitGroup
 	for _, inf := range w.informers {
 		running.Go(func() { inf.RunWithContext(ctx) })
-		running.Go(func() { w.catchUp(ctx, inf) })
+		running.Go(func() { w.findDeleted(ctx, inf) })
 	}
 	for range podWorkers {
 		running.Go(func() { work(ctx, w.log, w.changed, w.check) })
@@ -144,18 +144,16 @@ func (w *Watcher) keepSaving(ctx context.Context) {
 	}
 }
 
-// catchUp waits for an informer's first list, and then deals with what happened while the hub was away.
-func (w *Watcher) catchUp(ctx context.Context, inf *informer) {
+// findDeleted waits for an informer's first list, and marks the stored pods that it lacks as gone.
+func (w *Watcher) findDeleted(ctx context.Context, inf *informer) {
 	if !cache.WaitForCacheSync(ctx.Done(), inf.HasSynced) {
 		return
 	}
 	w.log.Info("watching pods", inf.logFields()...)
-	var listed []string
 	for _, stored := range w.pods.all() {
 		if !inf.covers(stored) {
 			continue
 		}
-		listed = append(listed, stored.guest)
 		w.pods.update(stored.podKey, func(t *trackedPod) {
 			if t.pod == nil {
 				t.goneAt = w.now()
@@ -163,7 +161,6 @@ func (w *Watcher) catchUp(ctx context.Context, inf *informer) {
 			}
 		})
 	}
-	w.catchUpOnEvents(ctx, listed)
 }
 
 // forgetUnwatched drops the stored pods that the present settings leave out.
@@ -206,8 +203,14 @@ func (w *Watcher) check(ctx context.Context, key podKey) error {
 			return fmt.Errorf("cannot record how the pod %s/%s ended: %w", t.namespace, t.name, err)
 		}
 	}
+	if !t.eventsCaughtUp {
+		if err := w.catchUpOnEvents(ctx, key); err != nil {
+			return err
+		}
+	}
 
-	switch now := w.now(); {
+	now := w.now()
+	switch {
 	case t.isGone() && now.Sub(t.goneAt) >= keepGoneFor:
 		w.pods.removeGone(key)
 	case t.isGone():

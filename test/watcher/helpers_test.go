@@ -1,6 +1,5 @@
 //go:build real
 
-// Package watcher_test runs the hub with the chart's permissions against a real API server. The guests are real, and the tests write the pods' status.
 package watcher_test
 
 import (

@@ -3,6 +3,7 @@
 package watcher_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -125,6 +126,27 @@ func TestRealPodEndingsReachTheHub(t *testing.T) {
 			}
 			startGuest(t, hub, pod)
 			awaitEvents(t, pod, "start_failed (image)")
+		},
+		"init-container": func(t *testing.T, name string) {
+			pod := api.Create(t, "a", name, pods.Selected)
+			pod.SetStatus("initContainerStatuses: [{name: init, state: {waiting: {reason: ErrImagePull}}}]")
+			hub.Await(t, "a."+name, endedWith(report.StartFailed, "image"))
+			pod.SetStatus("phase: Failed, initContainerStatuses: [{name: init, state: {terminated: {exitCode: 1}}}]")
+			hub.Await(t, "a."+name, endedWith(report.StartFailed, "init_container"))
+		},
+		"selected-late": func(t *testing.T, _ string) {
+			pod := api.Create(t, "platform", "sbx-late", "").StartAgent()
+			s := sandbox.New(t)
+			hub.Enrol(s, "grpc", pod.Name)
+			s.Do("gate", "--tool", "absent").Want(1)
+			testenv.Eventually(t, func() error {
+				if !strings.Contains(hub.Process.Output(), "guest=sbx-late") {
+					return errors.New("the failure has not been announced")
+				}
+				return nil
+			})
+			api.Call(t, http.MethodPatch, pod.Path(), "metadata: {labels: {app: sandbox}}", nil)
+			awaitEvents(t, pod, "tool_missing")
 		},
 		"never-spoke": func(t *testing.T, name string) {
 			api.Create(t, "a", name, pods.Selected).StartAgent().EndAgent(`exitCode: 125, message: "workspace_incomplete: task text [missing]\nmore task text"`)

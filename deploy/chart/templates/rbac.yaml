@@ -1,5 +1,5 @@
 {{- define "clawguest.podRules" -}}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # A Job deletes its pods at its deadline, and only the Job tells that from any other deletion.
 - {apiGroups: [batch], resources: [jobs], verbs: [get]}
