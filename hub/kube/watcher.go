@@ -102,7 +102,7 @@ func (w *Watcher) Run(ctx context.Context, guests Guests) {
 	<-ctx.Done()
 	_ = w.Close()
 	running.Wait()
-	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	// Without this save, the next hub would only repeat the last endings.
 	_ = w.pods.save(saving)

@@ -66,9 +66,8 @@ func TestRealChartRenders(t *testing.T) {
 	}
 }
 
-func TestRealChartKeepsItsSecretsAndServesTLS(t *testing.T) {
-	t.Parallel()
-	api := pods.Start(t, "agents")
+// testInstalledChart checks that upgrades keep the secrets, that those work, and that the API server takes the hub's pod and the examples.
+func testInstalledChart(t *testing.T, api *pods.API) {
 	secret := func(name string) map[string][]byte {
 		var s struct{ Data map[string][]byte }
 		api.Call(t, http.MethodGet, "/api/v1/namespaces/default/secrets/"+name, "", &s)
@@ -121,7 +120,7 @@ func TestRealChartKeepsItsSecretsAndServesTLS(t *testing.T) {
 	examples := filepath.Join(testenv.Root(t), "examples", "kubernetes")
 	files, err := os.ReadDir(examples)
 	testenv.Must(t, err)
-	if out := api.Kubectl(t, "", "apply", "--validate=strict", "-f", examples); strings.Count(out, " created") != len(files) {
+	if out := api.Kubectl(t, "", "apply", "--namespace=unwatched", "--validate=strict", "-f", examples); strings.Count(out, " created") != len(files) {
 		t.Errorf("kubectl apply says:\n%s", out)
 	}
 }

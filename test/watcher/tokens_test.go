@@ -3,6 +3,7 @@
 package watcher_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -29,12 +30,8 @@ func deliver(t *testing.T, hub *sandbox.Hub, id, token string) string {
 	return response.Status + ": " + string(text)
 }
 
-func TestRealServiceAccountTokens(t *testing.T) {
-	t.Parallel()
-	api := pods.Start(t, "a", "b", "unwatched")
-	api.Install(t, "kubernetes.namespaces={a,b}")
-	hub := api.NewHub(t, api.URL)
-	hub.Start()
+// testTokens needs a hub that watches the namespaces "a" and "b", and not "unwatched".
+func testTokens(t *testing.T, api *pods.API, hub *sandbox.Hub) {
 	pod, leaving, gone := api.Create(t, "a", "p", pods.Selected), api.Create(t, "a", "leaving", pods.Selected), api.Create(t, "a", "gone", pods.Selected)
 	good, goneToken, longName := pod.Token("clawguest"), gone.Token("clawguest"), strings.Repeat("long", 50)
 	leavingToken := leaving.Token("clawguest")
@@ -59,7 +56,16 @@ func TestRealServiceAccountTokens(t *testing.T) {
 		"an unwatched namespace":     {"unwatched.p", api.Create(t, "unwatched", "p", pods.Selected).Token("clawguest"), "401 kubernetes.namespaces"},
 	} {
 		status, text, _ := strings.Cut(c.want, " ")
-		if answer := deliver(t, hub, c.id, c.token); !strings.HasPrefix(answer, status) || !strings.Contains(answer, text) {
+		var answer string
+		// A guest also tries again while the hub cannot tell.
+		testenv.Eventually(t, func() error {
+			answer = deliver(t, hub, c.id, c.token)
+			if strings.HasPrefix(answer, "503") {
+				return fmt.Errorf("%s: the hub answers %s", name, answer)
+			}
+			return nil
+		})
+		if !strings.HasPrefix(answer, status) || !strings.Contains(answer, text) {
 			t.Errorf("%s: the hub answers %q, and should say %q", name, answer, c.want)
 		}
 	}

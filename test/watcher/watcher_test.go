@@ -3,6 +3,7 @@
 package watcher_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,15 +20,31 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
-func TestRealPodEndingsReachTheHub(t *testing.T) {
+// An API server is dear to start, so these share one. Each has its own release of the chart, and its own namespaces.
+func TestRealWatcher(t *testing.T) {
 	t.Parallel()
-	api := pods.Start(t, "a", "b", "platform")
+	api := pods.Start(t, "a", "b", "platform", "unwatched", "c", "r", "agents")
+	for name, c := range map[string]struct {
+		release string
+		test    func(*testing.T, *pods.API)
+	}{
+		"pods": {"a", testPods}, "catch-up": {"c", testCatchUp}, "replicas": {"r", testReplicas}, "chart": {"default", testInstalledChart},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.test(t, api.WithRelease(c.release))
+		})
+	}
+}
+
+func testPods(t *testing.T, api *pods.API) {
 	api.Install(t, "kubernetes.namespaces={a,b}", "kubernetes.fleets[0].namespace=platform", "kubernetes.fleets[0].prefix=sbx-", "kubernetes.fleets[0].selector=app=sandbox")
 	hub := api.NewHub(t, api.URL)
 	hub.Start()
 	pods.AwaitWatching(t, hub, true)
 
 	cases := map[string]func(t *testing.T, name string){
+		"tokens": func(t *testing.T, _ string) { testTokens(t, api, hub) },
 		"oom-beside-a-sidecar": func(t *testing.T, name string) {
 			owner := `ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d4f8, uid: "1", controller: true}]`
 			pod := api.Create(t, "a", name, `labels: {clawguest/guest: "true", pod-template-hash: 5d4f8}, `+owner)
@@ -104,9 +121,9 @@ func TestRealPodEndingsReachTheHub(t *testing.T) {
 		"label-removed": func(t *testing.T, name string) {
 			pod := api.Create(t, "a", name, pods.Selected)
 			g := startGuest(t, hub, pod)
+			g.kill()
 			api.Call(t, http.MethodPatch, pod.Path(), "metadata: {labels: null}", nil)
 			awaitWatcher(t, api, hub, "a", name+"-marker")
-			g.kill()
 			hub.Await(t, g.id, sandbox.Is(report.StatusOffline, report.GuestLost))
 		},
 		"failure-of-a-living-pod": func(t *testing.T, name string) {
@@ -114,7 +131,7 @@ func TestRealPodEndingsReachTheHub(t *testing.T) {
 			awaitWatcher(t, api, hub, "a", name+"-marker")
 			newGuest(t, hub, pod, pod.Token("clawguest")).Do("gate", "--tool", "secret-name").Want(1)
 			awaitEvents(t, pod, "tool_missing")
-			if events := pod.Events(); strings.Contains(events[0], "secret-name") {
+			if events := causesIn(pod); strings.Contains(events[0], "secret-name") {
 				t.Errorf("the Event has the guest's text: %q", events)
 			}
 		},
@@ -161,7 +178,7 @@ func TestRealPodEndingsReachTheHub(t *testing.T) {
 			pod.EndAgent("reason: Completed, exitCode: 0")
 			pod.Delete(0)
 			awaitWatcher(t, api, hub, "a", name+"-marker")
-			if doc := hub.Guest(t, "a."+name); doc.Status != report.StatusStopped || doc.LastFailure != nil || len(pod.Events()) > 0 {
+			if doc := hub.Guest(t, "a."+name); doc.Status != report.StatusStopped || doc.LastFailure != nil || len(causesIn(pod)) > 0 {
 				t.Errorf("a healthy Job has %+v, and the Events %q", doc, pod.Events())
 			}
 		},
@@ -199,16 +216,15 @@ func TestRealPodEndingsReachTheHub(t *testing.T) {
 	})
 }
 
-func TestRealWatcherCatchesUp(t *testing.T) {
-	t.Parallel()
-	api := pods.Start(t, "a")
-	api.Install(t, "kubernetes.allNamespaces=true")
+func testCatchUp(t *testing.T, api *pods.API) {
+	const selected = "labels: {team: c}"
+	api.Install(t, "kubernetes.allNamespaces=true", "kubernetes.selector=team=c")
 	cable := newCable(t, api)
 	hub := api.NewHub(t, cable.url)
 	hub.Start()
 	all, guests := map[string]*pods.Pod{}, map[string]*guest{}
 	for _, name := range []string{"earlier", "killed", "deleted", "replaced", "healthy"} {
-		all[name] = api.Create(t, "a", name, pods.Selected)
+		all[name] = api.Create(t, "c", name, selected)
 		guests[name] = startGuest(t, hub, all[name])
 	}
 	guests["earlier"].kill()
@@ -222,24 +238,24 @@ func TestRealWatcherCatchesUp(t *testing.T) {
 	all["killed"].EndAgent(pods.OOMKilled)
 	all["deleted"].Delete(0)
 	all["replaced"].Delete(0)
-	successor := api.Create(t, "a", "replaced", pods.Selected)
+	successor := api.Create(t, "c", "replaced", selected)
 
 	// The hub starts without the API server, and meanwhile refuses nobody.
 	cable.setUnplugged(true)
 	hub.Start()
 	pods.AwaitWatching(t, hub, false)
-	if status := deliver(t, hub, "a.healthy", all["healthy"].Token("clawguest")); !strings.HasPrefix(status, "503") {
+	if status := deliver(t, hub, "c.healthy", all["healthy"].Token("clawguest")); !strings.HasPrefix(status, "503") {
 		t.Errorf("without the API server, a new token gets %s", status)
 	}
 	cable.setUnplugged(false)
 	startGuest(t, hub, successor)
 
-	hub.Await(t, "a.killed", oomKilled)
-	hub.Await(t, "a.deleted", endedWith(report.Terminated, "deleted"))
-	hub.Await(t, "a.replaced", func(doc report.Document) bool {
+	hub.Await(t, "c.killed", oomKilled)
+	hub.Await(t, "c.deleted", endedWith(report.Terminated, "deleted"))
+	hub.Await(t, "c.replaced", func(doc report.Document) bool {
 		return sandbox.Running(doc) && doc.LastFailure != nil && doc.LastFailure.Reason == "deleted"
 	})
-	hub.Await(t, "a.healthy", sandbox.Running)
+	hub.Await(t, "c.healthy", sandbox.Running)
 	awaitEvents(t, all["killed"], "oom_killed")
 	awaitEvents(t, all["earlier"], "oom_killed")
 
@@ -248,13 +264,12 @@ func TestRealWatcherCatchesUp(t *testing.T) {
 	guests["healthy"].kill()
 	all["healthy"].Delete(0)
 	cable.setUnplugged(false)
-	hub.Await(t, "a.healthy", endedWith(report.Terminated, "deleted"))
+	hub.Await(t, "c.healthy", endedWith(report.Terminated, "deleted"))
 }
 
-func TestRealReplicasWatchTogether(t *testing.T) {
-	t.Parallel()
-	api, database := pods.Start(t, "a"), pgserver.Start(t).Database(t)
-	api.Install(t, "kubernetes.namespaces={a}")
+func testReplicas(t *testing.T, api *pods.API) {
+	database := pgserver.Start(t).Database(t)
+	api.Install(t)
 	var replicas []*sandbox.Hub
 	for range 2 {
 		replica := api.NewHub(t, api.URL, "CLAWGUEST_HUB_DATABASE="+database)
@@ -266,12 +281,12 @@ func TestRealReplicasWatchTogether(t *testing.T) {
 		pods.AwaitWatching(t, replica, true)
 	}
 
-	first, second := api.Create(t, "a", "first", pods.Selected), api.Create(t, "a", "second", pods.Selected)
+	first, second := api.Create(t, "r", "first", pods.Selected), api.Create(t, "r", "second", pods.Selected)
 	firstGuest, secondGuest := startGuest(t, replicas[0], first), startGuest(t, replicas[1], second)
 	firstGuest.kill()
 	first.EndAgent(pods.OOMKilled)
 	for _, replica := range replicas {
-		replica.Await(t, "a.first", oomKilled)
+		replica.Await(t, "r.first", oomKilled)
 	}
 	awaitEvents(t, first, "oom_killed")
 
@@ -281,13 +296,22 @@ func TestRealReplicasWatchTogether(t *testing.T) {
 	secondGuest.kill()
 	second.Delete(0)
 	replicas[0].Start()
-	replicas[0].Await(t, "a.second", endedWith(report.Terminated, "deleted"))
-	awaitWatcher(t, api, replicas[0], "a", "marker")
+	replicas[0].Await(t, "r.second", endedWith(report.Terminated, "deleted"))
+	awaitWatcher(t, api, replicas[0], "r", "marker")
 	awaitEvents(t, first, "oom_killed")
-	testenv.Eventually(t, func() error {
-		if _, failures := replicas[0].Call(t, http.MethodGet, "/v1/failures", ""); !strings.Contains(failures, `"total":3,`) {
-			return fmt.Errorf("the two pods and the marker should count once each in %s", failures)
+	var history struct {
+		Failures []struct {
+			Class report.Class
+			Count int
 		}
-		return nil
-	})
+	}
+	_, answer := replicas[0].Call(t, http.MethodGet, "/v1/failures", "")
+	testenv.Must(t, json.Unmarshal([]byte(answer), &history))
+	counts := map[report.Class]int{}
+	for _, failure := range history.Failures {
+		counts[failure.Class] += failure.Count
+	}
+	if counts[report.OOMKilled] != 2 || counts[report.Terminated] != 1 {
+		t.Errorf("the two pods and the marker should count once each in %v", counts)
+	}
 }

@@ -26,12 +26,14 @@ import (
 type API struct {
 	*kube.Cluster
 	admin *http.Client
+	// release is the namespace of the chart.
+	release string
 }
 
 // Start runs an API server with those namespaces until the test ends.
 func Start(t testing.TB, namespaces ...string) *API {
 	t.Helper()
-	a := &API{Cluster: kube.StartAPIServer(t)}
+	a := &API{Cluster: kube.StartAPIServer(t), release: "default"}
 	config, err := clientcmd.BuildConfigFromFlags("", a.Kubeconfig)
 	testenv.Must(t, err)
 	a.admin, err = rest.HTTPClientFor(config)
@@ -41,6 +43,11 @@ func Start(t testing.TB, namespaces ...string) *API {
 		a.Call(t, http.MethodPost, "/api/v1/namespaces/"+name+"/serviceaccounts", "metadata: {name: default}", nil)
 	}
 	return a
+}
+
+// WithRelease returns an API that has its chart in another namespace, so that several hubs can share one server.
+func (a *API) WithRelease(namespace string) *API {
+	return &API{Cluster: a.Cluster, admin: a.admin, release: namespace}
 }
 
 // Try makes a request as the administrator. body is YAML, and for a PATCH it is merged into the object.
@@ -87,10 +94,10 @@ func (a *API) Call(t testing.TB, method, path, body string, result any) {
 // Chart returns the folder of the hub's chart.
 func Chart(t testing.TB) string { return filepath.Join(testenv.Root(t), "deploy", "chart") }
 
-// Install installs or upgrades the chart as "clawguest" in the default namespace. Each of values is for helm's --set.
+// Install installs or upgrades the chart as "clawguest". Each of values is for helm's --set.
 func (a *API) Install(t testing.TB, values ...string) {
 	t.Helper()
-	a.Helm(t, "upgrade", "--install", "clawguest", Chart(t), "--set", strings.Join(append(values, "image.repository=clawguest-hub"), ","))
+	a.Helm(t, "upgrade", "--install", "clawguest", Chart(t), "--namespace", a.release, "--set", strings.Join(append(values, "image.repository=clawguest-hub"), ","))
 }
 
 // NewHub prepares a hub with the service account and the --kubernetes flags of the installed chart. It reaches the API server at url.
@@ -101,7 +108,7 @@ func (a *API) NewHub(t testing.TB, url string, variables ...string) *sandbox.Hub
 	testenv.Must(t, err)
 	current := config.Contexts[config.CurrentContext]
 	config.Clusters[current.Cluster].Server = url
-	config.AuthInfos[current.AuthInfo].Token = a.Token(t, "default", "clawguest-hub", "{}")
+	config.AuthInfos[current.AuthInfo].Token = a.Token(t, a.release, "clawguest-hub", "{}")
 	testenv.Must(t, clientcmd.WriteToFile(*config, hub.Home.Path("kubeconfig")))
 	hub.Home.Setenv("KUBECONFIG=" + hub.Home.Path("kubeconfig"))
 
@@ -112,7 +119,7 @@ func (a *API) NewHub(t testing.TB, url string, variables ...string) *sandbox.Hub
 			}
 		}
 	}
-	a.Call(t, http.MethodGet, "/apis/apps/v1/namespaces/default/deployments/clawguest-hub", "", &deployment)
+	a.Call(t, http.MethodGet, "/apis/apps/v1/namespaces/"+a.release+"/deployments/clawguest-hub", "", &deployment)
 	for _, arg := range deployment.Spec.Template.Spec.Containers[0].Args {
 		if strings.HasPrefix(arg, "--kubernetes") {
 			hub.Flags = append(hub.Flags, arg)
