@@ -235,11 +235,11 @@ func (p *Pod) Delete(graceSeconds int) {
 	p.api.Call(p.t, http.MethodDelete, fmt.Sprint(p.Path(), "?gracePeriodSeconds=", graceSeconds), "", nil)
 }
 
-// Events returns the message of each Event that is about the pod.
+// Events returns the message of each Event that the hub has made about the pod.
 func (p *Pod) Events() (messages []string) {
 	p.t.Helper()
 	var list struct{ Items []struct{ Message string } }
-	p.api.Call(p.t, http.MethodGet, "/api/v1/namespaces/"+p.Namespace+"/events?fieldSelector=involvedObject.uid="+p.UID, "", &list)
+	p.api.Call(p.t, http.MethodGet, "/api/v1/namespaces/"+p.Namespace+"/events?fieldSelector=source=clawguest,involvedObject.uid="+p.UID, "", &list)
 	for _, event := range list.Items {
 		messages = append(messages, event.Message)
 	}
