@@ -22,6 +22,9 @@ import (
 	"github.com/clawguest/clawguest/report/wire"
 )
 
+// longSilence makes a guest offline, also in the grace after a start.
+const longSilence = 32 * time.Second
+
 // platform is a receiver on a fake clock, with the failures that it has announced.
 type platform struct {
 	*receiver.Receiver
@@ -226,7 +229,7 @@ func TestThePlatformsWordAgainstTheGuests(t *testing.T) {
 }
 
 func TestAnEndingKeepsTheEvidenceAndIsAnnouncedOnce(t *testing.T) {
-	for _, silence := range []time.Duration{0, time.Minute} {
+	for _, silence := range []time.Duration{0, longSilence} {
 		onPlatform(t, func(t *testing.T, p *platform) {
 			pressure := catalog.HealthMemoryThrottled.Raise(catalog.Facts{Evidence: report.Evidence{PeakBytes: 510 << 20}})
 			c := p.run("c1", pressure)
@@ -236,14 +239,14 @@ func TestAnEndingKeepsTheEvidenceAndIsAnnouncedOnce(t *testing.T) {
 			if !p.end("c1", ending) || p.end("c1", ending) {
 				t.Error("only the first telling is a change")
 			}
-			p.expectAnnounced(append(slices.Repeat([]string{"memory_pressure/throttled"}, 1+int(silence/time.Minute)), "oom_killed/sandbox")...)
+			p.expectAnnounced(append(slices.Repeat([]string{"memory_pressure/throttled"}, 1+int(silence/longSilence)), "oom_killed/sandbox")...)
 			p.Close()
 			p.announced = nil
 			p.start()
 			if p.end("c1", ending) || p.end("c1", receiver.Ending{Reason: receiver.EndedExited}) {
 				t.Error("a repeat after a restart, or a vaguer word, is a change")
 			}
-			time.Sleep(time.Minute)
+			time.Sleep(longSilence)
 			doc := p.expect("c1", "stopped oom_killed/sandbox")
 			f, e := doc.Failure, doc.Failure.Evidence
 			if f.Source != report.SourcePlatform || *e.ExitCode != 137 || e.PeakBytes != 510<<20 || e.LimitBytes != 512<<20 || doc.Ready() || len(doc.Conditions) != 2 {
@@ -264,7 +267,7 @@ func TestAnEndingKeepsTheEvidenceAndIsAnnouncedOnce(t *testing.T) {
 }
 
 func TestAMoreExactWordReplacesAVaguer(t *testing.T) {
-	onPlatform(t, func(t *testing.T, p *platform) {
+	onPlatform(t, func(_ *testing.T, p *platform) {
 		c := p.run("c1")
 		c.live(time.Second)
 		for _, reason := range []string{"exited", "evicted", "exited", "deleted"} {
@@ -278,7 +281,7 @@ func TestAMoreExactWordReplacesAVaguer(t *testing.T) {
 }
 
 func TestAnExitTakesItsCauseFromTheTerminationMessage(t *testing.T) {
-	onPlatform(t, func(t *testing.T, p *platform) {
+	onPlatform(t, func(_ *testing.T, p *platform) {
 		zero := 0
 		p.run("clean", timedOut)
 		p.end("clean", receiver.Ending{Reason: receiver.EndedExited, ExitCode: &zero})
@@ -308,7 +311,7 @@ func TestARestartedContainersEndLeavesTheNewRunAlone(t *testing.T) {
 						t.Error("the ending must be a change the first time, and only then")
 					}
 					p.expect("c1", "running")
-					second.live(time.Minute)
+					second.live(12 * time.Second)
 					if last := p.expect("c1", "running").LastFailure; nameOf(last) != "oom_killed/sandbox" {
 						t.Errorf("the last failure is %+v", last)
 					}
@@ -326,7 +329,11 @@ func TestARestartedContainersEndLeavesTheNewRunAlone(t *testing.T) {
 
 // Containers of random lengths follow one another closely, and the platform tells of each early or late.
 func TestEachEndingFindsItsOwnRun(t *testing.T) {
-	for seed := range uint64(12) {
+	seeds := uint64(12)
+	if onPostgres {
+		seeds = 4 // A replica writes at every tick of the fake clock.
+	}
+	for seed := range seeds {
 		onPlatform(t, func(t *testing.T, p *platform) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			upTo := func(limit time.Duration) time.Duration { return time.Duration(1 + random.Int64N(int64(limit))) }
@@ -337,7 +344,7 @@ func TestEachEndingFindsItsOwnRun(t *testing.T) {
 			}
 			c.send(started, ready)
 			for range 3 {
-				c.live(shortest + upTo(20*time.Second))
+				c.live(shortest + upTo(12*time.Second))
 				ending := c.ending(receiver.EndedOOMKilled)
 				if random.IntN(2) == 0 {
 					p.end("c1", ending)
@@ -359,9 +366,9 @@ func TestEachEndingFindsItsOwnRun(t *testing.T) {
 func TestALateEndingLeavesANewSandboxThatHasOnlyPassedItsGate(t *testing.T) {
 	onPlatform(t, func(t *testing.T, p *platform) {
 		first := p.run("c1")
-		first.live(time.Minute)
+		first.live(12 * time.Second)
 		ending := first.ending(receiver.EndedEvicted)
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		gate := p.newContainer("c1").delivery(report.Report{Kind: report.KindChecks, Checks: []report.Check{{Name: "tool git", Result: report.Pass}}})
 		gate.Heartbeat, gate.RunAgeMs, gate.Runner = nil, nil, ""
 		deliver(t, p.Receiver, "c1", gate)
@@ -391,17 +398,17 @@ func TestAnIncarnationChoosesTheRun(t *testing.T) {
 }
 
 func TestAGuestThatTurnsOutToLive(t *testing.T) {
-	onPlatform(t, func(t *testing.T, p *platform) {
+	onPlatform(t, func(_ *testing.T, p *platform) {
 		c := p.run("c1")
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		ending := c.ending(receiver.EndedNodeLost)
 		p.end("c1", ending)
 		p.expect("c1", "stopped terminated/node_lost")
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		c.send()
 		p.end("c1", ending)
 		p.expect("c1", "running")
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		p.expect("c1", "offline guest_lost")
 		p.end("c1", c.ending(receiver.EndedOOMKilled))
 		p.expect("c1", "stopped oom_killed/sandbox")
@@ -409,7 +416,7 @@ func TestAGuestThatTurnsOutToLive(t *testing.T) {
 }
 
 func TestAnUnconfirmedEndingWaitsForSilence(t *testing.T) {
-	onPlatform(t, func(t *testing.T, p *platform) {
+	onPlatform(t, func(_ *testing.T, p *platform) {
 		for id, reason := range map[string]string{"lives": "node_lost", "idle": "deleted", "killed": "deleted"} {
 			c := p.run(id)
 			ending := c.ending(reason)
@@ -432,7 +439,7 @@ func TestAnUnconfirmedEndingWaitsForSilence(t *testing.T) {
 func TestAnUnconfirmedEndingExplainsWhatTheNextRunFinds(t *testing.T) {
 	onPlatform(t, func(t *testing.T, p *platform) {
 		first := p.run("c1")
-		first.live(time.Minute)
+		first.live(12 * time.Second)
 		ending := first.ending(receiver.EndedOOMKilled)
 		ending.Unconfirmed = true
 		p.end("c1", ending)
@@ -446,7 +453,7 @@ func TestAnUnconfirmedEndingExplainsWhatTheNextRunFinds(t *testing.T) {
 }
 
 func TestTheRunsBesideTheFirstEndWithIt(t *testing.T) {
-	onPlatform(t, func(t *testing.T, p *platform) {
+	onPlatform(t, func(_ *testing.T, p *platform) {
 		for _, id := range []string{"c1", "c1~2", "c1~3", "c10", "c2", "c2~2"} {
 			p.run(id)
 		}
@@ -479,10 +486,10 @@ func TestAGuestThatNeverReported(t *testing.T) {
 
 		// The next container has the state folder, but dies before it reports. The one after that is well.
 		c.send(diesOf(catalog.AgentCrashed), exitsWith(139, ""))
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		p.end("c1", p.newContainer("c1").ending(receiver.EndedExited))
 		p.expect("c1", "stopped exited/sandbox")
-		time.Sleep(time.Minute)
+		time.Sleep(longSilence)
 		third := p.newContainer("c1")
 		third.incarnation, third.seq = c.incarnation, c.seq
 		third.send(started, ready)
@@ -496,8 +503,8 @@ func TestAGuestThatNeverReported(t *testing.T) {
 }
 
 func TestTheEndOfASilentContainerIsToldAfterTheNextHasReported(t *testing.T) {
-	for _, length := range []time.Duration{time.Second, time.Minute} {
-		onPlatform(t, func(t *testing.T, p *platform) {
+	for _, length := range []time.Duration{time.Second, 12 * time.Second} {
+		onPlatform(t, func(_ *testing.T, p *platform) {
 			silent := p.newContainer("c1")
 			time.Sleep(length)
 			ending := silent.ending(receiver.EndedOOMKilled)
@@ -505,7 +512,7 @@ func TestTheEndOfASilentContainerIsToldAfterTheNextHasReported(t *testing.T) {
 			c := p.run("c1")
 			p.end("c1", ending)
 			p.expect("c1", "running")
-			c.live(time.Minute)
+			c.live(12 * time.Second)
 			p.end("c1", ending)
 			p.expect("c1", "running")
 			p.expectAnnounced("oom_killed/sandbox")
@@ -544,7 +551,7 @@ func TestARunThatIsReplacedWithNoEndingIsAnnounced(t *testing.T) {
 				next := old.restart(false)
 				next.live(3 * time.Second)
 				c.then(old)
-				next.live(time.Minute)
+				next.live(12 * time.Second)
 				p.expectAnnounced(c.want...)
 				if last := p.expect("c1", "running").LastFailure; nameOf(last) != strings.Join(c.want, "") {
 					t.Errorf("the last failure is %+v", last)

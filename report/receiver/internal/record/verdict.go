@@ -51,19 +51,17 @@ func (c Claim) isInvoluntary() bool {
 // and the guest's own failure that this replaces, if any.
 func (e *Ending) Apply(doc *report.Document) (cause, replaced *report.Failure) {
 	setConditions(doc, slices.DeleteFunc(doc.Conditions, func(f report.Failure) bool { return f.Class == report.GuestLost }))
-	own, status := doc.Failure, doc.Status
+	own, status := doc.Failure, report.StatusStopped
 	hasOwnEnding := doc.Terminal && doc.Status != report.StatusOffline
 	switch {
 	case hasOwnEnding && !e.sharpens(*doc):
 		return nil, nil
 	case hasOwnEnding:
-		replaced, status = own, report.StatusStopped
-		cause = e.failure(*doc, own)
+		cause, replaced = e.failure(*doc, own), own
 	case e.Reason == ReasonExited && own != nil && !agentIsUp(*doc) && preventsWork(*own) && !IsOfEarlierRun(*own):
 		// The guest said why the agent could not go on, and only its last reports are missing.
 		status = statusAtEnd(own.Class)
 	case e.IsClean():
-		status = report.StatusStopped
 		setConditions(doc, doc.Conditions[:0])
 	default:
 		cause = e.failure(*doc, nil)
