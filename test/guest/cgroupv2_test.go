@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -83,10 +82,9 @@ func TestInVMAFrozenAgent(t *testing.T) { wantFreezeToBeSeen(onV2(t, cgroups.Lim
 func TestInVMTheMachineIsTheLimit(t *testing.T) {
 	s, machine := sandbox.New(t), cgroup.Self().Usable()
 	s.Limit(cgroups.Limits{})
-	s.Do("gate").Want(0, "the machine has "+catalog.Bytes(machine.Limit))
-	s.Start("run", "--memory-guard", "on", "--", sandbox.Victim(t), fmt.Sprint("hold=", (machine.Limit*8/10-machine.Used)>>20), "command=creep")
-	last := awaitJournal(s, sandbox.Has(report.ToolOOMKilled)).LastFailure
-	equal(t, "who ended the command", last.Reason, "guard")
-	equal(t, "the limit", last.Evidence.LimitBytes, machine.Limit)
-	equal(t, "a report before the kill", slices.Contains(s.Raised(), report.MemoryPressure), true)
+	s.Do("gate", "--json").Want(0, "the machine has "+catalog.Bytes(machine.Limit))
+	s.Start("run", "--", sandbox.Victim(t), fmt.Sprint("hold=", (machine.Limit*83/100-machine.Used)>>20), "worker=creep")
+	awaitScore(t, awaitStep(s, "creep").ID, 1000)
+	pressure := awaitJournal(s, sandbox.Is(report.StatusDegraded, report.MemoryPressure)).Failure
+	equal(t, "the limit", pressure.Evidence.LimitBytes, machine.Limit)
 }
