@@ -102,6 +102,26 @@ func TestWhatTheMemoryWentTo(t *testing.T) {
 	}
 }
 
+func TestGrowthWhileTheProcessesAreReadIsCountedOnce(t *testing.T) {
+	gauge := &memoryGauge{memory: cgroup.Memory{Limit: 100}}
+	for _, step := range []struct {
+		now  breakdown
+		want string
+	}{
+		{breakdown{used: 45, private: 50, outsiders: 45}, "other_process"},
+		// The outsider has nearly finished growing by the time that it is read.
+		{breakdown{used: 70, private: 84, outsiders: 79}, "other_process"},
+		{breakdown{used: 86, private: 85, outsiders: 80}, "other_process"},
+		// The kernel's own memory is in no process.
+		{breakdown{used: 95, private: 85, outsiders: 80}, ""},
+	} {
+		gauge.compare(step.now, false)
+		if gauge.cause.Reason != step.want {
+			t.Errorf("the reason is %q after %+v, want %q", gauge.cause.Reason, step.now, step.want)
+		}
+	}
+}
+
 func TestOnlyLastingCPUThrottlingIsWarnedOf(t *testing.T) {
 	root := t.TempDir()
 	testenv.Must(t, os.CopyFS(root, fstest.MapFS{

@@ -31,13 +31,16 @@ type breakdown struct {
 	used int64
 	// shared is all shared memory and every file in a tmpfs, and mapped the part of it that processes have mapped.
 	shared, mapped int64
-	// outsiders is the private memory of the processes that the guest did not start.
-	outsiders int64
+	// private is the private memory of all processes, and outsiders that of those that the guest did not start.
+	private, outsiders int64
 }
+
+// total includes what the processes took while they were being read, which is after used was.
+func (b breakdown) total() int64 { return max(b.used, b.private+b.shared) }
 
 // blame returns the cause that accounts for most of the growth since an earlier breakdown.
 func (b breakdown) blame(before breakdown, limit int64) catalog.Cause {
-	half := (b.used - before.used) / 2
+	half := (b.total() - before.total()) / 2
 	// A page counts as mapped once for each process that maps it, so a fall in that figure proves nothing.
 	files := b.shared - before.shared - max(0, b.mapped-before.mapped)
 	switch {
@@ -54,9 +57,11 @@ func (b breakdown) blame(before breakdown, limit int64) catalog.Cause {
 type memoryGauge struct {
 	options Options
 	meter   *cgroup.Meter
-	// memory is the latest reading, and last the latest breakdown.
-	memory cgroup.Memory
-	last   breakdown
+	// memory is the latest reading, and brokenDownAt the use of memory at the latest breakdown.
+	memory       cgroup.Memory
+	brokenDownAt int64
+	// last is the breakdown that growth is measured from.
+	last breakdown
 	// cause is that of the latest growth, and causeAt the memory that was in use when it was found.
 	cause   catalog.Cause
 	causeAt int64
@@ -93,16 +98,28 @@ func (m *memoryGauge) check(agent Agent, raised bool) *report.Failure {
 	return new(cause.Failure(catalog.Facts{Evidence: evidence}))
 }
 
-// findCause breaks down the use of memory if that has moved. While the failure is
-// raised only a new peak changes the cause, so that a busy sandbox does not flood the journal.
+// findCause breaks down the use of memory if that has moved.
 func (m *memoryGauge) findCause(raised bool) {
-	before, used := m.last, m.memory.Used
-	if !reaches(max(used-before.used, before.used-used), m.memory.Limit, breakdownStep) {
+	if m.hasMoved(m.brokenDownAt, m.memory.Used) {
+		m.brokenDownAt = m.memory.Used
+		m.compare(m.breakDown(), raised)
+	}
+}
+
+func (m *memoryGauge) hasMoved(from, to int64) bool {
+	return reaches(max(to-from, from-to), m.memory.Limit, breakdownStep)
+}
+
+// compare finds the cause of any growth that the last breakdown has not counted. While the failure
+// is raised only a new peak changes the cause, so that a busy sandbox does not flood the journal.
+func (m *memoryGauge) compare(now breakdown, raised bool) {
+	before := m.last
+	if !m.hasMoved(before.total(), now.total()) {
 		return
 	}
-	m.last = m.breakDown()
-	if used > before.used && (!raised || used > m.causeAt) {
-		m.cause, m.causeAt = m.last.blame(before, m.memory.Limit), used
+	m.last = now
+	if now.total() > before.total() && (!raised || now.used > m.causeAt) {
+		m.cause, m.causeAt = now.blame(before, m.memory.Limit), now.used
 	}
 }
 
@@ -110,11 +127,17 @@ func (m *memoryGauge) breakDown() breakdown {
 	b := breakdown{used: m.memory.Used, shared: m.meter.SharedBytes()}
 	// The kernel's own threads hold nothing.
 	members := proc.LookAll(m.meter.Members()).Filter(func(p proc.Stat) bool { return p.ResidentBytes > 0 })
+	outsiders := map[int]bool{}
+	for _, p := range m.options.Outsiders(members) {
+		outsiders[p.PID] = true
+	}
 	for _, p := range members {
 		b.mapped += p.SharedBytes()
-	}
-	for _, p := range m.options.Outsiders(members) {
-		b.outsiders += p.PrivateBytes()
+		private := p.PrivateBytes()
+		b.private += private
+		if outsiders[p.PID] {
+			b.outsiders += private
+		}
 	}
 	return b
 }
