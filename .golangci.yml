@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [real, compat, released, vm, grpcnotrace]
+  build-tags: [real, compat, released, vm, kube, grpcnotrace]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]

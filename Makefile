@@ -3,10 +3,11 @@ export CGO_ENABLED := 0
 TEST := go test -count=1 -timeout 40m
 ISOLATED := $(TEST) -tags grpcnotrace,real -exec $(CURDIR)/testenv/loopback-only.sh
 SEEDS := 2000
+SCENARIOS := all
 # go.work joins the two modules, and a pattern still stops at the edge of one.
 ALL := ./... ./report/...
 
-.PHONY: build demo test race simulate test-released test-real compat drill soak bench fuzz lint check check-types check-generated check-api check-library generate docs dist real-things
+.PHONY: build demo test race simulate test-released test-real test-kube compat drill soak bench fuzz lint check check-types check-generated check-api check-library generate docs dist real-things
 
 build:
 	scripts/build.sh cmd/clawguest bin/clawguest
@@ -33,10 +34,14 @@ real-things:
 	-go run ./testenv/gateway/install
 	-go run ./testenv/cli/install
 	-go run ./testenv/vm/install
-	-go run ./testenv/kube/install
+	-go run ./testenv/kube/install node
 
 test-real: real-things
 	$(ISOLATED) -p 2 -run "$$(scripts/tests-tagged.sh real)" $(ALL)
+
+# The node has one emulated processor, which only a few pods can share. SCENARIOS=main runs those of CI.
+test-kube: real-things
+	$(ISOLATED) -tags grpcnotrace,kube -v -parallel 3 ./test/kube -scenarios $(SCENARIOS)
 
 # Installs several releases of each agent, and takes about an hour.
 compat: real-things
@@ -59,8 +64,8 @@ fuzz:
 # A cache that is shared with another checkout holds that one's paths, and then no nolint comment is found.
 lint:
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run $(ALL)
-	go vet -tags grpcnotrace,real,compat,released,vm $(ALL)
-	shellcheck .ci/run $$(git ls-files '*.sh' ':!*/testdata/*')
+	go vet -tags grpcnotrace,real,compat,released,vm,kube $(ALL)
+	shellcheck .ci/run examples/centaur/harness-server examples/agent-sdk/claude $$(git ls-files '*.sh' ':!*/testdata/*')
 
 check: check-types check-generated check-api check-library
 

@@ -68,6 +68,8 @@ func StartAPIServer(t testing.TB) *Cluster {
 		"--authorization-mode=RBAC", "--token-auth-file="+write(t, c.path("tokens"), "%s,admin,admin,system:masters\n", adminToken),
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 		"--service-account-key-file="+c.path("key.pem"), "--service-account-signing-key-file="+c.path("key.pem"),
+		// The cache needs notices of progress that this etcd does not send.
+		"--watch-cache=false",
 		"--service-cluster-ip-range="+serviceRange, "--enable-priority-and-fairness=false", "--kubelet-preferred-address-types=InternalIP",
 		"--egress-selector-config-file="+write(t, c.path("egress.yaml"), egressConfig, c.nodeSocket(1))))
 	server.await(t, func() error { return c.Get("/readyz", nil) })

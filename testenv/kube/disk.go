@@ -27,6 +27,8 @@ hostname %[1]s
 ip address add %[2]s/32 dev lo
 ip address add %[3]s/32 dev lo
 containerd >/var/log/containerd.log 2>&1 &
+# Whoever reads a page first is charged for it, and a container at its limit would evict what the others are running.
+cat ` + SharedDir + `/* >/dev/null 2>&1 &
 exec nodeagent
 `
 

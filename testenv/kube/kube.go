@@ -99,7 +99,7 @@ func (c *Cluster) startDaemon(t testing.TB, name string, command *exec.Cmd) *dae
 		d.kill()
 		if t.Failed() {
 			text, _ := os.ReadFile(d.log)
-			t.Logf("the end of the log of %s:\n%s", name, text[max(0, len(text)-2000):])
+			t.Logf("the end of the log of %s:\n%s", name, text[max(0, len(text)-5000):])
 		}
 	})
 	return d

@@ -57,7 +57,7 @@ func (c *Cluster) StartNode(t testing.TB, options NodeOptions) *Node {
 	})
 	t.Cleanup(func() {
 		if t.Failed() {
-			logs, _ := n.run("uptime; free -m; tail -n 30 /var/log/kubelet.log /var/log/containerd.log", nil)
+			logs, _ := n.run("uptime; free -m; tail -n 15 /var/log/kubelet.log /var/log/containerd.log | cut -c -300", nil)
 			t.Logf("%s says:\n%s", n.Name, logs)
 		}
 	})
@@ -83,8 +83,10 @@ func (n *Node) boot(t testing.TB, disk string) {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "serial port"), os.NewFile(uintptr(pair[1]), "serial port")
 	defer theirs.Close()
 	// Without tsc=reliable a busy host makes the kernel fall back to a clock that is very slow to read.
-	qemu := vm.QEMU(t, nodeFile(t, "vmlinuz"), "loglevel=4 tsc=reliable init_on_alloc=0 ipv6.disable=1 nvme_core.io_timeout=600 root=/dev/nvme0n1 rw rootwait init=/init",
-		"-cpu", "Westmere", "-m", "6144",
+	// With norandmaps, QEMU can reuse its translation of a program each time that is started.
+	qemu := vm.QEMU(t, nodeFile(t, "vmlinuz"), "loglevel=4 tsc=reliable norandmaps init_on_alloc=0 ipv6.disable=1 nvme_core.io_timeout=600 root=/dev/nvme0n1 rw rootwait init=/init",
+		// The kernel patches its scheduler as CPU limits come and go, and a second emulated processor can then run stale code and panic.
+		"-smp", "1", "-cpu", "Westmere", "-m", "6144",
 		"-drive", "file="+disk+",if=none,id=disk,format=raw,cache=unsafe", "-device", "nvme,drive=disk,serial=disk",
 		"-chardev", "socket,id=agent,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent")
 	command := exec.Command(qemu[0], qemu[1:]...)
@@ -145,10 +147,11 @@ func (n *Node) open(method, target string) (net.Conn, error) {
 	}
 	fmt.Fprintf(stream, "%s %s HTTP/1.1\r\nHost: node\r\nConnection: close\r\n\r\n", method, target)
 	answer := make([]byte, len(tunnel.Accepted))
-	if _, err := io.ReadFull(stream, answer); err != nil || string(answer) != tunnel.Accepted {
+	length, err := io.ReadFull(stream, answer)
+	if err != nil || string(answer) != tunnel.Accepted {
 		defer stream.Close()
 		rest, _ := io.ReadAll(stream)
-		return nil, fmt.Errorf("%s refuses %s %s: %s%s", n.Name, method, target, answer, rest)
+		return nil, fmt.Errorf("%s is down, or refuses %s %s: %s%s", n.Name, method, target, answer[:length], rest)
 	}
 	return stream, nil
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/clawguest/clawguest/testenv"
 )
 
-// QEMU returns the command line of a machine with two emulated processors and no network
-// device, whose console is stdout. The options give it a CPU model, memory and files.
+// QEMU returns the command line of an emulated machine with no network
+// device, whose console is stdout. The options give it processors, memory and files.
 func QEMU(t testing.TB, kernel, kernelParameters string, options ...string) []string {
 	t.Helper()
 	testenv.Need(t, runtime.GOARCH == "amd64", "needs an amd64 host")
 	// no_timer_check and nowatchdog keep a busy host from failing the boot. Without rep_good, on a
 	// CPU that has no ERMS or FSRM, the kernel clears pages by plain stores, which QEMU emulates far faster.
 	return append([]string{testenv.Program(t, "qemu-system-x86_64"),
-		"-accel", "tcg", "-smp", "2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio", "-kernel", kernel,
+		"-accel", "tcg", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio", "-kernel", kernel,
 		"-append", "console=ttyS0 panic=-1 no_timer_check nowatchdog mitigations=off clearcpuid=rep_good " + kernelParameters,
 	}, options...)
 }

@@ -111,7 +111,7 @@ func boot(t testing.TB, pkg string, timeout time.Duration, files []string, args 
 
 	ctx, cancel := context.WithTimeout(t.Context(), timeout+time.Minute)
 	defer cancel()
-	qemu := QEMU(t, kernel, "loglevel=1", "-cpu", "max,-erms,-fsrm", "-m", "768", "-initrd", initrd)
+	qemu := QEMU(t, kernel, "loglevel=1", "-smp", "2", "-cpu", "max,-erms,-fsrm", "-m", "768", "-initrd", initrd)
 	command := exec.CommandContext(ctx, qemu[0], qemu[1:]...)
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// The death signal follows the thread that forked.
