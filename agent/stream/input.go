@@ -11,6 +11,7 @@ import (
 	"github.com/clawguest/clawguest/internal/activity"
 	"github.com/clawguest/clawguest/internal/jsonscan"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/internal/stdio"
 )
 
@@ -100,6 +101,8 @@ func (a *Agent) findOwnProcess() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	threads.ownArgv = argv
+	// The supervisor searches for the agent's process at this, and may have stopped searching by now.
+	sleep.Nudge(a.turnBegan)
 }
 
 // streamsOwner returns the command line of the newest process that has the command's stdin and stdout, and has
@@ -124,9 +127,20 @@ func streamsOwner(machine proc.Table) (argv []string) {
 	return owner.Argv()
 }
 
-// isOwnProcess reports whether a command line is the one that findOwnProcess has found. The caller does not hold mu.
-func (a *Agent) isOwnProcess(argv []string) bool {
+// isAgent reports whether a command line is that of the agent's own process, or of a launcher of it. The caller does not hold mu.
+func (a *Agent) isAgent(argv []string) bool {
+	program := agentInvocation(a.options.Formats, argv)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(argv) > 0 && slices.Equal(argv, a.tracker.threads.ownArgv)
+	switch threads := a.tracker.threads; {
+	case threads.ownArgv != nil && slices.Equal(argv, threads.ownArgv):
+		return true
+	case threads.ownArgv != nil && program.Converses:
+		return false // It has launched that process, however long ago.
+	case threads.keepsSessions:
+		// An adapter also runs its program for other things than turns, such as to check a login.
+		return program.Name != "" && program.Events
+	default:
+		return program.Name != ""
+	}
 }

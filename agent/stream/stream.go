@@ -110,16 +110,13 @@ func (a *Agent) Describe(run *report.Run) {
 // IsProgram knows the programs and their launchers, and notes how the first was started. Beneath
 // a plain command they are mere tools.
 func (a *Agent) IsProgram(argv []string) bool {
-	if a.isOwnProcess(argv) {
-		return true
-	}
-	invocation := ParseCommand(a.options.Formats, argv)
-	if invocation.Name == "" || a.Shape() != stdio.Events {
+	if a.Shape() != stdio.Events || !a.isAgent(argv) {
 		return a.isUnnamedProgram(argv)
 	}
+	invocation := agentInvocation(a.options.Formats, argv)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.invocation.Name == "" {
+	if a.invocation.Name == "" && invocation.Name != "" {
 		a.invocation = invocation
 		sleep.Nudge(a.changed)
 	}

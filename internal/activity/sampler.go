@@ -80,7 +80,8 @@ func (s *Sampler) Sample(tree Tree, now time.Time) Sample {
 func (r *round) sampleAgent() Group {
 	g := r.newGroup(proc.ID{}, r.agent)
 	moved := r.anyMoved(r.agent, func(p proc.Stat) threshold {
-		if r.tree.Programs.Has(p.ID) {
+		// An adapter above the program has a runtime too, and may poll for the output of a command that is stuck.
+		if r.tree.Programs.Has(p.ID) || p.Threads > 1 && r.tree.leadsToProgram(p) {
 			return agentWork
 		}
 		return commandWork(p)

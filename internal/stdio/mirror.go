@@ -88,6 +88,8 @@ func makeCopy(source *channel) (theirs, own int, err error) {
 	}
 	if source.isPipe() {
 		_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, mirrorBytes) // A larger one is only slower.
+		// A process that becomes another user may still open /dev/stdin.
+		_ = unix.Fchmod(ends[0], 0o666)
 	}
 	// Neither call can fail on a new descriptor.
 	flags, _ := unix.FcntlInt(uintptr(source.fd), unix.F_GETFL, 0)

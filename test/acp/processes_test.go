@@ -68,7 +68,12 @@ func testSessionsAreJudgedApart(t *testing.T, a *acpclient.Agent) {
 }
 
 func testWhatIsStuckIsEnded(t *testing.T, a *acpclient.Agent) {
-	a.Model.On("", model.Exec(acpclient.Hang), model.Silence())
+	hang := acpclient.Hang
+	if a.Target.Program == cli.OpenCode {
+		// It does not notice that a command has died of a signal.
+		hang = "trap 'exit 1' TERM; " + hang + " & wait"
+	}
+	a.Model.On("", model.Exec(hang), model.Silence())
 	c := a.Start("--stall-after", "4s", "--kill-stalled", "1s", "--final-event")
 	c.Prompt("one", "Do the task.")
 	// The command is ended first, and the turn goes on. Then the model is silent, so the agent is ended.

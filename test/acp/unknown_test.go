@@ -37,10 +37,24 @@ type client struct {
 
 // start runs a script as the agent, between two pipes. It sends nothing, so the guest cannot yet know the protocol.
 func start(t *testing.T, script string, args ...string) *client {
+	return startOn(t, os.Pipe, script, args...)
+}
+
+// socketPair is what Node gives a child in place of a pipe.
+func socketPair() (reader, writer *os.File, err error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "reader"), os.NewFile(uintptr(fds[1]), "writer"), nil
+}
+
+// startOn is like start, with a stdin from openInput.
+func startOn(t *testing.T, openInput func() (reader, writer *os.File, err error), script string, args ...string) *client {
 	t.Parallel()
 	s := sandbox.New(t)
 	s.Write("agent", "#!/bin/sh\n"+script)
-	theirInput, stdin, err := os.Pipe()
+	theirInput, stdin, err := openInput()
 	testenv.Must(t, err)
 	stdout, theirOutput, err := os.Pipe()
 	testenv.Must(t, err)
@@ -86,7 +100,7 @@ func waitsOn(what string) sandbox.Condition {
 }
 
 func TestAClientThatSpeaksLateHasItsTurnTimed(t *testing.T) {
-	c := start(t, answerInitialize+awaitEnd, "--stall-after", "500ms", "--", "./agent")
+	c := startOn(t, socketPair, answerInitialize+awaitEnd, "--stall-after", "500ms", "--", "./agent")
 	c.beginTurn()
 	c.Await(waitsOn(report.WaitingOnModel))
 }
@@ -120,6 +134,7 @@ func TestAnUnknownAgentIsFoundBeneathAWrapperThatLivesOn(t *testing.T) {
 	_, err := fmt.Sscan(c.Read("pid"), &pid)
 	testenv.Must(t, err)
 	c.AwaitFile(".clawguest/guest.log", fmt.Sprintf("the agent beneath the command is process %d\n", pid))
+	c.Await(func(doc report.Document) bool { return doc.Turn != nil })
 	c.Kill(pid, syscall.SIGKILL)
 	c.Await(sandbox.Is(report.StatusDegraded, report.TurnInterrupted))
 }
