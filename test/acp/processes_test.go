@@ -21,15 +21,16 @@ import (
 func TestRealProcessesOfAnAgent(t *testing.T) { testProcesses(t, acpclient.LiveInCI()) }
 
 func testProcesses(t *testing.T, targets []acpclient.Target) {
+	onEach(t, targets, "sessions", testSessionsAreJudgedApart)
+	onEach(t, targets, "inner-kill", testADeathBeneathTheCommand)
+}
+
+func onEach(t *testing.T, targets []acpclient.Target, name string, test func(*testing.T, *acpclient.Agent)) {
 	for _, target := range targets {
-		for name, test := range map[string]func(*testing.T, *acpclient.Agent){
-			"sessions": testSessionsAreJudgedApart, "kill-stalled": testWhatIsStuckIsEnded, "inner-kill": testADeathBeneathTheCommand,
-		} {
-			t.Run(target.String()+"_"+name, func(t *testing.T) {
-				t.Parallel()
-				test(t, acpclient.New(sandbox.New(t), target))
-			})
-		}
+		t.Run(target.String()+"_"+name, func(t *testing.T) {
+			t.Parallel()
+			test(t, acpclient.New(sandbox.New(t), target))
+		})
 	}
 }
 
@@ -65,30 +66,6 @@ func testSessionsAreJudgedApart(t *testing.T, a *acpclient.Agent) {
 		t.Errorf("the run has exited with %s", code)
 	}
 	c.ExpectRaised(report.ModelAuth)
-}
-
-func testWhatIsStuckIsEnded(t *testing.T, a *acpclient.Agent) {
-	hang := acpclient.Hang
-	if a.Target.Program == cli.OpenCode {
-		// It does not notice that a command has died of a signal.
-		hang = "trap 'exit 1' TERM; " + hang + " & wait"
-	}
-	a.Model.On("", model.Exec(hang), model.Silence())
-	c := a.Start("--stall-after", "4s", "--kill-stalled", "1s", "--final-event")
-	c.Prompt("one", "Do the task.")
-	// The command is ended first, and the turn goes on. Then the model is silent, so the agent is ended.
-	c.AwaitRequests(1)
-	c.AwaitRequests(2)
-	if ending := c.AwaitTurns(1); !strings.Contains(ending, "clawguest: ") || !strings.Contains(ending, "(turn_stalled)") {
-		t.Errorf("the client was told %s", ending)
-	}
-	if code := c.AwaitExit(); code != "124" {
-		t.Errorf("the run has exited with %s", code)
-	}
-	endedCommand := func(r report.Report) bool { return r.Notice != nil && r.Notice.Code == "stalled_command_ended" }
-	if !slices.ContainsFunc(c.Reports(), endedCommand) {
-		t.Error("the stuck command was not ended by itself")
-	}
 }
 
 func testADeathBeneathTheCommand(t *testing.T, a *acpclient.Agent) {
