@@ -75,14 +75,18 @@ func (d *decoder) Recognise(expected bool) bool {
 	}
 }
 
-// Skim knows the pieces of a reply after its first, which only show progress.
+// Skim knows the pieces of a thought, and of a reply after its first, which only show progress.
 func (d *decoder) Skim(start []byte) bool {
 	t := d.threads.Sole()
-	if t == nil || !t.Replied {
+	if t == nil {
 		return false
 	}
 	s := stateOf(t)
-	if s.retrying || s.failed || !bytes.HasPrefix(start, s.replyPrefix) {
+	kind, isUpdate := bytes.CutPrefix(start, s.updatePrefix)
+	isReply := t.Replied && bytes.HasPrefix(kind, []byte(`agent_message_chunk"`))
+	// A thought of Gemini CLI's may be the notice of a retry.
+	isThought := d.agent != geminiAgent && bytes.HasPrefix(kind, []byte(`agent_thought_chunk"`))
+	if !isUpdate || !isReply && !isThought || s.retrying || s.failed {
 		return false
 	}
 	t.Skimmed()

@@ -19,8 +19,8 @@ type state struct {
 	session string
 	// prompt is the id of the request that began the turn, or empty.
 	prompt string
-	// replyPrefix is how the protocol's libraries begin a line with a piece of the turn's reply.
-	replyPrefix []byte
+	// updatePrefix is how the protocol's libraries begin a line with an update to the session, up to its kind.
+	updatePrefix []byte
 	// needsNoReply says that the turn may rightly end with nothing said.
 	needsNoReply bool
 
@@ -51,8 +51,8 @@ type child struct{ session, parent string }
 
 func (d *decoder) begin(session string) *stream.Turn {
 	t := d.threads.Begin(session)
-	prefix := `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session + `","update":{"sessionUpdate":"agent_message_chunk"`
-	t.Data = &state{session: session, replyPrefix: []byte(prefix)}
+	prefix := `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session + `","update":{"sessionUpdate":"`
+	t.Data = &state{session: session, updatePrefix: []byte(prefix)}
 	return t
 }
 
