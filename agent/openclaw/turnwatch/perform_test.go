@@ -160,6 +160,8 @@ func (p *performance) backgroundRuns() {
 	judged("the sub-agent's failure", func(turns.Session) bool {
 		return slices.ContainsFunc(p.all(), func(r report.Report) bool { return r.Failure != nil && subAgentFailed(*r.Failure) })
 	})
+	// The notice of the failure quotes the sub-agent's task, and may join the next prompt.
+	p.stage.Model.On("[child]", model.Text("Done alone."))
 	p.client.Turn(t, parent, "[afterwards] Go.")
 	p.until("the parent's turn to clear it", func(*tracker) bool { return !slices.ContainsFunc(p.active(), subAgentFailed) })
 }

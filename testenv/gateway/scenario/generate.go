@@ -53,6 +53,7 @@ func Generate(seed uint64) (healthy, faulty Scenario) {
 		return Scenario{
 			Name: name, Like: like,
 			agent: patient, api: model.Chat, prompt: "Go.", script: []model.Reply{model.InOrder(replies...)},
+			compacts: slices.ContainsFunc(steps, func(step cli.Step) bool { return step.Kind == "compact" }),
 		}
 	}
 	// The command before the fault keeps the slips that precede it out of a loop's count.

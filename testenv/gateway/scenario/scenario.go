@@ -30,6 +30,8 @@ type Scenario struct {
 	abort, asks bool
 	// locked has another process hold the session's lock.
 	locked bool
+	// compacts says that the turn goes on after an overflow.
+	compacts bool
 	// deadline, unless 0, limits the whole turn.
 	deadline time.Duration
 }
@@ -81,7 +83,9 @@ func All() []Scenario {
 		via(model.Anthropic, "anthropic-healthy", model.Exec("echo hello"), done),
 		via(model.Responses, "responses-healthy", model.Exec("echo hello"), done),
 		via(model.Google, "google-healthy", model.Exec("echo hello"), done),
-		on(patient, "compacted", model.InOrder(model.Exec("echo before"), model.ContextOverflow(), model.Exec("echo after"), done)),
+		{Name: "compacted", agent: patient, prompt: "Go.", compacts: true, script: []model.Reply{
+			model.InOrder(model.Exec("echo before"), model.ContextOverflow(), model.Exec("echo after"), test, done),
+		}},
 		on(patient, "no-reply", model.Exec("true"), model.Text("NO_REPLY")),
 		on(patient, "yield", model.Call("sessions_spawn", object{"task": "[long-reasoning] Go."}), model.Call("sessions_yield", object{}), done),
 		{Name: "quoted", agent: patient, prompt: quotation, script: []model.Reply{

@@ -188,8 +188,11 @@ func (s *Stage) Play(t testing.TB, client *gateway.Client, take *Take) {
 	take.Idle = time.Now()
 }
 
-// Fits reports whether a scenario can happen on a release. From 2026.8 on a session has no lock file.
-func (s Scenario) Fits(version string) bool { return !s.locked || beforeAugust(version) }
+// Fits reports whether a scenario can happen on a release. From 2026.8 on a session has no lock
+// file, and 2026.5.20 abandons a turn that it has compacted.
+func (s Scenario) Fits(version string) bool {
+	return (!s.locked || beforeAugust(version)) && (!s.compacts || version != "2026.5.20")
+}
 
 // beforeAugust reports whether a release is older than 2026.8.
 func beforeAugust(version string) bool {
