@@ -139,7 +139,8 @@ func endings() []Scenario {
 		{Name: "loop-then-progress", Passing: "tool_error_loop/", Script: append(slices.Repeat(script(model.Exec("ls /nowhere")), 5), work(1), done)},
 		{
 			Name: "compactions", Only: codexForms, Warning: "context_thrashing",
-			Script: script(model.InOrder(fullContext(1), fullContext(2), fullContext(3), fullContext(4), fullContext(5), fullContext(6), fullContext(7), done)),
+			// The older release compacts only after every second of these.
+			Script: script(model.InOrder(append(slices.Repeat(script(fullContext(1), fullContext(2), fullContext(3)), 4), done)...)),
 		},
 		{
 			Name: "thrashing", Want: "context_overflow/thrashing", Only: claudeForms,
