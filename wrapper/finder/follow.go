@@ -59,6 +59,8 @@ type Follower struct {
 	// current is the process being followed, or nil. unfollow frees what that takes.
 	current  *Process
 	unfollow context.CancelFunc
+	// parent is the pid of the parent of the last process that was followed.
+	parent int
 	// seen holds every match of the last search, which ended at searchedAt.
 	seen       proc.Table
 	searchedAt time.Time
@@ -147,14 +149,19 @@ func (f *Follower) announceReturn(announce func(Event)) {
 	}
 }
 
-func (f *Follower) find() proc.Table {
-	return FindBeneath(f.options.Root, f.options.Tree(), f.options.Matches, f.options.Wrappers)
+func (f *Follower) find() proc.Table { return f.findIn(f.options.Tree()) }
+
+// findIn returns the agent's processes. A launcher that has outlived its program by a moment is not another agent.
+func (f *Follower) findIn(tree proc.Table) proc.Table {
+	return FindBeneath(f.options.Root, tree, f.options.Matches, f.options.Wrappers).Filter(func(p proc.Stat) bool {
+		return p.PID != f.parent || p.ID == f.options.Root || slices.ContainsFunc(tree.Children(p), func(child proc.Stat) bool { return !child.Dying })
+	})
 }
 
 // search follows the newest match, unless that is the command itself, and reports whether there is any.
 func (f *Follower) search() (found bool) {
 	tree := f.options.Tree()
-	f.seen, f.searchedAt = FindBeneath(f.options.Root, tree, f.options.Matches, f.options.Wrappers), time.Now()
+	f.seen, f.searchedAt = f.findIn(tree), time.Now()
 	if len(f.seen) == 0 {
 		return false
 	}
@@ -169,7 +176,7 @@ func (f *Follower) search() (found bool) {
 	f.unfollow()
 	// This outlasts Run, since the process's status may explain the exit of a launcher.
 	following, cancel := context.WithCancel(context.Background())
-	f.current, f.unfollow = follow(following, newest), cancel
+	f.current, f.parent, f.unfollow = follow(following, newest), newest.Parent, cancel
 	f.current.trace(newest, tree, f.options.Stdout)
 	f.latest.Store(f.current)
 	f.reported = f.options.Wrappers != nil && slices.ContainsFunc(tree, func(p proc.Stat) bool {
