@@ -84,6 +84,7 @@ func TestTurnsInVersion2(t *testing.T) {
 		"a prompt that is only taken":  {stalled, lines(prompt(1, "s"), taken(1))},
 		"a good turn":                  {"", lines(prompt(1, "s"), running, taken(1), running, say("s", "a"), done)},
 		"an error":                     {"model_auth", lines(prompt(1, "s"), taken(1), running, state("s", failed))},
+		"a good turn clears":           {"", lines(prompt(1, "s"), fail(1, refused), prompt(2, "s"), taken(2), running, done)},
 		"an error with no details":     {"model_error/unclassified", lines(prompt(1, "s"), taken(1), running, state("s", `"idle","stopReason":"error"`))},
 		"an error before it is taken":  {"model_auth", lines(prompt(1, "s"), fail(1, refused))},
 		"a stop reason":                {"model_error/safety", lines(prompt(1, "s"), taken(1), running, state("s", `"idle","stopReason":"refusal"`))},

@@ -188,10 +188,10 @@ func modelWorks(t *stream.Turn) {
 // applyCodexStatus follows Codex's retries, and notes a failure, which in version 1 it ends with end_turn.
 func applyCodexStatus(t *stream.Turn, u *update) {
 	s, e := stateOf(t), u.codexError
-	switch {
-	case u.threadStatus == "systemError":
+	switch u.threadStatus {
+	case "systemError":
 		s.failed = true
-	case u.threadStatus == "active":
+	case "active":
 		s.failed = false
 	}
 	switch {

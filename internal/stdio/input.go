@@ -60,10 +60,10 @@ func (in *input) mirrorIfWanted() error {
 	if err != nil {
 		return err
 	}
-	start, err := source.peek(make([]byte, atomicBytes))
+	start, _ := source.peek(make([]byte, atomicBytes)) // It fails at the end of the input, which endsAfter shows too.
 	shape := in.tap.InputShape(start)
 	mayConverse := in.answersByChannel && isPrivate(in.file) && !source.endsAfter(len(start))
-	if err != nil || shape == Plain || shape == Undecided && !mayConverse {
+	if source.endsAfter(0) || shape == Plain || shape == Undecided && !mayConverse {
 		source.close()
 		return nil
 	}
