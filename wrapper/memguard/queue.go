@@ -23,9 +23,10 @@ type runner struct {
 	proc.ID
 	// grew says that it has been seen to grow, and is no mere suspect.
 	grew bool
-	// size is its private memory after its last step, and peak the most that it has had.
-	size, peak int64
-	// ticks is the processor time that it had used at its peak, and idle the length of its steps since.
+	// size is its private memory after its last step, and level its size when it last grew or shrank.
+	// A fork has its parent's size until it executes a program, so its peak would hide its growth.
+	size, level int64
+	// ticks is the processor time that it had used when it last grew, and idle the length of its steps since.
 	ticks uint64
 	idle  time.Duration
 	// speed is its recent growth while it runs, in bytes a second. stepped says that it has had a step.
@@ -60,7 +61,7 @@ type queue struct {
 	processors int
 	// runners holds the processes that may still be growing, the next to run first.
 	runners []*runner
-	// settled holds the peak of each process that has left the queue.
+	// settled holds the level of each process that has left the queue.
 	settled map[proc.ID]int64
 	// overrun is the most by which a step was too long.
 	overrun time.Duration
@@ -72,9 +73,13 @@ func (q *queue) add(p process, grew bool) {
 		q.runners[i].grew = q.runners[i].grew || grew
 		return
 	}
-	if peak, settled := q.settled[p.ID]; !settled || p.private >= peak+noise {
-		q.runners = slices.Insert(q.runners, 0, &runner{ID: p.ID, grew: grew, size: p.private, peak: p.private, ticks: p.CPUTicks, mapped: p.MappedBytes()})
+	level, settled := q.settled[p.ID]
+	if settled && p.private < level+noise {
+		q.settled[p.ID] = min(level, p.private)
+		return
 	}
+	r := &runner{ID: p.ID, grew: grew || settled, size: p.private, level: p.private, ticks: p.CPUTicks, mapped: p.MappedBytes()}
+	q.runners = slices.Insert(q.runners, 0, r)
 }
 
 // lastRoom is the room at which one more step at that speed could reach the limit.
@@ -127,8 +132,9 @@ func (q *queue) record(r *runner, now process, planned, ran time.Duration) {
 	r.speed = max(r.speed*fade(rateMemory, planned), float64(now.private-r.size)/ran.Seconds())
 	r.size, r.stepped = now.private, true
 	r.idle += planned
-	if r.size >= r.peak+noise {
-		r.grew, r.peak, r.ticks, r.idle = true, r.size, now.CPUTicks, 0
+	r.level = min(r.level, r.size)
+	if r.size >= r.level+noise {
+		r.grew, r.level, r.ticks, r.idle = true, r.size, now.CPUTicks, 0
 	}
 	if !r.hasSettled(now) {
 		q.runners = append(q.runners, r)
@@ -137,7 +143,7 @@ func (q *queue) record(r *runner, now process, planned, ran time.Duration) {
 	if q.settled == nil {
 		q.settled = map[proc.ID]int64{}
 	}
-	q.settled[r.ID] = r.peak
+	q.settled[r.ID] = r.level
 }
 
 // hasRunSince reports whether the process has used settleTime of processor time since it had used that many ticks.

@@ -85,3 +85,23 @@ func TestASuspectThatHasNotGrownGetsNothingEnded(t *testing.T) {
 		t.Errorf("with 1 MiB left, a suspect has a command ended: %t; a growing process has: %t", suspect, q.isSpent(mebibyte))
 	}
 }
+
+// A job that is paused before it has executed its program has the agent's size.
+func TestAForkThatBecomesAGrowingJobStaysQueued(t *testing.T) {
+	for _, settlesFirst := range []bool{false, true} {
+		q, p := queue{limit: 1 << 30, processors: 1}, madeUp(0, 300*mebibyte)
+		q.add(p, false)
+		p.Runnable = !settlesFirst
+		for size := range int64(10) {
+			if len(q.runners) > 0 {
+				batch, _ := q.next(q.limit)
+				q.record(batch[0], p, longestStep, longestStep)
+			}
+			p.private, p.Runnable, p.CPUTicks = (1+size)*mebibyte, true, p.CPUTicks+2
+			q.add(p, false)
+		}
+		if len(q.runners) != 1 || !q.runners[0].grew {
+			t.Errorf("the job is left to run (it settled as a fork: %t)", settlesFirst)
+		}
+	}
+}
