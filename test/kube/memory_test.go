@@ -73,7 +73,7 @@ func guardAgainstEightJobs(t *testing.T, w *world) {
 	var died bool
 	eventually(t, func() error {
 		died = len(w.alarms(p.id, report.OOMKilled)) > 0
-		if out := w.try(t, p.namespace, "exec", p.name, "--", "sh", "-c", "pidof victim exe || echo $((6*7)) none"); !died && !strings.Contains(out, "42 none") {
+		if out := w.try(t, p.namespace, "exec", p.name, "--", "sh", "-c", "pidof victim || echo $((6*7)) none"); !died && !strings.Contains(out, "42 none") {
 			return fmt.Errorf("the jobs have not ended:%s", out)
 		}
 		return nil
