@@ -9,7 +9,7 @@ var (
 		Remedy:   "Check the image's name and tag, and the pod's pull secret. kubectl describe pod has the registry's answer."})
 	PodInitFailed = cause(Cause{ID: "pod_init_failed", Class: report.StartFailed, Reason: "init_container",
 		Sentence: "an init container of the pod failed, so the agent was not started",
-		Remedy:   "Find that container with kubectl describe pod, and read its log with kubectl logs."})
+		Remedy:   "Check its command and what it needs, then start the pod again. kubectl describe pod names it, with its exit code."})
 	PodNoContainer = cause(Cause{ID: "pod_no_container", Class: report.StartFailed, Reason: "container",
 		Sentence: "the node cannot start a container of the pod",
 		Remedy:   "Check its command, the Secrets and ConfigMaps that it names, and its resources. kubectl describe pod has the error."})

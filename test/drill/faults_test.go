@@ -96,6 +96,12 @@ func apart() []series {
 			d.run = d.Start("run", "--", "sleep", "1000")
 			d.Kill(d.awaitAgent(), syscall.SIGSTOP)
 		}),
+		alone("SIGTERM from outside in a turn", report.Terminated, report.StatusStopped, byNewRun, func(d *drill) {
+			d.run = d.Start("run", "--stall-after", "1h", "--", "sleep", "1000")
+			d.Await(func(doc report.Document) bool { return doc.Ready() && doc.Turn != nil })
+			d.now()
+			d.run.Signal(syscall.SIGTERM)
+		}),
 		alone("a full page cache", "", report.StatusRunning, lookAlike, func(d *drill) {
 			d.startVictim(cgroups.Limits{Memory: 128 << 20}, "cache=256", "touch=full")
 			d.AwaitFile("full", "")

@@ -46,7 +46,7 @@ func TestAlertRulesAndMetricsPassPromtool(t *testing.T) {
 	testenv.Must(t, err)
 	for _, name := range regexp.MustCompile(`clawguest_\w+`).FindAllString(string(rules), -1) {
 		// Only a hub with --kubernetes gives this one, and test/watcher waits for it.
-		if name != "clawguest_kubernetes_watching" && !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(metrics) {
+		if name != "clawguest_kubernetes_watching" && !regexp.MustCompile(`(?m)^`+name+`[ {]`).MatchString(metrics) {
 			t.Errorf("a rule uses %s, which the hub does not give", name)
 		}
 	}
