@@ -98,7 +98,7 @@ func apart() []series {
 		}),
 		alone("SIGTERM from outside in a turn", report.Terminated, report.StatusStopped, byNewRun, func(d *drill) {
 			d.run = d.Start("run", "--stall-after", "1h", "--", "sleep", "1000")
-			d.Await(func(doc report.Document) bool { return doc.Ready() && doc.Turn != nil })
+			d.awaitAgent()
 			d.now()
 			d.run.Signal(syscall.SIGTERM)
 		}),
