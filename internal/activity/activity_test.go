@@ -1,6 +1,7 @@
 package activity_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os/exec"
@@ -46,9 +47,14 @@ func (r *rig) command(script string, prepare ...func(*exec.Cmd)) *rig {
 }
 
 func (r *rig) sample() (activity.Sample, time.Time) {
-	machine, now := proc.Scan(), time.Now()
+	now := time.Now()
+	return r.sampleAt(now), now
+}
+
+func (r *rig) sampleAt(at time.Time) activity.Sample {
+	machine := proc.Scan()
 	tree := machine.Trees(func(p proc.Stat) bool { return p.ID == r.root })
-	return r.sampler.Sample(activity.Tree{Machine: machine, Processes: tree, Root: r.root}, now), now
+	return r.sampler.Sample(activity.Tree{Machine: machine, Processes: tree, Root: r.root}, at)
 }
 
 // await samples until the first command meets a condition in three samples in a row.
@@ -159,6 +165,36 @@ func TestALocksHolderIsSeenToWorkOrToStandStill(t *testing.T) {
 			r.command("until [ -e held ]; do sleep 0.01; done; flock f true").await(func(g activity.Group, _ time.Duration) bool {
 				return g.Wait.On == activity.Lock && g.Wait.HasPeer && works == (time.Since(g.Wait.PeerMovedAt) < 2*pause)
 			})
+		})
+	}
+}
+
+func TestTheEndOfALongCommandIsMovement(t *testing.T) {
+	for lasted, want := range map[time.Duration]bool{0: false, 10 * time.Hour: true} {
+		t.Run(lasted.String(), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.root = r.start("setsid sleep 1000 & exec sleep 1000")
+			testenv.Eventually(t, func() error {
+				sample, _ := r.sample()
+				if sample.Agent.Wait.On != activity.Timer || len(sample.Commands) != 1 || sample.Commands[0].Wait.On != activity.Timer {
+					return fmt.Errorf("the sample is %+v", sample)
+				}
+				return nil
+			})
+			before := r.sampleAt(time.Now().Add(lasted))
+			command := before.Commands[0].Processes[0]
+			testenv.Must(t, syscall.Kill(command.PID, syscall.SIGKILL))
+			testenv.Eventually(t, func() error {
+				if command.Alive() {
+					return errors.New("the command lives")
+				}
+				return nil
+			})
+			after := r.sampleAt(before.At.Add(time.Hour))
+			if moved := after.Agent.MovedAt.Equal(after.At); moved != want {
+				t.Errorf("the agent has moved: %t", moved)
+			}
 		})
 	}
 }

@@ -86,12 +86,24 @@ func (r *round) sampleAgent() Group {
 		}
 		return commandWork(p)
 	})
-	if moved {
+	if moved || r.longCommandEnded() {
 		g.MovedAt = r.at
 	}
 	g.Wait = r.waitOf(r.agent, true)
 	r.groups[proc.ID{}] = g
 	return g
+}
+
+// longCommandEnded reports whether a command that lasted for more than one interval has ended since the last sample. The agent
+// has its result to work on then. A short one may be a routine of the agent's, which must not hide a command that hangs.
+func (r *round) longCommandEnded() bool {
+	interval := r.at.Sub(r.last.at)
+	for first, g := range r.last.groups {
+		if first != (proc.ID{}) && r.last.at.Sub(g.StartedAt) > interval && !r.tree.Processes.Has(first) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *round) sampleCommand(processes proc.Table) Group {
