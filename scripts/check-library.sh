@@ -14,7 +14,7 @@ for target in darwin/arm64 windows/amd64; do
 done
 go test ./...
 
-# A hub takes the module as docs/install.md says, with none of the main module beside it.
+# A hub takes the module as docs/how-to/install.md says, with none of the main module beside it.
 hub=$(mktemp -d)
 trap 'rm -rf "$hub"' EXIT
 cp -R . "$hub/report"

@@ -5,7 +5,7 @@
 // disk can block it and any damage to the folder is overwritten. Any other [Writer] takes the lock
 // for each change, and changes nothing while a guest runs. A [Reader] takes no lock and creates nothing.
 //
-// docs/journal.md describes the files.
+// docs/reference/stored-formats.md describes the files.
 package journal
 
 import (

@@ -127,11 +127,11 @@ func TestEveryTextShowsItsSignature(t *testing.T) {
 }
 
 func TestTheManualListsEverySignature(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "postmortem.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs/reference/postmortem.md"))
 	testenv.Must(t, err)
 	for _, s := range signatures {
 		if !bytes.Contains(manual, []byte("| `"+s.name+"` |")) {
-			t.Errorf("docs/postmortem.md lacks %s", s.name)
+			t.Errorf("docs/reference/postmortem.md lacks %s", s.name)
 		}
 	}
 }

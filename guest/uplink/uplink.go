@@ -1,5 +1,5 @@
 // Package uplink sends a guest's journal to its hub, over gRPC or HTTP, and brings
-// the hub's commands back. docs/protocol.md gives the rules.
+// the hub's commands back. docs/reference/protocol.md gives the rules.
 package uplink
 
 import (

@@ -1,6 +1,6 @@
 //go:build real
 
-// Package bench_test measures each budget beside its peer. docs/benchmarks.md has the method.
+// Package bench_test measures each budget beside its peer. docs/reference/benchmarks.md has the method.
 package bench_test
 
 import (

@@ -114,7 +114,7 @@ func bootstrapCommands(t *testing.T) string {
 }
 
 func pages(t *testing.T) map[string]string {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Root(t), "docs", "*.md"))
+	paths, _ := filepath.Glob(filepath.Join(testenv.Root(t), "docs", "*", "*.md"))
 	texts := map[string]string{}
 	for _, path := range append(paths, filepath.Join(testenv.Root(t), "README.md")) {
 		content, err := os.ReadFile(path)

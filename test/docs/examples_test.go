@@ -74,7 +74,7 @@ func openShell(t *testing.T, s *sandbox.Sandbox) func(command string) string {
 // The pages name a fixed port, which is free in the network namespace of the real tests.
 func TestExamplesPrintWhatThePagesShow(t *testing.T) {
 	testenv.Program(t, "curl")
-	for _, name := range []string{"getting-started.md", "any-command.md", "protocol.md"} {
+	for _, name := range []string{"tutorial/getting-started.md", "how-to/ci-job.md", "reference/protocol.md"} {
 		t.Run(name, func(t *testing.T) {
 			s := sandbox.New(t)
 			testenv.Binary(t, "cmd/clawguest-hub")

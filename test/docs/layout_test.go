@@ -12,7 +12,7 @@ import (
 
 const module = "github.com/clawguest/clawguest/"
 
-// layers is the table in docs/architecture.md. Imports run down it, and directories in one row do not import one another.
+// layers is the table in docs/explanation/architecture.md. Imports run down it, and directories in one row do not import one another.
 var layers = [][]string{
 	{"testenv", "test", "scripts"},
 	{"cmd"},
@@ -130,10 +130,10 @@ func TestHeavyDependenciesStayWhereTheyAreNeeded(t *testing.T) {
 }
 
 func TestEveryPackageBeneathReportIsNamedInTheManual(t *testing.T) {
-	protocol := pages(t)[filepath.Join(testenv.Root(t), "docs", "protocol.md")]
+	protocol := pages(t)[filepath.Join(testenv.Root(t), "docs/reference/protocol.md")]
 	for pkg := range dependencies(t) {
 		if within(pkg, "report") && !strings.Contains(pkg, "/internal/") && !strings.Contains(protocol, "`"+pkg+"`") {
-			t.Errorf("docs/protocol.md does not name %s; name it there, or move it under an internal folder", pkg)
+			t.Errorf("docs/reference/protocol.md does not name %s; name it there, or move it under an internal folder", pkg)
 		}
 	}
 }

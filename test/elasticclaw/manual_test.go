@@ -27,7 +27,7 @@ func projectFile(t *testing.T, name string) string {
 
 // The page's first script block is generated from the commands that TestRun runs.
 func TestTheManualsCommands(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```").FindAllStringSubmatch(projectFile(t, "docs/elasticclaw.md"), -1)
+	blocks := regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```").FindAllStringSubmatch(projectFile(t, "docs/how-to/elasticclaw.md"), -1)
 	if len(blocks) != 4 {
 		t.Fatalf("the page has %d blocks of commands, and this test knows four", len(blocks))
 	}

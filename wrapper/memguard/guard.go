@@ -2,7 +2,7 @@
 //
 // Where the kernel kills one process, the guard steers it toward the commands that are growing. Where that
 // cannot work, it pauses them, lets them go on in short steps, and ends one only when memory is all but gone.
-// docs/memory.md has the method.
+// docs/explanation/memory.md has the method.
 package memguard
 
 import (
