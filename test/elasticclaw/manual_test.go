@@ -25,19 +25,19 @@ func projectFile(t *testing.T, name string) string {
 	return string(text)
 }
 
-// The page's first script block is generated from the commands that TestRun runs.
+// The scripts in docs/reference/elasticclaw.md are generated from the commands that TestRun runs. This runs the guide's own.
 func TestTheManualsCommands(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```").FindAllStringSubmatch(projectFile(t, "docs/how-to/elasticclaw.md"), -1)
-	if len(blocks) != 4 {
-		t.Fatalf("the page has %d blocks of commands, and this test knows four", len(blocks))
+	if len(blocks) != 3 {
+		t.Fatalf("the page has %d blocks of commands, and this test knows three", len(blocks))
 	}
-	readStatus := blocks[2][1]
+	readStatus := blocks[1][1]
 	var workflow struct {
 		Stages []struct {
 			OnEnter struct{ Run struct{ Command string } } `yaml:"on_enter"`
 		}
 	}
-	testenv.Must(t, yaml.Unmarshal([]byte(blocks[3][1]), &workflow))
+	testenv.Must(t, yaml.Unmarshal([]byte(blocks[2][1]), &workflow))
 	stage := "true; " + workflow.Stages[0].OnEnter.Run.Command
 
 	r := newRig(t, gateway.Find(t, gateway.Pinned()[0]))
