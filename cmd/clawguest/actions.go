@@ -15,10 +15,10 @@ func newStop() *cobra.Command {
 	stop := func(c *client.Client, ctx context.Context) (string, error) { return c.StopWithOthers(ctx, all) }
 	command := newAction(stop, settings.Hub, &cobra.Command{
 		Use:   "stop",
-		Short: "Stop the agent and its sidecars, as no failure",
-		Long: `Stop the agent and its sidecars, and deliver what the hub lacks. What a dead
-guest left running is stopped too. It is no error if nothing is running.
-Of several runs it stops the first, unless --id names another.`,
+		Short: "Stop the agent and its sidecars",
+		Long: `Stop the agent and its sidecars, and send the hub any reports that it lacks. A stop does
+not count as a failure, and it is no error if nothing is running. It also ends an agent
+whose clawguest was killed. Of several runs it stops the first, unless --id names another.`,
 		Example: "  clawguest stop\n  clawguest stop --id pod-7~2\n  clawguest stop --all",
 	})
 	command.Flags().BoolVar(&all, "all", false, "stop every run in the state folder")
@@ -36,9 +36,10 @@ func newRestart() *cobra.Command {
 
 func newRetry() *cobra.Command {
 	return newAction((*client.Client).Retry, 0, &cobra.Command{
-		Use:     "retry",
-		Short:   "Ask the session whose turn failed to continue",
-		Long:    "Ask the session whose turn failed to continue: once for each failure, and never while a turn is running.",
+		Use:   "retry",
+		Short: "Ask OpenClaw to continue a turn that failed",
+		Long: `Ask the OpenClaw session whose turn failed to continue. This works once for each
+failure, and never while a turn is running.`,
 		Example: "  clawguest retry",
 	})
 }

@@ -12,9 +12,9 @@ import (
 func newDoctor() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Show why reports are not recorded, or do not reach the hub",
-		Long: `Try the settings, the state folder, the running guest and a real exchange with the
-hub, and print each error in full. Exit 1 if one fails. It changes no status.`,
+		Short: "Test the settings and the connection to the hub",
+		Long: `Test the settings, the state folder, the running clawguest and the connection to the
+hub, and print each error in full. Exit with 1 if any of them fails. No status changes.`,
 		Example: "  clawguest doctor",
 		Args:    noArguments,
 	}

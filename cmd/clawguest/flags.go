@@ -25,23 +25,21 @@ func addSettings(command *cobra.Command, groups settings.Group) *settingFlags {
 	f := &settingFlags{groups | settings.State, settings.Sources{Flags: map[string][]string{}, Getenv: os.Getenv}}
 	flags := command.Flags()
 	flags.SortFlags = false
-	// The command's own settings lead its help.
-	for _, group := range []settings.Group{settings.Gate, settings.Policy, settings.Run, settings.Hub, settings.State} {
-		for _, setting := range settings.All() {
-			if setting.Group != group || f.groups&group == 0 || setting.Secret {
-				continue
-			}
-			help := setting.Help
-			if setting.Plural != "" {
-				help += " (repeatable)"
-			}
-			flag := flags.VarPF(collector{setting, f.sources.Flags}, setting.Flag, "", help)
-			if setting.Argument == "" {
-				flag.NoOptDefVal = "true"
-			}
+	for _, setting := range settings.All() {
+		if setting.Group&f.groups == 0 || setting.Secret {
+			continue
+		}
+		help := setting.Help
+		if setting.Plural != "" {
+			help += " (repeatable)"
+		}
+		flag := flags.VarPF(collector{setting, f.sources.Flags}, setting.Flag, "", help)
+		if setting.Argument == "" {
+			flag.NoOptDefVal = "true"
 		}
 	}
-	flags.StringVar(&f.sources.File, "config", "", "YAML `FILE` of settings")
+	flags.StringVar(&f.sources.File, "config", "", "read settings from this YAML `FILE`")
+	command.SetUsageFunc(printUsage)
 	return f
 }
 

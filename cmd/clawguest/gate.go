@@ -19,17 +19,18 @@ import (
 func newGate() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "gate",
-		Short: "Check that the workspace and the sandbox are fit for an agent",
-		Long: `Check repositories, files, tools, variables and the sandbox's size, and record
-the result. Exit 0 if all is well, 1 if a check failed, 2 on bad usage.`,
+		Short: "Check the sandbox, and start nothing",
+		Long: `Check the repositories, files, tools and variables that an agent needs, and the sandbox's
+memory and disk, as run does before it starts an agent. The result goes into the status.
+Exit with 0 if all is well, 1 if a check failed, and 2 for bad usage.`,
 		Example: `  clawguest gate --repo acme/api --repo acme/web=site --tool 'node>=22.19'
-  clawguest gate --clone --repo acme/api --agent --json
-  clawguest gate --no-record --tool terraform   # only a question`,
+  clawguest gate --clone --repo acme/api --json
+  clawguest gate --no-record --tool terraform`,
 		Args: noArguments,
 	}
 	flags := addSettings(command, settings.Gate|settings.Hub)
-	needAgent := command.Flags().Bool("agent", false, "also require a ready agent")
-	noRecord := command.Flags().Bool("no-record", false, "check and print, and leave no trace in the journal or at the hub")
+	needAgent := command.Flags().Bool("agent", false, "also require an agent that is running and ready")
+	noRecord := command.Flags().Bool("no-record", false, "only print the result; change no status, here or at the hub")
 	asJSON := command.Flags().Bool("json", false, "print one line of JSON")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := flags.open(command, !*noRecord)

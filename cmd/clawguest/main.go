@@ -89,12 +89,13 @@ func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "clawguest",
-		Short: "Gate, configure and supervise a coding agent, and report why it fails",
-		Long: `clawguest refuses to start an agent that cannot work, tells the agent what the
-sandbox allows, and names the cause of every failure.
+		Short: "Run a coding agent, and report why it fails",
+		Long: `clawguest runs a coding agent in a sandbox. It refuses to start an agent that cannot
+work, watches the agent while it runs, and names the cause of every failure.
 
-Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
-		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
+A setting comes from its flag, or else from a variable such as CLAWGUEST_STATE_DIR,
+or else from the --config file.`,
+		Example: `  clawguest run --tool git -- claude -p 'Fix the tests.' --output-format stream-json --verbose
   clawguest status`,
 		Version:       version.String(),
 		SilenceErrors: true,
@@ -103,7 +104,7 @@ Settings come from flags, then CLAWGUEST_* variables, then the --config file.`,
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newGate(), newPolicy(), newRun(), newStatus(), newReports(), newPostMortem(), newWait(),
-		newStop(), newRestart(), newRetry(), newWithdraw(), newDoctor(), newInstall(), newVersion())
+	root.AddCommand(newRun(), newGate(), newStatus(), newWait(), newPostMortem(), newReports(),
+		newStop(), newRestart(), newRetry(), newWithdraw(), newPolicy(), newDoctor(), newInstall(), newVersion())
 	return root
 }

@@ -20,7 +20,7 @@ import (
 func newPolicy() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "policy",
-		Short:   "Make the agent's config match the sandbox, or undo that",
+		Short:   "Fit the agent's config to the sandbox, or undo that",
 		Example: "  clawguest policy apply --model-timeout 90s\n  clawguest policy remove",
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
@@ -34,14 +34,15 @@ func newPolicy() *cobra.Command {
 func newPolicyApply() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
-		Short: "Merge the policy into openclaw.json, or install hooks for Claude Code and Codex",
-		Long: `Switch elevated exec off, deny the browser tool where there is no browser, and
-install the agent's note and the guard plugin. Every other key is kept. A choice
-that is not given stays as it was last applied; policy remove forgets them all.
+		Short: "Adjust openclaw.json, or install hooks for Claude Code and Codex",
+		Long: `Adjust openclaw.json to the sandbox, as run does before it starts OpenClaw. This switches
+elevated exec off, denies the browser tool if there is no browser, and loads a plugin that
+tells the model about the sandbox. Other keys are kept. A flag that you leave out keeps
+the value that was last applied.
 
-With --hooks, leave OpenClaw alone and install hooks in /etc/claude-code and
-/etc/codex. They give the model the note, and tell it when a command was killed
-for memory. That takes root, so do it while the image is built.`,
+With --hooks, install hooks in /etc/claude-code and /etc/codex instead. They tell the
+model about the sandbox, and about any command that was killed for memory. This needs
+root, so do it while you build the image.`,
 		Example: `  clawguest policy apply --fallback openai/gpt-5 --model-timeout 90s
   clawguest policy apply --dry-run
   clawguest policy apply --hooks`,
@@ -75,9 +76,10 @@ for memory. That takes root, so do it while the image is built.`,
 
 func newPolicyRemove() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "remove",
-		Short:   "Take the policy out of openclaw.json, and the hooks out of /etc",
-		Long:    "Undo clawguest's part of openclaw.json, and delete the plugin, the note and\nany hooks for Claude Code and Codex. Do this before uninstalling.",
+		Use:   "remove",
+		Short: "Undo policy apply",
+		Long: `Undo clawguest's changes to openclaw.json, and delete its plugin and any hooks for
+Claude Code and Codex. Do this before you uninstall clawguest.`,
 		Example: "  clawguest policy remove",
 		Args:    noArguments,
 	}

@@ -11,9 +11,9 @@ func newPostMortem() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "postmortem",
 		Short: "Print what led up to the latest failure",
-		Long: `Print the latest failure with the memory before it, the largest processes, and the
-ends of the agent's output and of clawguest's own log. Secrets are masked, but task
-content is not. It works whether or not the guest still runs, and sends nothing.`,
+		Long: `Print the latest failure, the memory use before it, the largest processes, and the last
+lines of the agent's output and of clawguest's own log. Secrets are masked, but the
+task's content is not. This also works after the run has ended, and it sends nothing.`,
 		Example: `  clawguest postmortem
   clawguest postmortem --json | jq -r .output`,
 		Args: noArguments,

@@ -9,13 +9,13 @@ import (
 func newReports() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "reports",
-		Short:   "Print the journal as JSON lines",
+		Short:   "Print everything that was reported, as JSON lines",
 		Example: "  clawguest reports --after 12 --follow",
 		Args:    noArguments,
 	}
 	flags := addSettings(command, 0)
 	after := command.Flags().Uint64("after", 0, "print only reports whose seq is above `SEQ`")
-	follow := command.Flags().Bool("follow", false, "keep printing until the status is terminal")
+	follow := command.Flags().Bool("follow", false, "keep printing until the run is over")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := flags.open(command, false)
 		if err != nil {

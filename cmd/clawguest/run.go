@@ -20,16 +20,23 @@ import (
 func newRun() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
-		Short: "Gate, apply the policy, then supervise an agent",
-		Long: `Run the gate, apply the policy if COMMAND is OpenClaw, then start COMMAND and
-report how it fares. It ends as the agent did, by its exit code or its signal; with
-126 and 127 as in a shell; with 124 after --kill-stalled; and with 125 for a failed gate, bad usage or an unknown fate.`,
-		Example: `  clawguest run --repo acme/api --tool git -- openclaw gateway run
-  clawguest run --detach --restart on-failure --watch claw-bridge -- openclaw gateway run`,
+		Short: "Check the sandbox, then start an agent and watch it",
+		Long: `Check the sandbox, start COMMAND, and report what goes wrong with it. COMMAND keeps its
+input and output. If it is OpenClaw, its config is first adjusted to fit the sandbox.
+
+run ends with the command's own exit code or signal, except for these codes:
+  124       --kill-stalled ended the agent
+  125       a check failed, a setting is wrong, or it is unknown how the agent ended
+  126, 127  the command cannot be run, or was not found
+
+D is a duration, such as 90s or 5m.`,
+		Example: `  clawguest run --tool git -- claude -p 'Fix the tests.' --output-format stream-json --verbose
+  clawguest run --repo acme/api --kill-stalled 5m -- codex exec --json 'Fix the tests.'
+  clawguest run --detach --restart on-failure -- openclaw gateway run`,
 		DisableFlagsInUseLine: true,
 		Args: func(_ *cobra.Command, argv []string) error {
 			if len(argv) == 0 {
-				return errors.New("run needs a command; write it after --, as in clawguest run -- openclaw gateway run")
+				return errors.New("run needs a command; write it after --, as in clawguest run -- claude -p 'Fix the tests.'")
 			}
 			return nil
 		},

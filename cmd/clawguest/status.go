@@ -20,16 +20,17 @@ import (
 func newStatus() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Say how the agent stands, and why",
-		Long:  "Say how the agent stands. This asks the running guest, or else reads the state folder.",
+		Short: "Show whether the agent works, and if not, why",
+		Long: `Print the agent's status, and for a failure its cause and what to do about it.
+This also works after the run has ended.`,
 		Example: `  clawguest status
   clawguest status --json | jq .failure
-  clawguest status --check   # as an exec probe`,
+  clawguest status --check   # as a readiness probe`,
 		Args: noArguments,
 	}
 	flags := addSettings(command, 0)
-	asJSON := command.Flags().Bool("json", false, "print the status document")
-	check := command.Flags().Bool("check", false, "exit 1 unless the agent is alive and has been ready")
+	asJSON := command.Flags().Bool("json", false, "print the whole status as JSON")
+	check := command.Flags().Bool("check", false, "exit with 1 unless the agent is alive and has been ready")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := flags.open(command, false)
 		if err != nil {

@@ -12,10 +12,9 @@ import (
 func newWait() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait",
-		Short: "Wait until the status is terminal",
-		Long: `Wait until the status is terminal, and print it. Exit 0 if the agent ended with
-no failure, and 1 otherwise. Before the first run there is no terminal status,
-so wait may be started beside run.`,
+		Short: "Wait until the run is over, and say how it ended",
+		Long: `Wait until the run is over, and print how it ended. Exit with 0 if there was no failure,
+and with 1 otherwise. If no run has started yet, wait for the first.`,
 		Example: "  clawguest run --detach -- openclaw gateway run && clawguest wait",
 		Args:    noArguments,
 	}

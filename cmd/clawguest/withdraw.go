@@ -12,9 +12,10 @@ import (
 func newWithdraw() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "withdraw CHECK...",
-		Short: "Take a check that can never pass out of the status",
-		Long: `Take checks out of the status, with their failures, here and at the hub. A
-repository is then no longer watched. clawguest status --json lists their names.`,
+		Short: "Remove a mistyped or outdated check from the status",
+		Long: `Remove checks and their failures from the status, here and at the hub. A failed check
+otherwise stays until it passes. A repository that is removed is no longer watched.
+clawguest status --json lists the names of the checks.`,
 		Example: `  clawguest withdraw "tool gti" "repo acme/old"`,
 		Args: func(_ *cobra.Command, names []string) error {
 			if len(names) == 0 {

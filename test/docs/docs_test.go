@@ -46,18 +46,23 @@ func code(text string) string {
 	return "`" + text + "`"
 }
 
-func settingsTable(groups settings.Group) string {
-	t := newTable("Flag", "Key", "Default", "Meaning")
-	for _, s := range settings.All() {
-		flag := code(strings.TrimSpace("--" + s.Flag + " " + s.Argument))
-		if s.Secret {
-			flag = "none"
-		}
-		if s.Group&groups != 0 {
-			t.row(flag, code(s.Key()), code(s.Default), s.Help)
-		}
+func settingsTables() string {
+	commands := map[settings.Group]string{
+		settings.Run: "`run`", settings.Gate: "`run`, `gate`", settings.Policy: "`run`, `policy apply`", settings.Hub: "All that report", settings.State: "All",
 	}
-	return t.String()
+	var sections []string
+	for _, topic := range settings.Topics() {
+		t := newTable("Flag", "Key", "Default", "Commands", "Meaning")
+		for _, s := range topic.Settings {
+			flag := code(strings.TrimSpace("--" + s.Flag + " " + s.Argument))
+			if s.Secret {
+				flag = "none"
+			}
+			t.row(flag, code(s.Key()), code(s.Default), commands[s.Group], s.Help)
+		}
+		sections = append(sections, "### "+topic.Title+"\n\n"+t.String())
+	}
+	return strings.Join(sections, "\n")
 }
 
 func classesTable() string {
@@ -116,7 +121,7 @@ func bootstrapCommands(t *testing.T) string {
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob(filepath.Join(testenv.Root(t), "docs", "*", "*.md"))
 	texts := map[string]string{}
-	for _, path := range append(paths, filepath.Join(testenv.Root(t), "README.md")) {
+	for _, path := range append(paths, filepath.Join(testenv.Root(t), "README.md"), filepath.Join(testenv.Root(t), "docs", "README.md")) {
 		content, err := os.ReadFile(path)
 		testenv.Must(t, err)
 		texts[path] = string(content)
@@ -126,9 +131,7 @@ func pages(t *testing.T) map[string]string {
 
 func TestGeneratedPartsAreCurrent(t *testing.T) {
 	parts := map[string]string{
-		"common settings": settingsTable(settings.State | settings.Hub), "gate settings": settingsTable(settings.Gate),
-		"policy settings": settingsTable(settings.Policy), "run settings": settingsTable(settings.Run),
-		"classes": classesTable(), "causes": causesTable(), "warnings": warningsTable(), "bootstrap": bootstrapCommands(t),
+		"settings": settingsTables(), "classes": classesTable(), "causes": causesTable(), "warnings": warningsTable(), "bootstrap": bootstrapCommands(t),
 	}
 	marked := regexp.MustCompile(`(?s)<!-- make docs: (.*?) -->\n.*?<!-- end -->`)
 	for path, text := range pages(t) {
@@ -167,6 +170,15 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			} else if fragment != "" && !slices.Contains(anchors(texts[target]), fragment) {
 				t.Errorf("%s links to %s#%s, which is no heading", path, link[1], fragment)
 			}
+		}
+	}
+}
+
+func TestTheIndexListsEveryPage(t *testing.T) {
+	texts, docs := pages(t), filepath.Join(testenv.Root(t), "docs")+"/"
+	for path := range texts {
+		if name, ok := strings.CutPrefix(path, docs); ok && name != "README.md" && !strings.Contains(texts[docs+"README.md"], "]("+name+")") {
+			t.Errorf("docs/README.md does not list %s", name)
 		}
 	}
 }
