@@ -115,8 +115,12 @@ func parseLabels(r *http.Request) (map[string]string, error) {
 	}
 }
 
-// maxLimit is the largest page size, in guests or reports.
-const maxLimit = 1000
+const (
+	// maxLimit is the largest page size, in guests or reports.
+	maxLimit = 1000
+	// maxListBytes ends a list in one of the page's views early.
+	maxListBytes = 2 << 20
+)
 
 func parseLimit(r *http.Request) (int, error) {
 	text := r.URL.Query().Get("limit")
@@ -125,7 +129,7 @@ func parseLimit(r *http.Request) (int, error) {
 	}
 	limit, err := strconv.Atoi(text)
 	if err != nil || limit < 1 {
-		return 0, operator.Errorf(http.StatusBadRequest, "limit must be a positive integer, not %q", text)
+		return 0, operator.Errorf(http.StatusBadRequest, "limit must be a positive integer, not %.40q", text)
 	}
 	return min(limit, maxLimit), nil
 }

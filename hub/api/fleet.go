@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
 )
 
@@ -18,7 +21,10 @@ type fleetView struct {
 	Statuses     []statusCount    `json:"statuses"`
 	Causes       []receiver.Cause `json:"causes"`
 	Matched      int              `json:"matched"`
-	Guests       []row            `json:"guests"`
+	// Guests has each as a row. It ends early if those are large.
+	Guests []json.RawMessage `json:"guests"`
+	// History is given for a request with a span, so that the page shows it at the same moment as the rest.
+	History *receiver.Trend `json:"history,omitempty"`
 	// Enrol is given to the operator while there are no guests.
 	Enrol *Enrolment `json:"enrol,omitempty"`
 }
@@ -91,25 +97,40 @@ func (a *API) viewFleet(w http.ResponseWriter, r *http.Request) error {
 	if values.Has("reason") {
 		query.Reason = new(values.Get("reason"))
 	}
-	return a.longPoll(w, r, a.Guests.Watch(""), func() (any, error) { return a.buildFleetView(r.Context(), labels, query, a.role(r)) })
+	span, err := time.ParseDuration(cmp.Or(values.Get("span"), "0"))
+	if err != nil || span < 0 {
+		return operator.Errorf(http.StatusBadRequest, "span must be a length of time such as 12h")
+	}
+	return a.longPoll(w, r, a.Guests.Watch(""), func() (any, error) {
+		view, err := a.buildFleetView(r.Context(), labels, query, a.role(r))
+		if err == nil && span > 0 {
+			view.History = new(receiver.Trend)
+			*view.History, err = a.Guests.Trend(r.Context(), time.Now().Add(-span))
+		}
+		return view, err
+	})
 }
 
 func (a *API) buildFleetView(ctx context.Context, labels map[string]string, query receiver.Query, role string) (fleetView, error) {
-	fleet, err := a.Guests.FleetWithLabels(ctx, labels, query)
+	rows, size := []json.RawMessage{}, 0
+	var encodingErr error
+	fleet, err := a.Guests.VisitFleet(ctx, labels, query, func(s receiver.Standing) bool {
+		var encoded []byte
+		encoded, encodingErr = json.Marshal(newRow(s))
+		rows, size = append(rows, encoded), size+len(encoded)
+		return encodingErr == nil && size < maxListBytes
+	})
 	view := fleetView{
 		Total: fleet.Total, TotalTrouble: fleet.TotalAttention, Unconfirmed: fleet.Unconfirmed, Trouble: fleet.Attention,
-		Statuses: []statusCount{}, Causes: fleet.Causes, Matched: fleet.Matched, Guests: []row{},
+		Statuses: []statusCount{}, Causes: fleet.Causes, Matched: fleet.Matched, Guests: rows,
 	}
 	for _, status := range statusOrder {
 		if count := fleet.Statuses[string(status)]; count > 0 {
 			view.Statuses = append(view.Statuses, statusCount{string(status), count})
 		}
 	}
-	for _, standing := range fleet.Guests {
-		view.Guests = append(view.Guests, newRow(standing))
-	}
 	if fleet.Total == 0 && role == roleOperator {
 		view.Enrol = &a.Enrolment
 	}
-	return view, err
+	return view, cmp.Or(err, encodingErr)
 }

@@ -81,7 +81,11 @@ func (a *API) ListFailures(w http.ResponseWriter, r *http.Request) error {
 			return Errorf(http.StatusBadRequest, "since must be a time such as 2026-12-25T10:00:00Z, not %q", text)
 		}
 	}
-	history, err := a.Guests.Failures(r.Context(), since, func(id string) bool { return a.Visible == nil || a.Visible(r, id) })
+	var visible func(id string) bool
+	if a.Visible != nil {
+		visible = func(id string) bool { return a.Visible(r, id) }
+	}
+	history, err := a.Guests.Failures(r.Context(), since, visible)
 	if err != nil {
 		return err
 	}

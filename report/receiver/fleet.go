@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver/internal/live"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 	"github.com/clawguest/clawguest/report/receiver/internal/store"
 	"github.com/clawguest/clawguest/report/wire"
@@ -24,7 +25,8 @@ const (
 
 // Query chooses among guests. Its zero value takes them all.
 type Query struct {
-	// Text has words that must all be found in a guest's id or status, or in a failure's class, reason or subject.
+	// Text has words that must all be found in a guest's id or status, in a failure's class, reason, subject or signal,
+	// or among the page's words for those.
 	Text string
 	// Show is a status, [NeedsAttention] or [Died].
 	Show string
@@ -67,27 +69,50 @@ func (r *Receiver) Fleet(ctx context.Context, query Query) (Fleet, error) {
 
 // FleetWithLabels is [Receiver.Fleet] for the guests that have all those labels. The totals are still the whole fleet's.
 func (r *Receiver) FleetWithLabels(ctx context.Context, labels map[string]string, query Query) (Fleet, error) {
+	standings := []Standing{}
+	fleet, err := r.VisitFleet(ctx, labels, query, func(s Standing) bool {
+		standings = append(standings, s)
+		return true
+	})
+	if err == nil {
+		fleet.Guests = standings
+	}
+	return fleet, err
+}
+
+// VisitFleet is [Receiver.FleetWithLabels] with few statuses in memory at a time. It gives each guest
+// to visit, until that returns false, and leaves Guests empty.
+func (r *Receiver) VisitFleet(ctx context.Context, labels map[string]string, query Query, visit func(Standing) (more bool)) (Fleet, error) {
 	if err := checkLabels(labels); err != nil {
 		return Fleet{}, err
 	}
 	fleet := Fleet{Statuses: map[string]int{}, Unconfirmed: r.table.Count().Unconfirmed}
-	counts, err := r.store.Counts(ctx, "", nil)
+	counts, err := r.store.Counts(ctx)
+	if err != nil {
+		return Fleet{}, fmt.Errorf("cannot count the guests: %w", err)
+	}
 	for group, guests := range counts {
 		fleet.Total += guests
 		if group.Tier == record.TierAttention {
 			fleet.TotalAttention += guests
 		}
 	}
-	if err == nil && (strings.TrimSpace(query.Text) != "" || len(labels) > 0) {
-		counts, err = r.store.Counts(ctx, query.Text, labels)
+
+	var ids []string
+	filter, limit := query.filter(), pageSize(query.Limit)
+	if text := strings.TrimSpace(query.Text); text != "" || len(labels) > 0 {
+		counts, ids, err = r.search(ctx, store.Search{Text: text, Labels: labels}, filter, counts, limit)
+	} else {
+		ids, err = r.list(ctx, filter, counts, limit)
+	}
+	if err == nil {
+		err = r.visit(ctx, ids, func(v live.View, _ int) bool { return visit(standingOf(v)) })
 	}
 	if err != nil {
-		return Fleet{}, fmt.Errorf("cannot count the guests: %w", err)
+		return Fleet{}, fmt.Errorf("cannot list the guests: %w", err)
 	}
 
-	filter := query.filter()
-	filter.Labels = labels
-	matched, causes := map[record.Tier]int{}, map[Cause]int{}
+	causes := map[Cause]int{}
 	for group, guests := range counts {
 		fleet.Statuses[group.ShownAs()] += guests
 		if group.Tier == record.TierAttention {
@@ -96,19 +121,14 @@ func (r *Receiver) FleetWithLabels(ctx context.Context, labels map[string]string
 		}
 		if filter.Allows(group) {
 			fleet.Matched += guests
-			matched[group.Tier] += guests
 		}
 	}
 	fleet.Causes = commonest(causes)
-	fleet.Guests, err = r.list(ctx, filter, matched, pageSize(query.Limit))
-	if err != nil {
-		return Fleet{}, fmt.Errorf("cannot list the guests: %w", err)
-	}
 	return fleet, nil
 }
 
 func (q Query) filter() store.Filter {
-	filter := store.Filter{Text: q.Text, ShownAs: q.Show, Class: q.Class, Reason: q.Reason}
+	filter := store.Filter{ShownAs: q.Show, Class: q.Class, Reason: q.Reason}
 	if q.Show == NeedsAttention {
 		filter.Tier, filter.ShownAs = record.TierAttention, ""
 	}
@@ -127,37 +147,72 @@ func commonest(counts map[Cause]int) []Cause {
 	return causes[:min(len(causes), maxCauses)]
 }
 
-// list returns the first guests that pass the filter. matched counts them by tier, which spares
-// the database from searching a tier that has none, or searching on after the last.
-func (r *Receiver) list(ctx context.Context, filter store.Filter, matched map[record.Tier]int, limit int) ([]Standing, error) {
-	var ids []string
-	add := func(filter store.Filter, limit int) error {
-		found, err := r.store.Find(ctx, filter, limit)
-		ids = append(ids, slices.DeleteFunc(found, func(id string) bool { return slices.Contains(ids, id) })...)
-		return err
-	}
-	exact := filter
-	exact.ID = strings.TrimSpace(filter.Text)
-	if wire.CheckName(exact.ID) == nil {
-		if err := add(exact, 1); err != nil {
-			return nil, err
+// list returns the first guests that pass the filter. The groups' sizes spare the database
+// from searching a tier that has none, or searching on after the last.
+func (r *Receiver) list(ctx context.Context, filter store.Filter, sizes map[record.Group]int, limit int) (ids []string, err error) {
+	matched := map[record.Tier]int{}
+	for group, guests := range sizes {
+		if filter.Allows(group) {
+			matched[group.Tier] += guests
 		}
 	}
-	for _, tier := range slices.Sorted(maps.Keys(matched)) {
-		if len(ids) >= limit {
+	for _, filter.Tier = range slices.Sorted(maps.Keys(matched)) {
+		if len(ids) == limit {
 			break
 		}
-		filter.Tier = tier
-		if err := add(filter, min(matched[tier], limit)); err != nil {
+		found, err := r.store.Find(ctx, filter, min(matched[filter.Tier], limit-len(ids)))
+		if err != nil {
 			return nil, err
 		}
+		ids = append(ids, found...)
 	}
-	ids = ids[:min(len(ids), limit)]
-	r.saveHeartbeats(ids...)
-	views, err := r.read(ctx, ids...)
-	standings := make([]Standing, len(views))
-	for i, v := range views {
-		standings[i] = standingOf(v)
+	return distinct(ids), nil
+}
+
+// search counts the matches in each group, and returns the first of them that also pass the filter.
+func (r *Receiver) search(ctx context.Context, search store.Search, filter store.Filter, sizes map[record.Group]int, limit int) (counts map[record.Group]int, ids []string, err error) {
+	var first []store.Hit
+	counts = map[record.Group]int{}
+	for group, size := range sizes {
+		wanted := 0
+		if filter.Allows(group) {
+			wanted = limit
+		}
+		count, hits, err := r.store.SearchGroup(ctx, search, group, size, wanted)
+		if err != nil {
+			return nil, nil, err
+		}
+		if count == 0 {
+			continue
+		}
+		counts[group], first = count, append(first, hits...)
+		slices.SortFunc(first, func(a, b store.Hit) int {
+			return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(b.Since, a.Since), cmp.Compare(a.ID, b.ID))
+		})
+		first = first[:min(len(first), limit)]
 	}
-	return standings, err
+	if wire.CheckName(search.Text) == nil {
+		isID, err := r.store.Matches(ctx, search.Text, filter, search.Labels)
+		if err != nil {
+			return nil, nil, err
+		}
+		if isID {
+			ids = append(ids, search.Text)
+		}
+	}
+	for _, hit := range first {
+		ids = append(ids, hit.ID)
+	}
+	ids = distinct(ids)
+	return counts, ids[:min(len(ids), limit)], nil
+}
+
+// distinct removes repeats. A guest that changes between two queries can be in the results of both.
+func distinct(ids []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(ids, func(id string) bool {
+		repeat := seen[id]
+		seen[id] = true
+		return repeat
+	})
 }

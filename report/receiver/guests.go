@@ -15,8 +15,12 @@ import (
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 )
 
-// maxPage is the most that one call returns, and what a limit of 0 stands for.
-const maxPage = 1000
+const (
+	// maxPage is the most that one call returns, and what a limit of 0 stands for.
+	maxPage = 1000
+	// maxPageBytes ends a page of statuses early, by their size as they are stored.
+	maxPageBytes = 4 << 20
+)
 
 func pageSize(limit int) int {
 	if limit <= 0 {
@@ -151,8 +155,8 @@ func (r *Receiver) Status(ctx context.Context, id string) (report.Document, erro
 // fleet, and ignores heartbeats that bring only a new memory figure.
 func (r *Receiver) Watch(id string) <-chan struct{} { return r.table.Watch(id) }
 
-// Page lists at most limit guests, and at most 1,000, in order of id. The first
-// page's cursor is empty, and so is next after the last page.
+// Page lists at most limit guests, and at most 1,000, in order of id. A page of large statuses
+// has fewer. The first page's cursor is empty, and so is next after the last page.
 func (r *Receiver) Page(ctx context.Context, cursor string, limit int) (docs []report.Document, next string, err error) {
 	return r.PageWithLabels(ctx, nil, cursor, limit)
 }
@@ -170,12 +174,15 @@ func (r *Receiver) PageWithLabels(ctx context.Context, labels map[string]string,
 	if len(ids) > limit {
 		ids, next = ids[:limit], ids[limit-1]
 	}
-	r.saveHeartbeats(ids...)
-	views, err := r.read(ctx, ids...)
-	docs = make([]report.Document, len(views))
-	for i, v := range views {
-		docs[i] = v.Status()
-	}
+	docs, total := []report.Document{}, 0
+	err = r.visit(ctx, ids, func(v live.View, bytes int) bool {
+		if total >= maxPageBytes {
+			next = docs[len(docs)-1].ID
+			return false
+		}
+		docs, total = append(docs, v.Status()), total+bytes
+		return true
+	})
 	return docs, next, err
 }
 
@@ -233,6 +240,36 @@ func (r *Receiver) read(ctx context.Context, ids ...string) ([]live.View, error)
 		return nil, err
 	}
 	return r.table.Read(ctx, ids...)
+}
+
+// visit calls take, until that returns false, with the view and the stored size of each of those guests that has reported.
+// It reads about a megabyte at a time.
+func (r *Receiver) visit(ctx context.Context, ids []string, take func(v live.View, bytes int) (more bool)) error {
+	const maxIDs, maxBytes = 100, 1 << 20
+	r.saveHeartbeats(ids...)
+	for rest := range slices.Chunk(ids, maxIDs) {
+		sizes, err := r.store.Sizes(ctx, rest)
+		if err != nil {
+			return fmt.Errorf("cannot read the database: %w", err)
+		}
+		for len(rest) > 0 {
+			count := 0
+			for bytes := 0; count < len(rest) && bytes < maxBytes; count++ {
+				bytes += sizes[rest[count]]
+			}
+			views, err := r.read(ctx, rest[:count]...)
+			if err != nil {
+				return err
+			}
+			for _, v := range views {
+				if !take(v, sizes[v.ID]) {
+					return nil
+				}
+			}
+			rest = rest[count:]
+		}
+	}
+	return nil
 }
 
 // readOne returns [ErrUnknownGuest] for a guest that has not reported.

@@ -145,7 +145,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	r := m.receiver
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	counts, err := r.store.Counts(ctx, "", nil)
+	counts, err := r.store.Counts(ctx)
 	gauge(livingGauge, r.table.Count().Connected)
 	gauge(limitGauge, r.options.MaxGuests)
 	healthy := 0

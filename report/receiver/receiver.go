@@ -9,7 +9,6 @@
 package receiver
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -50,6 +49,7 @@ type Receiver struct {
 	intake   intake.Limiter
 	metrics  *metrics
 	refusals refusalLog
+	outage   outage
 	// posting is full while a row is added to the update log.
 	posting chan struct{}
 
@@ -85,7 +85,7 @@ func open(ctx context.Context, options Options, db sqlstore.Store, peers cluster
 	if err := options.complete(); err != nil {
 		return nil, err
 	}
-	r := &Receiver{options: options, peers: peers, posting: make(chan struct{}, 1)}
+	r := &Receiver{options: options, peers: peers, posting: make(chan struct{}, 1), outage: outage{turnedAway: map[string]bool{}}}
 	r.metrics = newMetrics(r)
 	var err error
 	r.store, err = store.Open(ctx, db, options.Logger, r.metrics.observeCommit)
@@ -108,14 +108,6 @@ func open(ctx context.Context, options Options, db sqlstore.Store, peers cluster
 // it before shutting the servers down, which would wait for those streams, and
 // before closing the database. It waits for OnChange, so that must not call it.
 func (r *Receiver) Close() error { return r.close() }
-
-// Health returns an error while the receiver cannot write to its database, or cannot announce a change.
-func (r *Receiver) Health() error {
-	if err := r.store.WriteError(); err != nil {
-		return fmt.Errorf("cannot write to the database: %w", err)
-	}
-	return cmp.Or(r.peers.Health(), r.announcer.Health())
-}
 
 // Import copies every guest of one receiver's database into another's, and returns their number. It may be
 // repeated. Where both have a guest, the status is that of the one that saw it last, and the history is

@@ -126,6 +126,7 @@ func (r *Receiver) deliver(id string, delivery *wire.Delivery, from ingest.Sende
 	case errors.Is(err, ErrFull), ingest.IsIntrusion(err):
 		return nil, r.Refuse(id, err)
 	default:
+		r.noteTurnedAway(id)
 		return nil, r.Refuse(id, fmt.Errorf("cannot store the delivery: %w", err))
 	}
 }

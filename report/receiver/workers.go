@@ -30,6 +30,7 @@ func (r *Receiver) startWorkers() {
 	workers.Go(func() { lastPostErr = r.peers.Run(ctx) })
 	workers.Go(func() { r.announcer.Run(ctx) })
 	workers.Go(func() { r.watchTime(ctx) })
+	workers.Go(func() { r.watchStorage(ctx) })
 	workers.Go(func() {
 		every(ctx, max(min(r.options.KeepFor/4, time.Minute), time.Millisecond), func() {
 			_ = r.peers.Exclusive(ctx, "tidy", func() error { return r.editor.Prune(ctx) })
@@ -62,6 +63,7 @@ func (r *Receiver) watchTime(ctx context.Context) {
 		if err != nil {
 			return
 		}
+		r.excuseTurnedAway()
 		anySilent := r.table.MarkSilent(peerLost)
 		if anySilent || r.editor.HasDue() {
 			select {

@@ -54,7 +54,7 @@ type Listing struct {
 	Due int64 `json:"due,omitempty"`
 }
 
-// SearchWords returns a guest's id and status, and the class, reason and subject of each failure.
+// SearchWords returns a guest's id and status, and the class, reason, subject and evidence of each failure.
 // Sentences are left out, because that of a plain kill says "not for lack of memory".
 func SearchWords(doc report.Document) string {
 	const maxBytes = 512
@@ -62,11 +62,15 @@ func SearchWords(doc report.Document) string {
 	if doc.Status == report.StatusStopped && doc.Failure != nil {
 		words = append(words, Died)
 	}
+	if doc.Status == report.StatusRunning && doc.Run != nil && doc.Run.Unprompted {
+		words = append(words, "no prompt yet")
+	}
 	for _, f := range doc.Conditions {
 		words = append(words, Label(f.Class), Label(f.Reason))
 		if f.Subject != report.Agent {
 			words = append(words, Label(f.Subject))
 		}
+		words = append(words, evidenceWords(f)...)
 		if IsAboutMemory(f.Class) {
 			words = append(words, "memory")
 		}

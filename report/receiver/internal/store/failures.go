@@ -66,26 +66,3 @@ func (s *Store) LatestCurve(ctx context.Context, id, incarnation string) (*Curve
 	}
 	return curve, nil
 }
-
-// Failure is a row of the fleet's history. At is in milliseconds.
-type Failure struct {
-	At     int64
-	Class  report.Class
-	Reason string
-}
-
-// FailuresByGuest returns the failures between two times.
-func (s *Store) FailuresByGuest(ctx context.Context, since, until time.Time) (map[string][]Failure, error) {
-	var id string
-	var row Failure
-	byGuest := map[string][]Failure{}
-	q := sqlf(`SELECT guest, at, class, reason FROM clawguest_failures WHERE at >= $1 AND at <= $2`, since.UnixMilli(), until.UnixMilli())
-	err := s.db.Query(ctx, q, []any{&id, &row.At, &row.Class, &row.Reason}, func() error {
-		byGuest[id] = append(byGuest[id], row)
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the failures: %w", err)
-	}
-	return byGuest, nil
-}

@@ -47,6 +47,26 @@ func (s *Store) Load(ctx context.Context, ids ...string) ([]*record.Record, erro
 	return records, nil
 }
 
+// Sizes returns about how many bytes [Store.Load] would read for each guest.
+func (s *Store) Sizes(ctx context.Context, ids []string) (map[string]int, error) {
+	bytesOf := `length(CAST(%s AS BLOB))`
+	if s.Shared() {
+		bytesOf = `octet_length(%s)`
+	}
+	var q statement
+	in := sqlstore.List(&q, ids...)
+	q.Query = `SELECT id, ` + fmt.Sprintf(bytesOf, "record") + ` + (SELECT coalesce(sum(` + fmt.Sprintf(bytesOf, "body") + `), 0) FROM clawguest_reports
+		WHERE guest = id AND incarnation = holder AND essential = 1) FROM clawguest_guests WHERE id IN (` + in + `)`
+	var id string
+	var size int
+	sizes := map[string]int{}
+	err := s.db.Query(ctx, q, []any{&id, &size}, func() error {
+		sizes[id] = size
+		return nil
+	})
+	return sizes, err
+}
+
 // Rows collects the changes to a guest's other tables that [Store.Save] commits together with its record.
 type Rows struct {
 	guest      string
@@ -104,19 +124,19 @@ func replace(stored, next *record.Record) (statement, error) {
 	l := next.Listing
 	args := []any{
 		next.ID, next.Version, body, next.Owner().Name, flag(next.Connected), next.Owner().LastSeen.UnixMilli(),
-		l.Due, int(l.Tier), string(l.Status), l.Class, l.Reason, l.Since, l.Words,
+		l.Due, int(l.Tier), string(l.Status), l.Class, l.Reason, l.Since, l.Words, labelsColumn(l.Labels),
 	}
 	switch {
 	case stored.Version == 0:
-		return sqlf(`INSERT INTO clawguest_guests (id, version, record, holder, connected, last_seen, due, tier, status, class, reason, since, words)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING`, args...), nil
+		return sqlf(`INSERT INTO clawguest_guests (id, version, record, holder, connected, last_seen, due, tier, status, class, reason, since, words, labels)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING`, args...), nil
 	case l == stored.Listing && next.Connected && stored.Connected:
 		// This leaves the indexes alone. The column last_seen is read only for a guest that is not connected.
 		return sqlf(`UPDATE clawguest_guests SET version = $2, record = $3, holder = $4 WHERE id = $1 AND version = $5`,
 			append(args[:4], stored.Version)...), nil
 	default:
 		return sqlf(`UPDATE clawguest_guests SET version = $2, record = $3, holder = $4, connected = $5, last_seen = $6, due = $7,
-			tier = $8, status = $9, class = $10, reason = $11, since = $12, words = $13 WHERE id = $1 AND version = $14`,
+			tier = $8, status = $9, class = $10, reason = $11, since = $12, words = $13, labels = $14 WHERE id = $1 AND version = $15`,
 			append(args, stored.Version)...), nil
 	}
 }

@@ -8,6 +8,7 @@ var sqliteSteps = []sqlstore.Step{
 	{From: 0, To: 3, SQL: reportsTable + otherTables},
 	{From: 1, To: 3, SQL: fromVersion1},
 	{From: 3, To: 4, SQL: labelsTable},
+	{From: 4, To: 5, SQL: countingIndexes},
 }
 
 // Times are milliseconds since 1970, by the receiver's clock.
@@ -87,6 +88,14 @@ const (
 		PRIMARY KEY (label, guest)
 	);
 	CREATE INDEX clawguest_labels_by_guest ON clawguest_labels (guest);`
+
+	// These let a search, and the history, be counted from ranges of an index. labelsColumn explains the new column.
+	countingIndexes = `
+	ALTER TABLE clawguest_guests ADD labels TEXT NOT NULL DEFAULT '';
+	UPDATE clawguest_guests SET labels = '?' WHERE id IN (SELECT guest FROM clawguest_labels);
+	CREATE INDEX clawguest_guests_grouped ON clawguest_guests (tier, status, class, reason, since DESC, id, words, labels);
+	CREATE INDEX clawguest_failures_by_cause ON clawguest_failures (class, reason, at);
+	CREATE INDEX clawguest_failures_by_cause_and_guest ON clawguest_failures (class, reason, guest, at);`
 )
 
 // fromVersion1 gathers each guest's rows in three tables into its record. SQL cannot work out a

@@ -50,8 +50,15 @@ func Open(ctx context.Context, db sqlstore.Store, logger *slog.Logger, observeCo
 // Shared reports whether other replicas write to the same tables.
 func (s *Store) Shared() bool { return s.db.Shared() }
 
-// WriteError returns the error of the last commit, if that was recent.
-func (s *Store) WriteError() error { return s.writer.recentError() }
+// WriteError returns the error of the last commit, or one for a commit that hangs.
+func (s *Store) WriteError() error { return s.writer.health() }
+
+// IdleFor returns the time since a commit last began.
+func (s *Store) IdleFor() time.Duration {
+	s.writer.mu.Lock()
+	defer s.writer.mu.Unlock()
+	return time.Since(s.writer.beganAt)
+}
 
 // Close finishes the writes in progress. Later ones get [ErrClosed].
 func (s *Store) Close() { s.writer.close() }

@@ -17,6 +17,20 @@ func (s *Store) AppendUpdates(author string, updates []cluster.Update) error {
 	if err != nil {
 		return err
 	}
+	return s.appendRow(author, body)
+}
+
+// TryWrite adds a row that says nothing to the update log, so that [Store.WriteError] is up to date. After
+// a failure the row is large, since a full disk may still take a small one.
+func (s *Store) TryWrite() {
+	padding := []byte{0}
+	if s.WriteError() != nil {
+		padding = make([]byte, 64<<10)
+	}
+	_ = s.appendRow("", padding) // The writer keeps the error.
+}
+
+func (s *Store) appendRow(author string, body []byte) (err error) {
 	// Each number follows one that is committed, so a reader that has seen a row has seen all before it.
 	insert := sqlf(`INSERT INTO clawguest_bulletins VALUES ((SELECT coalesce(max(number), 0) + 1 FROM clawguest_bulletins), $1, $2, $3)
 		ON CONFLICT DO NOTHING`, author, time.Now().UnixMilli(), body)

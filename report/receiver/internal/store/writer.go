@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -39,9 +40,11 @@ type writer struct {
 	committing bool
 	closed     bool
 	idle       sync.WaitGroup
-	// err is that of the last commit, which ended at errAt. loggedAt is when one was last logged.
-	err             error
-	errAt, loggedAt time.Time
+	// beganAt is when the latest commit began, and err is the result of the last that has ended.
+	beganAt time.Time
+	err     error
+	// loggedAt is when an error was last logged.
+	loggedAt time.Time
 }
 
 type batch struct {
@@ -64,7 +67,7 @@ func (w *writer) commit(writes ...*write) error {
 	b := w.next
 	b.writes = append(b.writes, writes...)
 	if !w.committing {
-		w.committing = true
+		w.committing, w.beganAt = true, time.Now()
 		w.idle.Go(w.commitBatches)
 	}
 	w.mu.Unlock()
@@ -88,11 +91,13 @@ func (w *writer) commitBatches() {
 		w.mu.Lock()
 		b := w.next
 		w.next, w.committing = nil, b != nil
-		w.mu.Unlock()
 		if b == nil {
+			w.mu.Unlock()
 			return
 		}
 		began := time.Now()
+		w.beganAt = began
+		w.mu.Unlock()
 		b.err = w.db.Transact(context.Background(), b.execute)
 		w.observe(time.Since(began))
 		w.noteCommit(b.err)
@@ -157,24 +162,31 @@ func addToCount(g record.Group, guests int) (statements []statement) {
 	return statements
 }
 
-// errorMemory is how long a failed commit counts if no other follows, and how often one is logged.
-const errorMemory = 30 * time.Second
+const (
+	// logEvery is how often a failure that lasts is logged.
+	logEvery = 30 * time.Second
+	// hangsAfter is how long a commit may take before it counts as failing. A guest gives up its wait for a receipt then.
+	hangsAfter = 10 * time.Second
+)
 
 func (w *writer) noteCommit(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err != nil && (w.err == nil || time.Since(w.loggedAt) >= errorMemory) {
+	switch {
+	case err == nil && w.err != nil:
+		w.logger.Info("the receiver's database takes writes again")
+	case err != nil && (w.err == nil || time.Since(w.loggedAt) >= logEvery):
 		w.logger.Error("cannot write to the receiver's database; guests keep their reports until it works", "error", err)
 		w.loggedAt = time.Now()
 	}
-	w.err, w.errAt = err, time.Now()
+	w.err = err
 }
 
-func (w *writer) recentError() error {
+func (w *writer) health() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.errAt) >= errorMemory {
-		return nil
+	if w.err == nil && w.committing && time.Since(w.beganAt) > hangsAfter {
+		return fmt.Errorf("a commit has taken more than %s", hangsAfter)
 	}
 	return w.err
 }
