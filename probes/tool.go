@@ -64,15 +64,6 @@ func (t Tool) String() string {
 	return t.name + ">=" + t.minimum
 }
 
-// MarshalText gives [Tool.String].
-func (t Tool) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText is [ParseTool].
-func (t *Tool) UnmarshalText(text []byte) (err error) {
-	*t, err = ParseTool(string(text))
-	return err
-}
-
 func (g *Gate) toolChecks() (checks []check) {
 	wanted := slices.Concat(g.Tools, g.Needs.Tools)
 	var tools []Tool

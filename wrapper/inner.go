@@ -37,7 +37,7 @@ func (s *Supervisor) newFollower(c *child) *finder.Follower {
 // findAgent returns the agent's own processes in the tree of the command root.
 func (s *Supervisor) findAgent(root proc.ID, tree proc.Table) proc.Table {
 	wrappers, _ := s.Agent.(finder.Wrappers)
-	return finder.FindBeneath(root, tree, s.Agent.IsProgram, wrappers)
+	return finder.Find(root, tree, s.Agent.IsProgram, wrappers)
 }
 
 // EndedAgent returns the latest agent's process beneath the command if that has ended and its end has yet to be judged, and otherwise nil.

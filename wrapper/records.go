@@ -74,7 +74,7 @@ func (r *Records) newMark() string { return rand.Text() + ":" + filepath.Dir(r.p
 // AgentLives reports whether there is an agent to adopt.
 func (r *Records) AgentLives() bool {
 	agent, ok := r.get(report.Agent)
-	return ok && isHealthy(new(osProcesses), agent.ID)
+	return ok && agent.Healthy()
 }
 
 // AnyLives reports whether there is an agent or a sidecar to adopt.

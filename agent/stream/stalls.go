@@ -74,7 +74,7 @@ func (s *stallJudge) outsideWork(programRuns bool) *waits.Work {
 // Programs takes a known program for the agent only if the output is its, or if mere launchers have started it. Otherwise it is a tool.
 func (s *stallJudge) Programs(tree activity.Tree) proc.Table {
 	formats := s.options.Formats
-	found := finder.FindBeneath(tree.Root, tree.Processes, s.isAgent, s.Agent)
+	found := finder.Find(tree.Root, tree.Processes, s.isAgent, s.Agent)
 	if s.Shape() != stdio.Events {
 		found = slices.DeleteFunc(found, func(p proc.Stat) bool { return !tree.Launches(p) })
 	}

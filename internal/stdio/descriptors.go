@@ -85,7 +85,7 @@ func FollowDescriptors(ctx context.Context, pid int, fds []int, goesOn func() bo
 // mayHold reports whether a process has the file that is this process's fd open, or hides what it has.
 func mayHold(pid, fd int) bool {
 	dir := fmt.Sprintf("/proc/%d/fd/", pid)
-	ours, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	ours := fileName(fd)
 	same := func(name string) bool {
 		theirs, err := os.Readlink(dir + name)
 		return theirs == ours || errors.Is(err, fs.ErrPermission)

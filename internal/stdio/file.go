@@ -81,7 +81,9 @@ func statusFlags(file *os.File) (flags int, err error) {
 }
 
 // procPath returns a path that names the open file even if it is a pipe, or has been renamed or deleted.
-func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(descriptor(file))) }
+func procPath(file *os.File) string { return descriptorPath(int(descriptor(file))) }
+
+func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // reopen opens a pipe or a terminal again for reading or for writing. The result is in blocking mode,
 // and does not share O_NONBLOCK with file. It fails for a socket, and for another user's pipe.

@@ -41,10 +41,14 @@ func handOver(queued []byte, source, to *os.File) error {
 	if _, err := first.WriteAt(queued, 0); err != nil {
 		return err
 	}
+	return startLateRelay([]uintptr{uintptr(fd), uintptr(descriptor(to)), uintptr(fd), uintptr(descriptor(source))})
+}
+
+// startLateRelay starts this program again as the late relay, with only those descriptors.
+func startLateRelay(files []uintptr, args ...string) error {
 	WithholdExtraDescriptors()
-	files := []uintptr{uintptr(fd), uintptr(descriptor(to)), uintptr(fd), uintptr(descriptor(source))}
 	// Its own session spares it the signals that the background job may be ignoring.
-	_, err = syscall.ForkExec("/proc/self/exe", []string{lateRelayName}, &syscall.ProcAttr{Dir: "/", Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
+	_, err := syscall.ForkExec("/proc/self/exe", append([]string{lateRelayName}, args...), &syscall.ProcAttr{Dir: "/", Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
 	return err
 }
 
@@ -81,7 +85,7 @@ func relayLate(queued, source, to *os.File) {
 
 // hasFilter reports whether a process that writes to the pipe has input in a pipe of its own that it has yet to read.
 func hasFilter(pipe *os.File) bool {
-	name, _ := os.Readlink(procPath(pipe))
+	name := fileName(int(descriptor(pipe)))
 	stdouts, _ := filepath.Glob("/proc/[0-9]*/fd/1")
 	return slices.ContainsFunc(stdouts, func(stdout string) bool {
 		if target, _ := os.Readlink(stdout); target != name {

@@ -4,7 +4,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -109,7 +108,7 @@ func isPrivate(file *os.File) bool {
 
 // fileName returns what /proc calls the file at one of this process's descriptors, or "".
 func fileName(fd int) string {
-	name, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	name, _ := os.Readlink(descriptorPath(fd))
 	return name
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -215,7 +214,7 @@ func (m *mirror) withdraw() {
 
 // openReader opens a reading end of a copy that is a pipe.
 func (m *mirror) openReader() (fd int, err error) {
-	return unix.Open("/proc/self/fd/"+strconv.Itoa(m.own), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	return unix.Open(descriptorPath(m.own), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 }
 
 // passEnd gives the copy its end of file.
@@ -295,11 +294,8 @@ func (m *mirror) handOver() error {
 		return err
 	}
 	defer null.Close()
-	WithholdExtraDescriptors()
 	files := []uintptr{uintptr(m.source.fd), null.Fd(), null.Fd(), uintptr(m.own)}
-	argv := []string{lateRelayName, lateMirrorRole, strconv.Itoa(len(m.copied))}
-	_, err = syscall.ForkExec("/proc/self/exe", argv, &syscall.ProcAttr{Dir: "/", Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
-	return err
+	return startLateRelay(files, lateMirrorRole, strconv.Itoa(len(m.copied)))
 }
 
 func init() {

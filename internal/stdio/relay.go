@@ -173,7 +173,7 @@ func (r *relay) take(buffer []byte) (n int) {
 	})
 	if n <= 0 {
 		// A pipe ends with no error, and a terminal with EIO.
-		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+		if !wouldBlock(err) {
 			r.idle, r.justEnded = true, true
 		}
 		return 0
@@ -197,7 +197,7 @@ func (r *relay) write(next []byte, closing bool) error {
 	}
 	r.mu.Unlock()
 	switch {
-	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+	case !wouldBlock(err):
 		return err
 	case closing && r.wouldHaveFitted():
 		return r.wait(false, true, int(stalledReader.Milliseconds()))

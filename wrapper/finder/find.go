@@ -17,14 +17,12 @@ type Wrappers interface {
 	IsWrapper(argv []string) bool
 }
 
-// Find returns the agent's processes in the tree of the command root, newest last. They are the matches nearest to
-// root, since any beneath those are tools, each followed down through its launchers. matches is given a command line.
-func Find(root proc.ID, tree proc.Table, matches func(argv []string) bool) proc.Table {
-	return FindBeneath(root, tree, matches, nil)
-}
-
-// FindBeneath is like [Find], but also takes the process that a known wrapper talks to for the agent, whatever its name. wrappers may be nil.
-func FindBeneath(root proc.ID, tree proc.Table, matches func(argv []string) bool, wrappers Wrappers) proc.Table {
+// Find returns the agent's processes in the tree of the command root, newest last.
+//
+// It takes the processes nearest to root whose command lines match, since any beneath those are the
+// agent's tools. If one is only a launcher, it takes the program that was launched. The child that a
+// known wrapper talks to is also the agent, whatever its name. wrappers may be nil.
+func Find(root proc.ID, tree proc.Table, matches func(argv []string) bool, wrappers Wrappers) proc.Table {
 	isAgent := func(p proc.Stat) bool {
 		if p.Forked || p.Dying {
 			return false

@@ -153,7 +153,7 @@ func (f *Follower) find() proc.Table { return f.findIn(f.options.Tree()) }
 
 // findIn returns the agent's processes. A launcher that has outlived its program by a moment is not another agent.
 func (f *Follower) findIn(tree proc.Table) proc.Table {
-	return FindBeneath(f.options.Root, tree, f.options.Matches, f.options.Wrappers).Filter(func(p proc.Stat) bool {
+	return Find(f.options.Root, tree, f.options.Matches, f.options.Wrappers).Filter(func(p proc.Stat) bool {
 		return p.PID != f.parent || p.ID == f.options.Root || slices.ContainsFunc(tree.Children(p), func(child proc.Stat) bool { return !child.Dying })
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/proc"
+	"github.com/clawguest/clawguest/internal/statefile"
 )
 
 const (
@@ -31,12 +32,8 @@ type pausedList struct {
 // ResumePaused resumes the processes that a dead guest's guard left paused.
 func ResumePaused(stateDir string) {
 	path := filepath.Join(stateDir, pausedFile)
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return
-	}
-	var list pausedList
-	if json.Unmarshal(content, &list) == nil && list.Version == pausedVersion && list.BootID == proc.BootID() {
+	list, _ := statefile.Load[pausedList](path, pausedVersion) // A file that cannot be read lists nothing.
+	if list.BootID == proc.BootID() {
 		resume(list.Processes)
 	}
 	_ = os.Remove(path) // If it stays, the next guest resumes processes that already run.
@@ -74,7 +71,7 @@ func (pa *pauser) pause(p process, byPID func(int) process) {
 	}
 	var parent process
 	for _, member := range lineage(make([]process, 0, 16), p, byPID) {
-		if !pa.has(member.ID) && mayPause(member) {
+		if !pa.has(member.ID) && isPausable(member) {
 			pa.paused = append(pa.paused, member.ID)
 			if pa.has(parent.ID) && mayControlJob(parent, member) {
 				pa.jobs = append(pa.jobs, member)
@@ -95,9 +92,9 @@ func (pa *pauser) pauseJobs() {
 	pa.jobs = pa.jobs[:0]
 }
 
-// mayPause is false for a process that someone else has stopped, which is theirs
+// isPausable is false for a process that someone else has stopped, which is theirs
 // to resume, and for one under a debugger, which would take the signal for a breakpoint.
-func mayPause(p process) bool { return !p.Stopped && !p.HasTracer() }
+func isPausable(p process) bool { return !p.Stopped && !p.HasTracer() }
 
 // keepOnly resumes the processes that are not in needed, and sees that the file lists the rest.
 func (pa *pauser) keepOnly(needed map[proc.ID]bool) {

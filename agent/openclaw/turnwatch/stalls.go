@@ -32,7 +32,7 @@ func (s stallJudge) HasWork() (limit time.Duration, has bool) {
 }
 
 func (s stallJudge) Programs(tree activity.Tree) proc.Table {
-	return finder.Find(tree.Root, tree.Processes, s.isGateway)
+	return finder.Find(tree.Root, tree.Processes, s.isGateway, nil)
 }
 
 func (s stallJudge) Sampled(scene waits.Scene) (stalls []waits.Stall) {
