@@ -6,8 +6,8 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// groupKillChecks says so if the kernel would answer one greedy command by killing the whole sandbox. That is the
-// rule on Kubernetes, so it warns only if the memory guard has been turned off. Elsewhere it adds no line to the checklist.
+// groupKillChecks adds a line to the checklist if the kernel would kill the whole sandbox at its memory limit.
+// That is normal on Kubernetes, so the line is a warning only if the memory guard has been turned off.
 func (g *Gate) groupKillChecks(limits Limits) []check {
 	if group, ok := limits.(interface{ GroupKill() bool }); !ok || !group.GroupKill() {
 		return nil

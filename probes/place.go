@@ -10,9 +10,10 @@ import (
 	"github.com/clawguest/clawguest/probes/internal/checkout"
 )
 
-// Place returns repos with a folder for each one that the workspace is, or lies inside. The others keep the
-// folder that they name, or else the one of their name in the workspace, which also comes first if it holds them.
-// found is true if every repository's folder exists. On a dead mount nothing is placed, and the gate says why.
+// Place finds the folder of each repository that was given no =PATH, and reports whether all the folders exist.
+//
+// The folder of the repository's name in the workspace comes first. If that does not hold the repository,
+// the workspace itself or a folder above it may. On a dead mount repos is returned unchanged, and the gate says why.
 func Place(ctx context.Context, workspace string, repos []Repo, environ []string) (placed []Repo, found bool) {
 	type result struct {
 		repos []Repo

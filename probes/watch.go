@@ -79,7 +79,7 @@ func newWatcher(ctx context.Context, workspace string, repos []Repo, options Wat
 				c.failure = known.Reason
 			}
 		}
-		// No change on disk cures a conflict, and the in-process reader cannot see what only git objects to.
+		// These failures are not watched. No change on disk cures a conflict, and a re-check would wrongly pass the others.
 		if t.conflict == "" && !slices.Contains([]string{catalog.RepoGitTooOld.Reason, catalog.RepoSubmoduleMissing.Reason}, c.failure) {
 			w.checkouts = append(w.checkouts, c)
 		}

@@ -31,7 +31,7 @@ type Agent interface {
 	BeforeStart(ctx context.Context, last *report.Failure) *report.Failure
 	// Watch follows the agent's work, from readiness until ctx ends. It may then be called again for the same process.
 	Watch(ctx context.Context)
-	// AwaitWatch returns once Watch has accounted for what the previous process left.
+	// AwaitWatch returns once Watch has reported any turns that the previous process left unfinished.
 	// Readiness is reported after it, so that an unfinished turn is never hidden by `running`.
 	AwaitWatch(ctx context.Context)
 	// ExplainExit names the cause of an exit that the agent knows better than the supervisor, or returns nil.
@@ -39,7 +39,8 @@ type Agent interface {
 	// RetryStart is told of a server that ended before it was ready. It reports whether
 	// it has changed something, so that another start is worth trying at once.
 	RetryStart(ctx context.Context, failure *report.Failure) bool
-	// AfterEnd is told that the agent died, or with nil that it was restarted on request. Watch has returned by then.
+	// AfterEnd is called when the agent has died or been restarted on request, in which case death is nil.
+	// Watch has returned by then.
 	AfterEnd(death *report.Failure)
 }
 
@@ -56,14 +57,14 @@ type TurnSource interface {
 	// a death beneath a wrapper that goes on. It returns whether there were any.
 	InterruptTurns(death *report.Failure, before time.Time) bool
 	// FlushTurns reports what the output shows by now. It is called on a request to stop or restart, before any
-	// signal. alive says that the agent's own process still runs, so that its death explains no turn that broke off.
+	// signal. alive says that the agent's own process still runs, so a turn that broke off was not ended by its death.
 	FlushTurns(alive bool)
 }
 
 // Exit is an end of the agent that nobody asked for, and that no OOM kill explains.
 type Exit struct {
 	Evidence report.Evidence
-	// Signal is the one that ended it, also behind a shell that then exited with 128 plus that. It is 0 for none.
+	// Signal is the signal that ended the agent, or 0. An exit code of 128 plus a signal, as a shell gives, counts too.
 	Signal   syscall.Signal
 	WasReady bool
 	// Inner says that this is the end of the agent's own process beneath the command, and CommandLives that the

@@ -21,7 +21,7 @@ const stopSignalHold = 300 * time.Millisecond
 // explainExit returns the cause of an exit that the guest did not request, or nil if that is no failure, and the run's exit code.
 func (s *Supervisor) explainExit(ctx context.Context, a *attempt) (*report.Failure, int) {
 	ended := cmp.Or(s.endedInner(a.child), a.child)
-	// How a command ends its agent when it is asked to stop is the command's own affair.
+	// A command that was asked to stop may end its agent in any way, so only the command's own exit is judged.
 	if ctx.Err() != nil && closed(a.child.done) && !s.oomKills.Explain(ended.exit()).Any() {
 		ended = a.child
 	}
@@ -66,7 +66,7 @@ func (s *Supervisor) explainEnd(ctx context.Context, a *attempt, ended *child) *
 	return new(cause.Failure(facts))
 }
 
-// isStop reports whether an end answers a request to stop. A crash or a SIGKILL is no answer, even after one.
+// isStop reports whether a process ended because it was asked to stop. A crash or a SIGKILL never counts as that.
 func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
 	if signal := ended.signal(); signal == syscall.SIGKILL || finder.IsCrash(signal) {
 		return false
@@ -77,11 +77,11 @@ func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
 	return ctx.Err() != nil || looksLikeOne && !s.clock.sleepActive(ctx, stopSignalHold)
 }
 
-// explainOrdinaryEnd explains an end that was no kill for memory or for silence.
+// explainOrdinaryEnd explains an end that was neither an OOM kill nor the kill of an unresponsive agent.
 func (s *Supervisor) explainOrdinaryEnd(ctx context.Context, a *attempt, ended *child, facts catalog.Facts) *report.Failure {
 	failure := func(cause catalog.Cause) *report.Failure { return new(cause.Failure(facts)) }
 	if s.isStop(ctx, ended) {
-		if a.stopSignal == 0 { // Otherwise they were flushed before the signal was passed on.
+		if a.stopSignal == 0 { // After a signal, passSignal has flushed the turns already.
 			s.flushTurns(a.child)
 		}
 		return s.explainStop(a, ended, facts)

@@ -33,7 +33,7 @@ func (s *Supervisor) explainStop(a *attempt, ended *child, facts catalog.Facts) 
 	if !s.gotSIGTERM.Load() {
 		return nil
 	}
-	// The agent may have had the signal, and ended, before the guest had its own.
+	// The agent may have received SIGTERM and ended before the guest received it.
 	s.markWork(a)
 	if a.wasCutShort == nil {
 		return nil

@@ -1,6 +1,7 @@
 package wrapper
 
-// A hook or a command that an agent starts must find that agent's run, though the agent's environment is left as it was.
+// This file lets a hook or a command that an agent starts find that agent's run. The guest cannot
+// use a variable for that, since it leaves the agent's environment unchanged by default.
 
 import (
 	"fmt"
@@ -30,7 +31,7 @@ func showStateDir(dir string) {
 }
 
 // StateDirOfParent returns the state folder of the run whose agent or sidecar started this process, or "".
-// That is the nearest guest among its ancestors. An agent that has outlived its guest is known by its mark.
+// That is the nearest guest among its ancestors. If that guest has died, markVariable gives the folder.
 func StateDirOfParent() string {
 	for stat, err := proc.Look(os.Getppid()); err == nil; stat, err = proc.Look(stat.Parent) {
 		if !slices.Contains(stat.Argv(), "run") {

@@ -1,6 +1,6 @@
 package wrapper
 
-// The state machine's actions from the agent's exit, or a request for it, until the next attempt.
+// This file has the state machine's actions from the agent's exit, or a request for it, until the next attempt.
 
 import (
 	"context"
@@ -22,7 +22,7 @@ const (
 	flushTimeout = 500 * time.Millisecond
 )
 
-// stopMonitoring ends the probes, the following of the agent's own process and Agent.Watch, and fixes the uptime.
+// stopMonitoring ends the probes, the following of the agent's own process and Agent.Watch, and records the uptime.
 func (m *machine) stopMonitoring() {
 	m.dropTask()
 	m.inner = nil
@@ -66,7 +66,7 @@ func (m *machine) terminate() {
 	m.current.terminated = true
 	m.terminating.Store(true)
 	m.enter(stateTerminating)
-	// To flush would read ahead of a stuck reader, and so end the stall that is to be the cause.
+	// Flushing reads the agent's output. If the agent is stalled on its reader, that would unblock it and hide the cause.
 	if m.current.stall == nil {
 		m.flushTurns(m.current.child)
 	}
@@ -75,7 +75,7 @@ func (m *machine) terminate() {
 	m.setTimer(m.StopTimeout)
 }
 
-// flushTurns has the agent report the turns that ended before a request to stop, since Agent.Watch may not have yet.
+// flushTurns reports the turns that ended before a request to stop, since Agent.Watch may not have read them yet.
 func (s *Supervisor) flushTurns(agent *child) {
 	if source, ok := s.Agent.(TurnSource); ok {
 		alive := isHealthy(s.processes, agent.ID)
@@ -148,7 +148,7 @@ func (m *machine) diagnose(event) {
 	m.dropExit()
 	a := m.current
 	m.honourStopSignal()
-	// The agent may end of a signal to the whole group before the guest has handled its own.
+	// A signal to the whole process group may end the agent before the guest has handled that signal.
 	if signal := m.processes.groupStopSignal(); signal != 0 && closed(a.child.done) && !signals.Inherited.Has(signal) {
 		a.stopSignal = signal
 		a.groupTerminated = signal == syscall.SIGTERM

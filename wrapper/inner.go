@@ -12,7 +12,7 @@ import (
 	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
-// launcherExit is how long after the agent's death the command may take to exit of it, as a launcher does.
+// launcherExit is how long to wait for the command to exit after its agent has died. A launcher exits at once.
 const launcherExit = 300 * time.Millisecond
 
 func (s *Supervisor) newFollower(c *child) *finder.Follower {
@@ -40,7 +40,7 @@ func (s *Supervisor) findAgent(root proc.ID, tree proc.Table) proc.Table {
 	return finder.Find(root, tree, s.Agent.IsProgram, wrappers)
 }
 
-// EndedAgent returns the latest agent's process beneath the command if that has ended and its end has yet to be judged, and otherwise nil.
+// EndedAgent returns the agent's process beneath the command while its end waits to be judged, and otherwise nil.
 func (s *Supervisor) EndedAgent() *finder.Process {
 	if agent := s.agent.Load(); agent != nil {
 		if inner := agent.follower.Latest(); inner != nil && !inner.Judged.Load() && !inner.Healthy() {
@@ -50,7 +50,7 @@ func (s *Supervisor) EndedAgent() *finder.Process {
 	return nil
 }
 
-// endedChild describes an agent's process that has ended in the way that the supervisor's own children are.
+// endedChild converts an agent's process that has ended to a child, so that its exit can be explained like any other.
 func endedChild(p *finder.Process) *child {
 	return &child{
 		record: record{Name: report.Agent, ID: p.ID, Since: p.Since},
@@ -87,7 +87,7 @@ func (m *machine) followInner() {
 }
 
 // endedInner returns the agent's own process if its end, and not the command's, is the one to explain.
-// That is so if the command lives on, or if it has just followed that process down.
+// That is so if the command lives on, or if it exited just after that process.
 func (s *Supervisor) endedInner(command *child) *child {
 	inner := command.follower.Latest()
 	if inner == nil || inner.Healthy() || !s.clock.await(inner.Done, finder.Settle) {

@@ -1,6 +1,7 @@
 package wrapper
 
-// The shell knows only the guest, so the guest must stop when the agent does, and the agent must have the terminal when the job does.
+// This file keeps the shell's job control working. The shell knows only the guest, so the guest must
+// suspend itself when the agent is suspended, and must give the agent the terminal in the foreground.
 
 import (
 	"context"
@@ -35,7 +36,7 @@ func (s *suspension) ask() {
 }
 
 // followSuspension suspends the guest if job control has suspended the agent, so that the shell takes the terminal
-// back. by is the signal that stopped a child, or 0. An agent that anything else stops is reported, which needs a guest that runs.
+// back. by is the signal that stopped a child, or 0. If anything else stops the agent, the guest keeps running to report that.
 func (s *Supervisor) followSuspension(by syscall.Signal) {
 	s.suspension.mu.Lock()
 	defer s.suspension.mu.Unlock()
@@ -59,8 +60,8 @@ func hasTerminal() bool {
 	return err == nil
 }
 
-// followGroup watches a new command for a move to a process group of its own, which timeout(1) makes. Alone it would lead the job's
-// group already, and so keep the terminal.
+// followGroup gives the terminal to a new command that moves to a process group of its own, as timeout(1) does.
+// Without the guest, that command would already lead the job's group, and so would keep the terminal.
 func (s *Supervisor) followGroup(ctx context.Context) {
 	if s.Isolate || unix.Getpgrp() != os.Getpid() || !hasTerminal() {
 		return

@@ -147,7 +147,7 @@ func releaseLauncher(ctx context.Context, socket *os.File, c *child) error {
 		case <-ctx.Done():
 		case <-c.done:
 		}
-		// Once ctx has closed the socket, the program may have run unheard. An exit by signal is
+		// If ctx closed the socket, the program may have started all the same. An exit by signal is
 		// also reported as the program's own, since the signal was meant for it.
 		if ctx.Err() != nil || c.status.Signaled() {
 			return nil

@@ -39,13 +39,14 @@ type attempt struct {
 	child *child
 	// leftover marks a process that was dead or dying before this run began. It is only cleaned up.
 	leftover bool
-	// endedUnwatched marks an adopted process that ended well before Run, so not by a stop.
+	// endedUnwatched marks an adopted process that ended too long before Run for a stop to be the cause.
 	endedUnwatched bool
 
 	// stopFollowing stops following the agent's own process. It is nil if there was none.
 	stopFollowing context.CancelFunc
 
-	// death is why the agent died beneath the command, until another takes its place. down says that the agent is reported as restarting meanwhile.
+	// death is why the agent died beneath the command. It is cleared when another agent takes its place.
+	// down says that the agent is reported as restarting until then.
 	death *report.Failure
 	down  bool
 

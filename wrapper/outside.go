@@ -22,7 +22,7 @@ const (
 	launchPatience = time.Second
 )
 
-// Signal handles a signal that the guest has got. It returns false if no agent is or will be there to decide what it means.
+// Signal handles a signal that the guest has got. It returns false if there is no agent to pass it to, and none is coming.
 func (s *Supervisor) Signal(signal syscall.Signal) (handled bool) {
 	if signal == syscall.SIGTSTP {
 		s.suspension.ask()
@@ -68,7 +68,7 @@ func (m *machine) signalAfterLaunch(e event) {
 	}
 }
 
-// forwardSignal sends the agent a signal, unless it has had that as one of the guest's process group.
+// forwardSignal sends the agent a signal, unless the agent already received it as a member of the guest's process group.
 func (m *machine) forwardSignal(e event) {
 	c := m.current.child
 	stat, alive := m.processes.stat(c.ID)
@@ -84,7 +84,7 @@ func (m *machine) forwardSignal(e event) {
 	}
 }
 
-// forwardSignalAndStop handles a signal while the guest is ending the agent, perhaps for a restart that must not follow now.
+// forwardSignalAndStop handles a signal while the guest is ending the agent. A request to stop cancels any restart.
 func (m *machine) forwardSignalAndStop(e event) {
 	m.forwardSignal(e)
 	if signals.AsksToStop(e.signal) {
@@ -92,7 +92,7 @@ func (m *machine) forwardSignalAndStop(e event) {
 	}
 }
 
-// passSignal forwards a signal, and reports one that asks the agent to stop. What comes of it is the agent's and the platform's choice.
+// passSignal forwards a signal, and reports one that asks the agent to stop. It ends nothing itself.
 func (m *machine) passSignal(e event) {
 	a := m.current
 	repeated := m.state == stateStopping && (m.KillAfterSignal || a.stopSignal == syscall.SIGTERM)

@@ -42,7 +42,8 @@ func (s *Supervisor) Tree(table proc.Table) (root proc.ID, tree proc.Table) {
 	return agent.ID, s.processes.treeIn(table, agent)
 }
 
-// EndStalled has the command ended with that failure and [ExitStalled], unless it is already ending. It never blocks.
+// EndStalled asks the supervisor to end the command with that failure and [ExitStalled], unless it is already ending.
+// It never blocks.
 func (s *Supervisor) EndStalled(failure report.Failure) {
 	select {
 	case s.stalls <- event{kind: eventStalled, failure: &failure, child: s.agent.Load()}:

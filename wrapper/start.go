@@ -1,6 +1,6 @@
 package wrapper
 
-// The state machine's actions from the start of an attempt until the agent is running.
+// This file has the state machine's actions from the start of an attempt until the agent is running.
 
 import (
 	"cmp"
@@ -172,7 +172,7 @@ func (m *machine) monitor() {
 	}
 }
 
-// reportStartTimeout reports a start that is late, unless that would take the place of the death that led to it.
+// reportStartTimeout reports a late start, unless the start follows a death, which the status must keep showing.
 func (m *machine) reportStartTimeout(e event) {
 	if m.current.death == nil {
 		m.Emit(catalog.StartTimedOut.Raise(silenceFacts(e.silence)))

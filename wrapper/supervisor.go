@@ -2,6 +2,11 @@
 // says why they ended. It knows an agent only through [Agent]. The agent is supervised by
 // a state machine, whose table is in states.go.
 //
+// The comments use these terms. The command is the process that the guest starts. It is usually
+// the agent itself, but it may be a wrapper or a launcher, and the agent's own process is then
+// one of its descendants, called the inner process. A death is an end of the agent that counts
+// as a failure. Active time is time in which the guest was not paused.
+//
 // This package is not Go API.
 package wrapper
 
@@ -107,10 +112,10 @@ type Supervisor struct {
 	outsideSignals  chan event
 	// stalls holds a request to end a stalled agent.
 	stalls chan event
-	// askedToStop says that a signal from outside has asked the agent to stop, and terminating that the guest has.
+	// askedToStop says that a signal from outside has asked the agent to stop. terminating says that the guest has asked it to.
 	askedToStop, terminating atomic.Bool
 	suspension               suspension
-	// gotSIGTERM says that one has come from outside. stoppedBy names it if that was before the agent's end.
+	// gotSIGTERM says that a SIGTERM has come from outside. stoppedBy is "SIGTERM" if it came before the agent ended.
 	gotSIGTERM atomic.Bool
 	stoppedBy  string
 	// everReady is closed when the agent is first ready, and agentEnded when it has ended for good.
@@ -191,7 +196,7 @@ func (s *Supervisor) Run(ctx context.Context, streams stdio.Streams) Ending {
 	return ending
 }
 
-// RequestRestart asks for the agent to be stopped and started again. The message, from the catalog, says why it will not be.
+// RequestRestart asks for the agent to be stopped and started again. The message is from the catalog, and explains a refusal.
 func (s *Supervisor) RequestRestart() (accepted bool, message string) {
 	switch {
 	case !s.running.Load() || closed(s.agentEnded):
@@ -203,7 +208,7 @@ func (s *Supervisor) RequestRestart() (accepted bool, message string) {
 	return true, string(catalog.GuestRestarting)
 }
 
-// AgentGoesOn reports whether the agent is at work, and no other is likely to follow it.
+// AgentGoesOn reports whether the agent is still running, is not being stopped, and will not be restarted if it fails.
 func (s *Supervisor) AgentGoesOn() bool {
 	agent := s.agent.Load()
 	if agent == nil { // It may be so new that it is not known yet.

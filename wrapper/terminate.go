@@ -19,8 +19,8 @@ const (
 	// seconds, and a process in uninterruptible sleep or a frozen v1 cgroup may never end.
 	killTimeout = 10 * time.Second
 
-	// Leftovers are first left to finish by themselves, as a filter of the agent's output does: until
-	// none has done anything for leftoversStill, and for leftoversBusy at most.
+	// Leftover processes first get time to finish by themselves, as a filter of the agent's output will.
+	// That time ends once all have been idle for leftoversStill, or after leftoversBusy.
 	leftoversStill, leftoversBusy = 200 * time.Millisecond, 2 * time.Second
 	// shortGrace is the time from SIGTERM to SIGKILL for the leftovers of a death, in which git can remove its lock files.
 	shortGrace = 300 * time.Millisecond
@@ -104,7 +104,7 @@ func (s *Supervisor) sweep(c *child, how sweeping) {
 			s.Records.remove(c.record)
 		}
 	})
-	// Nothing outlives PID 1, so its exit would be the kill.
+	// The exit of PID 1 kills every process, so it waits for those that were spared.
 	for how.spareHandlers && os.Getpid() == 1 && len(handlers(s.processes.tree(c))) > 0 {
 		s.clock.sleep(context.Background(), 5*sweepPoll)
 	}

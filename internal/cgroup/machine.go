@@ -9,7 +9,7 @@ import (
 
 // This file covers the sandboxes that a cgroup does not describe: a virtual machine, and gVisor.
 
-// hostPIDNamespace is the link of a process that is in no container. The kernel fixes its number.
+// hostPIDNamespace is the pid namespace of a process that is in no container. The kernel fixes its number.
 const hostPIDNamespace = "pid:[4026531836]"
 
 // vmBytes returns the machine's memory if the sandbox is a VM, and otherwise 0.

@@ -128,8 +128,9 @@ func (id ID) SetOOMScore(score int) error {
 	return err
 }
 
-// UserThreads counts what the process's RLIMIT_NPROC limits. That takes a scan, so limit is 0 unless the whole
-// machine has at least that share of it. It is also 0 for root, whom the limit does not bind.
+// UserThreads returns the number of threads that count toward the process's RLIMIT_NPROC, and that limit.
+// Counting takes a scan, so it returns zeros while the whole machine has fewer threads than share times
+// the limit. It also returns zeros for root, whom the limit does not bind.
 func (id ID) UserThreads(share float64) (current, limit int64) {
 	limit = id.Limit(unix.RLIMIT_NPROC)
 	if limit == 0 || float64(machineThreads()) < share*float64(limit) || id.User() == 0 {

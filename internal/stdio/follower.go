@@ -16,7 +16,7 @@ const (
 	unwatchedPoll = 100 * time.Millisecond
 )
 
-// follower has some files checked whenever they may have grown. Files that are growing are
+// follower calls check whenever one of its files may have grown. Files that are growing are
 // polled, since a standing inotify watch would slow every write. Files that have stopped
 // growing are watched, so that a burst is noticed at its first write.
 type follower struct {

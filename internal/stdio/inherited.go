@@ -29,7 +29,7 @@ type Files struct {
 type inherited struct {
 	files Files
 	input input
-	// outputs are that for stdout, and then that for stderr unless the two are one file.
+	// outputs holds the output for stdout, and then the one for stderr unless the two are one file.
 	outputs []output
 	// tap is empty until Tap is called.
 	tap atomic.Pointer[Tap]

@@ -38,7 +38,7 @@ type logStreams struct {
 	current *logFile
 	// sidecars is their own log, if they have one.
 	sidecars *logFile
-	// others are that, and files that were deleted or renamed. They are trimmed for as long as they may be written to.
+	// others holds the sidecars' log and any logs that were deleted or renamed. They are trimmed too, since they may still grow.
 	others []*logFile
 	// tailFrom is the size of current when the agent started.
 	tailFrom int64

@@ -18,7 +18,7 @@ type output interface {
 	connect() (file *os.File, release func())
 	// begin starts a new tail.
 	begin()
-	// setTap has deliver, one of tap's methods, given the bytes as they are printed.
+	// setTap starts passing the printed bytes to deliver, which is one of tap's methods.
 	setTap(tap Tap, deliver func([]byte))
 	catchUp()
 	backlogged() bool

@@ -206,8 +206,8 @@ func (r *relay) write(next []byte, closing bool) error {
 	}
 }
 
-// wouldHaveFitted reports whether the destination, a pipe, could have held what is queued, had the agent written that itself.
-// Only then could the agent alone have exited before its reader had read.
+// wouldHaveFitted reports whether the queued bytes fit in the destination pipe. If they do, an agent without
+// the guest could have exited before they were read, so the reader may be waiting for that exit.
 func (r *relay) wouldHaveFitted() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -367,7 +367,7 @@ func (r *relay) close(ctx context.Context) {
 	}
 }
 
-// set sets one of the relay's flags, and has the goroutine notice.
+// set sets one of the relay's flags, and wakes the goroutine.
 func (r *relay) set(flag *bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

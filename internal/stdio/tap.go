@@ -17,14 +17,14 @@ type Tap interface {
 	Stderr(p []byte)
 	// Shape says what the tap knows of the output so far.
 	Shape() Shape
-	// Abandon says that another run writes to the same file, so that nothing more can be taken for the agent's output.
+	// Abandon says that another run writes to the same file, so later bytes may not be this agent's.
 	Abandon()
 }
 
 // NoOffset is what [Tap.Begin] is told where there is no log.
 const NoOffset = -1
 
-// Shape is what a [Tap] makes of the agent's stdout.
+// Shape says whether a [Tap] has recognised the agent's stdout as events.
 type Shape int32
 
 // The shapes of output.
@@ -39,10 +39,10 @@ const (
 
 // Source is where a [Tap] gets its bytes.
 type Source interface {
-	// CatchUp returns once the tap has had all that is printed by now, even if the guest's own reader has stalled.
+	// CatchUp returns once the tap has received all the output so far, even if the guest's own reader has stalled.
 	CatchUp()
 	// Backlogged reports whether the guest's own reader is holding the agent's output up.
 	Backlogged() bool
-	// Rewind has the tap given the output of an adopted agent, from an offset that [Tap.Begin] was told. Only a log can do that.
+	// Rewind replays an adopted agent's output to the tap, from an offset that [Tap.Begin] was given. Only a log can do that.
 	Rewind(logOffset int64)
 }

@@ -12,9 +12,9 @@ import (
 const (
 	// Settle is how long a wrapper gets to pass on its agent's last output, or to start another.
 	Settle = time.Second
-	// signalSettle is that time after a signal, which leaves less doubt.
+	// signalSettle replaces Settle if a signal ended the agent, which is more likely to be a death.
 	signalSettle = 200 * time.Millisecond
-	// reportSettle is that time for a wrapper that is known to report the death, and so to end the turn.
+	// reportSettle is how long a wrapper that is known to report its agent's death gets to end the turn.
 	reportSettle = 3 * time.Second
 	settlePoll   = 20 * time.Millisecond
 )
@@ -25,13 +25,14 @@ type Turns interface {
 	TurnBegan() <-chan struct{}
 	// InTurn reports whether a turn has begun and not ended.
 	InTurn() bool
-	// TurnsBefore judges all that has been printed, and says how the turns stand that began before that time.
+	// TurnsBefore reads all that has been printed, and returns the state of the turns that began before that time.
 	TurnsBefore(time.Time) TurnState
-	// DismissTurns drops the open ones among those turns, if the agent is one that exits with 0 only when its turn is done. It reports whether it did.
+	// DismissTurns drops the open turns that began before that time, and reports whether it did. It does so
+	// only for a one-shot agent, whose exit code 0 shows that its turn is done.
 	DismissTurns(before time.Time) bool
 }
 
-// TurnState is how some turns stand, at the end of the process that ran them.
+// TurnState is the state of a process's turns when that process ends.
 type TurnState int
 
 // The states of turns, from the least to the most suspect.
@@ -94,7 +95,7 @@ func (f *Follower) awaitReport(ctx context.Context, before time.Time) {
 }
 
 // diedByTurns reports whether the current process's turns show that its end was a death. An open turn proves nothing
-// while a wrapper may hold its ending in a buffer, so after an exit that may be good, this waits for the wrapper's next word.
+// while a wrapper may hold its ending in a buffer, so after an exit that may be good, this waits for more output.
 func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 	p, patience := f.current, Settle
 	if p.signalled() {

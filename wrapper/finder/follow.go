@@ -34,7 +34,7 @@ type Options struct {
 	Turns Turns
 	// Silent reports whether the agent is a server that has been ready, and does not answer now.
 	Silent func(context.Context) bool
-	// Unexplained is told of an end that may be a death, with nothing to prove it.
+	// Unexplained is called when the agent has ended in a way that may or may not be a death.
 	Unexplained func()
 	// Sleep waits, and reports whether ctx lasted.
 	Sleep func(context.Context, time.Duration) bool
@@ -64,7 +64,7 @@ type Follower struct {
 	// seen holds every match of the last search, which ended at searchedAt.
 	seen       proc.Table
 	searchedAt time.Time
-	// down says that a death has been announced, and no return.
+	// down says that a death has been announced, and that no other agent has appeared since.
 	down bool
 	// reported says that the current process is beneath a wrapper that reports its death.
 	reported bool
@@ -83,7 +83,7 @@ func (f *Follower) Latest() *Process {
 	return f.latest.Load()
 }
 
-// Search has the process table searched soon.
+// Search asks [Follower.Run] to search the process table soon.
 func (f *Follower) Search() { sleep.Nudge(f.searches) }
 
 // Run follows until ctx ends or it has announced a death. It may then be called again.

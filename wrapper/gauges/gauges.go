@@ -125,7 +125,7 @@ func (g *Gauges) pollSlowGauges(due <-chan Agent) {
 
 // gauge turns readings of one resource into a failure and a recovery.
 type gauge struct {
-	// read returns the failure, if there is one by the threshold that raised selects.
+	// read returns the failure, or nil. raised says that the failure is active, so the threshold for clearing it applies.
 	read func(agent Agent, raised bool) *report.Failure
 	// failure is the active one, or nil.
 	failure *report.Failure

@@ -2,6 +2,10 @@
 //
 // Where the kernel kills one process, the guard steers it toward the commands that are growing. Where that
 // cannot work, it pauses them, lets them go on in short steps, and ends one only when memory is all but gone.
+//
+// In the comments, room is the memory left below the limit. A sample reads the total in use, and a snapshot
+// measures every process. A suspect is a command that has started or grown since the last snapshot.
+//
 // docs/explanation/memory.md has the method.
 package memguard
 

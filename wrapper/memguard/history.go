@@ -98,13 +98,15 @@ func (h *history) growth(p process, then sizes) int64 {
 	return p.private - before
 }
 
-// mayBeStarved reports whether the process wants a processor, and has not had one for long since it last grew.
+// mayBeStarved reports whether the process is waiting for a processor, and has hardly run since it last grew.
 func (h *history) mayBeStarved(p process) bool {
 	return p.Runnable && !hasRunSince(p, h.activity[p.ID].ticks)
 }
 
-// growing returns the processes that are using up the memory, the greediest first. It returns none if most of the recent growth is
-// beyond the guard's reach: an outsider's, files in a tmpfs, or the agent's unless withAgent. byOthers says that it is such a process's.
+// growing returns the processes that are using up the memory, the greediest first.
+//
+// It returns none if most of the recent growth is beyond the guard's reach: in files in a tmpfs, in an
+// outsider, or in the agent unless withAgent is set. byOthers is true in the last two cases.
 func (h *history) growing(limit int64, withAgent bool) (processes []process, byOthers bool) {
 	recent, earlier := h.before(max(limit/64, 4*mebibyte)), h.before(limit/10)
 	var candidates []process

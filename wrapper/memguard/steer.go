@@ -26,12 +26,12 @@ func (st *steering) isRaised(id proc.ID) bool {
 }
 
 // raiseSuspect raises the score of a busy command that has gained an eighth of its size, which a server
-// beside a leak has not. The next call of steer puts it back unless the command is among its own.
+// beside a leak has not. The next call of steer restores the score, unless it picks that command too.
 func (st *steering) raiseSuspect(p process, gained int64) {
 	if p.role != roleCommand || !p.Runnable || gained < p.ResidentBytes/8 || st.isRaised(p.ID) {
 		return
 	}
-	// One that has the highest score may have inherited it, which is for findHeirs to say.
+	// A process that has the highest score already may have inherited it. findHeirs deals with that.
 	if score := p.OOMScore(); score < highestScore {
 		st.original[p.ID] = score
 		_ = p.SetOOMScore(raise(score))

@@ -9,7 +9,7 @@ const (
 	// hugePage is the largest piece, in bytes, in which a process takes memory.
 	hugePage = 2 * mebibyte
 
-	// fastestGrowth, in bytes a second, is the rate for which the next sample comes in time.
+	// fastestGrowth, in bytes a second, is the fastest growth that the sampling is scheduled to catch.
 	fastestGrowth = 4 << 30
 	// Samples come at most this often while memory is steady, and while it is running out.
 	steadyInterval, urgentInterval = 25 * time.Millisecond, 2 * time.Millisecond
@@ -19,7 +19,7 @@ const (
 	pauseTime = 250 * time.Millisecond
 	// A guard that is short of a processor pauses sooner. A snapshot has been seen to stall for stallPerLag times as long as a sample came late.
 	stallPerLag = 20
-	// hurryFactor is how many times sooner than the pause the guard is in a hurry.
+	// The guard is in a hurry once the room would last less than hurryFactor times the time at which it pauses.
 	hurryFactor = 4
 	// rateMemory is how long a burst of growth is remembered, since allocation comes in bursts.
 	rateMemory = 250 * time.Millisecond

@@ -50,7 +50,8 @@ type verdict struct {
 	kills Kills
 }
 
-// Ledger attributes each kill once. It is safe for concurrent use.
+// Ledger attributes each kill once. A kill is open until an exit, or the report of a tool's death, claims it.
+// It is safe for concurrent use.
 type Ledger struct {
 	group *cgroup.Group
 	emit  func(report.Report)
@@ -63,8 +64,8 @@ type Ledger struct {
 	mu sync.Mutex
 	// claimed counts the kills that have been attributed.
 	claimed Kills
-	// guardKills counts the memory guard's kills. guardVictims holds those of the kills that are
-	// not yet claimed, and guardUsed is the memory in use at the last.
+	// guardKills counts the memory guard's kills, and guardUsed is the memory in use at the last one.
+	// guardVictims holds the victims of its kills that are not claimed yet.
 	guardKills, guardUsed int64
 	guardVictims          []proc.ID
 	// survivors are the agent's own processes that were alive after the kills up to survived.

@@ -19,8 +19,8 @@ const (
 	// signalDelay lets the signal follow the count, so that a victim is not taken for a survivor.
 	signalDelay = 5 * time.Millisecond
 
-	// A kill is a tool's once no exit has claimed it for passOnTicks after its victim has gone. A shell needs that time to
-	// pass the death on, and the kernel gives no sign of whether it will. mostTicks bounds the wait for a victim that cannot die.
+	// If the agent outlives a kill's victim by passOnTicks, the victim was a tool. The wait is needed because a
+	// shell takes a moment to exit after its child is killed. mostTicks bounds the wait for a victim that cannot die.
 	// Counting ticks leaves out the time in which the whole sandbox was frozen.
 	tick                   = 50 * time.Millisecond
 	passOnTicks, mostTicks = 8, 200
@@ -43,7 +43,7 @@ type openKills struct {
 	ticks, calmTicks int
 }
 
-// Observe takes a reading of memory. A fall may be a kill, so it has the counter read at once.
+// Observe takes a reading of memory. A fall may be a kill, so it wakes Watch to read the counter at once.
 func (l *Ledger) Observe(memory cgroup.Memory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

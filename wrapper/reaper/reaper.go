@@ -71,7 +71,7 @@ func (r *Reaper) reap() {
 	}
 }
 
-// OnStop has stopped told of each signal that stops a child. It must not block.
+// OnStop sets a function to call with each signal that stops a child. The function must not block.
 func (r *Reaper) OnStop(stopped func(syscall.Signal)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

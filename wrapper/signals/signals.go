@@ -1,6 +1,6 @@
 // Package signals lets the guest stand between its caller and the agent without either noticing. It knows which signals
-// the guest inherited as ignored, tells a signal for the whole process group from one for the guest alone, and ends
-// or suspends the guest as the agent was.
+// the guest inherited as ignored, and tells a signal for the whole process group from one for the guest alone.
+// It can also end or suspend the guest by the same signal as the agent.
 package signals
 
 import (

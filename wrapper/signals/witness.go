@@ -23,9 +23,10 @@ import (
 const witnessName = "signal-witness"
 
 const (
-	// marker asks the witness for an answer.
+	// marker is a signal that the witness echoes, to show that it has reported all earlier ones.
 	marker = syscall.Signal(lastSignal)
-	// answerTimeout bounds the wait for that, and recent is how long a signal that the witness reports may wait for the guest's own.
+	// answerTimeout bounds the wait for that echo. The witness and the guest count as having received
+	// the same signal if they received it less than recent apart.
 	answerTimeout, recent = time.Second, 2 * time.Second
 )
 
@@ -165,7 +166,7 @@ func (w *Witness) Reached(received syscall.Signal) bool {
 	return time.Since(at) < recent
 }
 
-// StopSignal returns the signal that has just asked the group to stop, or 0. The agent may end of it before the guest handles its own.
+// StopSignal returns the signal that has just asked the group to stop, or 0. It may end the agent before the guest handles it.
 func (w *Witness) StopSignal() syscall.Signal {
 	if w == nil {
 		return 0
