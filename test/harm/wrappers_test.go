@@ -15,12 +15,20 @@ import (
 )
 
 // inTurn is the script of an agent that stays in a turn until the test says "go".
-const inTurn = `trap "exit 0" USR1; echo $$ >agent; cat begin; ` + awaitGo
+const inTurn = `trap "exit 0" USR1; cat begin; echo $$ >agent; ` + awaitGo
 
 // awaitAgent waits until the guest follows the agent that wrote its pid to the file "agent".
 func awaitAgent(s *sandbox.Sandbox) proc.ID {
 	agent := pidIn(s, "agent")
 	s.AwaitFile(".clawguest/guest.log", fmt.Sprint("beneath the command is process ", agent.PID))
+	return agent
+}
+
+// awaitPipeline is like awaitAgent, and also waits until the guest has seen where the agent's output goes. A shell may
+// start a filter well after the agent, and without it an exit with 0 proves nothing.
+func awaitPipeline(s *sandbox.Sandbox) proc.ID {
+	agent := awaitAgent(s)
+	s.AwaitFile(".clawguest/guest.log", fmt.Sprintf("filters on the output of process %d:", agent.PID))
 	return agent
 }
 
@@ -64,7 +72,7 @@ func TestADeathInATurnIsReportedAndTheWrapperGoesOn(t *testing.T) {
 				c.then, retry = "./claude '"+c.then+"; cat end'", ":"
 			}
 			run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"' "+c.filter+"; "+c.then+"; "+retry+"; "+awaitGo)
-			awaitAgent(s).Signal(c.signal)
+			awaitPipeline(s).Signal(c.signal)
 			wantInterrupted(s, c.reason)
 			s.Do("postmortem").Want(0, "turn_interrupted")
 			s.Write("go", "")
