@@ -7,7 +7,7 @@ bin=$(cd "${1:-$(dirname "$0")/../bin}" && pwd)
 scratch=$(mktemp -d)
 hub=
 finish() {
-	for guest in healthy killed; do
+	for guest in healthy stuck killed; do
 		CLAWGUEST_HUB='' "$bin/clawguest" stop --state-dir "$scratch/$guest" >/dev/null 2>&1 || true
 	done
 	[ -z "$hub" ] || { kill "$hub" && wait "$hub"; } || true
@@ -25,12 +25,11 @@ cd "$scratch"
 
 heading() { printf '\n== %s\n' "$1"; }
 
-# show CODE COMMAND... runs a command in view, and ends the demo unless it exits with CODE.
+# show CODE LINE runs a command line in view, and ends the demo unless it exits with CODE.
 show() {
 	wanted=$1 code=0
-	shift
-	printf '\n$ %s\n' "$*"
-	"$@" || code=$?
+	printf '\n$ %s\n' "$2"
+	eval "$2" || code=$?
 	[ "$code" = 0 ] || echo "(exit code $code)"
 	[ "$code" = "$wanted" ] || { echo "demo: expected exit code $wanted" >&2 && exit 1; }
 }
@@ -53,30 +52,56 @@ echo "# api" >acme/api/README.md
 git -C acme/api add README.md
 git -C acme/api -c user.name=demo -c user.email=demo@example.com commit --quiet --message "Start"
 
-heading "A clone that was cut short has a .git folder, and is refused"
+# The stand-in for an agent runs each argument as a command, with input that never comes. It is not
+# a shell script, because clawguest counts a script's steps as part of the agent itself.
+mkfifo silence
+cat >agent <<END
+#!$(command -v awk) -f
+BEGIN {
+	for (i = 1; i < ARGC; i++) {
+		print "agent: running " ARGV[i]
+		fflush()
+		system("exec " ARGV[i] " 0<>silence")
+	}
+	print "agent: done"
+}
+END
+chmod +x agent
+
+heading "1. A clone that was cut short has a .git folder, but no agent is started on it"
 git clone --quiet --no-checkout acme/api workspace/api
-become broken
-show 125 clawguest run --repo acme/api --tool git -- sleep 86400
-
-heading "With the checkout fixed, the agent starts"
+become broken-checkout
+show 125 "clawguest run --repo acme/api -- ./agent 'git --version'"
 git -C workspace/api reset --quiet --hard
+
+# These two fill the page. The second has no --kill-stalled, so its hang is still there to see.
 become healthy
-show 0 clawguest run --detach --repo acme/api --tool git -- sleep 86400
-show 0 clawguest status
+clawguest run --detach --repo acme/api -- ./agent 'sleep 86400'
+become stuck
+clawguest run --detach --repo acme/api --stall-after 3s -- ./agent 'git apply'
 
-heading "When an agent dies, the cause is named"
+heading "2. A command hangs. It is named and ended, the agent is told why, and the work goes on"
+become recovered
+show 0 "clawguest run --repo acme/api --stall-after 3s --kill-stalled 2s -- ./agent 'git apply' 'git --version'"
+
+heading "3. An agent is killed, and the cause is named"
 become killed
-clawguest run --detach --repo acme/api -- sleep 86400
-show 0 kill -9 "$(clawguest status | sed -n 's/.*running, pid \([0-9]*\).*/\1/p')"
-show 1 clawguest wait
+show 0 "clawguest run --detach --repo acme/api -- ./agent 'sleep 86400'"
+show 0 "kill -9 $(clawguest status | sed -n 's/.*running, pid \([0-9]*\).*/\1/p')"
+show 1 "clawguest wait"
 
-heading "The hub has heard all of it"
-until grep -q 'guest=killed' hub.log; do sleep 0.1; done
-printf '\n'
-sed -n 's/.*msg=status guest=\([^ ]*\) now="\(.*\)"/\1: \2/p' hub.log | uniq
-printf '\nIts page is at http://%s/#token=%s\n' "$address" "$(cat .clawguest-hub/operator-token)"
-if [ -t 0 ] && [ -t 1 ]; then
-	printf 'Open it, try Restart on "healthy", and press Enter to end the demo. '
+heading "The hub's page shows all of this"
+cat <<END
+
+  broken-checkout  was refused
+  recovered        had the hang that was ended; click it for its timeline
+  stuck            has the same hang without --kill-stalled, so it is only reported; try Stop
+  killed           has died
+  healthy          is working
+END
+printf '\nThe page is at http://%s/#token=%s\n' "$address" "$(cat .clawguest-hub/operator-token)"
+if [ -t 0 ]; then
+	printf 'Open it, and press Enter to end the demo. '
 	read -r _
 else
 	echo "On a terminal, the demo would now wait for you to open it."

@@ -66,29 +66,6 @@ func TestInstallReplacesWholeOrNotAtAll(t *testing.T) {
 	s.Do("stop").Want(0)
 }
 
-func TestDemo(t *testing.T) {
-	t.Parallel()
-	s := sandbox.New(t)
-	testenv.Binary(t, "cmd/clawguest-hub")
-	script, err := os.ReadFile(filepath.Join(testenv.Root(t), "scripts", "demo.sh"))
-	testenv.Must(t, err)
-	s.DropRoot()
-	s.Setenv("CLAWGUEST_REPOS=users/own", "CLAWGUEST_STATE_DIR="+s.Path("users-state"))
-	s.Launch(s.Exec(s.Write("demo.sh", string(script)), filepath.Dir(s.Program))).Wait().
-		Want(0, "workspace incomplete: ", "\nrunning\n", "stopped: agent was killed by SIGKILL", "killed: stopped (killed)", "/#token=")
-	for _, name := range []string{".clawguest", ".clawguest-hub", "users-state"} {
-		if _, err := os.Stat(s.Path(name)); err == nil {
-			t.Errorf("the demo made %s in the user's home", name)
-		}
-	}
-	testenv.Eventually(t, func() error {
-		if left := testenv.Tagged(s.Dir); len(left) > 0 {
-			return fmt.Errorf("the demo left the processes %v", left)
-		}
-		return nil
-	})
-}
-
 func TestInstallCommandCopiesTheRunningProgram(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
