@@ -162,7 +162,7 @@ func (h *Hub) start(ctx context.Context) (err error) {
 	}
 	options := c.Limits
 	options.DB, options.Authenticate = h.records, receiver.RotatingAuthenticator(c.HubSecret, c.PreviousHubSecret)
-	options.Announce, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.observeChange, c.Log, 2*options.OfflineAfter
+	options.Alert, options.OnChange, options.Logger, options.Grace = h.enqueueWebhook, h.observeChange, c.Log, 2*options.OfflineAfter
 	if err := h.acceptFleetTokens(ctx, &options); err != nil {
 		return err
 	}
@@ -196,13 +196,13 @@ func (h *Hub) observeChange(change receiver.Change) {
 	}
 }
 
-func (h *Hub) enqueueWebhook(change receiver.Change) error {
+func (h *Hub) enqueueWebhook(change receiver.Change, incident receiver.Incident) error {
 	if h.webhook == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), cluster.JobTimeout/2)
 	defer cancel()
-	return h.webhook.Observe(ctx, change.Now, change.Past)
+	return h.webhook.Observe(ctx, change, incident)
 }
 
 // Close finishes the writes in progress and closes the databases.

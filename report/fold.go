@@ -108,7 +108,7 @@ func (f *Fold) fillFacts(doc *Document) {
 		run.ExitCode, run.StopSignal = end.ExitCode, end.StopSignal
 		if agent, ok := f.slots[slot{kind: slotAgent}].(Run); ok {
 			run.AgentKind, run.AgentName, run.AgentVersion = agent.AgentKind, agent.AgentName, agent.AgentVersion
-			run.Unprompted = agent.Unprompted
+			run.Unprompted, run.NoRestart = agent.Unprompted, agent.NoRestart
 		}
 		doc.Run = &run
 	}

@@ -12,7 +12,7 @@ const (
 	// KindRunEnded says that `clawguest run` is exiting. It sets Run.
 	KindRunEnded Kind = "run_ended"
 	// KindAgent corrects what the run says of its agent, which a stream tells only
-	// once it has begun. It sets Run's AgentKind, AgentName, AgentVersion and Unprompted.
+	// once it has begun. It sets Run's AgentKind, AgentName, AgentVersion, Unprompted and NoRestart.
 	KindAgent Kind = "agent"
 	// KindChecks records check results or capabilities. A check that does not
 	// fail clears the failure whose subject is its name.
@@ -65,6 +65,8 @@ type Run struct {
 	AgentVersion string `json:"agent_version,omitempty"`
 	// Unprompted says that the agent takes its prompts from stdin and has had none, as in a warm pod.
 	Unprompted bool `json:"unprompted,omitempty"`
+	// NoRestart says that the agent cannot be restarted in this run, as it would get its prompt again or lose its reader's sessions.
+	NoRestart bool `json:"no_restart,omitempty"`
 	// ExitCode is set when the run ends. So is StopSignal, if a signal from outside asked for that.
 	ExitCode   *int   `json:"exit_code,omitempty"`
 	StopSignal string `json:"stop_signal,omitempty"`

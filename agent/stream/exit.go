@@ -69,7 +69,12 @@ func (a *Agent) MayRestart() bool {
 	k := a.tracker
 	// One that died before its first turn may have read a prompt, which would never be answered.
 	mayOweAnswer := k.OpenTurns() > 0 || a.exited && k.threads.latest == nil
-	return a.Shape() != stdio.Events || a.options.Stdin && a.longLived() && !mayOweAnswer && !k.threads.keepsSessions
+	return a.Shape() != stdio.Events || a.restartable() && !mayOweAnswer
+}
+
+// restartable reports whether a stream can be restarted between its turns. The caller holds mu.
+func (a *Agent) restartable() bool {
+	return a.options.Stdin && a.longLived() && !a.tracker.threads.keepsSessions
 }
 
 // FlushTurns is part of [wrapper.TurnSource]. What the agent prints after it, as it is being stopped, is not reported.

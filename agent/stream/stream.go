@@ -93,6 +93,7 @@ func New(plain command.Agent, options Options, host agent.Host) *Agent {
 	}
 	a.Begin(stdio.NoOffset)
 	a.tracker.takesPrompts = promised(options.Formats, plain.Command).TakesPrompts()
+	a.tracker.restartable = a.restartable
 	return a
 }
 
@@ -103,7 +104,7 @@ func (a *Agent) Describe(run *report.Run) {
 	defer a.mu.Unlock()
 	run.Unprompted = a.tracker.takesPrompts
 	if a.options.Certain || run.Unprompted {
-		run.AgentKind = report.AgentKindStream
+		run.AgentKind, run.NoRestart = report.AgentKindStream, !a.restartable()
 	}
 }
 

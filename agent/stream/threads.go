@@ -74,6 +74,7 @@ func (ts *Threads) describe(name, version string) {
 	run := report.Run{
 		AgentKind: report.AgentKindStream, AgentName: name, AgentVersion: version,
 		Unprompted: k.turnCount == 0 && (k.takesPrompts || ts.longLived),
+		NoRestart:  k.restartable != nil && !k.restartable(),
 	}
 	if run != k.described {
 		k.described = run

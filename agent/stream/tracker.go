@@ -26,6 +26,8 @@ type Tracker struct {
 	turnCount int
 	// takesPrompts says that the command line shows an agent that waits for its first prompt.
 	takesPrompts bool
+	// restartable, if set, reports whether the agent can be restarted between turns.
+	restartable func() bool
 	// now is the time of the output being read.
 	now time.Time
 

@@ -58,6 +58,7 @@ folder when they are unset.
 	set.DurationVar(&flags.limits.OfflineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
 	set.DurationVar(&flags.limits.KeepFor, "keep-for", 30*24*time.Hour, "how long to keep history and inactive guests")
 	set.DurationVar(&flags.limits.AttentionFor, "attention-for", 24*time.Hour, "how long a dead or offline guest needs attention, unless it is acknowledged")
+	set.DurationVar(&flags.limits.SettleAfter, "settle-after", 30*time.Second, "how long an agent must stay up after a crash before it has recovered; a crash loop needs longer")
 	set.IntVar(&flags.limits.MaxGuests, "max-guests", 50_000, "refuse new runs beyond `N` living guests")
 	set.IntVar(&flags.limits.MaxFacts, "max-facts", 1000, "keep at most `N` failures, warnings, checks and processes in a guest's status")
 	set.IntVar(&flags.limits.KeepReports, "keep-reports", 2000, "keep the latest `N` reports of each sandbox")

@@ -76,8 +76,8 @@ func (f serveFlags) check() error {
 		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, not %s", f.limits.OfflineAfter)
 	case f.limits.KeepFor < time.Hour:
 		return fmt.Errorf("--keep-for must be at least 1h, not %s", f.limits.KeepFor)
-	case f.limits.AttentionFor <= 0 || f.drain < 0:
-		return errors.New("--attention-for must be more than 0, and --drain at least 0")
+	case f.limits.AttentionFor <= 0 || f.limits.SettleAfter <= 0 || f.drain < 0:
+		return errors.New("--attention-for and --settle-after must be more than 0, and --drain at least 0")
 	case min(f.limits.MaxGuests, f.limits.MaxFacts, f.limits.KeepReports, f.limits.Rate, f.limits.Burst) < 1:
 		return errors.New("--max-guests, --max-facts, --keep-reports, --rate and --burst must each be at least 1")
 	case max(f.limits.Rate, f.limits.Burst) > 1_000_000:

@@ -14,6 +14,7 @@ import (
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/outcome"
 	"github.com/clawguest/clawguest/wrapper"
 )
 
@@ -28,45 +29,65 @@ func (c *Client) Retry(ctx context.Context) (string, error) {
 
 // Restart returns once the new agent is ready, or has failed.
 func (c *Client) Restart(ctx context.Context) (string, error) {
-	before, asked := c.Status().Processes, time.Now()
+	before := outcome.BaselineOf(c.Status())
 	if _, err := c.ask(ctx, control.Request{Action: report.ActionRestart}); err != nil {
 		return "", err
 	}
-	doc := c.Await(ctx, func(doc report.Document) bool {
-		replaced := len(doc.Processes) > 0 && (len(before) == 0 || doc.Processes[0].Restarts > before[0].Restarts)
-		// The last agent's start_timeout stays active until the new one is ready.
-		timedOut := failures.Find(doc, func(f report.Failure) bool { return f.Class == report.StartTimeout && f.At.After(asked) }) != nil
-		return doc.Terminal || replaced && (doc.Ready() || timedOut)
-	})
-	if failure := agentFinding(doc).Failure; failure != nil {
-		return "", errors.New(failures.Describe(failure))
+	var verdict outcome.Verdict
+	awaitOtherThan := func(ctx context.Context, state outcome.State) {
+		c.Await(ctx, func(doc report.Document) bool {
+			verdict = outcome.Judge(report.ActionRestart, before, doc, false)
+			return verdict.State != state
+		})
 	}
-	return "the agent has restarted, and is ready", nil
+	for verdict.State == outcome.UnderWay {
+		awaitOtherThan(ctx, outcome.UnderWay)
+		if verdict.State == outcome.OnTrial {
+			trial, cancel := context.WithTimeout(ctx, outcome.Trial)
+			awaitOtherThan(trial, outcome.OnTrial)
+			cancel()
+		}
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+	}
+	return verdict.Message, errorOf(verdict)
+}
+
+// errorOf returns nil unless a command has failed.
+func errorOf(verdict outcome.Verdict) error {
+	switch {
+	case verdict.State != outcome.Failed:
+		return nil
+	case verdict.Cause != nil:
+		return errors.New(failures.Describe(verdict.Cause))
+	default:
+		return errors.New(verdict.Message)
+	}
 }
 
 // Stop returns once the guest has left the folder, and delivers whatever the hub still lacks. Finding
 // nothing to stop is no error, so that a teardown can be repeated.
-func (c *Client) Stop(ctx context.Context) (outcome string, err error) {
+func (c *Client) Stop(ctx context.Context) (message string, err error) {
 	answer, err := c.ask(ctx, control.Request{Action: report.ActionStop})
 	switch {
 	case errors.Is(err, control.ErrNoGuest):
-		outcome, err = c.stopOrphans()
+		message, err = c.stopOrphans()
 	case err == nil, errors.Is(err, control.ErrHungUp) && (!c.GuestRuns() || c.Status().Terminal):
 		// A guest may be gone before its answer is out.
 		if !answer.AwaitEnd(ctx) {
 			c.Await(ctx, func(report.Document) bool { return !c.GuestRuns() })
 		}
-		outcome, err = "stopped", ctx.Err()
+		message, err = "stopped", ctx.Err()
 	}
 	if err == nil && !c.GuestRuns() {
 		c.record(control.Record{})
+		// While a process is left, any failure to end it still holds, however old.
 		if records, _ := wrapper.LoadRecords(c.settings.StateDir); records != nil && records.AnyLives() && !c.GuestRuns() {
-			if failure := failures.OfAgent(c.Status()); failure != nil {
-				return "", errors.New(failures.Describe(failure))
-			}
+			err = errorOf(outcome.Judge(report.ActionStop, outcome.Baseline{}, c.Status(), true))
 		}
 	}
-	return outcome, err
+	return message, err
 }
 
 // stopOrphans ends what a dead guest left running, by adopting it for a moment.

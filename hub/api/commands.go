@@ -66,7 +66,9 @@ func (a *API) disabledReason(ctx context.Context, detail receiver.Detail, action
 	case doc.Terminal && action != report.ActionStop:
 		// A stop still ends the sidecars that linger.
 		return "the agent has ended for good", nil
-	case action != report.ActionRetry:
+	case action == report.ActionRestart:
+		return restartObstacle(doc), nil
+	case action == report.ActionStop:
 		return "", nil
 	case retry.Obstacle(doc) != "", !a.goesThroughElasticClaw(doc.ID, action):
 		return retry.Obstacle(doc), nil
@@ -76,6 +78,20 @@ func (a *API) disabledReason(ctx context.Context, detail receiver.Detail, action
 		return retry.ErrRetried.Error(), nil
 	}
 	return "", err
+}
+
+// restartObstacle says why the guest would refuse a restart, or returns "".
+func restartObstacle(doc report.Document) string {
+	switch {
+	case doc.Run == nil || len(doc.Processes) == 0 || doc.Processes[0].Name != report.Agent:
+		return "no agent has been started yet"
+	case doc.Run.NoRestart:
+		return "a new agent would get the same prompt again, or lose its reader's sessions"
+	case doc.Run.AgentKind == report.AgentKindStream && doc.Turn != nil:
+		return "the agent's reader is waiting for a turn to end"
+	default:
+		return ""
+	}
 }
 
 // guestWithRetries is [API.guest] with the retries through ElasticClaw among the commands.
@@ -88,6 +104,9 @@ func (a *API) guestWithRetries(r *http.Request) (receiver.Detail, error) {
 	for _, c := range retries {
 		if !c.IssuedAt.Before(detail.RunStarted) {
 			c.Run = detail.Run
+		}
+		if last := detail.Guest.LastFailure; last != nil && c.State != receiver.CommandDelivered && c.State != receiver.CommandPending {
+			c.Outdated = last.At.After(c.IssuedAt)
 		}
 		detail.Commands = append(detail.Commands, c)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/receiver"
 )
 
 // The types of event.
@@ -30,7 +31,9 @@ type event struct {
 }
 
 type eventData struct {
-	Guest    string        `json:"guest"`
+	Guest string `json:"guest"`
+	// Incident is the same in all the events of one incident.
+	Incident string        `json:"incident,omitempty"`
 	Status   report.Status `json:"status"`
 	Terminal bool          `json:"terminal"`
 	Class    report.Class  `json:"class,omitempty"`
@@ -45,23 +48,14 @@ type eventData struct {
 	Past bool `json:"past,omitempty"`
 }
 
-// nextEvent returns the type of event to send about doc, if any, and a key for the failure that has
-// then been announced. announced is the key from the last call. The key is empty for a well guest.
-func nextEvent(announced string, doc report.Document) (eventType, key string) {
-	if doc.Failure != nil {
-		key = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
-		if doc.Failure.Source == report.SourcePlatform {
-			// Each of the platform's endings is new, even where the guest has given the class or the run before ended alike.
-			key += fmt.Sprintf(" %q %d", doc.Failure.Reason, doc.Failure.At.UnixMilli())
-		}
-		if key == announced {
-			return "", announced
-		}
-		return failed, key
-	}
+// nextEvent returns the type of event to send about a status, if any, and a key for the alert that has then
+// been sent. announced is the key from the last call. The key is empty while no incident is open.
+func nextEvent(announced string, doc report.Document, incident receiver.Incident) (eventType, key string) {
+	key = fmt.Sprint(incident.ID, " ", incident.Alerts)
 	switch {
-	case announced == "", doc.Status == report.StatusStarting:
-		// A new run forgets its failures at once, but has not recovered until it is ready.
+	case doc.Failure != nil && key != announced:
+		return failed, key
+	case doc.Failure != nil, incident.Open, announced == "", doc.Status == report.StatusStarting:
 		return "", announced
 	case doc.Status == report.StatusStopped:
 		return stopped, ""

@@ -20,6 +20,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
@@ -101,27 +102,28 @@ func New(db *sql.DB, target *url.URL, keys [][]byte, summary func(report.Documen
 	}
 }
 
-// Observe queues an event if doc calls for one. Seeing the same state again is harmless.
-// past says that the guest has moved on since. It writes to the database, but never waits on the network.
-func (s *Sender) Observe(ctx context.Context, doc report.Document, past bool) error {
+// Observe queues an event if the incident calls for one. Seeing the same state again is harmless.
+// It writes to the database, but never waits on the network.
+func (s *Sender) Observe(ctx context.Context, change receiver.Change, incident receiver.Incident) error {
+	doc := change.Now
 	// Most changes are a well guest's, and need no write.
 	var announced string
 	err := s.db.QueryRowContext(ctx, `SELECT standing FROM webhook_announced WHERE guest = $1`, doc.ID).Scan(&announced)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	if eventType, _ := nextEvent(announced, doc); eventType == "" {
+	if eventType, _ := nextEvent(announced, doc, incident); eventType == "" {
 		return nil
 	}
 	defer s.wakeUp()
 	return withQueue(ctx, s.db, doc.ID, func(tx *sql.Tx, announced string) error {
-		eventType, key := nextEvent(announced, doc)
+		eventType, key := nextEvent(announced, doc, incident)
 		if eventType == "" {
 			return nil
 		}
 		now := time.Now()
 		e := newEvent(eventType, doc, s.summary(doc), s.Page, now)
-		e.Data.Past = past
+		e.Data.Incident, e.Data.Past = incident.ID, change.Past
 		body, err := json.Marshal(e)
 		if err == nil {
 			err = enqueue(ctx, tx, queued{id: "msg_" + rand.Text(), guest: doc.ID, body: body, created: now.UnixMilli()})

@@ -22,6 +22,7 @@ import (
 
 	"github.com/clawguest/clawguest/hub/webhook"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/testenv"
 )
 
@@ -87,7 +88,11 @@ func inRig(t *testing.T, secret string, test func(*rig)) {
 const standardSecret = "whsec_c2VjcmV0LWZvci10ZXN0cy0wMDAw"
 
 func (r *rig) observe(id string, failure *report.Failure) {
-	testenv.Must(r.t, r.sender.Observe(r.t.Context(), report.Document{ID: id, Status: report.StatusRunning, Failure: failure}, false))
+	r.alert(report.Document{ID: id, Status: report.StatusRunning, Failure: failure}, receiver.Incident{ID: "i", Alerts: 1, Open: failure != nil})
+}
+
+func (r *rig) alert(doc report.Document, incident receiver.Incident) {
+	testenv.Must(r.t, r.sender.Observe(r.t.Context(), receiver.Change{Now: doc}, incident))
 	synctest.Wait()
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -29,17 +30,19 @@ func (a *API) getStatus(w http.ResponseWriter, r *http.Request) error {
 
 // getPostMortem answers with a file that no browser will try to show.
 func (a *API) getPostMortem(w http.ResponseWriter, r *http.Request) error {
-	id := r.PathValue("id")
-	file, err := a.Guests.PostMortem(r.Context(), id, r.URL.Query().Get("incarnation"))
-	if err != nil {
+	id, query := r.PathValue("id"), r.URL.Query()
+	sealed, err := a.Guests.SealedPostMortem(r.Context(), id, query.Get("incarnation"))
+	switch {
+	case err != nil:
 		return err
-	}
-	if file == nil {
+	case sealed.File == nil:
 		return Errorf(http.StatusNotFound, "%q has sent no sealed post-mortem from that sandbox; it sends them when it runs with --seal-to", id)
+	case query.Has("seq") && query.Get("seq") != strconv.FormatUint(sealed.Seq, 10):
+		return Errorf(http.StatusConflict, "the hub keeps only a sandbox's latest post-mortem, which is now that of report %d", sealed.Seq)
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": id + "-postmortem.age"}))
-	_, _ = w.Write(file) // A write fails only if the client has gone.
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": sealed.Name}))
+	_, _ = w.Write(sealed.File) // A write fails only if the client has gone.
 	return nil
 }
 
@@ -60,7 +63,13 @@ func (a *API) acknowledge(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) forget(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
-	if err := a.Guests.Forget(r.Context(), id); err != nil {
+	var err error
+	if query := r.URL.Query(); query.Has("state_key") {
+		err = a.Guests.ForgetIfUnchanged(r.Context(), id, query.Get("state_key"))
+	} else {
+		err = a.Guests.Forget(r.Context(), id)
+	}
+	if err != nil {
 		return err
 	}
 	if err := a.AfterForget(r.Context(), id); err != nil {

@@ -46,6 +46,8 @@ type Command struct {
 	// Run names the one `clawguest run` process that may be given the command. That process
 	// ignores an id that it has seen, so the command can be repeated and still run once.
 	Run string `json:"run,omitempty"`
+	// Outdated means that a failure has been raised since its outcome, so Message no longer tells how the guest stands.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // Request asks for a command. Only Action is required.
@@ -92,10 +94,12 @@ func newCommand(c record.Command) Command {
 // commandsOf lists a guest's latest commands, the newest first.
 func commandsOf(v live.View) []Command {
 	// A command that is being handed over at its deadline must not show as expired meanwhile.
-	now := cmp.Or(v.EditedAt, v.Now)
+	now, doc := cmp.Or(v.EditedAt, v.Now), v.Status()
 	list := make([]Command, 0, len(v.Commands))
 	for _, c := range slices.Backward(v.Commands) {
-		list = append(list, newCommand(c.AsOf(now, v.Runner)))
+		command := newCommand(c.AsOf(now, v.Runner))
+		command.Outdated = c.IsOutdated(doc)
+		list = append(list, command)
 	}
 	return list
 }
@@ -108,4 +112,13 @@ func (r *Receiver) Acknowledge(ctx context.Context, id, key string) error {
 
 // Forget removes all that is stored of a guest. If it still runs, or returns later, it
 // fills its record again from its journal.
-func (r *Receiver) Forget(ctx context.Context, id string) error { return r.editor.Forget(ctx, id) }
+func (r *Receiver) Forget(ctx context.Context, id string) error { return r.editor.Forget(ctx, id, "") }
+
+// ForgetIfUnchanged is [Receiver.Forget] for a caller who has looked at the guest first. If key
+// is no longer its [Triage].StateKey, nothing is removed, and the error is [ErrChanged].
+func (r *Receiver) ForgetIfUnchanged(ctx context.Context, id, key string) error {
+	if key == "" {
+		return fmt.Errorf("%w: the state key is empty; give the one that came with the guest", ErrInvalid)
+	}
+	return r.editor.Forget(ctx, id, key)
+}

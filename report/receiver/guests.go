@@ -58,6 +58,10 @@ type Triage struct {
 	Acknowledged bool `json:"acknowledged"`
 	// FailureKey names all that is wrong with it, for [Receiver.Acknowledge]. It is empty if nothing is.
 	FailureKey string `json:"failure_key"`
+	// StateKey names its run and all that has gone wrong in it, for [Receiver.ForgetIfUnchanged].
+	StateKey string `json:"state_key"`
+	// CrashLoop is set while it keeps crashing, also between the crashes, when it has no active failure.
+	CrashLoop *CrashLoop `json:"crash_loop,omitempty"`
 }
 
 func standingOf(v live.View) Standing {
@@ -70,7 +74,8 @@ func standingOf(v live.View) Standing {
 	case record.HasExited(v.Essential), v.HasEnded(), standing.Guest.Run == nil:
 		standing.Link = LinkEnded
 	}
-	if problems := record.ProblemKeys(standing.Guest); len(problems) > 0 {
+	standing.StateKey, standing.CrashLoop = v.StateKey(standing.Guest), crashLoopOf(v.Record, standing.Guest)
+	if problems := v.Problems(standing.Guest); len(problems) > 0 {
 		standing.FailureKey = record.CombinedKey(problems)
 		standing.Acknowledged = !slices.ContainsFunc(problems, func(key string) bool { return !slices.Contains(v.Acknowledged, key) })
 	}
@@ -214,16 +219,8 @@ func (r *Receiver) Reports(ctx context.Context, id, incarnation string, after ui
 // PostMortem returns a sandbox's latest sealed post-mortem as an age file, or nil if it has
 // none. With an empty incarnation it returns that of the newest sandbox that has one.
 func (r *Receiver) PostMortem(ctx context.Context, id, incarnation string) ([]byte, error) {
-	v, err := r.readOne(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, sandbox := range slices.Backward(v.Sandboxes) {
-		if sandbox.SealedSeq != 0 && (incarnation == "" || incarnation == sandbox.Name) {
-			return r.store.PostMortem(ctx, id, sandbox.Name)
-		}
-	}
-	return nil, nil
+	sealed, err := r.SealedPostMortem(ctx, id, incarnation)
+	return sealed.File, err
 }
 
 // saveHeartbeats stores those guests' latest heartbeats, since a reader is shown only a time of last

@@ -32,6 +32,9 @@ type Options struct {
 	// Announce is OnChange for a callback that can fail. After an error it is given the
 	// same change again, each second, and OnChange waits for it.
 	Announce func(Change) error
+	// Alert is Announce for a callback that tells people. It is also given the guest's incident, and is also
+	// called when only that has changed. Something is worth telling when the [Incident] differs from the last.
+	Alert func(Change, Incident) error
 	// Logger is told of refusals and of trouble with the database. The default is [slog.Default].
 	Logger *slog.Logger
 
@@ -61,6 +64,9 @@ type Options struct {
 	// AttentionFor is how long a guest that has failed for good, or gone offline, needs
 	// attention if nobody acknowledges that. The default is 24 hours.
 	AttentionFor time.Duration
+	// SettleAfter is how long an agent must stay up after a crash before its incident is over. After
+	// several crashes it is twice the sum of this and the longest time between them. The default is 30 s.
+	SettleAfter time.Duration
 }
 
 // Change tells of a guest's new status, or of a new highest failure.
@@ -80,7 +86,7 @@ func (o *Options) complete() error {
 	if o.DB == nil || o.Authenticate == nil && len(o.Authenticators) == 0 {
 		return errors.New("a receiver needs Options.DB, and Options.Authenticate or Options.Authenticators")
 	}
-	if min(o.OfflineAfter, o.Grace, o.CommandTTL, o.OutcomeWait, o.KeepFor, o.AttentionFor) < 0 || min(o.Rate, o.Burst, o.MaxFacts, o.MaxGuests, o.KeepReports) < 0 {
+	if min(o.OfflineAfter, o.Grace, o.CommandTTL, o.OutcomeWait, o.KeepFor, o.AttentionFor, o.SettleAfter) < 0 || min(o.Rate, o.Burst, o.MaxFacts, o.MaxGuests, o.KeepReports) < 0 {
 		return errors.New("a receiver's limits cannot be negative; leave one at zero for its default")
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
@@ -95,6 +101,7 @@ func (o *Options) complete() error {
 	o.KeepReports = cmp.Or(o.KeepReports, 2000)
 	o.KeepFor = cmp.Or(o.KeepFor, 30*24*time.Hour)
 	o.AttentionFor = cmp.Or(o.AttentionFor, 24*time.Hour)
+	o.SettleAfter = cmp.Or(o.SettleAfter, 30*time.Second)
 	return nil
 }
 
@@ -106,19 +113,28 @@ func (o *Options) timing() cluster.Timing {
 func (o *Options) limits() ingest.Limits {
 	return ingest.Limits{
 		OfflineAfter: o.OfflineAfter, CommandTTL: o.CommandTTL, OutcomeWait: o.OutcomeWait, KeepFor: o.KeepFor, AttentionFor: o.AttentionFor,
-		Rate: o.Rate, Burst: o.Burst, MaxFacts: o.MaxFacts, MaxGuests: o.MaxGuests, KeepReports: o.KeepReports,
+		SettleAfter: o.SettleAfter, Rate: o.Rate, Burst: o.Burst, MaxFacts: o.MaxFacts, MaxGuests: o.MaxGuests, KeepReports: o.KeepReports,
 	}
 }
 
 // announce runs the callbacks.
-func (o *Options) announce(change outbox.Change) error {
+func (o *Options) announce(next outbox.Change) error {
+	change := Change{Was: next.Was, WasClass: next.WasClass, Now: next.Now, Past: next.Past}
+	if o.Alert != nil {
+		if err := o.Alert(change, Incident(next.Incident)); err != nil {
+			return err
+		}
+	}
+	if next.SameStatus {
+		return nil
+	}
 	if o.Announce != nil {
-		if err := o.Announce(Change(change)); err != nil {
+		if err := o.Announce(change); err != nil {
 			return err
 		}
 	}
 	if o.OnChange != nil {
-		o.OnChange(Change(change))
+		o.OnChange(change)
 	}
 	return nil
 }

@@ -13,8 +13,11 @@ import (
 // Outcome says what became of one of a guest's sandboxes.
 type Outcome struct {
 	Incarnation
+	// Replaced means that another sandbox has the id. Alive means that this one's run still sends heartbeats.
+	Replaced bool `json:"replaced,omitempty"`
+	Alive    bool `json:"alive,omitempty"`
 	// Status is empty once the sandbox's reports have aged out. A sandbox that was
-	// replaced with its run still open is offline.
+	// replaced with its run still open is offline, unless it is alive.
 	Status report.Status `json:"status,omitempty"`
 	// Failure is the highest one that was active at its end, or now.
 	Failure *report.Failure `json:"failure"`
@@ -30,6 +33,11 @@ type Outcome struct {
 	Memory *Curve `json:"memory"`
 	// PostMortemAt is when its latest sealed post-mortem arrived, if it has one.
 	PostMortemAt time.Time `json:"postmortem_at,omitzero"`
+	// PostMortemOf is the failure that it is of, which need not be the latest. It is nil if that report is not stored.
+	// PostMortemSeq is the seq of that report, and PostMortemFile a name for the file that tells it from the others.
+	PostMortemOf   *report.Failure `json:"postmortem_of,omitempty"`
+	PostMortemSeq  uint64          `json:"postmortem_seq,omitempty"`
+	PostMortemFile string          `json:"postmortem_file,omitempty"`
 }
 
 // Period is a time in which a sandbox was offline.
@@ -56,9 +64,9 @@ func (r *Receiver) Outcomes(ctx context.Context, id string) ([]Outcome, error) {
 	var outcomes []Outcome
 	for _, sandbox := range slices.Backward(v.Sandboxes) {
 		outcome := Outcome{Incarnation: incarnationOf(sandbox), LastSeen: sandbox.LastSeen, Offline: []Period{}, PostMortemAt: sandbox.SealedAt}
-		outcome.Endings = v.CausesOf(sandbox.Name)
+		outcome.Endings, outcome.Replaced = v.CausesOf(sandbox.Name), sandbox.Name != v.Owner().Name
 		for _, period := range sandbox.Offline {
-			outcome.Offline = append(outcome.Offline, Period(period))
+			outcome.Offline = append(outcome.Offline, Period{From: period.From, To: period.To})
 		}
 		if !sandbox.Dropped {
 			if err := r.completeOutcome(ctx, v, &outcome); err != nil {
@@ -76,6 +84,10 @@ func (r *Receiver) completeOutcome(ctx context.Context, v live.View, o *Outcome)
 	if err != nil {
 		return err
 	}
+	if sandbox := v.Sandbox(o.Name); sandbox.SealedSeq != 0 {
+		sealed := describeSealed(v.ID, sandbox, failures)
+		o.PostMortemOf, o.PostMortemSeq, o.PostMortemFile = sealed.Of, sealed.Seq, sealed.Name
+	}
 	o.FirstCause = firstCause(v.WithCauses(o.Name, failures))
 	curve, err := r.store.LatestCurve(ctx, v.ID, o.Name)
 	if err != nil {
@@ -86,13 +98,14 @@ func (r *Receiver) completeOutcome(ctx context.Context, v live.View, o *Outcome)
 	}
 	if o.Name == v.Owner().Name {
 		doc := v.Status()
-		o.Status, o.Failure, o.LastSeen = doc.Status, doc.Failure, doc.LastSeen
+		o.Status, o.Failure, o.LastSeen, o.Alive = doc.Status, doc.Failure, doc.LastSeen, v.Heard
 		return nil
 	}
 	reports, _, err := r.store.EssentialReports(ctx, v.ID, o.Name)
 	if sandbox := v.Sandbox(o.Name); len(reports) > 0 || sandbox.Placeholder {
-		doc := v.Complete(record.FoldOf(reports).Document(v.ID, report.Presence{LastSeen: o.LastSeen}), sandbox, reports)
-		o.Status, o.Failure = doc.Status, doc.Failure
+		presence := report.Presence{Alive: v.Now.Before(sandbox.AliveUntil), LastSeen: o.LastSeen}
+		doc := v.Complete(record.FoldOf(reports).Document(v.ID, presence), sandbox, reports)
+		o.Status, o.Failure, o.Alive = doc.Status, doc.Failure, presence.Alive && !doc.Terminal
 	}
 	return err
 }

@@ -96,7 +96,7 @@ func open(ctx context.Context, options Options, db sqlstore.Store, peers cluster
 	r.announcer = outbox.New(r.store, peers, options.Logger, options.announce)
 	r.editor = ingest.New(ingest.Config{
 		Limits: options.limits(), Store: r.store, Table: r.table, Peers: peers, Observer: r.metrics, Logger: options.Logger,
-		QueueChanges: options.OnChange != nil || options.Announce != nil, WakeOutbox: r.announcer.Wake,
+		QueueChanges: options.OnChange != nil || options.Announce != nil || options.Alert != nil, WakeOutbox: r.announcer.Wake,
 	})
 	if err := r.editor.ListMigrated(ctx); err != nil {
 		return nil, fmt.Errorf("cannot prepare the receiver's tables: %w", err)

@@ -174,6 +174,7 @@ type Run struct {
 	AgentVersion    string                 `protobuf:"bytes,6,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
 	Unprompted      bool                   `protobuf:"varint,7,opt,name=unprompted,proto3" json:"unprompted,omitempty"`
 	StopSignal      string                 `protobuf:"bytes,8,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	NoRestart       bool                   `protobuf:"varint,9,opt,name=no_restart,json=noRestart,proto3" json:"no_restart,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -262,6 +263,13 @@ func (x *Run) GetStopSignal() string {
 		return x.StopSignal
 	}
 	return ""
+}
+
+func (x *Run) GetNoRestart() bool {
+	if x != nil {
+		return x.NoRestart
+	}
+	return false
 }
 
 // Check is one line of the readiness checklist.
@@ -1177,7 +1185,7 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1f.clawguest.uplink.v1.CapabilityR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +
 	"\x03Run\x12#\n" +
 	"\rguest_version\x18\x01 \x01(\tR\fguestVersion\x12)\n" +
 	"\x10openclaw_version\x18\x02 \x01(\tR\x0fopenclawVersion\x12 \n" +
@@ -1191,7 +1199,9 @@ const file_clawguest_uplink_v1_report_proto_rawDesc = "" +
 	"unprompted\x18\a \x01(\bR\n" +
 	"unprompted\x12\x1f\n" +
 	"\vstop_signal\x18\b \x01(\tR\n" +
-	"stopSignalB\f\n" +
+	"stopSignal\x12\x1d\n" +
+	"\n" +
+	"no_restart\x18\t \x01(\bR\tnoRestartB\f\n" +
 	"\n" +
 	"_exit_code\"\x9e\x01\n" +
 	"\x05Check\x12\x12\n" +

@@ -70,17 +70,41 @@ func raisedTogether(failure *report.Failure, next report.Document) bool {
 		slices.ContainsFunc(next.Conditions[1:], func(other report.Failure) bool { return sameFailure(failure, &other) })
 }
 
-// queue puts a status in the outbox. That is stored with the edit that brings it, so a crash loses none.
+// queue puts a status in the outbox, with the incident that it leads to.
 func (e *edit) queue(doc report.Document) error {
-	if doc.Failure != nil {
-		// The announcement of a failure must not be followed by that of an earlier one.
-		if err := e.announceReplacedRuns(true); err != nil {
-			return err
-		}
+	if err := e.announceEarlierFailures(doc); err != nil {
+		return err
 	}
+	e.followIncident(doc)
+	return e.addChange(doc)
+}
+
+// announceEarlierFailures makes sure that the announcement of a failure is not followed by that of an earlier one.
+func (e *edit) announceEarlierFailures(doc report.Document) error {
+	if doc.Failure == nil {
+		return nil
+	}
+	return e.announceReplacedRuns(true)
+}
+
+// addChange is stored with the edit that brings the change, so a crash loses none.
+func (e *edit) addChange(doc report.Document) error {
 	e.next.Queued = record.HeadlineOf(doc)
 	if !e.editor.QueueChanges {
 		return nil
 	}
-	return e.rows.AddChange(doc)
+	return e.rows.AddChange(doc, e.next.Incident.Mark)
+}
+
+// followIncident takes a status into the guest's incident, and reports whether that is worth announcing by itself.
+func (e *edit) followIncident(doc report.Document) (isNews bool) {
+	incident := &e.next.Incident
+	if crashes := &incident.Crashes; !crashes.SettlesAt.IsZero() && !e.now.Before(crashes.SettlesAt) && e.heartbeat == nil && e.next.Connected && !e.before.Heard {
+		// The agent may have died again while the hub could not hear.
+		crashes.SettlesAt = e.now.Add(e.editor.OfflineAfter / 3)
+	}
+	before := incident.Mark
+	incident.Follow(doc, e.now, e.editor.SettleAfter)
+	// A record of an earlier release has no incident, though its failure has been announced.
+	return incident.Mark != before && before.ID != ""
 }

@@ -89,7 +89,7 @@ func (ed *Editor) tryPlainHeartbeat(id string, d *wire.Delivery, from Sender) *w
 	rec := ed.Table.TryHear(id, wire.ToHeartbeat(d.Heartbeat), func(rec *record.Record) bool {
 		owner := rec.Owner()
 		isSameRun := d.Incarnation == owner.Name && d.After == owner.Seq && d.Runner == rec.Runner && d.Runner == owner.Runner
-		hasCommand := slices.ContainsFunc(rec.Commands, func(c record.Command) bool { return c.AwaitsHandOver(d.Runner, now) })
+		hasCommand := slices.ContainsFunc(rec.Commands, func(c record.Command) bool { return c.AwaitsHandOver(d.Runner, now) || c.AwaitsProof(d.Runner, now) })
 		return isSameRun && !owner.StartedEarlier(d.GetRunAgeMs(), now) && rec.Successor == "" && rec.CatchingUpUntil.IsZero() && !hasCommand &&
 			from.checkNames(rec, d) == nil && owner.HasLabels(from.Labels) && !rec.HasWaitingEnding(owner.Name)
 	})
@@ -213,6 +213,9 @@ func (p *plan) carryOut() error {
 	p.takeStatus()
 	if p.delivery.Heartbeat != nil {
 		p.handOver()
+		if !p.statusLags() {
+			p.finishProvenRestarts()
+		}
 	}
 	for _, doc := range p.changes() {
 		if err := p.queue(doc); err != nil {

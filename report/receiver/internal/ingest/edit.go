@@ -174,20 +174,26 @@ func (e *edit) conclude() error {
 	case !offline:
 		rec.Owner().EndSilence(e.now)
 	case !uncertain:
-		e.recordLoss(rec.Owner())
+		e.recordLoss(rec.Owner(), false)
 	}
-	e.updateListing(doc)
+	e.askAboutRestarts()
 	changed := record.HeadlineOf(doc) != rec.Queued
 	rec.HeldBack = changed && uncertain
-	if changed && !uncertain {
-		return e.queue(doc)
+	var err error
+	switch {
+	case uncertain:
+	case changed:
+		err = e.queue(doc)
+	case e.followIncident(doc):
+		err = e.addChange(doc)
 	}
-	return nil
+	e.updateListing(doc)
+	return err
 }
 
 // updateListing also drops the acknowledgements of problems that have gone.
 func (e *edit) updateListing(doc report.Document) {
-	rec, problems := e.next, record.ProblemKeys(doc)
+	rec, problems := e.next, e.next.Problems(doc)
 	if len(rec.Acknowledged) > 0 {
 		rec.Acknowledged = slices.DeleteFunc(slices.Clone(rec.Acknowledged), func(key string) bool { return !slices.Contains(problems, key) })
 	}
@@ -205,7 +211,7 @@ func (e *edit) updateListing(doc report.Document) {
 		}
 	case ended:
 		l.Tier, l.Since = record.TierEnded, lastSeen.UnixMilli()
-	case doc.Failure != nil:
+	case len(problems) > 0:
 		l.Tier = record.TierAcknowledged
 	case doc.Status == report.StatusStarting:
 		l.Tier = record.TierStarting
@@ -221,6 +227,14 @@ func (e *edit) updateListing(doc report.Document) {
 			l.Since = f.At.UnixMilli()
 		}
 	}
+	if loop := rec.Loop(doc); loop != nil {
+		// The row stays in its place, and under its cause, between the crashes.
+		if doc.Failure == nil {
+			l.Class, l.Reason = record.Label(loop.Class), record.Label(loop.Reason)
+			doc.Conditions = []report.Failure{*loop}
+		}
+		l.Since, l.Words = record.Earlier(rec.Incident.Crashes.First, lastSeen).UnixMilli(), record.SearchWords(doc)+" crash loop"
+	}
 	if len(deadlines) > 0 {
 		l.Due = slices.MinFunc(deadlines, time.Time.Compare).UnixMilli() + 1
 	}
@@ -234,12 +248,15 @@ func (e *edit) deadlines() []time.Time {
 	if e.awaitsPromotion() {
 		times = append(times, e.now)
 	}
+	if settlesAt := rec.Incident.Crashes.SettlesAt; settlesAt.After(e.now) {
+		times = append(times, settlesAt)
+	}
 	for _, ending := range rec.Endings {
 		times = append(times, ending.AnnounceAt)
 	}
 	for _, c := range rec.Commands {
 		if c.AsOf(e.now, rec.Runner).IsOpen() {
-			times = append(times, c.Deadline())
+			times = append(times, c.Deadline(e.now))
 		}
 	}
 	return slices.DeleteFunc(times, time.Time.IsZero)

@@ -178,7 +178,7 @@ func (e *edit) settle(ending *record.Ending, reports []report.Report) {
 	row.At = record.Earlier(row.At, e.now)
 	e.addFailure(incarnation, rowOf(ending), row, e.memoryOf(incarnation))
 	if sandbox := e.next.Sandbox(incarnation); sandbox != nil && sandbox.IsOffline() {
-		e.rows.RemoveFailure(incarnation, -sandbox.Offline[len(sandbox.Offline)-1].From.UnixMicro())
+		e.rows.RemoveFailure(incarnation, rowOfLoss(sandbox.Offline[len(sandbox.Offline)-1].From))
 	}
 }
 
@@ -243,5 +243,9 @@ func (e *edit) announcePast(ending *record.Ending, reports []report.Report) erro
 	doc := e.statusOf(ending.Run, reports)
 	doc.Labels, doc.LastSeen = e.next.Complete(e.statusOf(ending.Run, reports), sandbox, reports).Labels, sandbox.LastSeen
 	ending.Apply(&doc)
-	return e.queue(doc)
+	if err := e.announceEarlierFailures(doc); err != nil {
+		return err
+	}
+	e.next.Incident.AddPast(doc)
+	return e.addChange(doc)
 }

@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"time"
+
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/receiver/cluster"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
@@ -8,15 +10,18 @@ import (
 
 // This file adds to the fleet's history: a row for each failure that was raised, and for each loss.
 
-// recordLoss records that the owner has gone silent in a run, unless that is known.
-func (e *edit) recordLoss(sandbox *record.Sandbox) {
+// recordLoss records that the owner has gone silent in a run, unless that is known. presumed says that it was only replaced.
+func (e *edit) recordLoss(sandbox *record.Sandbox, presumed bool) {
 	if sandbox.IsOffline() {
 		return
 	}
-	sandbox.BeginSilence()
+	sandbox.BeginSilence(presumed)
 	loss := report.Failure{Class: report.GuestLost, At: sandbox.LastSeen}
-	e.addFailure(sandbox.Name, -sandbox.LastSeen.UnixMicro(), loss, e.editor.Table.Samples(e.before.Record))
+	e.addFailure(sandbox.Name, rowOfLoss(sandbox.LastSeen), loss, e.editor.Table.Samples(e.before.Record))
 }
+
+// rowOfLoss returns the seq that the fleet's history gives to a silence which began at that time.
+func rowOfLoss(from time.Time) int64 { return -from.UnixMicro() }
 
 // recordFailure records the failure that r raises, if any.
 func (p *plan) recordFailure(r report.Report) {

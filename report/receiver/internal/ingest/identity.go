@@ -150,10 +150,27 @@ func (p *plan) isNewestRun() bool {
 
 // retireOwner closes the record of the sandbox that the sender replaces.
 func (p *plan) retireOwner() {
+	wasConnected := p.next.Connected
 	p.disconnect()
 	if last := p.next.Owner(); p.next.RunIsOpen() && (last.Runner == "" || last.Runner != p.delivery.Runner) {
 		p.endReplacedRun()
-		p.recordLoss(last)
+		p.recordLoss(last, wasConnected)
+		// If it lives, it can say so at once.
+		p.wanted = last.Runner
+	}
+}
+
+// hearReplaced takes in the heartbeat of a sandbox that does not own the id.
+func (p *plan) hearReplaced() {
+	sandbox, offlineAfter := &p.sender, p.editor.OfflineAfter
+	if last := len(sandbox.Offline) - 1; sandbox.IsOffline() && sandbox.Offline[last].Presumed && p.now.Sub(sandbox.Offline[last].From) < 2*offlineAfter {
+		p.rows.RemoveFailure(sandbox.Name, rowOfLoss(sandbox.Offline[last].From))
+		sandbox.Offline = sandbox.Offline[:last]
+	}
+	sandbox.EndSilence(p.now)
+	// The margin spares most heartbeats a write.
+	if sandbox.AliveUntil.Before(p.now.Add(offlineAfter)) {
+		sandbox.AliveUntil = p.now.Add(offlineAfter * 3 / 2)
 	}
 }
 
@@ -161,7 +178,7 @@ func (p *plan) retireOwner() {
 func (p *plan) placeSender() {
 	rec, sandbox := p.next, &p.sender
 	if p.delivery.Heartbeat != nil && !p.role.owns() {
-		sandbox.EndSilence(p.now)
+		p.hearReplaced()
 	}
 	unchanged := p.stored
 	unchanged.RunAge = sandbox.RunAge
@@ -173,7 +190,7 @@ func (p *plan) placeSender() {
 	}
 	switch {
 	case p.role == newOwner:
-		sandbox.WasOwner, rec.OwnedSince, rec.Successor = true, p.now, ""
+		sandbox.WasOwner, sandbox.AliveUntil, rec.OwnedSince, rec.Successor = true, time.Time{}, p.now, ""
 		rec.Sandboxes = append(slices.DeleteFunc(rec.Sandboxes, func(other record.Sandbox) bool { return other.Name == sandbox.Name }), *sandbox)
 	case p.isNew:
 		rec.Sandboxes = slices.Insert(rec.Sandboxes, len(rec.Sandboxes)-1, *sandbox)

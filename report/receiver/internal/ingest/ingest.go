@@ -28,8 +28,8 @@ var (
 
 // Limits has the receiver's options of the same names.
 type Limits struct {
-	OfflineAfter, CommandTTL, OutcomeWait, KeepFor, AttentionFor time.Duration
-	Rate, Burst, MaxFacts, MaxGuests, KeepReports                int
+	OfflineAfter, CommandTTL, OutcomeWait, KeepFor, AttentionFor, SettleAfter time.Duration
+	Rate, Burst, MaxFacts, MaxGuests, KeepReports                             int
 }
 
 // Observer is told of what has been stored, for metrics.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/outcome"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 )
 
@@ -62,7 +63,7 @@ func (e *edit) issue(request Request) (record.Command, error) {
 // isStillRetrying reports whether c is a retry that has started a turn for the present failure. The guest would refuse a second.
 func isStillRetrying(c record.Command, doc report.Document, now time.Time) bool {
 	isRecent := now.Before(c.DeliverBy) || doc.Turn != nil
-	return c.Action == report.ActionRetry && c.State == record.Done && isRecent && c.Before.Failure == record.BaselineOf(doc).Failure
+	return c.Action == report.ActionRetry && c.State == record.Done && isRecent && c.Before.Failure == outcome.BaselineOf(doc).Failure
 }
 
 func (e *edit) logCommand(c record.Command) {
@@ -74,7 +75,7 @@ func (e *edit) logCommand(c record.Command) {
 // Acknowledge marks a guest's present problems as seen. If key is not empty, it must be their [record.CombinedKey].
 func (ed *Editor) Acknowledge(ctx context.Context, id, key string) error {
 	return ed.updateKnown(ctx, id, func(e *edit) error {
-		problems := record.ProblemKeys(e.status())
+		problems := e.next.Problems(e.status())
 		if key != "" && len(problems) > 0 && key != record.CombinedKey(problems) {
 			return fmt.Errorf("%w: it has another failure now; look at that first", ErrChanged)
 		}
@@ -83,9 +84,12 @@ func (ed *Editor) Acknowledge(ctx context.Context, id, key string) error {
 	})
 }
 
-// Forget deletes all that is stored of a guest.
-func (ed *Editor) Forget(ctx context.Context, id string) error {
+// Forget deletes all that is stored of a guest. If key is not empty, it must be the guest's [record.Record.StateKey].
+func (ed *Editor) Forget(ctx context.Context, id, key string) error {
 	return ed.updateKnown(ctx, id, func(e *edit) error {
+		if key != "" && key != e.next.StateKey(e.status()) {
+			return fmt.Errorf("%w: it has failed, recovered or begun a new run; look at it again before forgetting it", ErrChanged)
+		}
 		e.forget()
 		return nil
 	})

@@ -2,15 +2,17 @@ package ingest
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/clawguest/clawguest/report"
-	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/outcome"
 	"github.com/clawguest/clawguest/report/receiver/internal/record"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
 // A guest answers a restart or a stop as soon as it has begun. This file follows
-// the reports after that, until they show what came of it.
+// the reports after that, until package outcome can tell what came of it.
 
 // handOver puts the runner's commands in the receipt. They are marked on disk before
 // it leaves, so that "expired" always means that a command never ran.
@@ -21,7 +23,7 @@ func (p *plan) handOver() {
 			continue
 		}
 		if c.State == record.Pending {
-			c.State, c.Incarnation, c.Before = record.Delivered, p.sender.Name, record.BaselineOf(p.status())
+			c.State, c.Incarnation, c.Before = record.Delivered, p.sender.Name, outcome.BaselineOf(p.status())
 		}
 		p.receipt.Commands = append(p.receipt.Commands, &wire.Command{Id: c.ID, Action: string(c.Action)})
 	}
@@ -68,34 +70,41 @@ func (p *plan) finishIfDecided(c *record.Command) {
 	if c.RunIsOver {
 		return
 	}
-	doc := p.fold.Document(p.next.ID, report.Presence{Alive: true})
-	// failure is the agent's since the command was handed over, if any.
-	failure := doc.LastFailure
-	if failure != nil && (failure.Subject != report.Agent || record.SeverityOf(failure) == record.Minor || record.FailureKey(*failure) == c.Before.Failure) {
-		failure = nil
-	}
-	if c.Action == report.ActionStop {
-		switch {
-		case failure != nil && failure.Reason == catalog.AgentUnkillable.Reason:
-			p.finish(c, record.Failed, failure.Message)
-		case doc.Terminal && !c.Before.Terminal, record.HasExited(p.essential):
-			p.finish(c, record.Done, "the agent has stopped")
-		}
-		return
-	}
-	switch {
-	case doc.Ready() && record.BaselineOf(doc).Restarts > c.Before.Restarts:
-		p.finish(c, record.Done, "the agent has restarted, and is ready")
-	case failure != nil:
-		p.finish(c, record.Failed, failure.Message)
-	case doc.Terminal && doc.Failure != nil:
-		p.finish(c, record.Failed, doc.Failure.Message)
-	case doc.Terminal:
-		p.finish(c, record.Failed, "the agent was stopped before it was ready again")
+	switch verdict := outcome.Judge(c.Action, c.Before, p.sendersStatus(), record.HasExited(p.essential)); verdict.State {
+	case outcome.UnderWay:
+		c.ProvenAt = time.Time{}
+	case outcome.OnTrial:
+		c.ProvenAt = cmp.Or(c.ProvenAt, p.now.Add(outcome.Trial))
+	case outcome.Done:
+		p.finish(c, record.Done, verdict.Message)
+	case outcome.Failed:
+		p.finish(c, record.Failed, verdict.Message)
 	}
 }
 
+// askAboutRestarts asks for a heartbeat when a restarted agent's trial is over. Silence would not prove that it lives.
+func (e *edit) askAboutRestarts() {
+	if e.heartbeat == nil && slices.ContainsFunc(e.next.Commands, func(c record.Command) bool { return c.AwaitsProof(e.next.Runner, e.now) }) {
+		e.wanted = cmp.Or(e.wanted, e.next.Runner)
+	}
+}
+
+// finishProvenRestarts is called with a heartbeat that has no backlog behind it.
+func (p *plan) finishProvenRestarts() {
+	for i := range p.next.Commands {
+		if c := &p.next.Commands[i]; c.AwaitsProof(p.delivery.Runner, p.now) {
+			p.finish(c, record.Done, outcome.Restarted)
+		}
+	}
+}
+
+// sendersStatus returns the status that the sender's reports have led to so far.
+func (p *plan) sendersStatus() report.Document {
+	return cmp.Or(p.fold, p.next.Fold).Document(p.next.ID, report.Presence{Alive: true})
+}
+
 func (p *plan) finish(c *record.Command, state, message string) {
-	c.State, c.Message = state, message
+	after := outcome.BaselineOf(p.sendersStatus()).Failure
+	c.State, c.Message, c.After = state, message, &after
 	p.logCommand(*c)
 }

@@ -43,13 +43,15 @@ func (h *heartbeats) confirm(until, seen time.Time) {
 // keepAlive postpones the loss of a guest that is not yet silent.
 func (h *heartbeats) keepAlive(until time.Time) { h.aliveUntil = record.Later(h.aliveUntil, until) }
 
-// addSample records memory use. An early heartbeat updates the latest sample, so
-// that a busy guest does not push its own history out.
+// addSample records memory use. An early heartbeat can only raise the latest sample, so that
+// a busy guest does not push its own history out, and the drop after a kill does not hide the peak.
 func (h *heartbeats) addSample(at time.Time, memory *report.Memory) {
 	switch n := len(h.samples); {
 	case memory == nil:
 	case n > 0 && at.Sub(record.Instant(h.samples[n-1].At)) < sampleSpacing:
-		h.samples[n-1].Memory = *memory
+		if memory.UsedBytes >= h.samples[n-1].UsedBytes {
+			h.samples[n-1].Memory = *memory
+		}
 	default:
 		h.samples = record.AppendCapped(h.samples, cluster.Sample{At: at.UnixMilli(), Memory: *memory}, maxSamples)
 	}

@@ -22,12 +22,15 @@ const (
 	maxBatchTime = time.Second
 )
 
-// Change has the fields of package receiver's type of that name.
+// Change has the fields of package receiver's type of that name, and the guest's incident.
 type Change struct {
 	Was      report.Status
 	WasClass report.Class
 	Now      report.Document
 	Past     bool
+	Incident record.Mark
+	// SameStatus means that the status has been announced already, so at most the incident is new.
+	SameStatus bool
 }
 
 // Announcer empties the outbox in batches. Of several replicas, one does so at a time.
@@ -108,14 +111,15 @@ func (a *Announcer) announceBatch(ctx context.Context) (found bool, err error) {
 	return len(changes) > 0, errors.Join(err, a.removeDelivered())
 }
 
-// deliver announces a change, unless it is damaged or repeats the last, and adds it to a.delivered.
+// deliver announces a change, unless it is damaged, and adds it to a.delivered.
 func (a *Announcer) deliver(change store.Change) error {
 	was, now := change.Announced, record.HeadlineOf(change.Status)
-	switch {
-	case change.Damage != nil:
+	if change.Damage != nil {
 		a.logger.Error("passing over a change whose row is damaged", "guest", change.Guest, "error", change.Damage)
-	case now != was:
-		err := a.announce(Change{Was: was.Status, WasClass: was.Class, Now: change.Status, Past: now != change.Latest})
+	} else {
+		err := a.announce(Change{
+			Was: was.Status, WasClass: was.Class, Now: change.Status, Past: now != change.Latest, Incident: change.Incident, SameStatus: now == was,
+		})
 		a.setError(err, change.Guest)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/outcome"
 )
 
 // The states of a command. Package receiver says what each means.
@@ -32,30 +33,14 @@ type Command struct {
 	DeliverBy time.Time `json:"deliver_by"`
 	AnswerBy  time.Time `json:"answer_by"`
 	// Incarnation is the sandbox that it was handed to, and Before is that sandbox's state at the time.
-	Incarnation string   `json:"incarnation,omitempty"`
-	Before      Baseline `json:"before,omitzero"`
+	Incarnation string           `json:"incarnation,omitempty"`
+	Before      outcome.Baseline `json:"before,omitzero"`
+	// ProvenAt is when an agent that has been restarted will have lasted for [outcome.Trial].
+	ProvenAt time.Time `json:"proven_at,omitzero"`
+	// After names the guest's last failure as of the outcome, as Before does. It is nil until then.
+	After *string `json:"after,omitempty"`
 	// RunIsOver means that a later run has begun, whose reports say nothing about this command.
 	RunIsOver bool `json:"run_is_over,omitempty"`
-}
-
-// Baseline is the part of a status that shows whether a command has had its effect.
-type Baseline struct {
-	Restarts int  `json:"restarts,omitempty"`
-	Terminal bool `json:"terminal,omitempty"`
-	// Failure is the [FailureKey] of the last failure.
-	Failure string `json:"failure,omitempty"`
-}
-
-// BaselineOf returns a status's baseline.
-func BaselineOf(doc report.Document) Baseline {
-	b := Baseline{Terminal: doc.Terminal}
-	if len(doc.Processes) > 0 && doc.Processes[0].Name == report.Agent {
-		b.Restarts = doc.Processes[0].Restarts
-	}
-	if doc.LastFailure != nil {
-		b.Failure = FailureKey(*doc.LastFailure)
-	}
-	return b
 }
 
 // AsOf returns the command with its deadlines applied, which need no write to take effect.
@@ -71,15 +56,32 @@ func (c Command) AsOf(now time.Time, runner string) Command {
 	return c
 }
 
+// IsOutdated reports whether a status shows a failure that came after the command's outcome.
+func (c Command) IsOutdated(doc report.Document) bool {
+	if c.After == nil || doc.Failure != nil && FailureKey(*doc.Failure) == *c.After {
+		return false
+	}
+	return outcome.BaselineOf(doc).Failure != *c.After
+}
+
 // IsOpen reports whether the command has no outcome yet.
 func (c Command) IsOpen() bool { return c.State == Pending || c.State == Delivered }
 
-// Deadline is when an open command will lapse.
-func (c Command) Deadline() time.Time {
-	if c.State == Pending {
+// Deadline is when time alone will next matter to an open command.
+func (c Command) Deadline(now time.Time) time.Time {
+	switch {
+	case c.State == Pending:
 		return c.DeliverBy
+	case c.ProvenAt.After(now):
+		return Earlier(c.ProvenAt, c.AnswerBy)
+	default:
+		return c.AnswerBy
 	}
-	return c.AnswerBy
+}
+
+// AwaitsProof reports whether a runner's next heartbeat decides the command, by showing that the restarted agent has lasted.
+func (c Command) AwaitsProof(runner string, now time.Time) bool {
+	return c.Run == runner && c.IsOpen() && !c.RunIsOver && !c.ProvenAt.IsZero() && !now.Before(c.ProvenAt)
 }
 
 // AwaitsHandOver reports whether a runner's receipts should carry the command.

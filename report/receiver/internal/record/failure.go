@@ -7,28 +7,42 @@ import (
 
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
+	"github.com/clawguest/clawguest/report/outcome"
 )
 
-// ProblemKeys names each thing that is wrong with a guest. A failure that is raised again has a new key.
-func ProblemKeys(doc report.Document) (keys []string) {
+// Problems names each thing that is wrong with the guest, whose status is doc. A failure that is raised again has a
+// new key. A crash loop keeps one key while its cause stays the same, so that it can be acknowledged.
+func (r *Record) Problems(doc report.Document) (keys []string) {
+	loop := r.Loop(doc)
+	if loop != nil {
+		keys = append(keys, digest(r.Incident.ID, loop.Class, loop.Subject))
+	}
 	if doc.Status == report.StatusOffline {
 		keys = append(keys, digest(doc.Incarnation, report.StatusOffline))
 	}
 	for _, f := range doc.Conditions {
-		if f.Class != report.GuestLost || doc.Status != report.StatusOffline {
+		isOfLoop := loop != nil && f.Class == loop.Class && f.Subject == loop.Subject
+		if !isOfLoop && (f.Class != report.GuestLost || doc.Status != report.StatusOffline) {
 			keys = append(keys, FailureKey(f))
 		}
 	}
 	return keys
 }
 
-// CombinedKey names a whole list of [ProblemKeys].
+// StateKey names all that an operator would want to know of before the guest is forgotten: its run, its problems and its last failure.
+func (r *Record) StateKey(doc report.Document) string {
+	var last string
+	if doc.LastFailure != nil && r.Loop(doc) == nil {
+		last = FailureKey(*doc.LastFailure)
+	}
+	return digest(r.OwnersRun(), r.Problems(doc), last)
+}
+
+// CombinedKey names a whole list of [Record.Problems].
 func CombinedKey(keys []string) string { return digest(keys) }
 
 // FailureKey names one raising of a failure.
-func FailureKey(f report.Failure) string {
-	return digest(f.Class, f.Reason, f.Subject, f.At.UnixNano())
-}
+func FailureKey(f report.Failure) string { return outcome.FailureKey(f) }
 
 func digest(parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))

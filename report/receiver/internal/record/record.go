@@ -39,12 +39,14 @@ type Record struct {
 	Queued Headline `json:"queued"`
 	// HeldBack means that the status differs from Queued, and is too uncertain to announce.
 	HeldBack bool `json:"held_back,omitempty"`
+	// Incident is the latest one, as of the last change that was put in the outbox.
+	Incident Incident `json:"incident,omitzero"`
 
 	// Endings has what others than the guest have said of the end of its latest runs, in the order in which they said it.
 	Endings []Ending `json:"endings,omitempty"`
 
 	Commands []Command `json:"commands,omitempty"`
-	// Acknowledged lists the active problems that an operator has seen, by their [ProblemKeys].
+	// Acknowledged lists the active problems that an operator has seen, by their [Record.Problems].
 	Acknowledged []string `json:"acknowledged,omitempty"`
 	Listing      Listing  `json:"listing"`
 }
@@ -67,6 +69,8 @@ type Sandbox struct {
 	Runner   string        `json:"runner,omitempty"`
 	RunStart time.Time     `json:"run_start,omitzero"`
 	RunAge   time.Duration `json:"run_age,omitempty"`
+	// AliveUntil is set while it has been replaced and its run still sends heartbeats.
+	AliveUntil time.Time `json:"alive_until,omitzero"`
 	// Offline has its latest silences, oldest first.
 	Offline []Period `json:"offline,omitempty"`
 	// SealedSeq and SealedAt describe its sealed post-mortem, if it has one.
@@ -86,6 +90,8 @@ type Sandbox struct {
 type Period struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to,omitzero"`
+	// Presumed means that another sandbox took the id before any silence was seen.
+	Presumed bool `json:"presumed,omitempty"`
 }
 
 // Headline is the part of a status whose change is announced.
@@ -190,9 +196,9 @@ func (s *Sandbox) IsOffline() bool {
 }
 
 // BeginSilence records that the sandbox has been offline since it was last seen.
-func (s *Sandbox) BeginSilence() {
+func (s *Sandbox) BeginSilence(presumed bool) {
 	const maxPeriods = 16
-	s.Offline = AppendCapped(slices.Clone(s.Offline), Period{From: s.LastSeen}, maxPeriods)
+	s.Offline = AppendCapped(slices.Clone(s.Offline), Period{From: s.LastSeen, Presumed: presumed}, maxPeriods)
 }
 
 // EndSilence records that the sandbox is back, if it was offline.

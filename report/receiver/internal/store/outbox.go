@@ -12,9 +12,15 @@ import (
 // MaxWaiting bounds one guest's changes in the outbox. Beyond it, the latest replaces the one before.
 const MaxWaiting = 64
 
-// AddChange puts a status in the outbox.
-func (r *Rows) AddChange(doc report.Document) error {
-	body, err := encode("the status", doc)
+// changeBody is how a change is stored.
+type changeBody struct {
+	*report.Document
+	Incident *record.Mark `json:"incident"`
+}
+
+// AddChange puts a status in the outbox, with the guest's incident as of that status.
+func (r *Rows) AddChange(doc report.Document, incident record.Mark) error {
+	body, err := encode("the status", changeBody{&doc, &incident})
 	if err == nil {
 		r.addChange(body)
 	}
@@ -34,8 +40,9 @@ func (r *Rows) HasChange() bool { return r.hasChange }
 
 // Change is a status that waits in the outbox.
 type Change struct {
-	Guest  string
-	Status report.Document
+	Guest    string
+	Status   report.Document
+	Incident record.Mark
 	// Announced is the guest's last headline to have left the outbox, and Latest the last to have entered it.
 	Announced, Latest record.Headline
 	// Damage says why the row could not be decoded, if so.
@@ -60,7 +67,7 @@ func (s *Store) OldestChanges(ctx context.Context) ([]Change, error) {
 			seen[guest] = true
 			change := Change{Guest: guest, number: number}
 			var rec struct{ Queued record.Headline }
-			change.Damage = errors.Join(json.Unmarshal(announced, &change.Announced), json.Unmarshal(body, &change.Status), json.Unmarshal(row, &rec))
+			change.Damage = errors.Join(json.Unmarshal(announced, &change.Announced), json.Unmarshal(body, &changeBody{&change.Status, &change.Incident}), json.Unmarshal(row, &rec))
 			change.Latest = rec.Queued
 			changes = append(changes, change)
 		}
