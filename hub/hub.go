@@ -87,6 +87,7 @@ type Hub struct {
 
 // Open opens the databases and finds the living guests.
 func Open(ctx context.Context, config Config) (*Hub, error) {
+	fitMemoryLimit()
 	h := &Hub{config: config}
 	open := h.openSQLite
 	if config.Database != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/clawguest/clawguest/report/operator"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/retry"
+	"github.com/clawguest/clawguest/report/room"
 )
 
 // API serves a receiver's guests and commands to callers with a token.
@@ -33,19 +34,27 @@ type API struct {
 // Mount adds the routes to mux.
 func (a *API) Mount(mux *http.ServeMux) {
 	common := &operator.API{Guests: a.Guests, Log: a.Log, AfterForget: a.forgetRetries}
-	routes := map[string]operator.Handler{
+	lists := map[string]operator.Handler{
 		"GET /v1/guests":                   a.listGuests,
 		"GET /v1/guests/{id}/reports":      a.listReports,
 		"GET /v1/guests/{id}/incarnations": a.listIncarnations,
-		"GET /v1/guests/{id}/commands":     a.listCommands,
-		"POST /v1/guests/{id}/commands":    a.issueCommand,
-		"POST /v1/guests/{id}/ended":       a.endRun,
 		"GET /v1/guests/{id}/view":         a.viewGuest,
 		"GET /v1/failures":                 common.ListFailures,
 		"GET /v1/fleet":                    a.viewFleet,
-		"GET /metrics":                     a.serveMetrics,
 	}
-	maps.Copy(routes, common.GuestRoutes("/v1/guests/{id}"))
+	ofOneGuest := map[string]operator.Handler{
+		"GET /v1/guests/{id}/commands":  a.listCommands,
+		"POST /v1/guests/{id}/commands": a.issueCommand,
+		"POST /v1/guests/{id}/ended":    a.endRun,
+	}
+	maps.Copy(ofOneGuest, common.GuestRoutes("/v1/guests/{id}"))
+	// The metrics are small, and are needed most when the hub has no room.
+	routes, answers := map[string]operator.Handler{"GET /metrics": a.serveMetrics}, room.New(answerRoom, roomWait)
+	for size, handlers := range map[int]map[string]operator.Handler{listRoom: lists, guestRoom: ofOneGuest} {
+		for pattern, handle := range handlers {
+			routes[pattern] = withRoom(answers, size, handle)
+		}
+	}
 	for pattern, handle := range routes {
 		mux.Handle(pattern, common.Serve(func(w http.ResponseWriter, r *http.Request) error {
 			// This tells the page that an answer is not a proxy's.
@@ -107,7 +116,7 @@ func parseLabels(r *http.Request) (map[string]string, error) {
 	labels, err := report.ParseLabels(pairs)
 	switch {
 	case err != nil:
-		return nil, operator.Errorf(http.StatusBadRequest, "%v", err)
+		return nil, operator.Errorf(http.StatusBadRequest, "%.300s", err)
 	case len(labels) < len(pairs):
 		return nil, operator.Errorf(http.StatusBadRequest, "a guest has one value for a label, so give each key once")
 	default:

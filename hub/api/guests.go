@@ -69,11 +69,11 @@ func (a *API) listReports(w http.ResponseWriter, r *http.Request) error {
 	doc, query := detail.Guest, r.URL.Query()
 	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	if err != nil {
-		return operator.Errorf(http.StatusBadRequest, "after must be a report's seq, not %q", query.Get("after"))
+		return operator.Errorf(http.StatusBadRequest, "after must be a report's seq, not %.40q", query.Get("after"))
 	}
 	name := cmp.Or(query.Get("incarnation"), doc.Incarnation)
 	if !slices.ContainsFunc(detail.Incarnations, func(i receiver.Incarnation) bool { return i.Name == name }) {
-		return operator.Errorf(http.StatusNotFound, "%q has no incarnation %q", doc.ID, name)
+		return operator.Errorf(http.StatusNotFound, "%q has no incarnation %.128q", doc.ID, name)
 	}
 	reports, err := a.reportsAfter(r.Context(), doc.ID, name, after)
 	if err != nil {

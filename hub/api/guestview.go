@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"net/http"
 	"slices"
 
@@ -54,31 +53,6 @@ func (a *API) buildGuestView(r *http.Request, limit int) (view guestView, err er
 	if err != nil {
 		return view, err
 	}
-	timeline, err := a.latestReports(ctx, detail, limit+1)
-	view.Timeline, view.More = timeline[:min(len(timeline), limit)], len(timeline) > limit
+	view.Timeline, view.More, err = a.latestReports(ctx, detail, limit)
 	return view, err
-}
-
-// latestReports returns a guest's last n reports, newest first, including those of
-// earlier incarnations if needed.
-func (a *API) latestReports(ctx context.Context, detail receiver.Detail, n int) ([]report.Report, error) {
-	id, latest := detail.Guest.ID, []report.Report{}
-	for _, incarnation := range detail.Incarnations {
-		wanted := n - len(latest)
-		if wanted <= 0 {
-			break
-		}
-		after := incarnation.Seq - min(incarnation.Seq, uint64(wanted))
-		reports, err := a.reportsAfter(ctx, id, incarnation.Name, after)
-		if err == nil && len(reports) < wanted && after > 0 {
-			// There are gaps in seq.
-			reports, err = a.reportsAfter(ctx, id, incarnation.Name, 0)
-		}
-		if err != nil {
-			return nil, err
-		}
-		slices.Reverse(reports)
-		latest = append(latest, reports...)
-	}
-	return latest[:min(len(latest), n)], nil
 }

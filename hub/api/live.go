@@ -36,7 +36,8 @@ type pollResponse struct {
 func (a *API) longPoll(w http.ResponseWriter, r *http.Request, changed <-chan struct{}, build func() (any, error)) error {
 	response, err := a.snapshot(build)
 	if err == nil && response.Revision == r.URL.Query().Get("after") {
-		if err := a.awaitChange(r.Context(), changed, response.Problem); err != nil {
+		response.View = nil
+		if err := withoutRoom(r.Context(), func() { a.awaitChange(r.Context(), changed, response.Problem) }); err != nil {
 			return err
 		}
 		response, err = a.snapshot(build)
@@ -49,7 +50,7 @@ func (a *API) longPoll(w http.ResponseWriter, r *http.Request, changed <-chan st
 }
 
 // awaitChange also returns when the hub's problem is no longer the one given.
-func (a *API) awaitChange(ctx context.Context, changed <-chan struct{}, problem string) error {
+func (a *API) awaitChange(ctx context.Context, changed <-chan struct{}, problem string) {
 	timeout, check := time.After(longPollTimeout), time.Tick(healthInterval)
 	for {
 		select {
@@ -62,7 +63,7 @@ func (a *API) awaitChange(ctx context.Context, changed <-chan struct{}, problem 
 		case <-a.Closing:
 		case <-ctx.Done():
 		}
-		return ctx.Err()
+		return
 	}
 }
 

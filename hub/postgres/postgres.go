@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	// maxConnections bounds one replica's pool. Two more listen, and hold its fingerprints.
-	maxConnections = 10
+	// maxConnections bounds one replica's pool. Two more sessions listen, and hold its fingerprints.
+	maxConnections     = 10
+	sessionsPerReplica = maxConnections + 2
 	// timeout bounds a query or a transaction, so that a connection that has gone silent is given up.
 	timeout = 20 * time.Second
 	// lockSpace is the first key of the advisory locks that are named after jobs.
@@ -44,8 +45,9 @@ var sessionSettings = fmt.Sprintf(`
 // Store implements [sqlstore.Store]. It is also the database's connector and driver, which is how [sqlstore.For] finds it.
 type Store struct {
 	driver.Connector
-	db     *sql.DB
-	config *pgx.ConnConfig
+	db          *sql.DB
+	config      *pgx.ConnConfig
+	generations generations
 }
 
 // CheckURL says what is wrong with a database's address. It never quotes it, since it may hold a password.
@@ -59,6 +61,7 @@ func parse(url string) (*pgx.ConnConfig, error) {
 	if err != nil || !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
 		return nil, errors.New("is not a URL such as postgres://USER@HOST:5432/DATABASE, or names a file or a setting that cannot be used")
 	}
+	config.ValidateConnect = requirePrimary
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "clawguest-hub")
 	return config, nil
@@ -70,20 +73,24 @@ func Open(ctx context.Context, url string) (*sql.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the database's address %w", err)
 	}
-	s := &Store{Connector: stdlib.GetConnector(*config, stdlib.OptionAfterConnect(prepareSession)), config: config}
+	if err := checkSessions(ctx, config); err != nil {
+		return nil, err
+	}
+	s := &Store{config: config}
+	s.Connector = stdlib.GetConnector(*config, stdlib.OptionAfterConnect(s.prepareSession), stdlib.OptionResetSession(refuseRetired))
 	s.db = sql.OpenDB(s)
 	s.db.SetMaxOpenConns(maxConnections)
 	s.db.SetMaxIdleConns(maxConnections)
-	if err := s.db.PingContext(ctx); err != nil {
-		s.db.Close()
-		return nil, fmt.Errorf("cannot reach PostgreSQL: %w", err)
-	}
 	return s.db, nil
 }
 
-func prepareSession(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, sessionSettings)
-	return err
+// prepareSession closes a connection that it cannot prepare.
+func (s *Store) prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	conn.PgConn().CustomData()[generationKey] = s.generations.present()
+	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+		return errors.Join(err, conn.Close(ctx))
+	}
+	return nil
 }
 
 // StoreOf returns the store of a database that came from [Open].
@@ -127,8 +134,15 @@ func (s *Store) Query(ctx context.Context, q sqlstore.Statement, fields []any, r
 	return sqlstore.Scan(rows, fields, row)
 }
 
-// Transact sends the statements of each call to exec in one round trip.
-func (s *Store) Transact(ctx context.Context, do func(sqlstore.Exec) error) error {
+// Transact sends the statements of each call to exec in one round trip. Every replica calls it at
+// each tick, so this is where a failover is noticed.
+func (s *Store) Transact(ctx context.Context, do func(sqlstore.Exec) error) (err error) {
+	generation, caller := s.generations.present(), ctx
+	defer func() {
+		if isWrongServer(err) && caller.Err() == nil {
+			s.generations.retire(generation)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	conn, err := s.db.Conn(ctx)

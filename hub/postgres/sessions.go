@@ -29,7 +29,7 @@ func (s *Store) Notify(text string) sqlstore.Statement {
 
 // Listen calls hear with each such text until ctx ends. It calls missed whenever some may have been lost.
 func (s *Store) Listen(ctx context.Context, hear func(text string), missed func()) {
-	s.keepSession(ctx, nil, hear, func(conn *pgx.Conn) error {
+	s.keepSession(ctx, nil, hear, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, "LISTEN "+channel)
 		if err == nil {
 			missed()
@@ -38,16 +38,17 @@ func (s *Store) Listen(ctx context.Context, hear func(text string), missed func(
 	})
 }
 
-func (s *Store) connect(ctx context.Context, begin func(*pgx.Conn) error) (*pgx.Conn, error) {
+func (s *Store) connect(ctx context.Context, begin func(context.Context, *pgx.Conn) error) (*pgx.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, s.config)
 	if err != nil {
 		return nil, err
 	}
-	err = prepareSession(ctx, conn)
-	if err == nil {
-		err = begin(conn)
+	if err := s.prepareSession(ctx, conn); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := begin(ctx, conn); err != nil {
 		return nil, errors.Join(err, conn.Close(ctx))
 	}
 	return conn, nil
@@ -55,24 +56,35 @@ func (s *Store) connect(ctx context.Context, begin func(*pgx.Conn) error) (*pgx.
 
 // keepSession keeps a connection open until ctx ends, starting with conn if that is not nil.
 // It calls begin on each new one.
-func (s *Store) keepSession(ctx context.Context, conn *pgx.Conn, hear func(string), begin func(*pgx.Conn) error) {
+func (s *Store) keepSession(ctx context.Context, conn *pgx.Conn, hear func(string), begin func(context.Context, *pgx.Conn) error) {
 	for {
 		if conn == nil {
 			conn, _ = s.connect(ctx, begin) // The replica's writes fail too, and those are logged.
 		}
-		for conn != nil {
-			if notification, err := conn.WaitForNotification(ctx); err == nil {
-				hear(notification.Payload)
-			} else {
-				_ = conn.Close(ctx)
-				conn = nil
-			}
+		if conn != nil {
+			listen(ctx, conn, hear)
+			conn = nil
 		}
 		select {
 		case <-time.After(500 * time.Millisecond):
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// listen passes on notifications until the connection breaks or its generation ends, and closes it.
+func listen(ctx context.Context, conn *pgx.Conn, hear func(string)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(generationOf(conn), cancel)()
+	defer conn.Close(ctx)
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return
+		}
+		hear(notification.Payload)
 	}
 }
 
@@ -91,15 +103,15 @@ func Fingerprint(secret string) int32 {
 func Join(ctx context.Context, db *sql.DB, names []string, own Fingerprints, check func(Fingerprints) error) (io.Closer, error) {
 	s := StoreOf(db)
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	show := func(conn *pgx.Conn) error {
+	show := func(ctx context.Context, conn *pgx.Conn) error {
 		for name, fingerprint := range own {
-			if _, err := conn.Exec(life, `SELECT pg_advisory_lock_shared($1, $2)`, lockKey(name), fingerprint); err != nil {
+			if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock_shared($1, $2)`, lockKey(name), fingerprint); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	conn, err := s.connect(ctx, func(conn *pgx.Conn) error {
+	conn, err := s.connect(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 			others, err := runningReplicas(ctx, tx, names)
 			if err != nil {
@@ -110,7 +122,7 @@ func Join(ctx context.Context, db *sql.DB, names []string, own Fingerprints, che
 					return err
 				}
 			}
-			return show(conn)
+			return show(ctx, conn)
 		})
 	})
 	if err != nil {

@@ -1,13 +1,16 @@
 package receiver
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/clawguest/clawguest/report/receiver/internal/intake"
+	"github.com/clawguest/clawguest/report/room"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -58,17 +61,15 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 		cancel()
 		_ = deadlines.SetReadDeadline(time.Now())
 	})()
-	// One byte more than the limit lets Decode refuse the delivery for its size.
-	body, err := io.ReadAll(io.LimitReader(request.Body, wire.MaxDeliveryBytes+1))
-	if err != nil && ctx.Err() != nil {
+	delivery, release, err := r.receive(ctx, caller.Group(), request, func() { _ = deadlines.SetReadDeadline(time.Now()) })
+	if err != nil && ctx.Err() != nil && !errors.Is(err, room.ErrBusy) {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		return nil, r.Refuse(id, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err))
-	}
-	delivery, release, err := r.intake.Decode(ctx, caller.Group(), body, intake.JSON)
-	if err != nil {
-		return nil, r.Refuse(id, err)
+		err = r.Refuse(id, err)
+		// A client that is still sending would see a broken connection, and not the refusal.
+		_, _ = io.CopyN(io.Discard, request.Body, wire.MaxDeliveryBytes+1)
+		return nil, err
 	}
 	if delivery.WaitMs == 0 {
 		defer release()
@@ -89,6 +90,32 @@ func (r *Receiver) answer(w http.ResponseWriter, request *http.Request) (*wire.A
 	return &wire.Answer{CommandWaiting: err == nil}, nil
 }
 
+// receive reads and decodes a request's delivery.
+func (r *Receiver) receive(ctx context.Context, group string, request *http.Request, interrupt func()) (*wire.Delivery, func(), error) {
+	// One byte more than the limit shows that a body is too large.
+	source := io.LimitReader(request.Body, wire.MaxDeliveryBytes+1)
+	var data bytes.Buffer
+	readUpTo := func(size int) ([]byte, error) {
+		data.Grow(size + bytes.MinRead)
+		if _, err := data.ReadFrom(io.LimitReader(source, int64(size)+1)); err != nil {
+			return nil, fmt.Errorf("%w: cannot read the delivery: %w", ErrInvalid, err)
+		}
+		return data.Bytes(), nil
+	}
+	size := int(min(request.ContentLength, wire.MaxDeliveryBytes+1))
+	if size <= 0 {
+		// The length is not known, and the start shows whether it is small.
+		start, err := readUpTo(intake.Small)
+		if err != nil {
+			return nil, nil, err
+		}
+		if size = len(start); size > intake.Small {
+			size = wire.MaxDeliveryBytes
+		}
+	}
+	return r.intake.Receive(ctx, group, intake.Body{Format: intake.JSON, Size: size, Read: func() ([]byte, error) { return readUpTo(size) }, Interrupt: interrupt})
+}
+
 var httpStatuses = map[wire.ErrorCode]int{
 	wire.ErrorNoID:         http.StatusBadRequest,
 	wire.ErrorUnauthorized: http.StatusUnauthorized,
@@ -105,6 +132,9 @@ func writeRefusal(w http.ResponseWriter, err error) {
 	w.Header().Set(wire.ErrorHeader, string(code))
 	if code == wire.ErrorUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if errors.Is(err, room.ErrBusy) {
+		w.Header().Set("Retry-After", "1")
 	}
 	http.Error(w, wire.ErrorBody(code, message), httpStatuses[code])
 }

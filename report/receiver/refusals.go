@@ -11,6 +11,7 @@ import (
 	"github.com/clawguest/clawguest/report/receiver/internal/ingest"
 	"github.com/clawguest/clawguest/report/receiver/internal/intake"
 	"github.com/clawguest/clawguest/report/redact"
+	"github.com/clawguest/clawguest/report/room"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -31,6 +32,8 @@ func Refusal(err error) (code wire.ErrorCode, message string) {
 		return wire.ErrorTooLarge, err.Error()
 	case errors.Is(err, ErrInvalid), errors.Is(err, intake.ErrMalformed):
 		return wire.ErrorInvalid, err.Error()
+	case errors.Is(err, room.ErrBusy):
+		return wire.ErrorUnavailable, err.Error()
 	default:
 		// The cause is in the hub's log, and a guest has no need of it.
 		return wire.ErrorUnavailable, "the hub cannot take reports now"
@@ -52,6 +55,9 @@ var refusalLines = map[wire.ErrorCode]string{
 // Refuse counts and logs a refusal of a transport's own, such as of a delivery that it cannot
 // decode, and returns err. The errors of [Receiver] and [Caller] are counted already.
 func (r *Receiver) Refuse(id string, err error) error {
+	if errors.Is(err, room.ErrBusy) {
+		r.editor.Excuse(id)
+	}
 	r.recordRefusal(id, err, "")
 	return err
 }

@@ -82,12 +82,7 @@ func TestReplicasBehindHAProxy(t *testing.T) {
 	for id, s := range guests {
 		s.Kill(sandbox.AgentPID(s.Status()), syscall.SIGKILL)
 		expectEvent(t, next().body, `"guest":"`+id, `"class":"killed"`)
-		testenv.Eventually(t, func() error {
-			if local, stored := s.Reports(), a.Reports(t, id); fmt.Sprint(seqs(local)) != fmt.Sprint(seqs(stored)) {
-				return fmt.Errorf("%s has the reports %v, and the hub %v", id, seqs(local), seqs(stored))
-			}
-			return nil
-		})
+		awaitSameReports(t, a, id, s)
 	}
 	awaitAnswer(t, front, "/v1/failures", http.StatusOK, `"total":2`)
 	awaitAnswer(t, b, "/metrics", http.StatusOK, "clawguest_webhook_backlog 0")

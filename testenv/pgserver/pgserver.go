@@ -31,17 +31,28 @@ const nobody = 65534
 // Start starts a server with those settings, such as "fsync=off", and stops it when the test ends.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
+	s := newServer(t, settings)
+	s.Run("initdb", "--no-sync", "--auth=trust", "--username=clawguest", "--encoding=UTF8", "--locale=C")
+	s.start()
+	return s
+}
+
+// newServer returns one that has a folder and no data yet.
+func newServer(t testing.TB, settings []string) *Server {
+	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	testenv.Need(t, len(found) > 0, "needs PostgreSQL in /usr/lib/postgresql; install Debian's postgresql")
 	s := &Server{t: t, Dir: testenv.ScratchHome(t), Programs: filepath.Dir(found[len(found)-1]), settings: settings}
 	if os.Geteuid() == 0 {
 		testenv.Chown(t, s.Dir, nobody, nobody)
 	}
-	s.Run("initdb", "--no-sync", "--auth=trust", "--username=clawguest", "--encoding=UTF8", "--locale=C")
+	return s
+}
+
+func (s *Server) start() {
 	s.Resume()
 	// Being killed with the scratch home would leave its shared memory behind.
-	t.Cleanup(func() { _ = s.command("pg_ctl", "stop", "--mode=immediate").Run() })
-	return s
+	s.t.Cleanup(func() { _ = s.command("pg_ctl", "stop", "--mode=immediate").Run() })
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
@@ -83,7 +94,9 @@ func (s *Server) Resume() {
 }
 
 // URL is the address of a database.
-func (s *Server) URL(name string) string { return "postgres://clawguest@/" + name + "?host=" + s.Dir }
+func (s *Server) URL(name string) string { return urlOf(s.Dir, name) }
+
+func urlOf(dir, name string) string { return "postgres://clawguest@/" + name + "?host=" + dir }
 
 // Database makes an empty database, and returns its address.
 func (s *Server) Database(t testing.TB) string {

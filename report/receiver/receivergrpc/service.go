@@ -15,15 +15,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/receiver/internal/intake"
+	"github.com/clawguest/clawguest/report/room"
 	"github.com/clawguest/clawguest/report/wire"
 	"github.com/clawguest/clawguest/report/wiregrpc"
 )
 
-// Register adds the uplink service to a server.
+// Register adds the uplink service to a server. The service reads a stream's messages itself, in order
+// to bound their memory, so an interceptor sees the stream and its answers, but no call of RecvMsg.
 func Register(server grpc.ServiceRegistrar, r *receiver.Receiver) {
 	wiregrpc.RegisterUplinkServiceServer(server, &service{receiver: r})
 }
@@ -55,6 +56,8 @@ type call struct {
 	stream wiregrpc.UplinkService_ConnectServer
 	id     string
 	caller *receiver.Caller
+	// end ends the stream with an error.
+	end context.CancelCauseFunc
 	// runner passes on the runner and the key that the first delivery named, if any.
 	runner chan *wire.Delivery
 	// sending keeps the two senders apart.
@@ -66,7 +69,7 @@ type call struct {
 func (s *service) Connect(stream wiregrpc.UplinkService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	c := &call{service: s, stream: stream, runner: make(chan *wire.Delivery, 1)}
+	c := &call{service: s, stream: stream, end: end, runner: make(chan *wire.Delivery, 1)}
 	id, token := wire.Credentials(func(name string) string {
 		if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
 			return values[0]
@@ -106,9 +109,8 @@ func (c *call) takeDeliveries(ctx context.Context, gotFirst func()) error {
 }
 
 func (c *call) takeDelivery(ctx context.Context) (runner *wire.Delivery, receipt *wire.Receipt, err error) {
-	// An empty message keeps every field as unknown, so the bytes can be checked before they are decoded.
-	var raw emptypb.Empty
-	if err := c.stream.RecvMsg(&raw); err != nil {
+	size, read, err := nextMessage(c.stream)
+	if err != nil {
 		if status.Code(err) == codes.ResourceExhausted {
 			_ = c.receiver.Refuse(c.id, intake.ErrTooLarge) // gRPC has answered already.
 		}
@@ -117,9 +119,16 @@ func (c *call) takeDelivery(ctx context.Context) (runner *wire.Delivery, receipt
 	if err := c.caller.Recheck(ctx); err != nil {
 		return nil, nil, err
 	}
-	delivery, release, err := c.intake.Decode(ctx, c.caller.Group(), raw.ProtoReflect().GetUnknown(), intake.Protobuf)
-	if err != nil {
+	delivery, release, err := c.intake.Receive(ctx, c.caller.Group(), intake.Body{
+		Format: intake.Protobuf, Size: size, Read: read, Interrupt: func() { c.end(room.ErrBusy) },
+	})
+	switch {
+	case err == nil:
+	case errors.Is(err, room.ErrBusy), errors.Is(err, intake.ErrTooLarge), errors.Is(err, intake.ErrMalformed):
 		return nil, nil, c.receiver.Refuse(c.id, err)
+	default:
+		// The stream has broken, and nothing was refused.
+		return nil, nil, err
 	}
 	defer release()
 	receipt, err = c.caller.Deliver(delivery)

@@ -10,6 +10,7 @@ import (
 
 // Format is an encoding of deliveries.
 type Format struct {
+	name string
 	// count returns at least the number of messages and entries of lists that decode would make.
 	count  func([]byte) int
 	decode func([]byte, proto.Message) error
@@ -17,8 +18,9 @@ type Format struct {
 
 // The formats of the two transports.
 var (
-	JSON     = Format{countJSON, wire.DecodeJSON}
+	JSON     = Format{"JSON", countJSON, wire.DecodeJSON}
 	Protobuf = Format{
+		"protobuf",
 		func(data []byte) int { return countProtobuf(data, (&wire.Delivery{}).ProtoReflect().Descriptor()) },
 		proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal,
 	}

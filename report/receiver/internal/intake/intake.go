@@ -1,16 +1,18 @@
 // Package intake bounds the memory that deliveries take before the receiver has judged them.
-// A megabyte of empty messages would decode to a hundred, so they are counted first.
+// One is read only when there is room for it. A megabyte of empty messages would decode to a hundred, so they are counted first.
 package intake
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/clawguest/clawguest/report/room"
 	"github.com/clawguest/clawguest/report/wire"
 )
 
@@ -22,15 +24,22 @@ const (
 	MaxParts = 32 << 10
 	// bytesPerPart is about the most that a part takes once it is decoded.
 	bytesPerPart = 256
-	// budget bounds the decoded deliveries of all guests together. Those of at most small bytes do not count.
-	budget = 64 << 20
-	small  = 1 << 10
+	// copies is about how often a delivery's text is in memory on its way to the database.
+	copies = 4
+
+	// readingRoom bounds the deliveries of all guests as they arrive, and decodedRoom as they are judged and stored.
+	readingRoom = 12 << 20
+	decodedRoom = 24 << 20
+	// roomWait is the longest wait for each. Both together are less than a guest waits for its receipt.
+	roomWait = 4 * time.Second
+	// Small is the size of a delivery that needs no room, as a heartbeat does not.
+	Small = 1 << 10
 )
 
 // ErrNoID refuses a call that does not say which guest it is from.
 var ErrNoID = errors.New("the request names no guest; a proxy must pass on its query, or the header " + wire.IDHeader)
 
-// The errors of [Limiter.Decode].
+// The errors of [Limiter.Receive], beside [room.ErrBusy].
 var (
 	ErrTooLarge  = errors.New("the delivery is larger than max")
 	ErrMalformed = errors.New("cannot read the delivery")
@@ -38,9 +47,9 @@ var (
 
 // Limiter bounds one transport's deliveries. Its zero value is ready, and it is safe for concurrent use.
 type Limiter struct {
-	mu     sync.Mutex
-	guests map[string]*guest
-	budget *semaphore.Weighted
+	mu               sync.Mutex
+	guests           map[string]*guest
+	reading, decoded *room.Room
 }
 
 type guest struct {
@@ -57,7 +66,7 @@ func (l *Limiter) Open(id string, end func()) (done func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.guests == nil {
-		l.guests, l.budget = map[string]*guest{}, semaphore.NewWeighted(budget)
+		l.guests, l.reading, l.decoded = map[string]*guest{}, room.New(readingRoom, roomWait), room.New(decodedRoom, roomWait)
 	}
 	g := l.guests[id]
 	if g == nil {
@@ -80,16 +89,52 @@ func (l *Limiter) Open(id string, end func()) (done func()) {
 	}
 }
 
-// Decode decodes a delivery of a guest that has a call open. A large one waits until the guest has no
-// other in memory, and until the hub has room. Call release when it is no longer needed.
-func (l *Limiter) Decode(ctx context.Context, id string, data []byte, format Format) (delivery *wire.Delivery, release func(), err error) {
+// Body is a delivery that has begun to arrive.
+type Body struct {
+	Format Format
+	// Size is at least its length.
+	Size int
+	// Read returns all of it. Interrupt makes that fail, and does not block.
+	Read      func() ([]byte, error)
+	Interrupt func()
+}
+
+// Receive reads and decodes a delivery of a guest that has a call open. Call release when it is no longer needed.
+func (l *Limiter) Receive(ctx context.Context, id string, body Body) (delivery *wire.Delivery, release func(), err error) {
+	var data []byte
+	read := func() (err error) {
+		data, err = body.Read()
+		return err
+	}
+	switch {
+	case body.Size > wire.MaxDeliveryBytes:
+		err = errLimits
+	case body.Size <= Small:
+		err = read()
+	default:
+		var share *room.Share
+		if share, err = l.reading.Take(ctx, body.Size); err == nil {
+			defer share.Release()
+			err = share.Transfer(body.Size, read, body.Interrupt)
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return l.decode(ctx, id, data, body.Format)
+}
+
+var errLimits = fmt.Errorf("%w: it may have %d bytes, and %d messages and entries of lists", ErrTooLarge, wire.MaxDeliveryBytes, MaxParts)
+
+// decode makes a large delivery wait until the guest has no other in memory, and until the hub has room.
+func (l *Limiter) decode(ctx context.Context, id string, data []byte, format Format) (delivery *wire.Delivery, release func(), err error) {
 	release = func() {}
-	if len(data) > small {
+	if len(data) > Small {
 		parts := format.count(data)
 		if len(data) > wire.MaxDeliveryBytes || parts > MaxParts {
-			return nil, nil, fmt.Errorf("%w: it may have %d bytes, and %d messages and entries of lists", ErrTooLarge, wire.MaxDeliveryBytes, MaxParts)
+			return nil, nil, errLimits
 		}
-		release, err = l.reserve(ctx, id, int64(len(data)+parts*bytesPerPart))
+		release, err = l.reserve(ctx, id, copies*len(data)+parts*bytesPerPart)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -97,12 +142,15 @@ func (l *Limiter) Decode(ctx context.Context, id string, data []byte, format For
 	delivery = &wire.Delivery{}
 	if err := format.decode(data, delivery); err != nil {
 		release()
-		return nil, nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return nil, nil, fmt.Errorf("%w: it is not a Delivery message in %s", ErrMalformed, strings.TrimSpace(format.name+" "+position.FindString(err.Error())))
 	}
 	return delivery, release, nil
 }
 
-func (l *Limiter) reserve(ctx context.Context, id string, bytes int64) (release func(), err error) {
+// position finds the place in a decoder's error. The rest of that quotes the input.
+var position = regexp.MustCompile(`\(line \d{1,7}:\d{1,7}\)`)
+
+func (l *Limiter) reserve(ctx context.Context, id string, bytes int) (release func(), err error) {
 	l.mu.Lock()
 	g := l.guests[id]
 	l.mu.Unlock()
@@ -114,12 +162,13 @@ func (l *Limiter) reserve(ctx context.Context, id string, bytes int64) (release 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if err := l.budget.Acquire(ctx, bytes); err != nil {
+	share, err := l.decoded.Take(ctx, bytes)
+	if err != nil {
 		<-g.decoded
 		return nil, err
 	}
 	return func() {
-		l.budget.Release(bytes)
+		share.Release()
 		<-g.decoded
 	}, nil
 }

@@ -38,7 +38,7 @@ func TestPartsAreCountedBeforeDecoding(t *testing.T) {
 		{Incarnation: strings.Repeat(`{"\[`, MaxParts)}:                                 nil,
 	} {
 		for format, data := range encodings(t, delivery) {
-			got, release, err := l.Decode(t.Context(), "c1", data, *format)
+			got, release, err := l.decode(t.Context(), "c1", data, *format)
 			if !errors.Is(err, want) || err == nil && !proto.Equal(got, delivery) {
 				t.Errorf("%.40q gives %v, want %v", data, err, want)
 			}
@@ -60,11 +60,11 @@ func TestAGuestHasOneLargeDeliveryAndFewCalls(t *testing.T) {
 			t.Errorf("the calls that were ended are %v", ended)
 		}
 		defer l.Open("c2", func() {})()
-		large := []byte(strings.Repeat(" ", 2*small) + "{}")
+		large := []byte(strings.Repeat(" ", 2*Small) + "{}")
 		waits := func(id string, data []byte) bool {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			_, _, err := l.Decode(ctx, id, data, JSON)
+			_, _, err := l.decode(ctx, id, data, JSON)
 			return errors.Is(err, context.DeadlineExceeded)
 		}
 		if got := []bool{waits("c1", large), waits("c1", large), waits("c1", []byte("{}")), waits("c2", large)}; !slices.Equal(got, []bool{false, true, false, false}) {
@@ -94,4 +94,16 @@ func FuzzCount(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnErrorDoesNotRepeatTheBody(t *testing.T) {
+	var l Limiter
+	defer l.Open("c1", func() {})()
+	text := strings.Repeat("TASK-TEXT", 100_000)
+	for _, body := range []string{text, `{"after": "` + text + `"}`, `{"reports": "` + text + `"}`, `{"incarnation": "TASK-TEXT` + "\xff" + `"}`} {
+		_, _, err := l.decode(t.Context(), "c1", []byte(body), JSON)
+		if !errors.Is(err, ErrMalformed) || strings.Contains(err.Error(), "TASK") || !strings.Contains(err.Error(), "JSON (line 1:") {
+			t.Errorf("%.20s gives %.200v", body, err)
+		}
+	}
 }
