@@ -22,6 +22,9 @@ const lateRelayName = "clawguest-relay"
 // A filter of the command's output, such as tee, ends by itself once it has drained, and gets filterPatience.
 const lateGap, lateTotal, filterPatience = 2 * time.Second, 10 * time.Second, 30 * time.Second
 
+// filterSettle is the time that a filter gets to write what it has just read.
+const filterSettle = 200 * time.Millisecond
+
 // init runs the late relay, so that every program that links this package can start one.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == lateRelayName {
@@ -58,21 +61,9 @@ func relayLate(queued, source, to *os.File) {
 	if _, err := io.Copy(Blocking(to), queued); err != nil {
 		return
 	}
-	gap, patience, bounded := lateGap, lateTotal, IsChannel(to)
+	wait, bounded := lateWait{source, lateGap, lateTotal, hasFilter}, IsChannel(to)
 	buffer := make([]byte, readBytes)
-	for {
-		if bounded {
-			began := time.Now()
-			events, _ := poll(source, unix.POLLIN, int(min(gap, max(patience, 0)).Milliseconds()))
-			patience -= time.Since(began)
-			if events == 0 && gap == lateGap && hasFilter(source) {
-				gap, patience = filterPatience, filterPatience
-				continue
-			}
-			if events == 0 {
-				break
-			}
-		}
+	for !bounded || wait.more() {
 		n, readErr := Blocking(source).Read(buffer)
 		_, writeErr := Blocking(to).Write(buffer[:n])
 		if errors.Join(readErr, writeErr) != nil {
@@ -81,6 +72,37 @@ func relayLate(queued, source, to *os.File) {
 	}
 	to.Close()
 	_, _ = io.Copy(io.Discard, Blocking(source))
+}
+
+// lateWait decides how long a reader is kept waiting for late output.
+type lateWait struct {
+	source *os.File
+	// gap is the longest single wait, and patience is what remains of the time for all of them.
+	gap, patience time.Duration
+	hasFilter     func(*os.File) bool
+}
+
+// more waits until the source can be read, and reports false if the reader should wait no longer.
+func (w *lateWait) more() bool {
+	if w.await(w.gap) {
+		return true
+	}
+	if w.gap == filterPatience {
+		return false
+	}
+	if w.hasFilter(w.source) {
+		w.gap, w.patience = filterPatience, filterPatience
+		return w.await(w.gap)
+	}
+	// A filter that took its input during the search was not found, and has written it or is about to.
+	return w.await(filterSettle)
+}
+
+func (w *lateWait) await(limit time.Duration) bool {
+	began := time.Now()
+	events, _ := poll(w.source, unix.POLLIN, int(min(limit, max(w.patience, 0)).Milliseconds()))
+	w.patience -= time.Since(began)
+	return events != 0
 }
 
 // hasFilter reports whether a process that writes to the pipe has input in a pipe of its own that it has yet to read.
