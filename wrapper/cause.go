@@ -74,7 +74,17 @@ func (s *Supervisor) isStop(ctx context.Context, ended *child) bool {
 	// Daytona ends the readers of the agent's output as it sends SIGTERM.
 	looksLikeOne := !ended.hasStatus() || ended.endedBy(syscall.SIGTERM) || ended.endedBy(syscall.SIGPIPE) ||
 		s.Agent.IsServer() && ended.exitCode() == 0 || ended.status.Exited() && s.Agent.InTurn()
-	return ctx.Err() != nil || looksLikeOne && !s.clock.sleepActive(ctx, stopSignalHold)
+	return ctx.Err() != nil || looksLikeOne && !s.holdForStop(ctx)
+}
+
+// holdForStop waits for stopSignalHold, and longer while a request to stop is on its way to the state machine. It reports whether ctx lasted.
+func (s *Supervisor) holdForStop(ctx context.Context) bool {
+	for s.clock.sleepActive(ctx, stopSignalHold) {
+		if !s.relayingStop.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // explainOrdinaryEnd explains an end that was neither an OOM kill nor the kill of an unresponsive agent.

@@ -171,7 +171,11 @@ func (f *fakes) adopt(r record) *child {
 	return f.children[r.PID-100]
 }
 
-func (*fakes) reachedGroup(syscall.Signal) bool     { return false }
+func (f *fakes) reachedGroup(syscall.Signal) bool {
+	f.pass("reachedGroup")
+	return false
+}
+
 func (*fakes) ignores(proc.ID, syscall.Signal) bool { return false }
 func (*fakes) groupStopSignal() syscall.Signal      { return 0 }
 func (*fakes) close()                               {}

@@ -4,6 +4,7 @@ package wrapper
 
 import (
 	"context"
+	"log"
 	"time"
 
 	"github.com/clawguest/clawguest/internal/proc"
@@ -160,6 +161,7 @@ func (m *machine) reportDeath(e event) {
 // reportReplacement handles a new agent beneath the command. A server counts only once it answers.
 func (m *machine) reportReplacement(event) {
 	if a := m.current; !m.Agent.IsServer() {
+		log.Print("another agent has taken the place of the one that died")
 		if a.down {
 			m.reportProcess(a.process(report.ProcessRunning), nil)
 		}

@@ -31,6 +31,10 @@ func (s *Supervisor) Signal(signal syscall.Signal) (handled bool) {
 	if signal == syscall.SIGTERM {
 		s.gotSIGTERM.Store(true)
 	}
+	if signals.AsksToStop(signal) {
+		s.relayingStop.Store(true)
+		defer s.relayingStop.Store(false)
+	}
 	if !s.running.Load() {
 		return false
 	}

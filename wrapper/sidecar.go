@@ -167,7 +167,7 @@ func (s *Supervisor) explainSidecarExit(ctx context.Context, c *child) *report.F
 // stopRequested reports whether the run has been asked to stop. With hold it first waits for a signal that is on its way.
 func (s *Supervisor) stopRequested(ctx context.Context, hold bool) bool {
 	if hold && !s.askedToStop.Load() {
-		s.clock.sleepActive(ctx, stopSignalHold)
+		s.holdForStop(ctx)
 	}
 	return ctx.Err() != nil || s.askedToStop.Load()
 }

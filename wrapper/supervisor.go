@@ -115,6 +115,8 @@ type Supervisor struct {
 	// askedToStop says that a signal from outside has asked the agent to stop. terminating says that the guest has asked it to.
 	askedToStop, terminating atomic.Bool
 	suspension               suspension
+	// relayingStop says that such a signal has come, and waits for the witness's answer or for the state machine.
+	relayingStop atomic.Bool
 	// gotSIGTERM says that a SIGTERM has come from outside. stoppedBy is "SIGTERM" if it came before the agent ended.
 	gotSIGTERM atomic.Bool
 	stoppedBy  string

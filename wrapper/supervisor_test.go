@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -406,4 +407,39 @@ func TestAKillDuringAStopIsReported(t *testing.T) {
 		r.wantEnd(137)
 		equal(t, "the class", r.status().Failure.Class, report.Killed)
 	})
+}
+
+func TestAStopThatEndsEverythingIsCleanThoughTheWitnessIsSlow(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.options.Sidecars = []Sidecar{{"bridge", []string{"bridge"}}}
+		r.run()
+		r.hold("reachedGroup")
+		r.exit("bridge", 143)
+		r.exit(report.Agent, 143)
+		r.signal(syscall.SIGTERM)
+		r.advance(time.Second)
+		r.open("reachedGroup")
+		r.wantEnd(143)
+		equal(t, "the last failure", r.status().LastFailure, nil)
+	})
+}
+
+// leftover is a system in which every child has left one process, which uses no processor time.
+type leftover struct {
+	processes
+	runnable bool
+}
+
+func (l leftover) tree(*child) proc.Table { return proc.Table{{Runnable: l.runnable}} }
+
+func TestALeftoverThatWaitsForAProcessorIsNotIdle(t *testing.T) {
+	for runnable, want := range map[bool]time.Duration{false: leftoversStill, true: leftoversBusy} {
+		withRig(t, func(r *rig) {
+			r.build()
+			r.supervisor.processes = leftover{runnable: runnable}
+			began := time.Now()
+			r.supervisor.awaitStillness(nil)
+			equal(t, "the time that it gets", time.Since(began), want)
+		})
+	}
 }

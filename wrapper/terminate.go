@@ -122,7 +122,11 @@ func (s *Supervisor) awaitStillness(c *child) (left bool) {
 	var movedAt time.Duration
 	for {
 		tree, now := s.processes.tree(c), watch.elapsed()
-		if !slices.EqualFunc(tree, last, func(a, b proc.Stat) bool { return a.ID == b.ID && a.CPUTicks == b.CPUTicks }) {
+		// On a busy machine, a process that has work may get no time for it.
+		same := func(p, before proc.Stat) bool {
+			return p.ID == before.ID && p.CPUTicks == before.CPUTicks && !p.Runnable
+		}
+		if !slices.EqualFunc(tree, last, same) {
 			last, movedAt = tree, now
 		}
 		if len(tree) == 0 || now-movedAt >= leftoversStill || now >= leftoversBusy {

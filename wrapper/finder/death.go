@@ -66,7 +66,7 @@ func (f *Follower) judgeEnd(ctx context.Context) Event {
 	}
 
 	// A turn that is read only now is this process's, unless there is another that could have begun it.
-	f.options.Turns.TurnsBefore(p.EndedAt)
+	endedWithTurn := f.options.Turns.TurnsBefore(p.EndedAt) == TurnJustEnded
 	before, others := time.Now(), f.find()
 	ranBeside := func(other proc.Stat) bool { return other.Started <= p.Started || f.seen.Has(other.ID) }
 	switch {
@@ -78,7 +78,7 @@ func (f *Follower) judgeEnd(ctx context.Context) Event {
 	if f.reported && !before.IsZero() {
 		f.awaitReport(ctx, before)
 	}
-	if certain || !before.IsZero() && f.diedByTurns(ctx, before) {
+	if certain || !before.IsZero() && f.diedByTurns(ctx, before, endedWithTurn) {
 		return Event{Died: p, TurnsBefore: before}
 	}
 	return Event{}
@@ -96,7 +96,8 @@ func (f *Follower) awaitReport(ctx context.Context, before time.Time) {
 
 // diedByTurns reports whether the current process's turns show that its end was a death. An open turn proves nothing
 // while a wrapper may hold its ending in a buffer, so after an exit that may be good, this waits for more output.
-func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
+// endedWithTurn says that a turn had just ended when the process did, which may be a while ago on a busy machine.
+func (f *Follower) diedByTurns(ctx context.Context, before time.Time, endedWithTurn bool) bool {
 	p, patience := f.current, Settle
 	if p.signalled() {
 		patience = signalSettle
@@ -105,7 +106,7 @@ func (f *Follower) diedByTurns(ctx context.Context, before time.Time) bool {
 		arrived := p.outputArrived()
 		switch f.options.Turns.TurnsBefore(before) {
 		case TurnsOver:
-			return p.signalled() && p.Status.Signal() == syscall.SIGKILL && waited == 0 && !f.awaitSuccessor(ctx)
+			return p.signalled() && p.Status.Signal() == syscall.SIGKILL && waited == 0 && !endedWithTurn && !f.awaitSuccessor(ctx)
 		case TurnJustEnded:
 			return false
 		case TurnUnexplained:
