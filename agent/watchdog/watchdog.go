@@ -50,7 +50,11 @@ func Run(ctx context.Context, options Options, supervised wrapper.Supervised, ju
 		limit, hasWork := judge.HasWork()
 		var stalls []waits.Stall
 		if hasWork {
-			stalls = judge.Sampled(waits.Scene{Sample: sampler.Sample(readTree(supervised, judge), time.Now()), Attended: options.Attended})
+			sample := sampler.Sample(readTree(supervised, judge), time.Now())
+			if ctx.Err() != nil {
+				return // The judge would report what the agent has printed since it was asked to stop.
+			}
+			stalls = judge.Sampled(waits.Scene{Sample: sample, Attended: options.Attended})
 		}
 		stall := options.overdue(stalls)
 		switch {
