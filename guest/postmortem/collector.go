@@ -16,6 +16,8 @@ import (
 const (
 	// outputWait is the most that a death's report waits for the agent's last output, as when the log is on a dead mount.
 	outputWait = 100 * time.Millisecond
+	// oldOutputWait replaces it for a death from before this run, whose report is late already.
+	oldOutputWait = 2 * time.Second
 	// writeDelay lets the cause reach the hub before the masking and the sealing use the CPU.
 	writeDelay = 100 * time.Millisecond
 )
@@ -128,9 +130,9 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 		return
 	}
 	now := time.Now()
-	history, end := c.history.snapshot(), now
+	history, end, wait := c.history.snapshot(), now, outputWait
 	if agent == "" && failure.Status == report.StatusStopped {
-		history, end, output = c.inherited, c.inherited.lastMeasured(), c.inherited.logTail
+		history, end, output, wait = c.inherited, c.inherited.lastMeasured(), c.inherited.logTail, oldOutputWait
 	}
 	output = sync.OnceValue(output)
 	// When restarts run out, the first failure is reported again, and keeps the evidence of its own time.
@@ -140,7 +142,7 @@ func (c *Collector) examineFailure(r *report.Report, ofAgent bool, agent report.
 			evidence.Memory = endAtKill(evidence.Memory, used)
 		}
 		if agentFailed {
-			evidence.Signatures = findSignatures(bounded.Blocking(outputWait, nil, output))
+			evidence.Signatures = findSignatures(bounded.Blocking(wait, nil, output))
 		}
 		failure.Evidence.PostMortem = &evidence
 	}
