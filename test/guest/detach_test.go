@@ -151,7 +151,12 @@ func TestDetachHasOneDeadline(t *testing.T) {
 	stubOpenClaw(s, "sleep 0.3; exit 1")
 	run := []string{"run", "--detach", "--restart", "on-failure", "--restart-limit", "1000", "--start-timeout", "4s", "--", "openclaw"}
 	for range 2 {
-		said := s.Do(run...).Want(125, "was not ready within 4s").Stderr
+		// The command is paused until there is a cause to show, since a busy machine may take longer than the deadline over that.
+		command := s.Start(run...)
+		s.AwaitFile(".clawguest/guest.log", "run_started")
+		command.Signal(syscall.SIGSTOP)
+		s.Await(sandbox.Has(report.StartFailed))
+		said := command.Signal(syscall.SIGCONT).Wait().Want(125, "was not ready within 4s").Stderr
 		if !strings.HasPrefix(said, "clawguest: gateway exited with code 1") || strings.Count(said, "\n") > 4 {
 			t.Errorf("the hub would not show the cause in %q", said)
 		}
@@ -162,6 +167,7 @@ func TestDetachHasOneDeadline(t *testing.T) {
 func TestARepeatWaitsForAStartInProgress(t *testing.T) {
 	s := parallel(t)
 	s.Do("run", "--detach", "--start-timeout", "1s", "--wait", "1h", "--file", "staged", "--", "sleep", "1000").Want(125, "was not ready within 1s")
+	s.Await(sandbox.Is(report.StatusStarting, ""))
 	repeat := s.Start("run", "--detach", "--", "sleep", "1000")
 	time.Sleep(time.Second)
 	equal(t, "the repeat waiting", repeat.Alive(), true)
@@ -194,7 +200,12 @@ func TestARepeatHandsOverTheHubAndTheToken(t *testing.T) {
 	if said := s.Do(run...).Want(0).Stderr; strings.Contains(said, "hub") {
 		t.Errorf("a repeat with the same settings says %q", said)
 	}
-	equal(t, "the hub's reports", len(second.Reports(t, "c1")), len(s.Reports()))
+	testenv.Eventually(t, func() error {
+		if got, want := len(second.Reports(t, "c1")), len(s.Reports()); got != want {
+			return fmt.Errorf("the hub has %d reports of %d", got, want)
+		}
+		return nil
+	})
 }
 
 func TestChoicesThatStopTheGatewayAreWithheld(t *testing.T) {

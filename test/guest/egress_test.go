@@ -26,7 +26,7 @@ func behindEgress(t *testing.T) (*sandbox.Sandbox, *sandbox.Hub, *egress.Proxy) 
 func TestReportsCommandsAndPostMortemsPassAnEgressProxy(t *testing.T) {
 	s, hub, proxy := behindEgress(t)
 	key := newAgeKey(t)
-	run := s.Start("run", "--seal-to", key.public, "--restart", "on-failure", "--restart-delay", "10ms", "--",
+	run := s.Start("run", "--seal-to", key.public, "--deliver-timeout", "1m", "--restart", "on-failure", "--restart-delay", "10ms", "--",
 		"sh", "-c", "test -e failed && exec sleep 1000; touch failed; echo last words; exit 1")
 	key.open(hub, "last words")
 	hub.Await(t, "c1", sandbox.Runs(report.Agent, 1))

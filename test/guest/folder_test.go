@@ -11,9 +11,12 @@ import (
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
 
+// deleteFolder is shell code that deletes the state folder. One rm fails if the guest saves a file meanwhile.
+const deleteFolder = "until rm -rf .clawguest; do :; done"
+
 func TestTheFolderComesBackUnderARun(t *testing.T) {
 	for name, damage := range map[string]string{
-		"deleted":     "rm -rf .clawguest",
+		"deleted":     deleteFolder,
 		"emptied":     "rm -rf .clawguest/*",
 		"moved":       "mv .clawguest elsewhere",
 		"truncated":   ": > .clawguest/journal.jsonl",
@@ -50,7 +53,7 @@ func TestTheFolderComesBackUnasked(t *testing.T) {
 	s := parallel(t)
 	s.Start("run", "--", "sleep", "1000")
 	agent := sandbox.AgentPID(s.Await(sandbox.Running))
-	s.Shell("rm -rf .clawguest").Wait().Want(0)
+	s.Shell(deleteFolder).Wait().Want(0)
 	s.AwaitFile(".clawguest/processes.json", strconv.Itoa(agent))
 	s.AwaitFile(".clawguest/journal.jsonl", "run_started")
 }

@@ -104,7 +104,7 @@ func TestDaytonasStopIsNoFailure(t *testing.T) {
 			hub.Enrol(s, "grpc", "c1")
 			reader, writer, err := os.Pipe()
 			testenv.Must(t, err)
-			cmd := s.Exec(s.Program, "run", "--restart", "on-failure", "--sidecar", "bridge=sleep 1000", "--", "sh", "-c", script)
+			cmd := s.Exec(s.Program, "run", "--deliver-timeout", "1m", "--restart", "on-failure", "--sidecar", "bridge=sleep 1000", "--", "sh", "-c", script)
 			cmd.Stdout, cmd.Stderr = writer, writer
 			run := s.Launch(cmd)
 			writer.Close()

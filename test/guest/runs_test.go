@@ -176,7 +176,7 @@ func TestRunsWithAStateFolderEachShareNoID(t *testing.T) {
 	// The next run with the id reports that death.
 	s.Kill(agent, syscall.SIGKILL)
 	awaitGone(t, agent)
-	in("d").Do("run", "--", "true").Want(0)
+	in("d").Do("run", "--deliver-timeout", "1m", "--", "true").Want(0)
 	hub.Await(t, "c1", func(doc report.Document) bool {
 		return doc.LastFailure != nil && doc.LastFailure.Class == report.Vanished
 	})

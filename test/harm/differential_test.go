@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
@@ -91,6 +92,9 @@ func difference(alone, guarded string) string {
 // ownLines are those that the guest may add to stderr.
 var ownLines = regexp.MustCompile(`(?m)^clawguest: .*\n`)
 
+// interruptedTurnLine is the one that the guest adds while a wrapper goes on. The wrapper may be half way through a line of its own then.
+var interruptedTurnLine = regexp.MustCompile(`clawguest: .*\(turn_interrupted\).*\n`)
+
 // observe runs a scenario with that command line, and returns all that can be seen of it, by name.
 func observe(s *sandbox.Sandbox, drawn scenario, argv ...string) map[string]string {
 	work := s.Path("work")
@@ -121,7 +125,7 @@ func observe(s *sandbox.Sandbox, drawn scenario, argv ...string) map[string]stri
 		return err
 	}))
 	for _, name := range []string{"stdout", "stderr"} {
-		seen[name] = ownLines.ReplaceAllString(seen[name], "")
+		seen[name] = ownLines.ReplaceAllString(interruptedTurnLine.ReplaceAllString(seen[name], ""), "")
 	}
 	return seen
 }
@@ -154,11 +158,14 @@ func endSurvivors(s *sandbox.Sandbox) string {
 			if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); string(line) != "sleep\x001000\x00" {
 				return fmt.Errorf("%q is still running", line)
 			}
+			if stat, err := proc.Look(pid); err != nil || stat.Dying {
+				return fmt.Errorf("process %d is ending of the signal to its group", pid)
+			}
 		}
 		return nil
 	})
 	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // It may be ending of the signal to its group.
+		_ = syscall.Kill(pid, syscall.SIGKILL) // The home's cleanup tries again.
 	}
 	return strings.Repeat("sleep ", len(pids))
 }

@@ -19,7 +19,7 @@ import (
 func TestAnAgentHasAsLongToSaveAsThePlatformGivesIt(t *testing.T) {
 	s, hub := parallel(t), sandbox.StartHub(t)
 	hub.Enrol(s, "grpc", "c1")
-	run := s.Start("run", "--sidecar", "bridge=sleep 1000", "--", "sh", "-c", "trap '"+awaitGo+"; : >saved; exit 0' TERM; : >up; while :; do sleep 0.02; done")
+	run := s.Start("run", "--deliver-timeout", "1m", "--sidecar", "bridge=sleep 1000", "--", "sh", "-c", "trap '"+awaitGo+"; : >saved; exit 0' TERM; : >up; while :; do sleep 0.02; done")
 	s.AwaitFile("up", "")
 	s.Await(sandbox.Runs("bridge", 0))
 	run.Signal(syscall.SIGTERM)
@@ -169,6 +169,7 @@ func TestCtrlZSuspendsTheJobIfItSuspendsTheAgent(t *testing.T) {
 		s, typed := interactiveShell(t)
 		typed(`"$CLAWGUEST" run -- sh -c 'trap "" TSTP; : >up; read -r line; exit 7'; echo $? >status` + "\n")
 		s.AwaitFile("up", "")
+		s.Await(sandbox.Running) // A guest that does not know its agent yet suspends itself.
 		typed(ctrlZ)
 		time.Sleep(200 * time.Millisecond)
 		typed("for the agent\n")
@@ -198,18 +199,20 @@ func TestAnAgentThatIsStillSavingWhenItsShellHasLongGoneIsNotKilled(t *testing.T
 }
 
 func TestASIGINTThatEndsNothingHidesNothing(t *testing.T) {
-	for name, script := range map[string]string{
-		"it is ignored":      "trap '' INT; : >up; " + awaitGo + "; exit 3",
-		"a new turn follows": "trap 'cat begin' INT; cat turn; : >up; " + awaitGo + "; exit 3",
+	for name, c := range map[string]struct{ script, logged string }{
+		"it is ignored":      {"trap '' INT", "asked to stop by a signal"},
+		"a new turn follows": {"trap 'cat begin' INT; cat turn", "stopping -> attaching (done)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)
-			run := s.Start("run", "--", "sh", "-c", "sleep 1000 >/dev/null 2>&1 & echo $! >job; "+script)
+			run := s.Start("run", "--", "sh", "-c", "sleep 1000 >/dev/null 2>&1 & echo $! >job; trap ': >passed' USR1; "+c.script+"; : >up; "+awaitGo+"; exit 3")
 			s.AwaitFile("up", "")
 			s.Await(sandbox.Running)
 			run.Signal(syscall.SIGINT)
-			s.AwaitFile(".clawguest/guest.log", "asked to stop by a signal")
-			time.Sleep(time.Second)
+			s.AwaitFile(".clawguest/guest.log", c.logged)
+			// The guest handles signals in order, so it is done with SIGINT once it has passed on another.
+			run.Signal(syscall.SIGUSR1)
+			s.AwaitFile("passed", "")
 			s.Write("go", "")
 			run.Wait().Want(3)
 			s.Expect(sandbox.Is(report.StatusStopped, report.Exited))

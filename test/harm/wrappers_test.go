@@ -77,6 +77,7 @@ func TestADeathInATurnIsReportedAndTheWrapperGoesOn(t *testing.T) {
 			s.Do("postmortem").Want(0, "turn_interrupted")
 			s.Write("go", "")
 			s.Await(sandbox.Running)
+			s.AwaitFile(".clawguest/guest.log", "another agent has taken the place")
 			s.Write("go", "")
 			run.Wait().Want(0)
 			s.Expect(sandbox.Is(report.StatusStopped, ""))
@@ -112,7 +113,8 @@ func TestADeathBetweenTurnsShowsUntilThereIsAnotherAgent(t *testing.T) {
 
 func TestAWrapperMayKillItsAgentAfterEachTurn(t *testing.T) {
 	s := parallel(t)
-	run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+"; cat end; kill -9 $$'; sleep 2")
+	// The kill must follow the turn at once, so the shell prints the end itself.
+	run := s.Start("run", "--", "sh", "-c", "./claude '"+inTurn+`; echo "$(cat end)"; kill -9 $$'; sleep 2`)
 	awaitAgent(s)
 	s.Write("go", "")
 	run.Wait().Want(0)

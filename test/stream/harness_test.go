@@ -86,7 +86,7 @@ func TestAnUnknownAgentIsFoundBeneathAnUnknownWrapper(t *testing.T) {
 func TestTheDeathOfHarnessServerItselfFailsThePrompt(t *testing.T) {
 	p := startScriptedPod(t)
 	p.hang()
-	p.Kill(sandbox.AgentPID(p.Status()), syscall.SIGKILL)
+	p.Kill(sandbox.AgentPID(p.Await(sandbox.Running)), syscall.SIGKILL)
 	p.run.Wait().Want(137)
 	p.expectEnding("clawguest: agent was killed by SIGKILL")
 }

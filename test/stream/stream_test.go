@@ -128,7 +128,8 @@ func TestARunningToolIsNoStall(t *testing.T) {
 	s := player(t)
 	s.Write("call", s.Read("begin")+`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{}}]}}`+"\n")
 	s.Write("result", `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a"}]}}`+"\n")
-	s.Start("run", "--stall-after", "50ms", "--", "sh", "-c", "cat call; "+awaitGo+"; cat result; "+awaitGo+"; cat end; exec sleep 1000")
+	// The tool never sleeps, since on a busy machine one sleep can last from one sample to the next.
+	s.Start("run", "--stall-after", "50ms", "--", "sh", "-c", "cat call; until [ -e go ]; do :; done; rm go; cat result; "+awaitGo+"; cat end; exec sleep 1000")
 	s.Await(inTurn)
 	time.Sleep(300 * time.Millisecond)
 	s.ExpectRaised()
@@ -184,6 +185,7 @@ func TestANewGuestFindsWhatTheLogShowsOfAnAdoptedAgent(t *testing.T) {
 	args := []string{"run", "--log", "log", "--", "sh", "-c", "cat healthy; " + awaitGo + "; cat 401 begin; touch failed; " + awaitGo + "; cat end; exec sleep 1000"}
 	first := s.Start(args...)
 	s.Await(func(doc report.Document) bool { return doc.Ready() && doc.Run.AgentKind == report.AgentKindStream })
+	s.AwaitFile(".clawguest/journal.jsonl", `"agent_kind":"stream"`) // The next guest has only the disk to go by.
 	first.Signal(syscall.SIGKILL).Wait()
 	s.Write("go", "")
 	s.AwaitFile("failed", "")
