@@ -55,6 +55,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An event has waited 15 minutes for the webhook. The hub's log has its answers.
+      - alert: ClawguestWebhookEventsLost
+        expr: sum(increase(clawguest_webhook_results_total{result=~"dropped|abandoned"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook has not taken some events, and they will not be sent again. The hub's log names their guests.
       - alert: ClawguestPodsUnwatched
         expr: max(clawguest_kubernetes_watching) == 0
         for: 5m

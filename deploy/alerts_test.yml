@@ -118,6 +118,19 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An event has waited 15 minutes for the webhook. The hub's log has its answers.
+  - name: ClawguestWebhookEventsLost
+    interval: 1m
+    input_series:
+      - {series: 'clawguest_webhook_results_total{result="refused"}', values: 0+1x20}
+      - {series: 'clawguest_webhook_results_total{result="dropped"}', values: 0x10 1x10}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ClawguestWebhookEventsLost, exp_alerts: []}
+      - eval_time: 12m
+        alertname: ClawguestWebhookEventsLost
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The webhook has not taken some events, and they will not be sent again. The hub's log names their guests.
   - name: ClawguestPodsUnwatched
     interval: 1m
     input_series:

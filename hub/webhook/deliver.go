@@ -11,6 +11,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -121,6 +122,10 @@ func (s *Sender) deliver(ctx context.Context, e queued) error {
 	case refusal == nil:
 		s.attempts.WithLabelValues(accepted).Inc()
 		err = s.remove(ctx, e)
+	case refusesEvent(refusal):
+		s.attempts.WithLabelValues(dropped).Inc()
+		s.log.Error("dropped an event that the webhook refuses", "guest", e.guest, "error", refusal)
+		err = s.remove(ctx, e)
 	case time.Since(time.UnixMilli(e.created)) >= s.Lifetime:
 		s.attempts.WithLabelValues(abandoned).Inc()
 		s.log.Error("gave up on a webhook event", "guest", e.guest, "error", refusal, "attempts", e.attempts+1)
@@ -165,6 +170,16 @@ func newBadAnswer(response *http.Response) *badAnswer {
 		answer.retryAfter = max(answer.retryAfter, gonePause)
 	}
 	return answer
+}
+
+// refusesEvent reports whether the webhook has turned down the event itself, so that a repeat would only hold up the
+// guest's next. A wrong address or secret, as with 401, 403 or 404, fails every event alike, and they wait for its repair.
+func refusesEvent(err error) bool {
+	answer, ok := errors.AsType[*badAnswer](err)
+	return ok && !answer.asksForPause() && slices.Contains([]int{
+		http.StatusBadRequest, http.StatusNotAcceptable, http.StatusConflict, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
+	}, answer.status)
 }
 
 func (a *badAnswer) asksForPause() bool {

@@ -11,6 +11,7 @@ import (
 const (
 	accepted  = "accepted"
 	refused   = "refused"
+	dropped   = "dropped"
 	abandoned = "abandoned"
 )
 
@@ -21,9 +22,9 @@ var (
 
 func newAttempts() *prometheus.CounterVec {
 	attempts := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "clawguest_webhook_results_total", Help: "Requests that the webhook accepted or refused, and events that were abandoned.",
+		Name: "clawguest_webhook_results_total", Help: "Requests that the webhook accepted, or refused for now, and events that were dropped at its refusal, or abandoned after waiting.",
 	}, []string{"result"})
-	for _, result := range []string{accepted, refused, abandoned} {
+	for _, result := range []string{accepted, refused, dropped, abandoned} {
 		attempts.WithLabelValues(result)
 	}
 	return attempts

@@ -3,9 +3,11 @@ package webhook
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"time"
 
+	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/sqlstore"
 )
 
@@ -55,6 +57,28 @@ func enqueue(ctx context.Context, tx *sql.Tx, e queued) error {
 	return err
 }
 
+// holdBack delays an event that has just been queued by exitWait, unless it waits behind another anyway.
+func holdBack(ctx context.Context, tx *sql.Tx, e queued) error {
+	_, err := tx.ExecContext(ctx, `UPDATE webhook_outbox SET due = created + $1 WHERE guest = $2
+		AND (SELECT count(*) FROM webhook_outbox WHERE guest = $2) = 1`, exitWait.Milliseconds(), e.guest)
+	return err
+}
+
+// withdrawHeld deletes a guest's event that is held back, if it is about that class of failure. A claim changes an event's due time, so none is deleted on its way.
+func withdrawHeld(ctx context.Context, tx *sql.Tx, guest string, class report.Class) error {
+	const isHeld = ` FROM webhook_outbox WHERE guest = $1 AND attempts = 0 AND due = created + $2`
+	var body []byte
+	err := tx.QueryRowContext(ctx, `SELECT body`+isHeld, guest, exitWait.Milliseconds()).Scan(&body)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	var held event
+	if err == nil && json.Unmarshal(body, &held) == nil && held.Data.Class == class {
+		_, err = tx.ExecContext(ctx, `DELETE`+isHeld, guest, exitWait.Milliseconds())
+	}
+	return err
+}
+
 // claim takes at most limit events that are due, and keeps other senders off them for the length of an attempt.
 func (s *Sender) claim(ctx context.Context, now time.Time, limit int) (events []queued, err error) {
 	var skipLocked string
@@ -100,9 +124,9 @@ func (s *Sender) prune(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if dropped, _ := result.RowsAffected(); dropped > 0 {
-		s.log.Error("gave up on webhook events", "events", dropped)
-		s.attempts.WithLabelValues(abandoned).Add(float64(dropped))
+	if expired, _ := result.RowsAffected(); expired > 0 {
+		s.log.Error("gave up on webhook events", "events", expired)
+		s.attempts.WithLabelValues(abandoned).Add(float64(expired))
 	}
 	_, promoteErr := s.db.ExecContext(ctx, `UPDATE webhook_outbox SET due = $1 WHERE due = 0
 		AND position IN (SELECT min(position) FROM webhook_outbox GROUP BY guest)`, now.UnixMilli())

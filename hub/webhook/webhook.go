@@ -20,6 +20,7 @@ import (
 
 	"github.com/clawguest/clawguest/internal/sleep"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 	"github.com/clawguest/clawguest/report/receiver"
 	"github.com/clawguest/clawguest/report/sqlstore"
 )
@@ -53,6 +54,8 @@ var PostgresSchema = strings.NewReplacer("INTEGER PRIMARY KEY AUTOINCREMENT", "B
 const (
 	// maxWaiting bounds what one flapping guest can queue. Its oldest events go first, except the one that is being tried.
 	maxWaiting = 50
+	// exitWait is how long the event of a stream's failed turn waits for the agent's exit.
+	exitWait = 3 * time.Second
 	// keepAnnouncedFor is how long a failure stays announced, for guests that never come back.
 	keepAnnouncedFor = 90 * 24 * time.Hour
 )
@@ -124,16 +127,32 @@ func (s *Sender) Observe(ctx context.Context, change receiver.Change, incident r
 		now := time.Now()
 		e := newEvent(eventType, doc, s.summary(doc), s.Page, now)
 		e.Data.Incident, e.Data.Past = incident.ID, change.Past
-		body, err := json.Marshal(e)
-		if err == nil {
-			err = enqueue(ctx, tx, queued{id: "msg_" + rand.Text(), guest: doc.ID, body: body, created: now.UnixMilli()})
-		}
-		if err != nil {
+		if err := add(ctx, tx, e, doc); err != nil {
 			return fmt.Errorf("cannot queue a webhook event: %w", err)
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE webhook_announced SET standing = $1, at = $2 WHERE guest = $3`, key, now.UnixMilli(), doc.ID)
+		_, err := tx.ExecContext(ctx, `UPDATE webhook_announced SET standing = $1, at = $2 WHERE guest = $3`, key, now.UnixMilli(), doc.ID)
 		return err
 	})
+}
+
+// add queues the event about doc. A coding CLI often exits just after its turn has failed, so that
+// failure's event waits a moment, and the event of the exit takes its place.
+func add(ctx context.Context, tx *sql.Tx, e event, doc report.Document) error {
+	body, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	isStreamsTurn := doc.Run != nil && doc.Run.AgentKind == report.AgentKindStream && catalog.IsFailedTurn(e.Data.Class)
+	if isStreamsTurn && doc.Terminal {
+		if err := withdrawHeld(ctx, tx, doc.ID, e.Data.Class); err != nil {
+			return err
+		}
+	}
+	row := queued{id: "msg_" + rand.Text(), guest: doc.ID, body: body, created: e.Timestamp.UnixMilli()}
+	if err := enqueue(ctx, tx, row); err != nil || !isStreamsTurn || doc.Terminal {
+		return err
+	}
+	return holdBack(ctx, tx, row)
 }
 
 func (s *Sender) wakeUp() { sleep.Nudge(s.wake) }

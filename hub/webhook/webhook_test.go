@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	_ "modernc.org/sqlite"
 
@@ -81,6 +84,7 @@ func inRig(t *testing.T, secret string, test func(*rig)) {
 		defer running.Wait()
 		defer stop()
 		running.Go(func() { r.sender.Run(ctx) })
+		synctest.Wait()
 		test(r)
 	})
 }
@@ -186,4 +190,50 @@ func TestEventsAreGivenUpAfterADay(t *testing.T) {
 		r.observe("c1", nil)
 		r.expect(2*time.Hour, "c1 guest.recovered")
 	})
+}
+
+func TestARefusedEventIsDroppedAndCounted(t *testing.T) {
+	for status, want := range map[int][]string{
+		http.StatusBadRequest:   {"c1 guest.recovered"},
+		http.StatusUnauthorized: {"c1 guest.failed", "c1 guest.recovered"},
+	} {
+		inRig(t, standardSecret, func(r *rig) {
+			r.answer(status, "")
+			r.observe("c1", diskFull)
+			r.expect(0, "c1 guest.failed")
+			r.answer(http.StatusOK, "")
+			r.observe("c1", nil)
+			r.expect(time.Minute, want...)
+
+			registry, metrics := prometheus.NewRegistry(), httptest.NewRecorder()
+			registry.MustRegister(r.sender)
+			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/", nil))
+			if count := fmt.Sprintf(`{result="dropped"} %d`, 2-len(want)); !strings.Contains(metrics.Body.String(), count) {
+				t.Errorf("after %d the metrics lack %s:\n%s", status, count, metrics.Body)
+			}
+		})
+	}
+}
+
+func TestAnExitAfterAFailedTurnIsOneEvent(t *testing.T) {
+	for name, c := range map[string]struct {
+		exitsAfter time.Duration
+		exitsWith  report.Class
+		events     int
+	}{
+		"at once":           {time.Second, report.ModelAuth, 1},
+		"much later":        {time.Minute, report.ModelAuth, 2},
+		"for another cause": {time.Second, report.OOMKilled, 2},
+	} {
+		inRig(t, standardSecret, func(r *rig) {
+			doc := report.Document{ID: "c1", Run: &report.Run{AgentKind: report.AgentKindStream}, Failure: &report.Failure{Class: report.ModelAuth}}
+			r.alert(doc, receiver.Incident{ID: "i", Alerts: 1, Open: true})
+			events := r.after(c.exitsAfter)
+			doc.Terminal, doc.Failure = true, &report.Failure{Class: c.exitsWith}
+			r.alert(doc, receiver.Incident{ID: "i", Alerts: 2, Open: true})
+			if events = append(events, r.after(time.Minute)...); len(events) != c.events {
+				t.Errorf("an exit %s gives %q", name, events)
+			}
+		})
+	}
 }
