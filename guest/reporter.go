@@ -10,6 +10,7 @@ import (
 	"github.com/clawguest/clawguest/guest/recorder"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/report/catalog"
 )
 
 // reporter records what a run's parts notice, and prints its failures.
@@ -28,18 +29,23 @@ type reporter struct {
 // memoryFreshFor is how long the supervisor's reading serves for a heartbeat, which saves an idle guest a reading of its own.
 const memoryFreshFor = 4 * time.Second
 
-// emit records reports of the run's own, with the evidence for their post-mortems.
+// emit records reports of the run's own, and completes each failure in place, with its post-mortem's evidence and its remedy.
 func (r *reporter) emit(reports ...report.Report) {
 	for i := range reports {
 		r.postMortems.Examine(&reports[i])
+		if failure := reports[i].Failure; failure != nil && len(r.postMortems.SealTo) > 0 {
+			reports[i].Failure = new(*failure)
+			reports[i].Failure.Remedy = catalog.ForSealedRun(failure.Remedy)
+		}
 	}
 	r.recorder.Emit(reports...)
 }
 
 func (r *reporter) report(noticed report.Report) {
-	r.emit(noticed)
-	if noticed.Failure != nil {
-		r.console.Say(failures.Describe(noticed.Failure))
+	recorded := []report.Report{noticed}
+	r.emit(recorded...)
+	if failure := recorded[0].Failure; failure != nil {
+		r.console.Say(failures.Describe(failure))
 	}
 	if p := noticed.Process; p != nil && p.Name == report.Agent && p.State == report.ProcessRunning {
 		r.console.Release(0)

@@ -36,6 +36,11 @@ func (c *Client) Gate(ctx context.Context, profile settings.Profile, options Gat
 		return result, err
 	}
 	result.Capabilities = profile.Capabilities(result.Capabilities)
+	for _, finding := range result.Findings {
+		if finding.Failure != nil && !options.NoRecord {
+			catalog.OfferWithdrawal(finding.Failure)
+		}
+	}
 	record := control.Record{Reports: checklist.Reports(result.Findings, result.Capabilities), Workspace: gate.Workspace, Repos: gate.Repos}
 	if options.NeedAgent {
 		waiting, cancel := context.WithDeadline(ctx, waitUntil)

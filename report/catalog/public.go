@@ -38,9 +38,13 @@ func Public(failure report.Failure) (public Cause, known bool) {
 		}
 		return facts.fill(sentence)
 	}
+	remedy := fill(cause.Remedy, info.Remedy)
+	if strings.Contains(failure.Remedy, sealedAdvice) {
+		remedy = ForSealedRun(remedy)
+	}
 	return Cause{
 		ID: cause.ID, Class: info.Class, Reason: cause.Reason,
-		Sentence: fill(cause.Sentence, info.Summary), Remedy: fill(cause.Remedy, info.Remedy), Guidance: fill(cause.Guidance, ""),
+		Sentence: fill(cause.Sentence, info.Summary), Remedy: remedy, Guidance: fill(cause.Guidance, ""),
 	}, known
 }
 

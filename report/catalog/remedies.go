@@ -1,6 +1,12 @@
 package catalog
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/clawguest/clawguest/report"
+)
 
 // Remedies holds one agent's own versions of general causes, by the general cause's id.
 // A version differs only in its remedy, and has an id of its own, by which a hub finds it.
@@ -31,4 +37,23 @@ func remedies(agent string, list []remedy) Remedies {
 		generalCauses[version.ID] = r.general
 	}
 	return versions
+}
+
+// A remedy that points to the sealed post-mortem says how to get one, unless the run seals them already.
+const (
+	unsealedAdvice = "With --seal-to, the post-mortem"
+	sealedAdvice   = "The sealed post-mortem"
+)
+
+// ForSealedRun rewords a remedy for a run that has --seal-to.
+func ForSealedRun(remedy string) string {
+	return strings.Replace(remedy, unsealedAdvice, sealedAdvice, 1)
+}
+
+// OfferWithdrawal adds `clawguest withdraw` to the remedy of a gate's failure that a mistyped name would give.
+// Such a check can never pass, and so would stay in the status.
+func OfferWithdrawal(failure *report.Failure) {
+	if slices.Contains([]string{GateToolMissing.ID, GateEnvUnset.ID, RepoMissing.ID, FileMissing.ID}, failure.CauseID) {
+		failure.Remedy += " If the name is mistyped, clear this with clawguest withdraw '" + strings.ReplaceAll(failure.Subject, "'", `'\''`) + "'."
+	}
 }

@@ -32,11 +32,14 @@ func agree(t *testing.T, hub *sandbox.Hub, s *sandbox.Sandbox, want sandbox.Cond
 }
 
 // hubWithWebhook returns a function that gives the next event's body.
-func hubWithWebhook(t *testing.T) (hub *sandbox.Hub, next func() string) {
+func hubWithWebhook(t *testing.T, flags ...string) (hub *sandbox.Hub, next func() string) {
 	var answer atomic.Int32
 	answer.Store(http.StatusOK)
 	url, nextCall := listen(t, &answer)
-	return sandbox.StartHub(t, "CLAWGUEST_WEBHOOK_URL="+url), func() string { return nextCall().body }
+	hub = sandbox.NewHub(t, "CLAWGUEST_WEBHOOK_URL="+url)
+	hub.Flags = flags
+	hub.Start()
+	return hub, func() string { return nextCall().body }
 }
 
 func expectEvent(t *testing.T, body string, texts ...string) {
@@ -171,7 +174,7 @@ func TestABacklogIsNoSignOfLife(t *testing.T) {
 
 func TestADeathAndARestartWhileTheHubIsAwayAreAnnounced(t *testing.T) {
 	t.Parallel()
-	hub, next := hubWithWebhook(t)
+	hub, next := hubWithWebhook(t, "--settle-after", "1s")
 	s := guestOf(t, hub, "grpc", "c1")
 	agent := runAgent(s, "--restart", "on-failure", "--restart-delay", "1ms")
 	agree(t, hub, s, sandbox.Running)

@@ -81,7 +81,11 @@ func (n *Incident) Follow(doc report.Document, now time.Time, settleAfter time.D
 
 // AddPast takes in the ending of a run that is no longer the latest. It says nothing of the agent that runs now.
 func (n *Incident) AddPast(doc report.Document) {
-	if doc.Failure != nil {
+	if doc.Failure == nil {
+		return
+	}
+	if key := causeKey(doc, *doc.Failure); !slices.Contains(n.Known, key) {
+		n.Known = AppendCapped(slices.Clone(n.Known), key, maxKnown)
 		n.alert(doc)
 	}
 }
