@@ -25,7 +25,7 @@ func exampleJob(t *testing.T, w *world) {
 
 // The probe finds the guest, and an agent that waits for a prompt can be deleted with no alarm.
 func idleDeployment(t *testing.T, w *world) {
-	m := codexDeployment(t, "app-server")
+	m := codexDeployment(t, "app-server").setenv("CLAWGUEST_DELIVER_TIMEOUT", "25s")
 	m.agent()["stdin"] = true
 	at(m.agent(), "readinessProbe")["periodSeconds"] = 5
 	p := w.start(t, m)

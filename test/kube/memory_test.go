@@ -87,7 +87,7 @@ func guardAgainstEightJobs(t *testing.T, w *world) {
 }
 
 func buildThatFits(t *testing.T, w *world) {
-	m := codexJob(t).setenv("CLAWGUEST_LABELS", "team=api,namespace=forged")
+	m := codexJob(t).setenv("CLAWGUEST_LABELS", "team=api,namespace=forged").setenv("CLAWGUEST_DELIVER_TIMEOUT", "25s")
 	w.model.On(marker(t), model.Exec("victim jobs=8,hold=16,sleep=500,exit=0 exit=0 && echo $((6*7)) built"), untilToolSays("42 built"))
 	p := w.start(t, m)
 	doc := p.expectCleanStop()

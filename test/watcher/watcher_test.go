@@ -129,7 +129,7 @@ func testPods(t *testing.T, api *pods.API) {
 		"failure-of-a-living-pod": func(t *testing.T, name string) {
 			pod := api.Create(t, "a", name, pods.Selected).StartAgent()
 			awaitWatcher(t, api, hub, "a", name+"-marker")
-			newGuest(t, hub, pod, pod.Token("clawguest")).Do("gate", "--tool", "secret-name").Want(1)
+			newGuest(t, hub, pod, pod.Token("clawguest")).Do("run", "--deliver-timeout=5m", "--tool", "secret-name", "--", "true").Want(125)
 			awaitEvents(t, pod, "tool_missing")
 			if events := causesIn(pod); strings.Contains(events[0], "secret-name") {
 				t.Errorf("the Event has the guest's text: %q", events)
@@ -155,7 +155,7 @@ func testPods(t *testing.T, api *pods.API) {
 			pod := api.Create(t, "platform", "sbx-late", "").StartAgent()
 			s := sandbox.New(t)
 			hub.Enrol(s, "grpc", pod.Name)
-			s.Do("gate", "--tool", "absent").Want(1)
+			s.Do("run", "--deliver-timeout=5m", "--tool", "absent", "--", "true").Want(125)
 			testenv.Eventually(t, func() error {
 				if !strings.Contains(hub.Process.Output(), "guest=sbx-late") {
 					return errors.New("the failure has not been announced")
