@@ -2,6 +2,9 @@
 #
 #   make dist
 #   docker build -f deploy/hub.Dockerfile -t REGISTRY/clawguest-hub:TAG .
+#
+# It serves TLS with the tls.crt and tls.key in a folder that you mount on /tls. Behind a proxy that
+# adds TLS, give it the arguments: serve --listen=:7070 --behind-tls-proxy
 ARG BASE=alpine:3
 FROM ${BASE} AS base
 
@@ -16,4 +19,4 @@ ENV PATH=/usr/local/bin CLAWGUEST_HUB_DATA=/data SQLITE_TMPDIR=/data
 USER 65532:65532
 EXPOSE 7070
 ENTRYPOINT ["/usr/local/bin/clawguest-hub"]
-CMD ["serve", "--listen=:7070"]
+CMD ["serve", "--listen=:7070", "--tls-cert=/tls/tls.crt", "--tls-key=/tls/tls.key"]

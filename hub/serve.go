@@ -39,17 +39,22 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 		grpc.ConnectionTimeout(drainTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))...)
 	receivergrpc.Register(streams, h.guests)
+	webLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+	relay := oneport.NewRelay(webLog)
 	web := &http.Server{
-		Handler:     h.routes(stopping, ctx.Done()),
+		Handler:     relay.Before(h.routes(stopping, ctx.Done())),
 		ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		// The default of a megabyte would be held for each request that waits its turn to be read.
+		HTTP2:    &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
+		ErrorLog: webLog,
 	}
 
 	var running sync.WaitGroup
 	defer running.Wait()
 	// These listeners fail only by being closed, so the servers' errors are ignored.
-	running.Go(func() { _ = streams.Serve(port.HTTP2) })
-	running.Go(func() { _ = web.Serve(port.HTTP1) })
+	running.Go(func() { _ = streams.Serve(port.GRPC) })
+	running.Go(func() { _ = streams.Serve(relay) })
+	running.Go(func() { _ = web.Serve(port.HTTP) })
 	if h.webhook != nil {
 		running.Go(func() { h.webhook.Run(ctx) })
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,12 +37,16 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "clawguest-hub:", err)
+	code, hint := exitUsage, fmt.Sprintf("See '%s --help'.\n", command.CommandPath())
 	if errors.As(err, new(failure)) {
-		os.Exit(exitFailed)
+		code, hint = exitFailed, ""
 	}
-	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
-	os.Exit(exitUsage)
+	if logsJSON(command) {
+		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("the hub cannot serve", "error", err)
+	} else {
+		fmt.Fprintf(os.Stderr, "clawguest-hub: %v\n%s", err, hint)
+	}
+	os.Exit(code)
 }
 
 func newRoot() *cobra.Command {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -42,8 +41,8 @@ folder when they are unset.
   CLAWGUEST_ELASTICCLAW_TOKEN   a user's token for that hub`,
 		Example: `  clawguest-hub serve
   clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --data /var/lib/clawguest-hub
-  clawguest-hub serve --listen :7070 --database postgres://clawguest@db/clawguest
-  clawguest-hub serve --listen :7070 --kubernetes --kubernetes-namespace agents`,
+  clawguest-hub serve --listen :7070 --behind-tls-proxy --database postgres://clawguest@db/clawguest
+  clawguest-hub serve --listen :7070 --tls-cert hub.crt --tls-key hub.key --kubernetes --kubernetes-namespace agents`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(command *cobra.Command, _ []string) error { return serve(command, flags) },
@@ -51,10 +50,12 @@ folder when they are unset.
 	addDataFlag(command)
 	addDatabaseFlag(command, "be one of several replicas on the PostgreSQL database at `URL`")
 	set := command.Flags()
-	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one")
+	set.StringVar(&flags.listen, "listen", "127.0.0.1:7070", "listen on `HOST:PORT`; port 0 picks a free one, and any address but loopback needs --tls-cert or --behind-tls-proxy")
 	set.StringVar(&flags.publicURL, "public-url", "", "the `URL` at which people reach the page, for links in webhooks (default "+publicURLVariable+", else the address that it listens on)")
 	set.StringVar(&flags.certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
 	set.StringVar(&flags.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
+	set.BoolVar(&flags.behindTLSProxy, "behind-tls-proxy", false, "serve other machines without TLS, because a proxy or a service mesh adds it")
+	set.String(logFormatFlag, "text", "log as `FORMAT`: text or json")
 	set.DurationVar(&flags.limits.OfflineAfter, "offline-after", 15*time.Second, "how long without a heartbeat before a guest is offline")
 	set.DurationVar(&flags.limits.KeepFor, "keep-for", 30*24*time.Hour, "how long to keep history and inactive guests")
 	set.DurationVar(&flags.limits.AttentionFor, "attention-for", 24*time.Hour, "how long a dead or offline guest needs attention, unless it is acknowledged")
@@ -65,7 +66,8 @@ folder when they are unset.
 	set.IntVar(&flags.limits.Rate, "rate", 50, "take `N` reports a second from each guest")
 	set.IntVar(&flags.limits.Burst, "burst", 1000, "take `N` reports from a guest before --rate applies")
 	set.DurationVar(&flags.drain, "drain", 0, "how long to keep serving after SIGTERM, while /readyz fails (default 3s with --database)")
-	set.BoolVar(&flags.allowCleartext, "elasticclaw-cleartext", false, "allow sending ElasticClaw's token to another machine over http://")
+	set.BoolVar(&flags.webhookCleartext, "webhook-cleartext", false, "allow sending a password or a query in the webhook's URL to another machine over http://")
+	set.BoolVar(&flags.elasticClawCleartext, "elasticclaw-cleartext", false, "allow sending ElasticClaw's token to another machine over http://")
 	flags.kubernetes.add(set)
 	return command
 }
@@ -78,7 +80,10 @@ func serve(command *cobra.Command, flags serveFlags) error {
 	// Keep running if the reader of the output exits.
 	signal.Ignore(syscall.SIGPIPE)
 
-	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	log, err := startLog(command)
+	if err != nil {
+		return err
+	}
 	config, err := flags.config(log)
 	if err != nil {
 		return err
@@ -100,13 +105,13 @@ func serve(command *cobra.Command, flags serveFlags) error {
 			return err
 		}
 	}
-	return failed(run(ctx, command.OutOrStdout(), flags.listen, config))
+	return failed(run(ctx, command, flags.listen, config))
 }
 
 // replicaDrain is long enough for a load balancer that checks each second.
 const replicaDrain = 3 * time.Second
 
-func run(ctx context.Context, out io.Writer, address string, config hub.Config) error {
+func run(ctx context.Context, command *cobra.Command, address string, config hub.Config) error {
 	if config.Database == "" {
 		lock, err := config.Data.Lock()
 		if err != nil {
@@ -128,7 +133,11 @@ func run(ctx context.Context, out io.Writer, address string, config hub.Config) 
 	if err != nil {
 		return err
 	}
-	printBanner(out, listener.Addr().(*net.TCPAddr), config, operator)
+	if logsJSON(command) {
+		config.Log.Info("the hub is listening", "version", version.Version(), "address", listener.Addr().String(), "tls", config.TLS != nil, "operator_token_in", operator.Source)
+	} else {
+		printBanner(command.OutOrStdout(), listener.Addr().(*net.TCPAddr), config, operator)
+	}
 	return errors.Join(h.Serve(ctx, listener.(*net.TCPListener)), h.Close())
 }
 
@@ -138,9 +147,6 @@ func printBanner(out io.Writer, address *net.TCPAddr, config hub.Config, operato
 	page, guests := url.URL{Scheme: "https", Host: address.String()}, "grpcs"
 	if config.TLS == nil {
 		page.Scheme, guests = "http", "grpc"
-		if !address.IP.IsLoopback() {
-			config.Log.Warn("tokens cross the network unencrypted; use --tls-cert and --tls-key, or a proxy that adds TLS")
-		}
 	}
 	fmt.Fprintf(out, "clawguest-hub %s is listening on %s\n", version.Version(), &page)
 	if address.IP.IsUnspecified() {

@@ -31,8 +31,9 @@ type serveFlags struct {
 	publicURL                 string
 	limits                    receiver.Options
 	drain                     time.Duration
-	allowCleartext            bool
 	kubernetes                kubernetesFlags
+	// Each of these lets a secret travel without TLS.
+	behindTLSProxy, webhookCleartext, elasticClawCleartext bool
 }
 
 // config checks the flags and the environment, before anything is written.
@@ -51,7 +52,7 @@ func (f serveFlags) config(log *slog.Logger) (config hub.Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	config.Webhook, err = urlFrom(webhookURLVariable)
+	config.Webhook, err = f.webhook(log)
 	if err != nil {
 		return config, err
 	}
@@ -72,6 +73,8 @@ func (f serveFlags) check() error {
 		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:7070, not %q", f.listen)
 	case (f.certFile == "") != (f.keyFile == ""):
 		return errors.New("--tls-cert and --tls-key must be given together")
+	case f.certFile == "" && !f.behindTLSProxy && reachesOtherMachines(f.listen):
+		return fmt.Errorf("--listen %s would let tokens cross the network in clear; give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy or a service mesh adds TLS", f.listen)
 	case f.limits.OfflineAfter < 10*time.Second:
 		return fmt.Errorf("--offline-after must be at least 10s, which is two heartbeats, not %s", f.limits.OfflineAfter)
 	case f.limits.KeepFor < time.Hour:
@@ -87,6 +90,25 @@ func (f serveFlags) check() error {
 	}
 }
 
+// reachesOtherMachines reports whether an address to listen on is not loopback. One that cannot be resolved counts as such.
+func reachesOtherMachines(listen string) bool {
+	address, err := net.ResolveTCPAddr("tcp", listen)
+	return err != nil || !address.IP.IsLoopback()
+}
+
+// webhook returns nil if there is none. The signing secret is never sent, so only a secret in the URL itself needs TLS.
+func (f serveFlags) webhook(log *slog.Logger) (*url.URL, error) {
+	target, err := urlFrom(webhookURLVariable)
+	switch {
+	case target == nil || !outbound.IsCleartext(target) || f.webhookCleartext:
+	case target.User != nil || target.RawQuery != "":
+		return nil, fmt.Errorf("%s would send its password or query to another machine unencrypted; use https://, or allow it with --webhook-cleartext", webhookURLVariable)
+	default:
+		log.Warn("the webhook's events, and any token in its URL's path, cross the network unencrypted; use https://")
+	}
+	return target, err
+}
+
 func (f serveFlags) elasticClaw() (*url.URL, string, error) {
 	target, err := urlFrom(elasticClawURLVariable)
 	if err != nil {
@@ -98,7 +120,7 @@ func (f serveFlags) elasticClaw() (*url.URL, string, error) {
 		return nil, "", err
 	case (target == nil) != (token.Value == ""):
 		return nil, "", fmt.Errorf("%s and %s must be set together", elasticClawURLVariable, elasticClawTokenVariable)
-	case target != nil && outbound.IsCleartext(target) && !f.allowCleartext:
+	case target != nil && outbound.IsCleartext(target) && !f.elasticClawCleartext:
 		return nil, "", fmt.Errorf("%s would send a user's token to another machine unencrypted; use https://, or allow it with --elasticclaw-cleartext", elasticClawURLVariable)
 	default:
 		return target, token.Value, nil

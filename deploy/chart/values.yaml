@@ -43,7 +43,7 @@ persistence:
   existingClaim: ""
 
 tls:
-  # With false, tokens cross the cluster's network in clear, unless a service mesh encrypts them.
+  # Set false only if a service mesh encrypts the hub's traffic. Otherwise tokens cross the cluster's network in clear.
   enabled: true
   # Names and addresses for the generated certificate, beside those of the Service and localhost.
   extraNames: []
@@ -66,6 +66,9 @@ service:
   type: ClusterIP
   port: 7070
   annotations: {}
+
+# text, or json for a log collector.
+logFormat: text
 
 # More flags for clawguest-hub serve, and more variables in the form that a container takes.
 extraArgs: []

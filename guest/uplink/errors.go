@@ -93,6 +93,11 @@ func unreachable(cause error) error {
 	return &deliveryError{warning: catalog.HubUnreachable, cause: cause}
 }
 
+// silentStream is a server that speaks HTTP/2 and never answers, as does a proxy that waits for the end of the request.
+func silentStream(cause error) error {
+	return &deliveryError{warning: catalog.HubNoStream, cause: fmt.Errorf("%w; behind a proxy, try https:// in --hub", cause)}
+}
+
 func tooLarge(cause error) error {
 	return &deliveryError{warning: catalog.HubUnreachable, cause: cause, tooLarge: true}
 }

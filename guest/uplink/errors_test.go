@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -197,4 +198,37 @@ func TestAWarningIsRaisedOnceAndClearedByAnotherProcess(t *testing.T) {
 			t.Errorf("the journal holds %+v, %v", reports, err)
 		}
 	})
+}
+
+// nginx's proxy_pass takes HTTP/2, and waits for the end of a request before it passes that on.
+func TestAProxyThatHoldsBackTheStreamIsExplained(t *testing.T) {
+	arrived := make(chan struct{})
+	address := serveBoth(t, func(_ http.ResponseWriter, r *http.Request) {
+		close(arrived)
+		_, _ = io.Copy(io.Discard, r.Body)
+	})
+	hub, err := newEndpoint(Target{Address: "grpc://" + address, ID: "c1"})
+	testenv.Must(t, err)
+	link, err := newGRPCLink(hub, "", func() {})
+	testenv.Must(t, err)
+	defer link.close()
+	_, err = link.exchange(timesOutAt{t.Context(), arrived}, &wire.Delivery{})
+	expectWarning(t, "a silent stream", err, catalog.HubNoStream)
+}
+
+// timesOutAt is a context whose time runs out when a channel is closed, however slow the machine is.
+type timesOutAt struct {
+	context.Context //nolint:containedctx // It is a context.
+	done            chan struct{}
+}
+
+func (c timesOutAt) Done() <-chan struct{} { return c.done }
+
+func (c timesOutAt) Err() error {
+	select {
+	case <-c.done:
+		return context.DeadlineExceeded
+	default:
+		return nil
+	}
 }

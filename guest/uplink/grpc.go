@@ -34,6 +34,8 @@ type grpcLink struct {
 	// stream is nil until the first exchange.
 	stream   wiregrpc.UplinkService_ConnectClient
 	receipts chan *wire.Answer
+	// answered means that an exchange has worked.
+	answered bool
 	// ended is closed when the stream has ended, for the reason in err.
 	ended chan struct{}
 	err   error
@@ -63,7 +65,12 @@ func (l *grpcLink) exchange(ctx context.Context, delivery *wire.Delivery) (*wire
 	// Ending the stream is the only way to interrupt a call on it.
 	defer context.AfterFunc(ctx, l.cancel)()
 	answer, err := l.send(delivery)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err == nil:
+		l.answered = true
+	case errors.Is(ctx.Err(), context.DeadlineExceeded) && !l.answered && l.handshake.replied.Load():
+		return nil, silentStream(ctx.Err())
+	case ctx.Err() != nil:
 		return nil, unreachable(ctx.Err())
 	}
 	return answer, err

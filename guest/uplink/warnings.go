@@ -13,6 +13,7 @@ import (
 var deliveryWarnings = []catalog.Warning{
 	catalog.HubRefusedToken, catalog.HubBadCertificate, catalog.HubNotReceiver, catalog.HubUnreachable,
 	catalog.HubProxyUnusable, catalog.HubNoID, catalog.HubFull, catalog.HubNoCABundle, catalog.HubIDInUse, catalog.HubTokenFileUnusable,
+	catalog.HubNoStream,
 }
 
 // recordFailure raises the failure's warning, if it is certain or deliveries have failed for long enough.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/clawguest/clawguest/hub/outbound"
 	"github.com/clawguest/clawguest/internal/version"
 )
 
@@ -40,6 +41,10 @@ func NewClient() (*Client, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+	// client-go keeps the hub's own token off such a connection, but a review has a pod's token in its body.
+	if server, _, err := rest.DefaultServerUrlFor(config); err == nil && outbound.IsCleartext(server) {
+		return nil, errors.New("cannot use the kubeconfig: pods' tokens would go to its server unencrypted; give that an https:// address")
 	}
 	return newClient(config)
 }

@@ -1,8 +1,8 @@
-// Package oneport lets a gRPC server and an HTTP/1.1 server share a port.
+// Package oneport lets a gRPC server and an HTTP server share a port.
 //
-// It routes whole connections, HTTP/2 to one and the rest to the other, so that
-// gRPC runs on its own transport. Routing requests instead, with grpc's
-// ServeHTTP, costs more goroutines and buffers for each open stream.
+// It routes whole connections, so that gRPC runs on its own transport. A client that speaks
+// only HTTP/2 goes to the gRPC server, and any other to the HTTP server, where a [Relay] finds
+// its gRPC calls. To relay every call would cost more goroutines and buffers for each open stream.
 package oneport
 
 import (
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,8 +19,8 @@ import (
 
 // Splitter splits one listener's connections between two, by protocol.
 type Splitter struct {
-	// HTTP1 and HTTP2 accept connections that have finished their TLS handshake, if any.
-	HTTP1, HTTP2 net.Listener
+	// HTTP and GRPC accept connections that have finished their TLS handshake, if any.
+	HTTP, GRPC net.Listener
 	// HandshakeTimeout is how long a client has to finish the TLS handshake or send its first bytes.
 	HandshakeTimeout time.Duration
 
@@ -31,14 +32,22 @@ type Splitter struct {
 func New(source *net.TCPListener, config *tls.Config) *Splitter {
 	if config != nil {
 		config = config.Clone()
-		// The server's order decides. Browsers and HTTP clients offer both and so
-		// get HTTP/1.1; gRPC clients offer h2 alone.
-		config.NextProtos = []string{"http/1.1", "h2"}
+		// A proxy that offers both may have gRPC calls to pass on, which need h2.
+		config.NextProtos = []string{"h2", "http/1.1"}
+		config.GetConfigForClient = noteOffer
 	}
 	return &Splitter{
-		HTTP1: newQueue(source.Addr()), HTTP2: newQueue(source.Addr()),
+		HTTP: newQueue(source.Addr()), GRPC: newQueue(source.Addr()),
 		HandshakeTimeout: 30 * time.Second, source: source, tls: config,
 	}
+}
+
+// offeredKey is the key, in a handshake's context, of the place for the protocols that its client offers.
+type offeredKey struct{}
+
+func noteOffer(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	*hello.Context().Value(offeredKey{}).(*[]string) = hello.SupportedProtos
+	return nil, nil //nolint:nilnil // That keeps the server's config.
 }
 
 // Run accepts connections until ctx ends, then closes the source. It passes
@@ -67,29 +76,31 @@ func (s *Splitter) route(ctx context.Context, raw *net.TCPConn) {
 	ctx, cancel := context.WithTimeout(ctx, s.HandshakeTimeout)
 	defer cancel()
 	stillOpen := context.AfterFunc(ctx, func() { raw.Close() })
-	conn, http2, err := s.detectProtocol(raw)
+	conn, isGRPC, err := s.detectProtocol(raw)
 	if !stillOpen() || err != nil {
 		raw.Close()
 		return
 	}
-	destination := s.HTTP1
-	if http2 {
-		destination = s.HTTP2
+	destination := s.HTTP
+	if isGRPC {
+		destination = s.GRPC
 	}
 	destination.(*queue).push(conn)
 }
 
-func (s *Splitter) detectProtocol(raw *net.TCPConn) (conn net.Conn, http2 bool, err error) {
+func (s *Splitter) detectProtocol(raw *net.TCPConn) (conn net.Conn, isGRPC bool, err error) {
 	if s.tls == nil {
-		http2, err = hasPreface(raw, "PRI * HTTP/2.0")
-		return raw, http2, err
+		isGRPC, err = hasPreface(raw, "PRI * HTTP/2.0")
+		return raw, isGRPC, err
 	}
+	var offered []string
 	secure := tls.Server(raw, s.tls)
-	err = secure.Handshake()
+	err = secure.HandshakeContext(context.WithValue(context.Background(), offeredKey{}, &offered))
+	isGRPC = slices.Contains(offered, "h2") && !slices.Contains(offered, "http/1.1")
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		_, _ = io.WriteString(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port requires TLS: use https:// or grpcs://.\n")
 	}
-	return secure, secure.ConnectionState().NegotiatedProtocol == "h2", err
+	return secure, isGRPC, err
 }
 
 // hasPreface reports whether conn starts with preface. It peeks, so that the servers get

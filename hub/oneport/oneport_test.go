@@ -29,7 +29,7 @@ func start(t *testing.T, config *tls.Config, timeout time.Duration) (address str
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { splitter.Run(t.Context(), func(err error) { t.Error(err) }) })
-	for name, listener := range map[string]net.Listener{"HTTP1 ": splitter.HTTP1, "HTTP2 ": splitter.HTTP2} {
+	for name, listener := range map[string]net.Listener{"HTTP ": splitter.HTTP, "GRPC ": splitter.GRPC} {
 		t.Cleanup(func() { listener.Close() })
 		running.Go(func() {
 			for {
@@ -70,10 +70,10 @@ func TestCleartextIsRoutedByItsPreface(t *testing.T) {
 	address := start(t, nil, time.Hour)
 	dial(t, address) // An idle client must block no other.
 	for want, parts := range map[string][]string{
-		"HTTP1 GET /":                {"GET /"},
-		"HTTP1 POST / HTTP/1.1":      {"P", "OST / HTTP/1.1"},
-		"HTTP2 PRI * HTTP/2.0 whole": {"PRI * HTTP/2.0 whole"},
-		"HTTP2 PRI * HTTP/2.0 split": {"PRI", " * HTTP", "/2.0 split"},
+		"HTTP GET /":                {"GET /"},
+		"HTTP POST / HTTP/1.1":      {"P", "OST / HTTP/1.1"},
+		"GRPC PRI * HTTP/2.0 whole": {"PRI * HTTP/2.0 whole"},
+		"GRPC PRI * HTTP/2.0 split": {"PRI", " * HTTP", "/2.0 split"},
 	} {
 		if got := exchange(t, dial(t, address), parts...); got != want {
 			t.Errorf("%q gives %q, want %q", parts, got, want)
@@ -112,7 +112,7 @@ func TestTLSIsRoutedByALPN(t *testing.T) {
 	config, err := oneport.TLSConfig(certFile, keyFile, func(err error) { t.Error(err) })
 	testenv.Must(t, err)
 	address := start(t, config, time.Hour)
-	for offered, want := range map[string]string{"h2": "HTTP2 hello", "h2 http/1.1": "HTTP1 hello", "": "HTTP1 hello"} {
+	for offered, want := range map[string]string{"h2": "GRPC hello", "h2 http/1.1": "HTTP hello", "": "HTTP hello"} {
 		conn := tls.Client(dial(t, address), &tls.Config{ServerName: "localhost", RootCAs: roots, NextProtos: strings.Fields(offered)})
 		if got := exchange(t, conn, "hello"); got != want {
 			t.Errorf("offering %q gives %q, want %q", offered, got, want)

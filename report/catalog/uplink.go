@@ -37,6 +37,11 @@ var (
 		Sentence: "the hub cannot be reached, or cannot take reports",
 		Remedy:   "Check that the hub is running, and that the sandbox's network rules and proxy let it through. Reports are kept until then.",
 	})
+	HubNoStream = warning(Warning{
+		Code:     "hub_no_stream",
+		Sentence: "the hub's address takes a gRPC connection, and nothing answers on it",
+		Remedy:   "Behind a proxy that speaks only HTTP/1.1 to the hub, such as nginx with proxy_pass, give --hub an https:// address. With no proxy, the hub may be overloaded. Reports are kept until then.",
+	})
 	HubProxyUnusable = warning(Warning{
 		Code:     "hub_proxy",
 		Sentence: "the proxy in HTTPS_PROXY or HTTP_PROXY cannot be used for the hub",

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -47,6 +49,8 @@ type Options struct {
 	MetricsToken string
 	// PreviousSecret is an earlier Secret, whose tokens still count.
 	PreviousSecret string
+	// AllowCleartext allows an http:// HubURL on another machine, to which guests send their tokens unencrypted.
+	AllowCleartext bool
 }
 
 // Adapter is a mounted receiver that acts on what it hears. It is safe for concurrent use.
@@ -89,8 +93,8 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	if options.DB == nil || options.Auth == nil || options.Claws == nil || options.Secret == "" {
 		return nil, errors.New("the adapter needs Options.DB, Secret, Auth and Claws")
 	}
-	if !strings.HasPrefix(options.HubURL, "https://") && !strings.HasPrefix(options.HubURL, "http://") {
-		return nil, errors.New("the adapter needs Options.HubURL, such as https://hub.example.com")
+	if err := options.checkHubURL(); err != nil {
+		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	options.OfflineGrace = cmp.Or(options.OfflineGrace, 10*time.Minute)
@@ -110,6 +114,19 @@ func Mount(ctx context.Context, mux *http.ServeMux, options Options) (*Adapter, 
 	}
 	a.route(mux)
 	return a, nil
+}
+
+func (o Options) checkHubURL() error {
+	hub, err := url.Parse(o.HubURL)
+	if err != nil || hub.Hostname() == "" || hub.Scheme != "https" && hub.Scheme != "http" {
+		return errors.New("the adapter needs Options.HubURL, such as https://hub.example.com")
+	}
+	ip, err := netip.ParseAddr(hub.Hostname())
+	isLoopback := strings.EqualFold(hub.Hostname(), "localhost") || err == nil && ip.IsLoopback()
+	if hub.Scheme == "http" && !isLoopback && !o.AllowCleartext {
+		return errors.New("guests would send their tokens to Options.HubURL unencrypted; use https://, or accept that with Options.AllowCleartext")
+	}
+	return nil
 }
 
 // followRecent follows the claws whose guests have been seen lately. A change that waits

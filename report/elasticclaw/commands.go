@@ -12,11 +12,14 @@ import (
 )
 
 // Commands builds the scripts that the hub runs in one claw's sandbox. Each may be repeated.
-type Commands struct{ hub, id, token string }
+type Commands struct {
+	hub, id, token string
+	allowCleartext bool
+}
 
 // Commands returns those for a claw.
 func (a *Adapter) Commands(clawID string) Commands {
-	return Commands{strings.TrimRight(a.options.HubURL, "/") + Route, clawID, receiver.Token(a.options.Secret, clawID)}
+	return Commands{strings.TrimRight(a.options.HubURL, "/") + Route, clawID, receiver.Token(a.options.Secret, clawID), a.options.AllowCleartext}
 }
 
 // opening comes first in every script. The hub's wrapper strips the arguments of a first
@@ -29,8 +32,7 @@ export PATH="$HOME/.local/bin:/usr/local/share/nvm/current/bin:$PATH"
 // sandbox is created without the first one's variables.
 func (c Commands) script(body string) string {
 	identity := "export " + shellquote.Join("CLAWGUEST_HUB="+c.hub, "CLAWGUEST_ID="+c.id, "CLAWGUEST_HUB_TOKEN="+c.token)
-	if strings.HasPrefix(c.hub, "http://") {
-		// The bridge already sends the far stronger claw token that way.
+	if c.allowCleartext {
 		identity += " CLAWGUEST_HUB_ALLOW_CLEARTEXT=true"
 	}
 	return opening + identity + "\n" + body

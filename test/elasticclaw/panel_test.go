@@ -121,7 +121,7 @@ func TestThePanel(t *testing.T) {
 	testenv.Must(t, err)
 	defer db.Close()
 	claws, mux := clawhub.Hub{"slow": {}, "away": {}, "unprepared": {}, "incomplete": {}, "unwatched": {}}, http.NewServeMux()
-	adapter, err := elasticclaw.Mount(t.Context(), mux, elasticclaw.Options{DB: db, HubURL: "http://hub.example.com", Secret: "secret", Auth: clawhub.Auth, Claws: claws, Workflows: claws})
+	adapter, err := elasticclaw.Mount(t.Context(), mux, elasticclaw.Options{DB: db, HubURL: "https://hub.example.com", Secret: "secret", Auth: clawhub.Auth, Claws: claws, Workflows: claws})
 	testenv.Must(t, err)
 	defer adapter.Close()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, hubPage) })

@@ -29,17 +29,21 @@ func guestOf(t *testing.T, hub *sandbox.Hub, scheme, id string) *sandbox.Sandbox
 	return s
 }
 
+// writeCertificate writes cert.pem and key.pem for loopback. The closed server that they came from has a client that trusts them.
+func writeCertificate(t *testing.T, home *sandbox.Sandbox) (donor *httptest.Server, certificateFile string) {
+	donor = httptest.NewTLSServer(nil)
+	donor.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	testenv.Must(t, err)
+	home.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	return donor, home.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
+}
+
 func TestFirstStartWithTLS(t *testing.T) {
 	t.Parallel()
 	home := sandbox.New(t)
 	home.Program = testenv.Binary(t, "cmd/clawguest-hub")
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	testenv.Must(t, err)
-	certificate := home.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
-	home.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-
+	donor, certificate := writeCertificate(t, home)
 	address := fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
 	server := home.Start("serve", "--listen", address, "--tls-cert", "cert.pem", "--tls-key", "key.pem")
 	token := strings.TrimSpace(home.Do("token", "c1").Want(0).Stdout)

@@ -33,12 +33,13 @@ func TestRealChartRenders(t *testing.T) {
 		t.Errorf("helm lint: %v\n%s", err, out)
 	}
 	for values, c := range map[string]struct{ has, lacks, refusal string }{
-		"": {has: "PersistentVolumeClaim|type: Recreate|grpcs://r-hub.default.svc:7070|--kubernetes-namespace=default|kind: Role\n", lacks: "DATABASE"},
+		"":               {has: "PersistentVolumeClaim|type: Recreate|grpcs://r-hub.default.svc:7070|--kubernetes-namespace=default|kind: Role\n|--log-format=text", lacks: "DATABASE|--behind-tls-proxy"},
+		"logFormat=json": {has: "--log-format=json"},
 		"replicas=2,database.url=postgres://db/hub":      {has: "replicas: 2|RollingUpdate|CLAWGUEST_HUB_DATABASE", lacks: "PersistentVolumeClaim|postgres://"},
 		"replicas=2,database.existingSecret=db":          {has: `secretKeyRef: {name: "db", key: "url"}`, lacks: "PersistentVolumeClaim"},
 		"kubernetes.allNamespaces=true":                  {has: "resources: [pods]", lacks: "--kubernetes-namespace|kind: Role\n"},
 		"kubernetes.enabled=false":                       {has: "automountServiceAccountToken: false", lacks: "--kubernetes|ClusterRole"},
-		"tls.enabled=false":                              {has: "grpc://r-hub|scheme: HTTP}", lacks: "--tls-cert|ca.crt"},
+		"tls.enabled=false":                              {has: "grpc://r-hub|scheme: HTTP}|--behind-tls-proxy", lacks: "--tls-cert|ca.crt"},
 		"existingSecret=s,tls.existingSecret=t,tls.ca=C": {has: `secretName: "t"|secretRef: {name: "s"}|ca.crt: "C"`, lacks: "kind: Secret"},
 		"persistence.existingClaim=mine,image.tag=7":     {has: `claimName: "mine"|image: "hub:7"`, lacks: "kind: PersistentVolumeClaim"},
 		"image.repository=":                              {refusal: "no image is published"},

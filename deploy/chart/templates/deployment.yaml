@@ -52,7 +52,10 @@ spec:
             {{- if .Values.tls.enabled }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
+            {{- else }}
+            - --behind-tls-proxy
             {{- end }}
+            - --log-format={{ .Values.logFormat }}
             {{- with .Values.publicURL }}
             - {{ print "--public-url=" . | quote }}
             {{- end }}
