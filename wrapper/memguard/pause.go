@@ -21,6 +21,9 @@ const (
 
 	// stopTimeout bounds the wait for a shell to stop, and listTimeout that for the list, while memory is running out.
 	stopTimeout, listTimeout = 10 * time.Millisecond, 5 * time.Millisecond
+	// starvedStopTimeout replaces stopTimeout for a shell that only lacks a processor. If its job stopped first, it would see
+	// that and go on to its next command. Losing the race for memory meanwhile is no worse than having no guard.
+	starvedStopTimeout = 2 * time.Second
 )
 
 type pausedList struct {
@@ -153,9 +156,10 @@ func mayControlJob(parent, child process) bool {
 	return parent.Threads == 1 && parent.Session == child.Session && parent.Group != child.Group
 }
 
+// awaitStop waits for a process that has been sent SIGSTOP to obey it.
 func awaitStop(pid int) {
-	for began := time.Now(); time.Since(began) < stopTimeout; time.Sleep(time.Millisecond) {
-		if stat, err := proc.Look(pid); err != nil || stat.Stopped {
+	for began := time.Now(); time.Since(began) < starvedStopTimeout; time.Sleep(time.Millisecond) {
+		if stat, err := proc.Look(pid); err != nil || stat.Stopped || !stat.Runnable && time.Since(began) >= stopTimeout {
 			return
 		}
 	}
