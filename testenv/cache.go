@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -99,7 +100,16 @@ func build(root, pkg string) (string, error) {
 		if out, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
 		}
-		// Another package's tests may be starting the program just now.
+		// Another package's tests may be starting or copying the program just now, and tar fails if its file is replaced.
+		if sameContent(path+".new", path) {
+			return os.Remove(path + ".new")
+		}
 		return os.Rename(path+".new", path)
 	})
+}
+
+func sameContent(a, b string) bool {
+	first, errFirst := os.ReadFile(a)
+	second, errSecond := os.ReadFile(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,17 +20,22 @@ func ScratchHome(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "clawguest-home-")
 	Must(t, err)
 	t.Cleanup(func() {
-		Eventually(t, func() (err error) {
-			for _, pid := range Tagged(dir) {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-				err = fmt.Errorf("process %d of %s is still alive", pid, dir)
-			}
-			return err
-		})
+		Eventually(t, func() error { return killTagged(dir) })
 		failOnRaces(t, dir)
-		Must(t, os.RemoveAll(dir))
+		// A process shows no tag in the middle of an exec or an exit, or once it has
+		// overwritten its environment as Chromium's helpers do, so one may still be writing.
+		Eventually(t, func() error { return errors.Join(killTagged(dir), os.RemoveAll(dir)) })
 	})
 	return dir
+}
+
+// killTagged kills the home's processes, and returns an error if there were any.
+func killTagged(home string) (err error) {
+	for _, pid := range Tagged(home) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		err = fmt.Errorf("process %d of %s is still alive", pid, home)
+	}
+	return err
 }
 
 // Tag is a variable that marks the processes of one home and no other, even those

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/testenv"
 	"github.com/clawguest/clawguest/testenv/sandbox"
 )
@@ -138,8 +139,13 @@ func (s *Session) AwaitRequests(n int) {
 // PID is the program's own process, beneath any wrapper or launcher.
 func (s *Session) PID() int {
 	s.T.Helper()
+	runsProgram := func(pid int) bool {
+		exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+		return strings.Contains(exe, s.Release.String())
+	}
 	for _, pid := range testenv.Tagged(s.Dir) {
-		if exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); strings.Contains(exe, s.Release.String()) {
+		// The program's forks and helpers run the same file, and pids wrap around, so they may be listed first.
+		if stat, err := proc.Look(pid); err == nil && runsProgram(pid) && !runsProgram(stat.Parent) {
 			return pid
 		}
 	}
