@@ -26,7 +26,7 @@ func TestDrill(t *testing.T) {
 					t.Run(s.faults[0].name, func(t *testing.T) {
 						stage := scenario.NewStage(t, release.Lean())
 						d := &drill{Claw: sandbox.Around(t, stage.Home, stage.Model), t: t, hub: hub, id: fmt.Sprint("guest-", i, "-", j)}
-						hub.Enrol(d.Sandbox, "grpc", d.id)
+						hub.EnrolPatiently(d.Sandbox, "grpc", d.id)
 						if s.prepare != nil {
 							s.prepare(d)
 						}

@@ -137,6 +137,7 @@ func oneLife(t *testing.T, r rig) {
 	r.Do("retry").Want(1, "send the prompt again")
 	r.Model.On("[third]", model.Text("Done."))
 	session.Prompt("[third]")
+	session.AwaitTurns(3)
 	r.atHub(sandbox.Running)
 	if !r.Wrapped {
 		session.Prompt("[second]")

@@ -30,7 +30,7 @@ var guests atomic.Int64
 func newRig(t *testing.T, hub *sandbox.Hub, release cli.Release, form cli.Form, wrapped bool) rig {
 	r := rig{cli.New(sandbox.New(t), release, form), hub, fmt.Sprint("guest-", guests.Add(1))}
 	r.Wrapped = wrapped
-	hub.Enrol(r.Sandbox, "grpc", r.id)
+	hub.EnrolPatiently(r.Sandbox, "grpc", r.id)
 	return r
 }
 

@@ -3,6 +3,7 @@
 package stream_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -21,7 +22,7 @@ import (
 )
 
 // Healthy work lasts for quietTime, which is well over the limit.
-const stallAfter, quietTime = "3s", 8
+const stallAfter, quietTime = "5s", 12
 
 var (
 	allForms = []cli.Form{cli.ClaudeOneShot, cli.CodexExec, cli.ClaudeLongLived, cli.CodexAppServer}
@@ -33,10 +34,23 @@ var (
 	done = model.Text(model.DefaultText)
 )
 
+// starting has a place for each agent that has yet to call its model. A start takes much processor
+// time, and twenty at once would starve the agents that are in a turn for longer than stallAfter.
+var starting = make(chan struct{}, 3)
+
+// newAgent returns once it is this agent's turn to start.
 func newAgent(t *testing.T, form cli.Form) *cli.Agent {
 	testenv.Program(t, "python3")
 	releases := cli.Newest()
-	return cli.New(sandbox.New(t), releases[slices.IndexFunc(releases, func(r cli.Release) bool { return r.Program == form.Program })], form)
+	a := cli.New(sandbox.New(t), releases[slices.IndexFunc(releases, func(r cli.Release) bool { return r.Program == form.Program })], form)
+	starting <- struct{}{}
+	go func(ctx context.Context) {
+		for ctx.Err() == nil && len(a.Model.All()) == 0 {
+			time.Sleep(20 * time.Millisecond)
+		}
+		<-starting
+	}(t.Context())
+	return a
 }
 
 // together returns a way to run subtests all at once. They mostly wait, so they need not be held to one for each core.

@@ -105,6 +105,13 @@ func (h *Hub) Enrol(s *Sandbox, scheme, id string) {
 	s.Setenv("CLAWGUEST_HUB="+scheme+"://"+h.Address, "CLAWGUEST_ID="+id, "CLAWGUEST_HUB_TOKEN="+receiver.Token(HubSecret, id))
 }
 
+// EnrolPatiently is [Hub.Enrol] for a test that needs a run's last reports. By default a run that
+// ends well, or by SIGTERM, waits only a second or two for the hub, which a busy machine can outlast.
+func (h *Hub) EnrolPatiently(s *Sandbox, scheme, id string) {
+	h.Enrol(s, scheme, id)
+	s.Setenv("CLAWGUEST_DELIVER_TIMEOUT=1m")
+}
+
 // Call makes a request as the operator.
 func (h *Hub) Call(t testing.TB, method, path, body string) (status int, answer string) {
 	t.Helper()
