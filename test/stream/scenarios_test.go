@@ -83,7 +83,8 @@ func playAll(t *testing.T, releases []cli.Release, chosen func(scenario cli.Scen
 					}
 					t.Run(name(release, form, wrapped)+"_"+scenario.Name, func(t *testing.T) {
 						t.Parallel()
-						recording := play(t, newRig(t, hub, release, form, wrapped), scenario)
+						// A script may keep its place, so each play needs its own.
+						recording := play(t, newRig(t, hub, release, form, wrapped), cli.Scenarios(form)[i])
 						mu.Lock()
 						defer mu.Unlock()
 						if !scenario.LiveOnly {
