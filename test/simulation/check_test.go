@@ -47,7 +47,21 @@ func (w *world) check() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return errors.Join(w.wrong, w.checkStatus("c1"), w.checkStatus("c2"), w.checkReports("c1"), w.checkReports("c2"), w.checkDeathsWereAnnounced(),
-		w.checkEndingsWereAnnouncedOnce(), w.checkCounts())
+		w.checkEndingsWereAnnouncedOnce(), w.checkCounts(), w.checkIncident("c1"), w.checkIncident("c2"))
+}
+
+// checkIncident fails if an operator would believe the wrong thing from the last alert, or from the list of those that need attention.
+func (w *world) checkIncident(id string) error {
+	detail := w.inspect(id)
+	doc, inTrouble := detail.Guest, detail.Guest.Failure != nil || detail.CrashLoop != nil
+	switch {
+	case detail.Attention != inTrouble:
+		return fmt.Errorf("%s is %s %s, and its need of attention is %t", id, doc.Status, classOf(doc), detail.Attention)
+	case doc.Status != report.StatusStarting && !w.faults[hubRestored] && w.incidents[id].Open != inTrouble:
+		return fmt.Errorf("%s is %s %s, and its last alert was %+v", id, doc.Status, classOf(doc), w.incidents[id])
+	default:
+		return nil
+	}
 }
 
 // checkCounts compares the counts that are kept up with each write with the guests' own statuses.

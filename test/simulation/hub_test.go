@@ -49,6 +49,7 @@ type world struct {
 	made      map[string]string
 	deaths    []string
 	announced []report.Document
+	incidents map[string]receiver.Incident
 	// faults are the kinds that have occurred which excuse part of the check.
 	faults map[fault]bool
 	wrong  error
@@ -68,7 +69,8 @@ const (
 )
 
 func newWorld(t *testing.T, dir string, seed uint64) *world {
-	w := &world{t: t, dir: dir, seed: seed, owner: map[string]*folder{}, made: map[string]string{}, faults: map[fault]bool{}}
+	w := &world{t: t, dir: dir, seed: seed, owner: map[string]*folder{}, made: map[string]string{}, faults: map[fault]bool{},
+		incidents: map[string]receiver.Incident{}}
 	w.end, w.finish = context.WithCancel(context.Background())
 	w.home = w.newFolder("sandbox 0", "c1")
 	w.startHub()
@@ -156,6 +158,16 @@ func (w *world) announce(change receiver.Change) error {
 			w.wrong = fmt.Errorf("the guest of %s was announced as lost, and was well", f.name)
 		}
 	}
+	return nil
+}
+
+func (w *world) alert(change receiver.Change, incident receiver.Incident) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if doc := change.Now; doc.Failure != nil && !incident.Open {
+		w.wrong = fmt.Errorf("%s of %s is in no incident", doc.Failure.Class, doc.ID)
+	}
+	w.incidents[change.Now.ID] = incident
 	return nil
 }
 

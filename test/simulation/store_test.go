@@ -26,7 +26,7 @@ func (w *world) exec(query string) {
 }
 
 func (w *world) newReplica() replicas.Replica {
-	return replicas.Start(w.t, receiver.Options{DB: w.db, Announce: w.announce, Burst: 200})
+	return replicas.Start(w.t, receiver.Options{DB: w.db, Announce: w.announce, Alert: w.alert, Burst: 200})
 }
 
 func (w *world) startHub() {

@@ -11,7 +11,7 @@ import (
 )
 
 // This file decides which incarnation owns a guest's id, and so gives its status.
-// docs/reference/protocol.md states the rules.
+// docs/explanation/hub.md states the rules.
 
 const (
 	// Reports are kept for a guest's latest few incarnations, and names for many

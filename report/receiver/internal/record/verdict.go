@@ -8,7 +8,7 @@ import (
 	"github.com/clawguest/clawguest/report/catalog"
 )
 
-// This file weighs an ending against what the guest has said of the same run. docs/reference/hub.md states the rules.
+// This file weighs an ending against what the guest has said of the same run. docs/explanation/hub.md states the rules.
 
 var causeOfReason = map[string]catalog.Cause{
 	ReasonOOMKilled: catalog.PlatformOOMKilled,
