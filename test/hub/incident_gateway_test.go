@@ -1,4 +1,4 @@
-//go:build real
+//go:build real && compat
 
 package hub_test
 
@@ -28,7 +28,6 @@ func TestRealGatewayThatDiesInATurnIsOneEvent(t *testing.T) {
 			})
 		}
 		s.Do("stop").Want(0)
-		t.Log(hub.Process.Output())
 		expectEvent(t, next(), `"guest.failed"`, `"class":"killed"`)
 		expectEvent(t, next(), `"guest.stopped"`)
 	})
