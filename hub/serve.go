@@ -39,14 +39,13 @@ func (h *Hub) Serve(ctx context.Context, listener *net.TCPListener) error {
 		grpc.ConnectionTimeout(drainTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))...)
 	receivergrpc.Register(streams, h.guests)
-	webLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
-	relay := oneport.NewRelay(webLog)
+	relay := oneport.NewRelay()
 	web := &http.Server{
 		Handler:     relay.Before(h.routes(stopping, ctx.Done())),
 		ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		// The default of a megabyte would be held for each request that waits its turn to be read.
 		HTTP2:    &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
-		ErrorLog: webLog,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 
 	var running sync.WaitGroup

@@ -2,6 +2,7 @@ package oneport
 
 import (
 	"context"
+	"io"
 	"log"
 	"net"
 	"net/http"
@@ -21,8 +22,8 @@ type Relay struct {
 	proxy httputil.ReverseProxy
 }
 
-// NewRelay returns a relay that logs its own errors to errors.
-func NewRelay(errors *log.Logger) *Relay {
+// NewRelay returns a relay whose listener nobody serves yet.
+func NewRelay() *Relay {
 	const bufferBytes = 64 << 10
 	var http2 http.Protocols
 	http2.SetUnencryptedHTTP2(true)
@@ -33,7 +34,8 @@ func NewRelay(errors *log.Logger) *Relay {
 			Protocols:   &http2,
 			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
 		},
-		ErrorLog: errors,
+		// It would log each guest that hangs up.
+		ErrorLog: log.New(io.Discard, "", 0),
 	}}
 }
 
