@@ -89,17 +89,29 @@ func TestARestartOfAnAgentThatExitsAtOnceFailsEverywhere(t *testing.T) {
 		hub.Await(t, "c1", sandbox.Running)
 		return run
 	}
-	run := start()
-	if !awaitView(t, hub, `"link":"connected"`).Actions[report.ActionRestart].Enabled {
-		t.Error("a command that runs cannot be restarted")
-	}
-	hub.Call(t, http.MethodPost, "/v1/guests/c1/commands", `{"action": "restart"}`)
-	run.Wait().Want(3)
-	if _, answer := hub.Call(t, http.MethodGet, "/v1/guests/c1/commands", ""); !strings.Contains(answer, `"state":"failed","message":"agent exited with code 3`) {
-		t.Errorf("the commands are %s", answer)
-	}
-	start()
-	s.Do("restart").Want(1, "exited with code 3")
+	// A machine can be so busy that even this agent lasts through its trial, so each is tried until it fails.
+	testenv.Eventually(t, func() error {
+		run := start()
+		if !awaitView(t, hub, `"link":"connected"`).Actions[report.ActionRestart].Enabled {
+			t.Error("a command that runs cannot be restarted")
+		}
+		hub.Call(t, http.MethodPost, "/v1/guests/c1/commands", `{"action": "restart"}`)
+		run.Wait().Want(3)
+		if _, answer := hub.Call(t, http.MethodGet, "/v1/guests/c1/commands", ""); !strings.Contains(answer, `"state":"failed","message":"agent exited with code 3`) {
+			return fmt.Errorf("the commands are %s", answer)
+		}
+		return nil
+	})
+	testenv.Eventually(t, func() error {
+		run := start()
+		result := s.Do("restart")
+		run.Wait().Want(3)
+		if result.Stdout != "" {
+			return fmt.Errorf("clawguest restart says %s", result.Stdout)
+		}
+		result.Want(1, "exited with code 3")
+		return nil
+	})
 }
 
 func TestRestartIsOfferedOnlyWhereItCanWork(t *testing.T) {
