@@ -119,7 +119,7 @@ func newGuard(options Options) *guard {
 	return &guard{
 		Options: options, meter: options.Cgroup.Meter(),
 		steering: steering{original: make(map[proc.ID]int, expected)},
-		pauser:   pauser{stateDir: options.StateDir, paused: make([]proc.ID, 0, expected)},
+		pauser:   pauser{stateDir: options.StateDir, paused: make([]proc.ID, 0, expected), asleep: make([]proc.ID, 0, expected)},
 	}
 }
 

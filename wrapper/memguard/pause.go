@@ -54,6 +54,8 @@ type pauser struct {
 	stateDir string
 	// paused lists the processes that it has stopped, parents first, and listed those that the file holds.
 	paused, listed []proc.ID
+	// asleep lists those that were asleep when they were stopped, since the last call of [pauser.keepOnly].
+	asleep []proc.ID
 	// jobs are in paused, and wait for [pauser.pauseJobs].
 	jobs []process
 	// written is closed when the latest change to the file has been made. It is nil before the first.
@@ -76,6 +78,9 @@ func (pa *pauser) pause(p process, byPID func(int) process) {
 	for _, member := range lineage(make([]process, 0, 16), p, byPID) {
 		if !pa.has(member.ID) && isPausable(member) {
 			pa.paused = append(pa.paused, member.ID)
+			if !member.Runnable {
+				pa.asleep = append(pa.asleep, member.ID)
+			}
 			if pa.has(parent.ID) && mayControlJob(parent, member) {
 				pa.jobs = append(pa.jobs, member)
 			} else {
@@ -103,6 +108,7 @@ func isPausable(p process) bool { return !p.Stopped && !p.HasTracer() }
 func (pa *pauser) keepOnly(needed map[proc.ID]bool) {
 	resume(slices.DeleteFunc(slices.Clone(pa.paused), func(id proc.ID) bool { return needed[id] }))
 	pa.paused = slices.DeleteFunc(pa.paused, func(id proc.ID) bool { return !needed[id] })
+	pa.asleep = pa.asleep[:0]
 	switch {
 	case len(pa.paused) == 0 && len(pa.listed) > 0:
 		pa.listed = nil

@@ -70,7 +70,7 @@ func (g *guard) admit(q *queue, s *snapshot) {
 	}
 	// A suspect has yet to show whether it grows. One that is above another paused process only waits for it.
 	for _, id := range g.pauser.paused {
-		if p, alive := s.find(id); alive && !isParent[p.PID] && p.role != roleAgent && p.role != roleOutsider {
+		if p, alive := s.find(id); alive && !isParent[p.PID] && p.role != roleAgent && p.role != roleOutsider && !g.isIdle(p) {
 			q.add(p, false)
 		}
 	}
@@ -92,6 +92,12 @@ func (g *guard) admit(q *queue, s *snapshot) {
 	}
 	g.pauser.pauseJobs()
 	g.pauser.keepOnly(needed)
+}
+
+// isIdle reports whether a suspect was asleep and has taken next to no memory. Each step costs
+// a snapshot, so a step for each of many such processes would hold up the others for minutes.
+func (g *guard) isIdle(p process) bool {
+	return p.private < noise && slices.Contains(g.pauser.asleep, p.ID)
 }
 
 // step lets the next processes run for as long as is safe. Those that have settled leave the queue.
