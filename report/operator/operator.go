@@ -58,8 +58,20 @@ func (a *API) Serve(handle Handler) http.HandlerFunc {
 		if response.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		_ = WriteJSON(w, response.status, map[string]string{"error": response.message}) // Strings always encode.
+		_ = WriteJSON(w, response.status, map[string]string{"error": shorten(response.message)}) // Strings always encode.
 	}
+}
+
+// maxErrorBytes bounds an error's message, which may quote a caller's text of any length.
+const maxErrorBytes = 400
+
+// shorten cuts the middle out of a long message, since its end says what to do.
+func shorten(message string) string {
+	if len(message) <= maxErrorBytes {
+		return message
+	}
+	const kept = maxErrorBytes / 2
+	return strings.ToValidUTF8(message[:kept]+"…"+message[len(message)-kept:], "")
 }
 
 // explain chooses the answer to an error. Any that is not the caller's comes from the database.
