@@ -21,6 +21,7 @@ type guestView struct {
 	Timeline  []report.Report               `json:"timeline"`
 	// More says that there are earlier reports than the timeline's.
 	More bool `json:"more"`
+	otherRuns
 }
 
 // shownCommands is how many recent commands the page shows.
@@ -50,6 +51,10 @@ func (a *API) buildGuestView(r *http.Request, limit int) (view guestView, err er
 	commands := slices.DeleteFunc(detail.Commands, func(c receiver.Command) bool { return c.Run != detail.Run || c.Run == "" })
 	view.Commands = commands[:min(len(commands), shownCommands)]
 	view.Sandboxes, err = a.Guests.Outcomes(ctx, detail.Guest.ID)
+	if err != nil {
+		return view, err
+	}
+	view.otherRuns, err = a.runsBeside(ctx, detail.Guest.ID)
 	if err != nil {
 		return view, err
 	}
