@@ -14,6 +14,7 @@ import (
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -115,6 +116,22 @@ func (b *browser) enter(selector, keys string) {
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
 }
 
+// press presses a key, with the text that it types, as a keyboard does: a page that handles the key going down prevents the typing.
+func (b *browser) press(key, text string) {
+	b.t.Helper()
+	for _, event := range []input.DispatchKeyEventParams{{Type: "keyDown", Key: key, Text: text}, {Type: "keyUp", Key: key}} {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event)
+		testenv.Must(b.t, err)
+	}
+}
+
+// search waits until the list is that of those words.
+func (b *browser) search(words string) {
+	b.t.Helper()
+	b.enter("#filter", words)
+	b.sees("#link", "Live")
+}
+
 // open goes to a guest's view by its address.
 func (b *browser) open(id string) {
 	b.t.Helper()
@@ -153,6 +170,26 @@ func (b *browser) lacks(selector, text string) {
 			b.t.Errorf("%s shows %q", selector, shown)
 		}
 	}
+}
+
+// hasInSight waits until an element is wholly in the window with nothing over it. It does not scroll.
+func (b *browser) hasInSight(selector string) {
+	b.t.Helper()
+	b.until(`[document.querySelector(%q)].some(element => {
+		const box = element?.getBoundingClientRect();
+		return box && [box.top + 2, box.bottom - 2].every(y => element.contains(document.elementFromPoint(box.x + box.width / 2, y)));
+	})`, selector)
+}
+
+// step runs a subtest in this tab, from the unfiltered list of guests.
+func (b *browser) step(name string, run func(t *testing.T, b *browser)) {
+	b.t.Run(name, func(t *testing.T) {
+		tab := &browser{t, b.ctx, b.url}
+		tab.do(chromedp.EmulateViewport(1200, 800))
+		tab.run(`document.querySelector("#confirm").close()`)
+		tab.click(".brand")
+		run(t, tab)
+	})
 }
 
 // until waits for an expression to be true.

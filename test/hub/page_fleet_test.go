@@ -169,6 +169,12 @@ func searches(b *browser, _ map[string]*scriptedGuest) {
 	b.enter("#filter", "nothing like it")
 	b.click(`[data-do="unfilter"]`)
 	b.sees("#chips", "All 200")
+	for words, matches := range map[string]int{"Out of memory": 12, "Stopped cleanly": 20, "Stopped by a failure": 17, "Model rate limited": 8} {
+		b.search(words)
+		b.sees("#chips", fmt.Sprint("All ", matches))
+	}
+	b.search("sigkill")
+	b.sees(row("fix-login-14"), "SIGKILL")
 }
 
 func showsTurns(b *browser, _ map[string]*scriptedGuest) {
@@ -215,6 +221,15 @@ func acknowledgesAndForgets(b *browser, guests map[string]*scriptedGuest) {
 	b.confirm("#forget")
 	b.sees("#triage", "20 guests forgotten")
 	b.sees("#headline", "17 of 179")
+
+	b.t.Log("the plot loses a forgotten guest's failure in the same moment as the list loses the guest")
+	b.click(".brand")
+	b.sees("#failures-over-time", "24 failures")
+	b.click(row("fix-login-14") + " input")
+	b.confirm("#forget")
+	b.sees("#headline", "16 of 178")
+	b.lacks("#failures-over-time", "24 failures")
+	b.sees("#failures-over-time", "23 failures")
 }
 
 func onlyReadsForAViewer(b *browser, _ map[string]*scriptedGuest) {

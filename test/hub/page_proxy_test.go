@@ -48,10 +48,15 @@ func answerJSON(w http.ResponseWriter, status int) {
 	fmt.Fprint(w, `{"error": "no route"}`)
 }
 
-// failCommands answers each POST with a 504, after passing it on or not.
+// failCommands answers each request for a change with a 504, after passing it on or not.
 func failCommands(passOn bool) fault {
+	return failing(func(r *http.Request) bool { return r.Method != http.MethodGet }, passOn)
+}
+
+// failing does that to the chosen requests.
+func failing(isChosen func(*http.Request) bool, passOn bool) fault {
 	return func(w http.ResponseWriter, r *http.Request, hub http.Handler) {
-		if r.Method != http.MethodPost {
+		if !isChosen(r) {
 			hub.ServeHTTP(w, r)
 			return
 		}

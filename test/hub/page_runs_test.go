@@ -3,6 +3,7 @@
 package hub_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -28,4 +29,18 @@ func TestPageShowsEachRunOfASandbox(t *testing.T) {
 	b.click("#retry")
 	awaitAnswer(t, hub, "/v1/guests/c1~2/commands", http.StatusOK, `"retry"`)
 	awaitAnswer(t, hub, "/v1/guests/c1/commands", http.StatusOK, `"commands":[]`)
+
+	t.Log("each run leads to the others in its sandbox, and to no other guest")
+	postReports(t, hub, "c10", receiver.Token(sandbox.HubSecret, "c10"), agentIs(report.ProcessRunning))
+	const others = "#other-runs-in-this-sandbox"
+	b.click(others + ` [data-key="c1"] a`)
+	b.sees(others, "1 run", "c1~2", "the second run timed out")
+	b.checkLayout("runs")
+	b.open("c10")
+	b.lacks(others, "")
+	for i := range 20 {
+		postReports(t, hub, fmt.Sprint("c1~more", i), token, agentIs(report.ProcessRunning))
+	}
+	b.open("c1")
+	b.sees(others, "16 of 21")
 }

@@ -120,9 +120,7 @@ func TestPageFollowsACommandToItsOutcome(t *testing.T) {
 	b.confirm("#restart")
 	b.sees("#commands", "Restart done")
 	s.Expect(sandbox.Runs(report.Agent, 1))
-	if commands := b.shown("#commands li"); len(commands) != 1 {
-		t.Errorf("one restart shows as %q", commands)
-	}
+	b.until(`document.querySelectorAll("#commands li").length === 1`)
 	if timeline := b.shown("#timeline")[0]; strings.Count(timeline, "Agent restarting") != 1 || !strings.Contains(timeline, "after 1 restart\n") {
 		t.Errorf("one restart gives the timeline:\n%s", timeline)
 	}
@@ -130,7 +128,7 @@ func TestPageFollowsACommandToItsOutcome(t *testing.T) {
 	t.Log("a command that is itself lost is said to be")
 	proxy.set(failCommands(false))
 	b.confirm("#stop")
-	b.sees("#commands", "Stop did not reach the hub")
+	b.sees("#commands", "Stop not accepted", "the hub has no record")
 	proxy.clearFault()
 
 	t.Log("a restart that fails is not done")
@@ -146,6 +144,7 @@ func TestPageFollowsACommandToItsOutcome(t *testing.T) {
 	b.sees("#cause", "alive and ready")
 	b.lacks("#commands li", "")
 	b.sees("#earlier-sandboxes", "was not found")
+	b.sees("#earlier-sandboxes .remedy", "PATH")
 
 	t.Log("signing out in another tab takes the dialog away")
 	b.click("#stop")
@@ -212,12 +211,18 @@ func TestPageKeepsThePostMortem(t *testing.T) {
 	s := guestOf(t, hub, "grpc", "run-e2e-suite")
 	s.Limit(cgroups.Limits{Memory: 256 << 20})
 	script := `echo "Error: Cannot find module 'left-pad'"; exec "$0" hold=40 await=go hog`
-	run := s.Start("run", "--seal-to", key.Recipient().String(), "--log", "agent.log", "--", "sh", "-c", script, sandbox.Victim(t))
-	b := signedIn(t, hub.URL())
+	run := s.Start("run", "--linger", "10m", "--sidecar", "bridge=sleep 1000", "--seal-to", key.Recipient().String(), "--log", "agent.log", "--", "sh", "-c", script, sandbox.Victim(t))
+	proxy := startFaultyProxy(t, hub.Address)
+	b := signedIn(t, proxy.url)
 	b.open("run-e2e-suite")
 	b.sees("#memory", "of 256 MiB")
 	hub.Await(t, "run-e2e-suite", func(doc report.Document) bool { return doc.Memory != nil && doc.Memory.UsedBytes > 40<<20 })
 	s.Write("go", "")
+	t.Log("the heartbeats after the kill do not take the peak off the plot")
+	b.sees("#cause", "memory limit")
+	b.until(`parseInt(document.querySelector("#memory header span").textContent) < 40`)
+	b.sees("#memory", "peak 256 MiB")
+	s.Do("stop").Want(0)
 	run.Wait()
 
 	hub.Kill()
@@ -235,7 +240,13 @@ func TestPageKeepsThePostMortem(t *testing.T) {
 	operator.Write("KEY_FILE", key.String())
 	_, err = chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: operator.Dir})
 	testenv.Must(t, err)
+	proxy.set(failing(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/postmortem") }, false))
 	b.click(".sealed button")
+	b.sees(".sealed li", "Cannot download it", "HTTP 504")
+	b.hasInSight(".sealed li")
+	proxy.clearFault()
+	b.click(".sealed button")
+	b.sees(".sealed li", "Downloaded")
 	command := b.shown(".sealed pre")[0]
 	operator.AwaitFile(command[strings.LastIndex(command, " ")+1:], "age-encryption.org")
 	testenv.Program(t, "age")

@@ -48,7 +48,7 @@ func TestPage(t *testing.T) {
 
 	hub.Kill()
 	b.sees("#lost", "Not live")
-	b.sees("#retry-note", "the hub cannot be reached")
+	b.sees("#retry-note", "the hub did not answer")
 	hub.Start()
 	b.sees("#link", "Live")
 

@@ -60,6 +60,13 @@ export async function request(path, { method = "GET", body, token = savedToken()
   return response;
 }
 
+/**
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<any>} The JSON of a successful response.
+ */
+export const read = (path, options) => request(path, options).then((response) => response.json());
+
 /** A response that the hub did not write, whatever its status and body say. */
 class ProxyError extends Error {}
 

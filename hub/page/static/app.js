@@ -1,19 +1,23 @@
 // Signing in, moving between the views, and keeping the one on screen live.
 
+/** @import {Target} from "./triage.js" */
 /** @import {Action, Answer, FleetView, GuestView} from "./types.js" */
 import { ApiError, explain, guestPath, request, savedToken, saveToken, tokenKey } from "./api.js";
-import { forgetSent, issue } from "./commands.js";
+import { toggleCauses, twoColumns } from "./causes.js";
+import { issue } from "./commands.js";
 import { dismiss } from "./dialog.js";
 import { byId, patch } from "./dom.js";
 import { renderFleet } from "./fleet.js";
 import { clock } from "./format.js";
 import { renderGuest, renderUnknownGuest } from "./guest.js";
+import { moveFocus } from "./keys.js";
 import { toggledLabels } from "./labels.js";
 import { follow, freshness, hubNow, unfollow } from "./live.js";
+import { clearMessages, dropOldMessages, messageEvents } from "./messages.js";
 import { download } from "./postmortem.js";
-import { arrive, chosenLabels, fleetAddress, grow, leave, limit, route, savePlace, setRoute } from "./route.js";
-import { refreshTrend } from "./trend.js";
-import { acknowledge, forget, resetTriage, select, selected, tell } from "./triage.js";
+import { arrive, chosenLabels, fleetAddress, grow, isInSight, leave, limit, route, rowLinks, savePlace, setRoute, takeLinkedToken } from "./route.js";
+import { chosenSpan } from "./trend.js";
+import { acknowledge, clearSelection, forget, select, selected } from "./triage.js";
 
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
@@ -33,6 +37,12 @@ const guestView = () => (state.view && state.view !== "unknown" && "guest" in st
 /** @returns {FleetView | null} */
 const fleetView = () => (state.view && state.view !== "unknown" && "guests" in state.view ? state.view : null);
 
+/** @returns {Target[]} The guests on screen. */
+function guestsShown() {
+  const view = guestView();
+  return view ? [{ ...view.guest, ...view }] : fleetView()?.guests ?? [];
+}
+
 /**
  * Nothing of the last screen stays, since it would look fresh when it came back.
  * @param {"sign-in" | "fleet" | "guest"} screen
@@ -40,8 +50,8 @@ const fleetView = () => (state.view && state.view !== "unknown" && "guests" in s
 function showScreen(screen) {
   leave();
   dismiss();
-  forgetSent();
-  resetTriage();
+  clearMessages();
+  clearSelection();
   state.view = null;
   for (const id of ["headline", "overview", "chips", "selection", "rows", "detail"]) patch(byId(id));
   for (const id of ["sign-in", "fleet", "guest"]) byId(id).hidden = id !== screen;
@@ -77,9 +87,11 @@ async function signIn(token) {
 /** @param {boolean} returning */
 async function navigate(returning) {
   leave();
-  const linked = route("token");
-  if (linked) setRoute({ token: "" });
-  const problem = linked ? await signIn(linked) : "";
+  let problem = "";
+  for (const token of takeLinkedToken()) {
+    problem = await signIn(token);
+    if (!problem) break;
+  }
   if (!savedToken()) return askForToken(problem);
 
   showScreen(route("guest") ? "guest" : "fleet");
@@ -93,7 +105,7 @@ async function navigate(returning) {
 function refresh() {
   if (!savedToken()) return;
   const guest = route("guest");
-  const query = new URLSearchParams({ ...(!guest && { q: route("q"), show: route("show"), class: route("class") }), limit: String(limit()) });
+  const query = new URLSearchParams({ ...(!guest && { q: route("q"), show: route("show"), class: route("class"), span: chosenSpan() }), limit: String(limit()) });
   if (!guest) for (const pair of chosenLabels()) query.append("label", pair);
   follow(`${guest ? `${guestPath(guest)}/view` : "v1/fleet"}?${query}`, hear);
   render();
@@ -109,7 +121,7 @@ function hear(result) {
   else if (result) {
     Object.assign(state, { view: result.view, canAct: result.role === "operator" });
     byId("role").hidden = state.canAct;
-    if ("guests" in result.view) refreshTrend(result.view.total_trouble).then((changed) => changed && render());
+    dropOldMessages(guestsShown());
   }
   render();
 }
@@ -120,7 +132,8 @@ function render() {
   const now = hubNow();
   const link = freshness();
   const age = state.view ? ` This is how things stood at ${clock(link.answeredAt, now)}.` : "";
-  patch(byId("lost"), link.problem && `Not live: ${link.problem}.${age} Trying again…`);
+  const consequence = link.isAiling ? " What you see may be out of date. The hub's log says why." : `${age} Trying again…`;
+  patch(byId("lost"), link.problem && `Not live: ${link.problem}.${consequence}`);
   byId("lost").hidden = !link.problem;
   patch(byId("link"), linkLabels[link.state]);
   document.body.dataset.link = byId("sign-in").hidden ? link.state : "";
@@ -136,16 +149,17 @@ function render() {
 /** @param {Record<string, string | string[]>} parts */
 function setFilter(parts) {
   setRoute({ ...parts, limit: "" });
-  resetTriage();
+  clearMessages();
+  clearSelection();
   refresh();
 }
 
-/** @returns {Parameters<typeof acknowledge>[0]} The guest on screen, or those selected in the list. */
+/** @returns {Target[]} The guest on screen, or those selected in the list. */
 function targets() {
   const view = guestView();
   // The button is about to go, so the focus moves to where the outcome shows.
   byId(view ? "triage" : "selection").focus({ preventScroll: true });
-  return view ? [{ ...view, ...view.guest }] : selected(fleetView()?.guests ?? []);
+  return view ? guestsShown() : selected(fleetView()?.guests ?? []);
 }
 
 /** @type {Record<string, (value: string) => unknown>} What each data-do does. It gets the element's value. */
@@ -153,6 +167,10 @@ const handlers = {
   show: (show) => setFilter({ show }),
   // Causes count the guests that need attention, so choosing one lists just those.
   cause: (name) => setFilter(name === route("class") ? { class: "", show: "" } : { class: name, show: "trouble" }),
+  causes() {
+    toggleCauses();
+    render();
+  },
   label: (pair) => setFilter({ label: toggledLabels(pair) }),
   unfilter() {
     filter.value = "";
@@ -165,7 +183,7 @@ const handlers = {
   },
   more() {
     // The keyboard goes on from the last row, rather than from beneath the new ones.
-    [...byId("rows").querySelectorAll("a")].at(-1)?.focus({ preventScroll: true });
+    rowLinks().at(-1)?.focus({ preventScroll: true });
     grow();
     refresh();
   },
@@ -173,19 +191,19 @@ const handlers = {
     select(fleetView()?.guests ?? [], id);
     render();
   },
+  dismiss() {
+    clearMessages();
+    clearSelection();
+    rowLinks().find(isInSight)?.focus({ preventScroll: true });
+    render();
+  },
   acknowledge: () => acknowledge(targets()).then(refresh),
   forget: () => forget(targets()).then(refresh),
-  async command(action) {
-    const view = guestView();
-    if (!view) return;
-    await issue(/** @type {Action} */ (action), view, () => {
-      byId("commands").focus({ preventScroll: true });
-      render();
-    });
-    refresh();
+  command: (action) => issue(/** @type {Action} */ (action), guestsShown()[0]).then(refresh),
+  download(incarnation) {
+    const sandbox = guestView()?.sandboxes.find(({ name }) => name === incarnation);
+    return sandbox && download(guestsShown()[0], sandbox).then(refresh);
   },
-  download: (incarnation) => download(route("guest"), incarnation)
-    .catch((error) => tell("warn", "Cannot download the post-mortem", explain(error))).then(render),
 };
 
 document.addEventListener("click", (event) => {
@@ -197,11 +215,9 @@ document.addEventListener("click", (event) => {
   history.pushState(null, "", control.hash || location.pathname);
   navigate(control.id === "back");
 });
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === filter || byId("fleet").hidden) return;
-  event.preventDefault();
-  filter.select();
-});
+document.addEventListener("keydown", moveFocus);
+messageEvents.addEventListener("change", render);
+twoColumns.addEventListener("change", render);
 filter.addEventListener("input", () => setFilter({ q: filter.value }));
 byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();

@@ -1,12 +1,15 @@
 // Retry, Restart and Stop: their buttons, sending them, and how far each has got.
 
 /** @import {Tone} from "./parts.js" */
+/** @import {Target} from "./triage.js" */
 /** @import {Action, ActionState, Command, GuestView} from "./types.js" */
-import { ApiError, guestPath, request } from "./api.js";
+import { guestPath, read, request } from "./api.js";
+import { carryOut } from "./change.js";
 import { confirmed } from "./dialog.js";
-import { html } from "./dom.js";
+import { byId, html } from "./dom.js";
 import { label } from "./format.js";
-import { freshness, hubNow } from "./live.js";
+import { freshness } from "./live.js";
+import { isUnderWay, Message, messageAt } from "./messages.js";
 import { button, remark, timeAgo } from "./parts.js";
 
 /** Retry loses nothing, so it needs no confirmation. */
@@ -16,69 +19,36 @@ const consequences = {
   stop: "The agent ends for good, and a turn that is running is cut short. This page cannot start it again.",
 };
 
-/** How long the hub's view must go without a command whose answer was lost, before the page says that it never came. */
-const lateMs = 5000;
+/** @returns {string} A name for a command, by which the page finds it if the answer is lost. randomUUID needs HTTPS. */
+const newName = () => `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 
 /**
- * A command from this tab that the hub has yet to list.
- * @typedef {object} Sent
- * @property {Action} action
- * @property {GuestView} view As it was on screen.
- * @property {string} [id] The hub's name for it. A repeat of a command gets the name of the first.
- * @property {number} [endedAt] When the request ended.
- * @property {string} [refusal] Why the hub did not accept it.
- */
-
-/** @type {Sent | null} */
-let sent = null;
-
-/**
+ * Sends a command. The page speaks of it only until the hub's view has it, or if the hub did not take it.
  * @param {Action} action
- * @param {GuestView} view As it was on screen: the hub refuses if the run has been replaced since.
- * @param {() => void} onSending
+ * @param {Target} guest As it was on screen: the hub refuses if the run has been replaced since.
  */
-export async function issue(action, view, onSending) {
-  const { id, incarnation } = view.guest;
-  if (consequences[action] && !(await confirmed(label(action), id, consequences[action]))) return;
-  /** @type {Sent} */
-  const command = { action, view };
-  sent = command;
-  onSending();
-  try {
-    const response = await request(`${guestPath(id)}/commands`, { method: "POST", body: { action, incarnation, run: view.run }, timeout: 30_000 });
-    command.id = (await response.json()).id;
-  } catch (error) {
-    // After any other error the command may have run, and only the hub's list can tell.
-    if (error instanceof ApiError && error.status < 500) command.refusal = error.message;
-  }
-  command.endedAt = hubNow();
-}
-
-/** Drops the word on a command that the hub did not list. */
-export function forgetSent() {
-  sent = null;
+export async function issue(action, guest) {
+  if (consequences[action] && !(await confirmed(label(action), [guest], consequences[action]))) return;
+  const [path, id, message] = [`${guestPath(guest.id)}/commands`, newName(), new Message("command")];
+  // The button is about to be disabled, so the focus moves to where the outcome shows.
+  byId("commands")?.focus({ preventScroll: true });
+  message.say("busy", `${label(action)} sent`);
+  const why = await carryOut({
+    send: () => request(path, { method: "POST", body: { action, id, incarnation: guest.incarnation, run: guest.run }, timeout: 30_000 }),
+    isMade: () => read(path).then(({ commands }) => commands.some((/** @type {Command} */ command) => command.id === id)),
+    onDoubt: (doubt) => message.say("warn", `${label(action)} sent, and its outcome is not known yet`, doubt),
+  }, message);
+  message.concerns(guest, why ? "as next seen" : "until next seen");
+  if (why) message.end("warn", `${label(action)} not accepted`, why);
+  else message.end("busy", `${label(action)} sent`);
 }
 
 /**
  * @param {GuestView} view
- * @returns {{action: Action, state: string, message?: string} | null} This tab's command, until the view has it.
- */
-function unlisted({ run, commands }) {
-  if (!sent) return null;
-  const { action, view: before, id, endedAt, refusal } = sent;
-  if (refusal) return { action, state: "refused", message: refusal };
-  const added = commands.filter((command) => !before.commands.some((old) => old.id === command.id));
-  const listed = commands.some((command) => command.id === id) || added.some((command) => command.action === action);
-  if (listed || run !== before.run) return (sent = null);
-  return { action, state: endedAt && freshness().answeredAt > endedAt + lateMs ? "missing" : "sent" };
-}
-
-/**
- * @param {GuestView} view
- * @returns {Record<Action, ActionState>} The hub's word on each action, unless the page knows better.
+ * @returns {Record<Action, ActionState>} The hub's word on each action, unless no request should be made now.
  */
 export function actionStates(view) {
-  const reason = freshness().state === "lost" ? "the hub cannot be reached" : unlisted(view)?.state === "sent" && "a command is being sent";
+  const reason = freshness().problem || (isUnderWay("command") && "a command is being sent");
   if (!reason) return view.actions;
   const none = { enabled: false, reason };
   return { retry: none, restart: none, stop: none };
@@ -94,11 +64,8 @@ export function actionButton(action, state, note) {
   return button("command", { id: action, value: action, class: action === "retry" && "primary", disabled: !state.enabled, "aria-describedby": note }, label(action));
 }
 
-/** @type {Record<string, [Tone, string]>} The first three are this page's own states, and the rest the hub's. */
+/** @type {Record<string, [Tone, string]>} The words for each state that the hub gives a command. */
 const states = {
-  sent: ["busy", "sent, and the hub has not confirmed it"],
-  missing: ["warn", "did not reach the hub"],
-  refused: ["warn", "not accepted"],
   pending: ["busy", "waiting for the guest"],
   delivered: ["busy", "under way"],
   done: ["good", "done"],
@@ -115,13 +82,13 @@ const retryStates = { ...states, done: ["plain", "passed on"], failed: ["warn", 
  * @param {number} now
  * @returns {Element}
  */
-export function commandList(view, now) {
-  /** @type {(Pick<Command, "action" | "state"> & Partial<Command>)[]} */
-  const commands = [unlisted(view) ?? [], view.commands].flat();
+export function commandList({ commands }, now) {
   return html("ul.remarks", { id: "commands", "data-key": "commands", "aria-live": "polite", "aria-label": "Commands", tabindex: -1 },
-    commands.map(({ action, state, message, issued_at: at }) => {
+    messageAt("command"),
+    // One that a later failure has overtaken would read as the word on that failure.
+    commands.filter(({ outdated }) => !outdated).map(({ action, state, message, issued_at: at }) => {
       const [tone, words] = (action === "retry" ? retryStates : states)[state] ?? ["plain", state];
       // The age ticks, and a screen reader would read out every tick.
-      return remark(tone, `${label(action)} ${words}`, message, at && html("span", { "aria-hidden": "true" }, timeAgo(at, now)));
+      return remark(tone, `${label(action)} ${words}`, message, html("span", { "aria-hidden": "true" }, timeAgo(at, now)));
     }));
 }

@@ -3,13 +3,16 @@
 
 /** @import {Child} from "./dom.js" */
 /** @import {FleetView, Row} from "./types.js" */
+import { causeChip, causesPanel } from "./causes.js";
 import { byId, html, patch } from "./dom.js";
-import { className, count, label } from "./format.js";
+import { count, label } from "./format.js";
 import { labelChips } from "./labels.js";
-import { button, gauge, panel } from "./parts.js";
-import { canGrow, chosenLabels, route } from "./route.js";
+import { freshness } from "./live.js";
+import { messageAt } from "./messages.js";
+import { button } from "./parts.js";
+import { canGrow, limit, route } from "./route.js";
 import { guestTable } from "./rows.js";
-import { sumByClass, trendPanel } from "./trend.js";
+import { trendPanel } from "./trend.js";
 import { isForgettable, needsAttention, outcomeList, selected, triageButton } from "./triage.js";
 
 /**
@@ -20,10 +23,10 @@ import { isForgettable, needsAttention, outcomeList, selected, triageButton } fr
 export function renderFleet(fleet, canAct, now) {
   const empty = fleet.total === 0;
   patch(byId("headline"), headline(fleet));
-  patch(byId("overview"), !empty && [causesPanel(fleet.causes), trendPanel(now)]);
+  patch(byId("overview"), !empty && [causesPanel(fleet.causes), trendPanel(fleet.history, now)]);
   byId("toolbar").hidden = empty;
-  patch(byId("chips"), chips(fleet), labelChips());
-  patch(byId("selection"), selectionBar(selected(fleet.guests)), outcomeList());
+  patch(byId("chips"), chips(fleet), causeChip(), labelChips());
+  patch(byId("selection"), selectionBar(selected(fleet.guests)));
   patch(byId("rows"), empty ? firstSteps(fleet) : fleet.guests.length ? guestTable(fleet.guests, canAct, now) : noMatch(), showMore(fleet));
   document.title = fleet.total_trouble ? `(${fleet.total_trouble}) clawguest` : "clawguest";
 }
@@ -37,25 +40,8 @@ function headline({ total, total_trouble: trouble, unconfirmed }) {
   const attention = `${trouble.toLocaleString()} of ${count(total, "guest")} ${trouble === 1 ? "needs" : "need"} attention`;
   return [
     trouble ? attention : unconfirmed ? "No failure is known" : "Nothing needs attention",
-    unconfirmed > 0 && html("small", {}, ` ${count(unconfirmed, "guest")} not heard from since the hub started`),
+    unconfirmed > 0 && html("small", {}, ` ${count(unconfirmed, "guest")} not heard from since the hub restarted or had trouble`),
   ];
-}
-
-/**
- * @param {FleetView["causes"]} causes
- * @returns {Element}
- */
-function causesPanel(causes) {
-  const chosen = route("class");
-  const totals = sumByClass(causes, ({ guests }) => guests);
-  // The chosen cause stays when its last guest leaves, so that it can be switched off.
-  if (chosen && !totals.has(chosen)) totals.set(chosen, 0);
-  const [all, most] = [[...totals], Math.max(1, ...totals.values())];
-  return panel("Causes", route("q") || chosenLabels().length > 0 ? "among the matches" : "needing attention", all.length === 0
-    ? html("p.muted", {}, "None.")
-    : html("div.causes", {}, all.map(([name, n]) =>
-      button("cause", { value: name, "aria-pressed": String(name === chosen) },
-        html("span", {}, className(name)), gauge(n / most, "plain"), html("b", {}, n.toLocaleString())))));
 }
 
 const chipNames = new Map([["", "All"], ["trouble", "Needs attention"], ["died", "Stopped by a failure"], ["stopped", "Stopped cleanly"]]);
@@ -76,12 +62,18 @@ function chips({ trouble, statuses }) {
 
 /**
  * @param {Row[]} rows Those that are selected.
- * @returns {Child}
+ * @returns {Child} The actions on them, and what came of the last.
  */
 function selectionBar(rows) {
   const [failing, ended] = [rows.filter(needsAttention).length, rows.filter(isForgettable).length];
-  return rows.length > 0 && html("div.selected", {}, html("b", {}, `${rows.length.toLocaleString()} selected`),
-    failing > 0 && triageButton("acknowledge", `Acknowledge ${failing}`), ended > 0 && triageButton("forget", `Forget ${ended}`));
+  return [
+    html("div", {},
+      rows.length > 0 && html("div.selected", {}, html("b", {}, `${rows.length.toLocaleString()} selected`),
+        failing > 0 && triageButton("acknowledge", `Acknowledge ${failing}`), ended > 0 && triageButton("forget", `Forget ${ended}`)),
+      outcomeList(),
+      rows.length > 0 && html("p.keys", {}, html("kbd", {}, "Enter"), " comes here from a row, and ", html("kbd", {}, "Esc"), " goes back")),
+    (rows.length > 0 || messageAt("triage")) && button("dismiss", { class: "close", "aria-label": rows.length > 0 ? "Clear the selection" : "Close" }, "×"),
+  ];
 }
 
 /** @returns {Element} */
@@ -109,7 +101,9 @@ CLAWGUEST_HUB=${location.origin}${location.pathname.replace(/\/$/, "")} CLAWGUES
  * @returns {Child}
  */
 function showMore({ guests, matched }) {
+  // The hub gives fewer rows than were asked for when they are very large.
+  const wasCut = guests.length < limit() && freshness().state === "live";
   return guests.length < matched && html("p.more", {},
     `Showing ${guests.length.toLocaleString()} of ${matched.toLocaleString()}. `,
-    canGrow() ? button("more", {}, "Show more") : "Filter to reach the rest.");
+    canGrow() && !wasCut ? button("more", {}, "Show more") : "Filter to reach the rest.");
 }

@@ -1,14 +1,15 @@
 // One guest's view: what is wrong and what to do first, the supporting facts after.
 
-/** @import {Action, ActionState, GuestView, Run} from "./types.js" */
+/** @import {Action, ActionState, GuestView} from "./types.js" */
 import { actionButton, actionStates } from "./commands.js";
 import { byId, html, patch } from "./dom.js";
-import { label } from "./format.js";
+import { describeAgent } from "./format.js";
 import { labelLinks } from "./labels.js";
 import { memoryPanel } from "./memory.js";
 import { capabilitiesPanel, processesPanel, readinessPanel } from "./panels.js";
-import { timeAgo } from "./parts.js";
+import { statusName, timeAgo } from "./parts.js";
 import { postMortemPanel } from "./postmortem.js";
+import { otherRunsPanel } from "./runs.js";
 import { sandboxesPanel } from "./sandboxes.js";
 import { timelinePanel } from "./timeline.js";
 import { isForgettable, outcomeList, triageButton } from "./triage.js";
@@ -22,16 +23,17 @@ import { statusCard } from "./verdict.js";
 export function renderGuest(view, canAct, now) {
   const { guest } = view;
   const actions = canAct ? actionStates(view) : null;
+  const usage = [processesPanel(guest.processes, view.link !== "connected"), memoryPanel(view.memory, view.sandboxes[0]?.memory, now)];
+  const checks = [readinessPanel(guest.checks, guest.id), capabilitiesPanel(guest.capabilities)];
   patch(byId("detail"),
     heading(view, actions, now),
     statusCard(view, actions, now),
     postMortemPanel(view, now),
-    html("div.panels", {},
-      processesPanel(guest.processes, view.link !== "connected"), memoryPanel(view.memory, now),
-      readinessPanel(guest.checks), capabilitiesPanel(guest.capabilities)),
-    sandboxesPanel(guest.id, view.sandboxes.slice(1), now),
+    otherRunsPanel(view, now),
+    html("div.panels", {}, guest.processes.length > 0 && usage, checks),
+    sandboxesPanel(view.sandboxes.slice(1), now),
     timelinePanel(view, now));
-  document.title = `${guest.id}: ${label(guest.status)} · clawguest`;
+  document.title = `${guest.id}: ${statusName({ ...guest, ...view })} · clawguest`;
 }
 
 /** @param {string} id */
@@ -53,7 +55,6 @@ function heading(view, actions, now) {
     html("div", {}, html("h1", {}, id), html("p.facts", {},
       html("span", {}, "Seen ", timeAgo(lastSeen, now)),
       run && describeAgent(run) && html("span", {}, describeAgent(run)),
-      run?.unprompted && html("span", {}, "No prompt yet"),
       run?.guest_version && html("span", {}, `clawguest ${run.guest_version}`)), labelLinks(view.guest.labels)),
     actions && html("div.controls", {},
       html("div.buttons", {},
@@ -69,17 +70,4 @@ function heading(view, actions, now) {
 function whyDisabled({ restart, stop }) {
   if (!restart.enabled && !stop.enabled && restart.reason === stop.reason) return `No restart or stop: ${stop.reason}.`;
   return [!restart.enabled && `No restart: ${restart.reason}.`, !stop.enabled && `No stop: ${stop.reason}.`].filter(Boolean).join(" ");
-}
-
-const agentNames = new Map([
-  ["openclaw", "OpenClaw"], ["claude-code", "Claude Code"], ["codex", "Codex"], ["stream", "A stream agent"], ["command", "A plain command"],
-]);
-
-/**
- * @param {Run} run The oldest stored reports give only OpenClaw's version.
- * @returns {string} Such as "Claude Code 2.1.0", or "" if nothing is known.
- */
-function describeAgent(run) {
-  const name = run.agent_name || run.agent_kind || (run.openclaw_version ? "openclaw" : "");
-  return `${agentNames.get(name) ?? name} ${run.agent_version || run.openclaw_version || ""}`.trim();
 }

@@ -1,8 +1,8 @@
-// Following a view, and knowing how old it is. "Live" depends on when the hub last
-// answered, so no click and no pause of the tab can keep it on.
+// Following a view, and knowing how old it is. "Live" needs a recent answer from a hub
+// that says it is healthy, so no click, no pause of the tab and no broken database can keep it on.
 
 /** @import {Answer} from "./types.js" */
-import { ApiError, explain, request } from "./api.js";
+import { ApiError, explain, read } from "./api.js";
 
 const pollDelays = { visible: 400, failed: 1500, hidden: 10_000 };
 
@@ -19,6 +19,8 @@ const link = {
   current: false,
   /** Why the last request failed, or "". */
   problem: "",
+  /** What the hub said was wrong with itself in its last view, or "". */
+  ailment: "",
 };
 
 let following = new AbortController();
@@ -30,6 +32,7 @@ export const hubNow = () => (link.hubTime ? link.hubTime + Date.now() - link.ans
  * @typedef {object} Freshness
  * @property {"live" | "updating" | "lost"} state
  * @property {string} problem Why it is lost.
+ * @property {boolean} isAiling Whether that is the hub's own word. Its answers are then recent, and what they hold may not be.
  * @property {number} answeredAt By the hub's clock, or 0.
  */
 
@@ -37,15 +40,16 @@ export const hubNow = () => (link.hubTime ? link.hubTime + Date.now() - link.ans
 export function freshness() {
   /** @param {number} at The clock may have been set back since. */
   const isOld = (at) => Math.abs(Date.now() - at) > staleAfterMs;
-  const problem = link.problem || (link.askedAt && isOld(link.askedAt) ? "the hub is not answering" : "");
+  const unanswered = link.problem || (link.askedAt && isOld(link.askedAt) ? "the hub is not answering" : "");
+  const problem = unanswered || link.ailment;
   const state = problem ? "lost" : link.current && !isOld(link.answeredAt) ? "live" : "updating";
-  return { state, problem, answeredAt: link.hubTime };
+  return { state, problem, isAiling: problem !== unanswered, answeredAt: link.hubTime };
 }
 
 /** Stops following, and forgets the link's past. */
 export function unfollow() {
   following.abort();
-  Object.assign(link, { askedAt: 0, current: false, problem: "" });
+  Object.assign(link, { askedAt: 0, current: false, problem: "", ailment: "" });
 }
 
 /**
@@ -62,9 +66,10 @@ export async function follow(path, hear) {
   let revision = "";
   while (!signal.aborted) {
     link.askedAt ||= Date.now();
-    const result = await request(revision && !document.hidden ? `${path}&after=${revision}` : path, { signal })
-      .then((response) => response.json())
+    const result = await read(revision && !document.hidden ? `${path}&after=${revision}` : path, { signal })
       .catch((error) => (error instanceof Error ? error : new Error()));
+    // "No such guest" says nothing of the hub's health, which may be why it has not stored that guest.
+    const health = result instanceof ApiError && result.status === 404 ? await read("v1/fleet?limit=1", { signal }).catch(() => ({})) : result;
     if (signal.aborted) return;
     const failed = result instanceof Error;
     if (failed && !(result instanceof ApiError && [401, 404].includes(result.status))) {
@@ -72,6 +77,7 @@ export async function follow(path, hear) {
       hear(null);
     } else {
       Object.assign(link, { hubTime: failed ? hubNow() : Date.parse(result.now), answeredAt: Date.now(), askedAt: 0, current: true, problem: "" });
+      link.ailment = health.problem ?? "";
       hear(result);
     }
     revision = failed ? "" : result.revision;

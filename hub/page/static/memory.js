@@ -1,7 +1,7 @@
 // Memory use, plotted against the sandbox's limit.
 
 /** @import {Tone} from "./parts.js" */
-/** @import {Sample} from "./types.js" */
+/** @import {Curve, Sample} from "./types.js" */
 import { html, svg } from "./dom.js";
 import { ago, bytes, clock } from "./format.js";
 import { memoryTone, panel } from "./parts.js";
@@ -13,22 +13,42 @@ const gapMs = 45_000;
 
 /**
  * @param {Sample[]} samples From recent heartbeats, oldest first.
+ * @param {Curve | null | undefined} curve What led to the latest failure.
  * @param {number} now
  * @returns {Element}
  */
-export function memoryPanel(samples, now) {
+export function memoryPanel(samples, curve, now) {
   const latest = samples.at(-1);
   if (!latest) return panel("Memory", "", html("p.muted", {}, "No recent heartbeat has carried memory use."));
   const { used_bytes: used, limit_bytes: limit } = latest;
-  const points = samples.map((sample) => ({ at: Date.parse(sample.at), used: sample.used_bytes }));
+  const points = withPeak(samples, curve?.samples ?? []).map((sample) => ({ at: Date.parse(sample.at), used: sample.used_bytes }));
   const current = now - Date.parse(latest.at) <= gapMs;
+  const tone = current ? memoryTone(latest) : "plain";
   const share = limit ? `of ${bytes(limit)} (${Math.round((100 * used) / limit)}%)` : "with no limit";
   return panel("Memory", `${bytes(used)} ${share}${current ? "" : `, last reported ${ago(latest.at, now)}`}`,
-    memoryPlot(splitAtGaps(points), limit, current ? memoryTone(latest) : "plain", (at) => clock(at, now)));
+    isCurve(points) ? memoryPlot(splitAtGaps(points), limit, tone, (at) => clock(at, now)) : html("p.muted", {}, "A curve follows with the next heartbeats."));
 }
 
 /**
- * @param {Point[][]} runs Each is drawn as one line. Oldest first, and none is empty.
+ * Heartbeats can miss the top of a quick climb, which the guest measured as it failed.
+ * @param {Sample[]} samples Oldest first, and not empty.
+ * @param {Sample[]} closer
+ * @returns {Sample[]} With the highest of the closer ones, if that lies among them.
+ */
+function withPeak(samples, closer) {
+  const peak = closer.toSorted((a, b) => a.used_bytes - b.used_bytes).at(-1);
+  const place = peak ? samples.findIndex(({ at }) => Date.parse(at) >= Date.parse(peak.at)) : -1;
+  return peak && place > 0 ? samples.toSpliced(place, 0, peak) : samples;
+}
+
+/**
+ * @param {Point[]} points Oldest first.
+ * @returns {boolean} Whether they span any time, without which a plot would be a dot.
+ */
+export const isCurve = (points) => points.length > 1 && points[points.length - 1].at > points[0].at;
+
+/**
+ * @param {Point[][]} runs Each is drawn as one line. Oldest first, none is empty, and together they are a curve.
  * @param {number} limit 0 if there is none, or it is unknown.
  * @param {Tone} tone
  * @param {(at: number) => string} describe Labels the ends of the time axis.
@@ -43,7 +63,7 @@ export function memoryPlot(runs, limit, tone, describe) {
   /** @param {number} used */
   const y = (used) => Number((100 - (100 * used) / top).toFixed(2));
   /** @param {Point} point */
-  const x = ({ at }) => (last.at > first.at ? Number(((100 * (at - first.at)) / (last.at - first.at)).toFixed(2)) : 100);
+  const x = ({ at }) => Number(((100 * (at - first.at)) / (last.at - first.at)).toFixed(2));
 
   const summary = `Memory went from ${bytes(first.used)} to ${bytes(last.used)}, with a peak of ${bytes(peak)}`;
   return [
@@ -61,7 +81,7 @@ export function memoryPlot(runs, limit, tone, describe) {
       ],
       svg("circle.latest", { cx: "100%", cy: `${y(last.used)}%`, r: 3.5 })),
     html("p.axis", {},
-      html("span", {}, last.at > first.at && describe(first.at)), html("span", {}, `peak ${bytes(peak)}`), html("span", {}, describe(last.at))),
+      html("span", {}, describe(first.at)), html("span", {}, `peak ${bytes(peak)}`), html("span", {}, describe(last.at))),
   ];
 }
 

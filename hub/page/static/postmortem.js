@@ -2,11 +2,13 @@
 
 /** @import {Child} from "./dom.js" */
 /** @import {Point} from "./memory.js" */
+/** @import {Seen} from "./messages.js" */
 /** @import {Failure, GuestView, Sandbox} from "./types.js" */
-import { guestPath, request } from "./api.js";
+import { explain, guestPath, request } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, className, duration } from "./format.js";
-import { memoryPlot } from "./memory.js";
+import { bytes, className, clock, duration, inWords } from "./format.js";
+import { isCurve, memoryPlot } from "./memory.js";
+import { Message, messageAt } from "./messages.js";
 import { button, gauge, panel, timeAgo } from "./parts.js";
 
 /**
@@ -17,7 +19,7 @@ import { button, gauge, panel, timeAgo } from "./parts.js";
  */
 export function postMortemPanel({ guest, sandboxes: [sandbox] }, now) {
   const failure = sandbox && firstWithEvidence(sandbox, [...guest.conditions, guest.last_failure]);
-  const parts = [failure && leadUp(sandbox, failure), sandbox && sealedOffer(guest.id, sandbox, now)];
+  const parts = [failure && leadUp(sandbox, failure), sandbox && sealedOffer(sandbox, guest.failure ?? guest.last_failure, now)];
   return parts.some(Boolean) && panel("Post-mortem", failure && [className(failure.class), ", ", timeAgo(failure.at, now)], ...parts);
 }
 
@@ -29,9 +31,19 @@ export function postMortemPanel({ guest, sandboxes: [sandbox] }, now) {
 export function firstWithEvidence(sandbox, failures) {
   return failures.find((failure) => {
     const { largest, signatures } = failure?.evidence?.postmortem ?? {};
-    return failure && (largest || signatures || curveOf(sandbox, failure).length > 0);
+    return failure && (largest || signatures || isWorthPlotting(curveOf(sandbox, failure), failure));
   });
 }
+
+/** @param {Failure} failure */
+const isOfMemory = (failure) => ["oom_killed", "tool_oom_killed", "heap_exhausted", "memory_pressure"].includes(failure.class);
+
+/**
+ * @param {Point[]} points
+ * @param {Failure} failure
+ * @returns {boolean} The curve of less than a second tells nothing, unless memory was the cause.
+ */
+const isWorthPlotting = (points, failure) => isCurve(points) && (isOfMemory(failure) || points[0].at <= -1000);
 
 /**
  * A guest that went silent sent no curve, and nor does every failure. The hub then keeps one from its heartbeats.
@@ -42,6 +54,8 @@ export function firstWithEvidence(sandbox, failures) {
 function curveOf({ status, memory: heard }, failure) {
   const sent = failure.evidence?.postmortem?.memory;
   if (sent) return sent.map((sample) => ({ at: -sample.before_ms, used: sample.used_bytes }));
+  // Memory says nothing of a check that failed before anything ran.
+  if (["workspace_incomplete", "bootstrap_failed"].includes(failure.status ?? "")) return [];
   if (!heard || (heard.class !== failure.class && status !== "offline")) return [];
   return heard.samples.map((sample) => ({ at: Date.parse(sample.at) - Date.parse(heard.at), used: sample.used_bytes }));
 }
@@ -55,11 +69,10 @@ export function leadUp(sandbox, failure) {
   const { largest = [], signatures = [] } = failure.evidence?.postmortem ?? {};
   const points = curveOf(sandbox, failure);
   const limit = failure.evidence?.limit_bytes ?? sandbox.memory?.samples.at(-1)?.limit_bytes ?? 0;
-  const ofMemory = ["oom_killed", "tool_oom_killed", "heap_exhausted", "memory_pressure"].includes(failure.class);
   /** @param {number} at */
   const describe = (at) => (at >= 0 ? "the failure" : `${at > -1000 ? "just" : duration(-at)} before`);
   return html("div.lead-up", {},
-    points.length > 0 && part("Memory before the failure", memoryPlot([points], limit, ofMemory ? "bad" : "plain", describe)),
+    isWorthPlotting(points, failure) && part("Memory before the failure", memoryPlot([points], limit, isOfMemory(failure) ? "bad" : "plain", describe)),
     largest.length > 0 && part("Largest processes", html("table.sizes", {}, html("tbody", {}, largest.map((process) => html("tr", {},
       html("th", { scope: "row" }, process.name),
       html("td.share", {}, gauge(process.bytes / (largest[0].bytes || 1), "plain")),
@@ -79,34 +92,49 @@ function part(title, ...content) {
 }
 
 /**
- * @param {string} id
- * @param {string} incarnation
- * @returns {string} A name that needs no quoting in a shell, and is not taken for a flag.
+ * @param {Sandbox} sandbox
+ * @returns {string} The hub's name for its file, in a form that needs no quoting in a shell and is not taken for a flag.
  */
-const fileName = (id, incarnation) => `postmortem-${id}-${incarnation.slice(0, 8)}.age`.replace(/[^\w.-]/g, "_");
+const fileName = ({ postmortem_file: name = "postmortem.age" }) => name.replace(/^[-.]|[^\w.-]/g, "_");
 
 /**
- * @param {string} id
+ * A guest that fails again and again does not seal the output of every failure, so the offer says which one it is of.
  * @param {Sandbox} sandbox
+ * @param {Failure | null} latest The failure that is shown above the offer.
  * @param {number} now
  * @returns {Element | false} Its latest sealed post-mortem, if it has one.
  */
-export function sealedOffer(id, { name, postmortem_at: at }, now) {
-  return at !== undefined && html("div.sealed", {},
+export function sealedOffer(sandbox, latest, now) {
+  const { name, postmortem_at: came, postmortem_of: failure } = sandbox;
+  const isEarlier = failure && latest && Date.parse(failure.at) < Date.parse(latest.at);
+  return came !== undefined && html("div.sealed", {},
     html("div", {},
-      html("p", {}, "The end of the agent's output came ", timeAgo(at, now), ", sealed to your age key. Download it, and then run:"),
-      html("pre", {}, `age --decrypt -i KEY_FILE ${fileName(id, name)}`)),
-    button("download", { value: name }, "Download"));
+      failure
+        ? html(isEarlier ? "p.held-up" : "p", {}, `The end of the agent's output is from ${isEarlier ? "an earlier" : "this"} failure, at ${clock(failure.at, now)}: ${inWords(failure.message)}.`)
+        : html("p", {}, "The end of the agent's output came ", timeAgo(came, now), "."),
+      html("p.muted", {}, "It is sealed to your age key. Download it, and then run:"),
+      html("pre", {}, `age --decrypt -i KEY_FILE ${fileName(sandbox)}`)),
+    button("download", { value: name }, "Download"),
+    html("ul.remarks", { "aria-live": "polite" }, messageAt(`download ${name}`)));
 }
 
 /**
  * A plain link would not carry the token, so the page fetches the file and hands it to the browser.
- * @param {string} id
- * @param {string} incarnation
+ * @param {Seen} guest
+ * @param {Sandbox} sandbox As it was on screen: the hub refuses if it has a newer file by now.
  */
-export async function download(id, incarnation) {
-  const response = await request(`${guestPath(id)}/postmortem?${new URLSearchParams({ incarnation })}`);
-  const href = URL.createObjectURL(await response.blob());
-  Object.assign(document.createElement("a"), { href, download: fileName(id, incarnation) }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+export async function download(guest, sandbox) {
+  const message = new Message(`download ${sandbox.name}`);
+  message.say("busy", "Downloading");
+  try {
+    const response = await request(`${guestPath(guest.id)}/postmortem?${new URLSearchParams({ incarnation: sandbox.name, seq: String(sandbox.postmortem_seq) })}`);
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: fileName(sandbox) }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    message.concerns(guest, "as seen");
+    message.end("plain", "Downloaded");
+  } catch (error) {
+    message.concerns(guest, "as next seen");
+    message.end("warn", "Cannot download it", explain(error));
+  }
 }

@@ -9,6 +9,17 @@ import { byId } from "./dom.js";
  */
 export const route = (name) => new URLSearchParams(location.hash.slice(1)).get(name) ?? "";
 
+/**
+ * Takes a token out of the address, so that it stays out of the history.
+ * @returns {string[]} What it may be. A "+" is itself in a token that was pasted in, and a space in one that was encoded as a form's.
+ */
+export function takeLinkedToken() {
+  const readings = [new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token") ?? "", route("token")];
+  if (!readings[0]) return [];
+  setRoute({ token: "" });
+  return [...new Set(readings)];
+}
+
 /** @returns {string[]} The labels that the fleet is filtered by, each as KEY=VALUE. */
 export const chosenLabels = () => new URLSearchParams(location.hash.slice(1)).getAll("label");
 
@@ -66,7 +77,7 @@ function savedPlace(screen) {
 /** @returns {string} The fleet view as it was left, with its filters. */
 export const fleetAddress = () => savedPlace("fleet")?.hash || "#";
 
-const rowLinks = () => [...byId("rows").querySelectorAll("a")];
+export const rowLinks = () => [...byId("rows").querySelectorAll("a")];
 
 /** Remembers the place in the view that is shown. */
 export function savePlace() {
@@ -107,7 +118,7 @@ export function arrive(returning) {
  * @param {Element} element
  * @returns {boolean}
  */
-function isInSight(element) {
+export function isInSight(element) {
   const { top, bottom } = element.getBoundingClientRect();
   return bottom > 0 && top < innerHeight;
 }

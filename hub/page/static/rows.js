@@ -3,9 +3,9 @@
 /** @import {Child} from "./dom.js" */
 /** @import {Memory, Row} from "./types.js" */
 import { html } from "./dom.js";
-import { bytes, count } from "./format.js";
+import { bytes, count, inWords } from "./format.js";
 import { labelButtons } from "./labels.js";
-import { describeTurn, gauge, isHeldUp, memoryTone, sourceTag, statusBadge, tags, timeAgo, verdict, withFlags } from "./parts.js";
+import { describeLoop, describeTurn, gauge, isHeldUp, loopOf, memoryTone, sourceTag, statusBadge, tags, timeAgo, troubleOf, verdict, withFlags } from "./parts.js";
 import { isSelectable, selected } from "./triage.js";
 
 /**
@@ -24,12 +24,18 @@ export function guestTable(rows, canAct, now) {
       headings.map((heading) => html("th", { scope: "col" }, heading)))),
     html("tbody", {}, rows.map((row) => html("tr", { role: "row", "data-key": row.id, "data-acknowledged": row.acknowledged },
       canAct && html("td.tick", {}, isSelectable(row) && tickBox(row.id, `Select ${row.id}`, ticked.has(row))),
-      html("th.name", { scope: "row" }, html("a", { href: `#${new URLSearchParams({ guest: row.id })}` }, row.id)),
+      html("th.name", { scope: "row" }, guestLink(row.id)),
       html("td.state", {}, statusBadge(row), sourceTag(row.failure), tags(row)),
       html("td.why", {}, cause(row, now), labelButtons(row.labels)),
       html("td.use", {}, row.memory && memoryUse(row.memory)),
       html("td.when", {}, when(row, now)))))));
 }
+
+/**
+ * @param {string} id
+ * @returns {Element}
+ */
+export const guestLink = (id) => html("a", { href: `#${new URLSearchParams({ guest: id })}` }, id);
 
 /**
  * @param {string} id
@@ -46,13 +52,15 @@ function tickBox(id, name, checked) {
  * @param {number} now
  * @returns {Child}
  */
-function cause({ status, failure, turn, warnings, warning, unprompted }, now) {
+export function cause(row, now) {
+  const { status, turn, warnings, warning, unprompted } = row;
+  const [failure, loop] = [troubleOf(row), loopOf(row)];
   const heldUp = turn && isHeldUp(turn) && html("p.held-up", {}, describeTurn(turn, now));
   if (failure) {
     const { message, remedy } = verdict(status, failure);
-    return [html("p", {}, message), heldUp || html("p.muted.remedy", {}, withFlags(remedy))];
+    return [html("p", {}, message), loop ? html("p.held-up", {}, describeLoop(loop, now)) : heldUp, html("p.muted.remedy", {}, withFlags(remedy))];
   }
-  const warned = warning?.message ? warning.message + (warnings > 1 ? `, and ${count(warnings - 1, "other warning")}` : "") : warnings > 0 && count(warnings, "warning");
+  const warned = warning?.message ? inWords(warning.message) + (warnings > 1 ? `, and ${count(warnings - 1, "other warning")}` : "") : warnings > 0 && count(warnings, "warning");
   const remarks = [turn ? describeTurn(turn, now) : unprompted && status === "running" && "No prompt yet", warned].filter(Boolean);
   return heldUp || (remarks.length > 0 && html("p.muted", {}, remarks.join(" · ")));
 }
@@ -62,7 +70,8 @@ function cause({ status, failure, turn, warnings, warning, unprompted }, now) {
  * @param {number} now
  * @returns {Child}
  */
-function when({ status, failure, last_seen: seen }, now) {
+function when(row, now) {
+  const [{ status, last_seen: seen }, failure] = [row, troubleOf(row)];
   if (!failure || status === "offline") return ["seen ", timeAgo(seen, now)];
   // A guest's clock may run ahead.
   return ["failed ", timeAgo(Date.parse(failure.at) < Date.parse(seen) ? failure.at : seen, now)];

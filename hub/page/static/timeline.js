@@ -1,9 +1,9 @@
 // A guest's reports, newest first, each as one sentence, with the times that it was offline.
 
 /** @import {Tone} from "./parts.js" */
-/** @import {Check, GuestView, Process, Report, Sandbox} from "./types.js" */
+/** @import {Check, GuestView, Note, Process, Report, Sandbox} from "./types.js" */
 import { html } from "./dom.js";
-import { className, clock, count, duration, label } from "./format.js";
+import { className, clock, count, describeAgent, duration, inWords, label } from "./format.js";
 import { button, mark, panel } from "./parts.js";
 import { canGrow } from "./route.js";
 
@@ -21,7 +21,7 @@ export function timelinePanel({ guest, timeline, sandboxes, more }, now) {
     return [
       incarnation !== guest.incarnation && html("li.divider", {}, "An earlier sandbox"),
       ...events.map(({ key, at, entry: [tone, title, detail] }) => html("li", { "data-key": `${incarnation} ${key}` },
-        html("time", { datetime: at, title: at }, clock(at, now)), mark(tone), html("p", {}, html("b", {}, title), " ", detail))),
+        html("time", { datetime: at, title: at }, clock(at, now)), mark(tone), html("p", {}, html("b", {}, title), " ", detail && inWords(detail)))),
     ];
   });
   return panel("Timeline", "reports go by the guest's clock",
@@ -39,7 +39,7 @@ function eventOf(report, i, reports) {
   const { kind, process, seq, at } = report;
   const before = kind === "process" && reports.slice(i + 1).find((other) => other.process?.name === process?.name);
   const repeats = before && process?.state === "restarting" && before.process?.state === "restarting";
-  return repeats ? [] : [{ key: String(seq), at, entry: describe(report) }];
+  return repeats ? [] : [{ key: String(seq), at, entry: describe(report, reports.slice(i + 1)) }];
 }
 
 /**
@@ -69,33 +69,46 @@ function withSilences(events, sandbox) {
 /**
  * Describes a report by the fields that it has, since a guest may send any kind with any fields.
  * @param {Report} report
+ * @param {Report[]} earlier Newest first.
  * @returns {Entry}
  */
-function describe({ kind, run, checks, process, failure, recovery, warning, notice, command }) {
+function describe({ kind, run, checks, process, failure, recovery, warning, notice, command }, earlier) {
   if (kind === "run_started") return ["busy", "Run started"];
   if (kind === "run_ended") return ["plain", "Run ended", run?.exit_code === undefined ? "" : `with exit code ${run.exit_code}`];
   if (kind === "agent" && run?.unprompted) return ["plain", "Agent waits for its first prompt"];
-  if (kind === "agent") return ["plain", "Agent recognised", `as ${[run?.agent_name || run?.agent_kind, run?.agent_version].filter(Boolean).join(" ")}`];
+  if (kind === "agent") return ["plain", "Agent recognised", run && describeAgent(run)];
   if (kind === "checks") return describeChecks(checks ?? []);
   // This is not always a recovery: a warning also ends by becoming a failure.
-  if (kind === "warning_cleared") return ["plain", "Warning cleared", about(warning?.code, warning?.subject)];
+  if (kind === "warning_cleared") return ["plain", "Warning cleared", clearedWarning(warning, earlier)];
   if (failure) return [["degraded", "model_timeout"].includes(failure.status ?? "") ? "warn" : "bad", "Failure", failure.message];
-  if (recovery) return ["good", "Recovered", `from ${about(className(recovery.class).toLowerCase(), recovery.subject)}`];
+  if (recovery) return ["good", "Recovered", `from: ${recoveredFailure(recovery, earlier)}`];
   if (process) return describeProcess(process);
-  if (warning) return warning.code === "waiting" ? ["busy", "Gate", warning.message] : ["warn", "Warning", warning.message ?? warning.code];
-  if (notice) return ["plain", "Notice", notice.message ?? notice.code];
+  if (warning) return warning.code === "waiting" ? ["busy", "Gate", warning.message] : ["warn", "Warning", warning.message ?? label(warning.code)];
+  if (notice) return ["plain", "Notice", notice.message ?? label(notice.code)];
   // A guest answers a command as it takes it up. The lines that follow say how it went.
   if (command) return [command.done ? "plain" : "warn", `${label(command.action)} ${command.done ? "accepted" : "refused"}`, command.message];
   return ["plain", label(kind)];
 }
 
 /**
- * @param {string} [name]
- * @param {string} [subject]
+ * The report that ends a warning or a failure has only its codes, so the words come from the one that raised it.
+ * @param {Note | undefined} ended
+ * @param {Report[]} earlier
  * @returns {string}
  */
-function about(name = "", subject = "") {
-  return name.replaceAll("_", " ") + (subject && ` (${subject})`);
+function clearedWarning(ended, earlier) {
+  const raised = earlier.find(({ warning }) => warning?.message && warning.code === ended?.code && warning.subject === ended.subject);
+  return raised?.warning?.message ?? label(ended?.code ?? "").toLowerCase();
+}
+
+/**
+ * @param {NonNullable<Report["recovery"]>} ended
+ * @param {Report[]} earlier
+ * @returns {string}
+ */
+function recoveredFailure(ended, earlier) {
+  const raised = earlier.find(({ failure }) => failure?.class === ended.class && failure.subject === ended.subject);
+  return raised?.failure?.message ?? className(ended.class).toLowerCase();
 }
 
 /**
@@ -107,6 +120,7 @@ function describeChecks(checks) {
   /** @param {string} result */
   const named = (result) => checks.filter((check) => check.result === result).map((check) => check.name);
   const [failed, warned] = [named("fail"), named("warn")];
+  if (checks.every(({ reason }) => reason === "withdrawn")) return ["plain", `${count(checks.length, "check")} withdrawn`, named("pass").join(", ")];
   if (failed.length) return ["bad", `${count(failed.length, "check")} failed`, failed.join(", ")];
   if (warned.length) return ["warn", `${count(checks.length, "check")} run`, `with a warning for ${warned.join(", ")}`];
   return ["good", `${count(checks.length, "check")} passed`];

@@ -4,7 +4,8 @@
 import { actionButton, commandList } from "./commands.js";
 import { html } from "./dom.js";
 import { bytes, duration, label } from "./format.js";
-import { describeTurn, isHeldUp, remark, sourceTag, statusBadge, tags, timeAgo, toneOf, verdict, withFlags } from "./parts.js";
+import { describeLoop, describeTurn, isHeldUp, loopOf, remark, sourceTag, statusBadge, tags, timeAgo, toneOf, troubleOf, verdict, withFlags } from "./parts.js";
+import { isStillRunning } from "./sandboxes.js";
 import { needsAttention, outcomeList, triageButton } from "./triage.js";
 
 /**
@@ -14,8 +15,9 @@ import { needsAttention, outcomeList, triageButton } from "./triage.js";
  * @returns {Element}
  */
 export function statusCard(view, actions, now) {
-  const guest = { ...view.guest, link: view.link };
-  const { status, failure, turn, last_failure: last } = guest;
+  const guest = { ...view.guest, link: view.link, crash_loop: view.crash_loop };
+  const { status, turn, last_failure: last } = guest;
+  const [failure, loop] = [troubleOf(guest), loopOf(guest)];
   const { message, remedy } = failure ? verdict(status, failure) : { message: describeHealthy(guest), remedy: "" };
   // The lead says these already.
   const warnings = guest.warnings.filter(({ code }) => !(code === "waiting" && !failure) && !(code === "model_retrying" && turn?.attempt));
@@ -25,7 +27,8 @@ export function statusCard(view, actions, now) {
         html("p.state", {}, statusBadge(guest), failure && html("span.muted", {}, timeAgo(status === "offline" ? guest.last_seen : failure.at, now)), sourceTag(failure), tags(view)),
         html("h2", { id: "cause", "aria-live": "polite" }, message),
         remedy && html("p", { id: "remedy" }, withFlags(remedy)),
-        view.link === "unconfirmed" && html("p.muted", { "data-key": "unconfirmed" }, "The hub has started since this was reported, and is waiting to hear from the guest."),
+        view.link === "unconfirmed" && html("p.muted", { "data-key": "unconfirmed" }, "The hub has restarted or had trouble since this was reported, and is waiting to hear from the guest."),
+        loop && html("p.held-up", { id: "loop", "data-key": "loop" }, describeLoop(loop, now), "."),
         turn && html(isHeldUp(turn) ? "p.held-up" : "p.muted", { id: "turn", "data-key": "turn" }, label(describeTurn(turn, now)), "."),
         failure && evidence(failure)),
       actions && (view.actions.retry.enabled || failure) && controls(actions.retry, needsAttention(view))),
@@ -37,6 +40,7 @@ export function statusCard(view, actions, now) {
         ? remark("plain", "Along with it", other.message, timeAgo(other.at, now))
         : remark("warn", "Also", other.message, withFlags(other.remedy)))),
       warnings.map((warning) => remark("warn", "Warning", warning.message ?? warning.code, withFlags(warning.remedy ?? ""))),
+      view.sandboxes.slice(1).some(isStillRunning) && remark("warn", "Warning", "an earlier sandbox with this id is still running", "It is listed below."),
       !failure && last && remark("plain", "Last failure", last.message, timeAgo(last.at, now))));
 }
 
@@ -56,10 +60,12 @@ function controls(retry, canAcknowledge) {
  * @param {Guest & {link: string}} guest One with no active failure.
  * @returns {string}
  */
-function describeHealthy({ status, link, warnings, processes }) {
+function describeHealthy({ status, link, warnings, processes, run }) {
   const waits = warnings.filter(({ code }) => code === "waiting").map(({ message }) => message).join("; ");
   switch (status) {
-    case "running": return link === "unconfirmed" ? "the agent was alive and ready when last heard from" : "the agent is alive and ready";
+    case "running":
+      if (link === "unconfirmed") return "the agent was alive and ready when last heard from";
+      return run?.unprompted ? "the agent is alive, and has had no prompt yet" : "the agent is alive and ready";
     case "starting": return waits || (processes.length ? "the agent is not ready yet" : "the sandbox is being checked before the agent starts");
     case "stopped": return "the agent ended with no failure";
     default: return "no run is open, and no check has failed";

@@ -1,4 +1,6 @@
-// Numbers and times, as people read them.
+// Numbers, times and names, as people read them.
+
+/** @import {Run} from "./types.js" */
 
 /**
  * @param {number} n
@@ -36,19 +38,24 @@ export function ago(at, now) {
 }
 
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const minuteOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
 const dayOfYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 /**
  * @param {string | number} at
  * @param {number} now
+ * @param {Intl.DateTimeFormat} [time]
  * @returns {string} The local time, with the date unless it is today's.
  */
-export function clock(at, now) {
+export function clock(at, now, time = timeOfDay) {
   const date = new Date(at);
   if (Number.isNaN(date.getTime())) return "";
   const today = date.toDateString() === new Date(now).toDateString();
-  return today ? timeOfDay.format(date) : `${dayOfYear.format(date)}, ${timeOfDay.format(date)}`;
+  return today ? time.format(date) : `${dayOfYear.format(date)}, ${time.format(date)}`;
 }
+
+/** @type {(at: string | number, now: number) => string} The same without the seconds. */
+export const shortClock = (at, now) => clock(at, now, minuteOfDay);
 
 /**
  * @param {number} n
@@ -76,3 +83,32 @@ const classNames = { oom_killed: "Out of memory", tool_oom_killed: "Tool out of 
  * @returns {string}
  */
 export const className = (name) => (Object.hasOwn(classNames, name) ? classNames[name] : label(name));
+
+/**
+ * Some of a guest's sentences name a cause by its codes, as in "failed with model_error/no_answer".
+ * @param {string} sentence
+ * @returns {string} It with the words that the page has for them elsewhere.
+ */
+export function inWords(sentence) {
+  return sentence.replace(/(?<=failed with )([a-z]+_[a-z_]+)(?:\/([a-z_]+))?/, (_, name, reason) =>
+    `“${className(name).toLowerCase()}${reason ? `: ${reason.replaceAll("_", " ")}` : ""}”`);
+}
+
+/**
+ * @param {string} word
+ * @returns {string} It as one word of a shell's command, whatever it holds.
+ */
+export const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+
+const agentNames = new Map([
+  ["openclaw", "OpenClaw"], ["claude-code", "Claude Code"], ["codex", "Codex"], ["stream", "A stream agent"], ["command", "A plain command"],
+]);
+
+/**
+ * @param {Run} run The oldest stored reports give only OpenClaw's version.
+ * @returns {string} Such as "Claude Code 2.1.0", or "" if nothing is known.
+ */
+export function describeAgent(run) {
+  const name = run.agent_name || run.agent_kind || (run.openclaw_version ? "openclaw" : "");
+  return `${agentNames.get(name) ?? name} ${run.agent_version || run.openclaw_version || ""}`.trim();
+}

@@ -3,7 +3,7 @@
 /** @import {Tone} from "./parts.js" */
 /** @import {Capability, Check, Process} from "./types.js" */
 import { html } from "./dom.js";
-import { count, label } from "./format.js";
+import { count, label, quoted } from "./format.js";
 import { mark, panel, withFlags } from "./parts.js";
 
 /** @type {Map<string, Tone>} */
@@ -24,9 +24,10 @@ const openChecks = 8;
 
 /**
  * @param {Check[]} checks
+ * @param {string} [id] The guest's.
  * @returns {Element}
  */
-export function readinessPanel(checks) {
+export function readinessPanel(checks, id = "") {
   if (checks.length === 0) return panel("Readiness", "", html("p.muted", {}, "No check has been reported."));
   const passed = checks.filter(({ result }) => result === "pass");
   const failed = checks.filter(({ result }) => result === "fail");
@@ -38,7 +39,21 @@ export function readinessPanel(checks) {
   const folded = items.splice(Math.max(openChecks, checks.length - passed.length));
   return panel("Readiness", `${passed.length} of ${checks.length} pass`,
     html("ul.list", {}, items),
-    folded.length > 0 && html("details", {}, html("summary", {}, `${folded.length} more that pass`), html("ul.list", {}, folded)));
+    folded.length > 0 && html("details", {}, html("summary", {}, `${folded.length} more that pass`), html("ul.list", {}, folded)),
+    failed.length > 0 && withdrawal(failed[0].name, id));
+}
+
+/**
+ * A check that is never run again, such as one with a misspelt name, stays failed until it is withdrawn.
+ * @param {string} name
+ * @param {string} id A run beside a sandbox's first, ID~SUFFIX, has to be named.
+ * @returns {Element}
+ */
+function withdrawal(name, id) {
+  const command = ["clawguest withdraw", id.includes("~") && `--id ${quoted(id)}`, name.startsWith("-") && "--", quoted(name)];
+  return html("div.withdrawal", {},
+    html("p.muted", {}, "If a check was asked for by mistake, take it out with a command like this in the sandbox:"),
+    html("pre", {}, command.filter(Boolean).join(" ")));
 }
 
 /**
@@ -60,7 +75,6 @@ export function capabilitiesPanel(capabilities) {
  * @returns {Element}
  */
 export function processesPanel(processes, stale) {
-  if (processes.length === 0) return panel("Processes", "", html("p.muted", {}, "Nothing has been started."));
   const restarts = processes.reduce((sum, process) => sum + process.restarts, 0);
   const unsure = stale && processes.some(({ state }) => state !== "stopped");
   return panel("Processes", unsure ? "as last reported" : count(restarts, "restart"), html("table.processes", {},

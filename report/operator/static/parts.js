@@ -1,19 +1,42 @@
 // Small pieces that several views share.
 
 /** @import {Attributes, Child} from "./dom.js" */
-/** @import {Failure, Memory, Triage, Turn} from "./types.js" */
+/** @import {CrashLoop, Failure, Memory, Triage, Turn} from "./types.js" */
 import { html, svg } from "./dom.js";
-import { ago, className, count, duration, label } from "./format.js";
+import { ago, className, count, duration, inWords, label } from "./format.js";
 
 /** @typedef {"good" | "warn" | "bad" | "busy" | "plain"} Tone */
 
-/** @typedef {{status: string, failure: Failure | null, link?: string}} Standing */
+/** @typedef {{status: string, failure: Failure | null, link?: string, crash_loop?: CrashLoop}} Standing */
+
+/**
+ * @param {Standing} guest
+ * @returns {Failure | null} What is wrong with it, also between the crashes of a loop.
+ */
+export const troubleOf = ({ failure, crash_loop: loop }) => failure ?? loop?.failure ?? null;
+
+/**
+ * @param {Standing} guest
+ * @returns {CrashLoop | undefined} The loop that it is in, unless it has ended or gone silent since.
+ */
+export const loopOf = ({ status, crash_loop: loop }) => (["stopped", "offline"].includes(status) ? undefined : loop);
+
+/**
+ * @param {CrashLoop} loop
+ * @param {number} now
+ * @returns {string}
+ */
+export function describeLoop({ crashes, since, settles_at: settles }, now) {
+  return `${count(crashes, "crash", "crashes")} in the last ${duration(now - Date.parse(since))}, and it is ${settles ? "running again for now" : "down"}`;
+}
 
 /**
  * @param {Standing} guest
  * @returns {Tone}
  */
-export function toneOf({ status, failure, link }) {
+export function toneOf(guest) {
+  const { status, failure, link } = guest;
+  if (loopOf(guest)) return "bad";
   if (failure) return ["degraded", "model_timeout", "starting"].includes(status) ? "warn" : "bad";
   if (link === "unconfirmed") return "plain";
   return status === "running" ? "good" : status === "starting" ? "busy" : "plain";
@@ -27,9 +50,10 @@ export function toneOf({ status, failure, link }) {
  * @returns {{message: string, remedy: string}}
  */
 export function verdict(status, failure) {
-  if (status !== "offline" || failure.class === "guest_lost") return failure;
+  const message = inWords(failure.message);
+  if (status !== "offline" || failure.class === "guest_lost") return { message, remedy: failure.remedy };
   return {
-    message: `the guest went silent; before that, ${failure.message}`,
+    message: `the guest went silent; before that, ${message}`,
     remedy: `Check that the sandbox is running and can reach the hub. As for the earlier failure: ${failure.remedy}`,
   };
 }
@@ -63,11 +87,17 @@ export function mark(tone, meaning) {
 
 /**
  * @param {Standing} guest
+ * @returns {string} A loop has one name, where its status would change with every start and crash.
+ */
+export const statusName = (guest) => (loopOf(guest) ? "Crash loop" : label(guest.status));
+
+/**
+ * @param {Standing} guest
  * @returns {Element}
  */
 export function statusBadge(guest) {
   const tone = toneOf(guest);
-  return html("span.status", { "data-tone": tone }, mark(tone), label(guest.status));
+  return html("span.status", { "data-tone": tone }, mark(tone), statusName(guest));
 }
 
 /**
@@ -76,7 +106,7 @@ export function statusBadge(guest) {
  */
 export function tags({ link, acknowledged }) {
   return [
-    link === "unconfirmed" && html("span.tag", { title: "The guest has not been heard from since the hub started" }, "unconfirmed"),
+    link === "unconfirmed" && html("span.tag", { title: "The guest has not been heard from since the hub restarted or had trouble" }, "unconfirmed"),
     acknowledged && html("span.tag", {}, "acknowledged"),
   ];
 }
@@ -151,7 +181,7 @@ export function panel(title, summary, ...content) {
  */
 export function remark(tone, title, text, aside) {
   return html("li.marked", {}, mark(tone),
-    html("p", {}, html("b", {}, title), text && `: ${text}`, " ", aside && html("span.muted", {}, aside)));
+    html("p", {}, html("b", {}, title), text && `: ${inWords(text)}`, " ", aside && html("span.muted", {}, aside)));
 }
 
 /**

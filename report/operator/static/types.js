@@ -22,7 +22,7 @@
  */
 
 /** @typedef {{code: string, subject?: string, message?: string, remedy?: string}} Note */
-/** @typedef {{name: string, result: string, message?: string, remedy?: string}} Check */
+/** @typedef {{name: string, result: string, reason?: string, message?: string, remedy?: string}} Check */
 /** @typedef {{state: string, reason: string}} Capability */
 /** @typedef {{name: string, state: string, pid: number, restarts: number, adopted?: boolean}} Process */
 /** @typedef {{used_bytes: number, limit_bytes: number}} Memory */
@@ -88,7 +88,7 @@
 
 /** @typedef {"retry" | "restart" | "stop"} Action */
 /** @typedef {{enabled: boolean, reason?: string, via?: string}} ActionState */
-/** @typedef {{id: string, action: string, state: string, message?: string, issued_at: string}} Command */
+/** @typedef {{id: string, action: string, state: string, message?: string, issued_at: string, outdated?: boolean}} Command */
 
 /** @typedef {{class: string, at: string, samples: Sample[]}} Curve The memory use that led to a failure. */
 
@@ -103,6 +103,10 @@
  * @property {{from: string, to?: string}[]} offline
  * @property {Curve | null} memory That of its latest death, loss or lack of memory.
  * @property {string} [postmortem_at] When its latest sealed post-mortem came.
+ * @property {Failure} [postmortem_of] The failure that it is of.
+ * @property {number} [postmortem_seq] That failure's report.
+ * @property {string} [postmortem_file] A name for the file.
+ * @property {boolean} [alive] Whether it still sends heartbeats.
  */
 
 /**
@@ -112,6 +116,17 @@
  * @property {boolean} attention
  * @property {boolean} acknowledged
  * @property {string} failure_key Names all that is wrong with it now.
+ * @property {string} state_key Changes with any new failure, run or sandbox.
+ * @property {CrashLoop} [crash_loop]
+ */
+
+/**
+ * A process that keeps dying. Between its deaths the guest has no failure.
+ * @typedef {object} CrashLoop
+ * @property {number} crashes
+ * @property {string} since
+ * @property {Failure} failure The latest.
+ * @property {string} [settles_at] When it will count as recovered. Absent while it is down.
  */
 
 /**
@@ -122,6 +137,8 @@
  * @property {Command[]} commands Those of the present run, newest first.
  * @property {Sample[]} memory Oldest first, and empty unless it is connected.
  * @property {Sandbox[]} sandboxes The current one first.
+ * @property {Row[]} [other_runs] Those in the same sandbox.
+ * @property {number} [more_runs] How many of them are not listed.
  * @property {Report[]} timeline Newest first.
  * @property {boolean} more Whether there are earlier reports.
  */
@@ -156,10 +173,18 @@
  * @property {{class: string, guests: number}[]} causes Of those in trouble, by class and reason.
  * @property {number} matched
  * @property {Row[]} guests
+ * @property {Trend} [history]
  * @property {{token_command: string, secret_variable?: string}} [enrol] Given to the operator while there is no guest.
  */
 
-/** @typedef {{revision: string, now: string, role: string, view: FleetView | GuestView}} Answer */
+/**
+ * @typedef {object} Answer
+ * @property {string} revision
+ * @property {string} now
+ * @property {string} role
+ * @property {string} [problem] What is wrong with the hub itself.
+ * @property {FleetView | GuestView} view
+ */
 
 /**
  * @typedef {object} Trend
