@@ -86,6 +86,8 @@ func TestReplicasFollowAFailover(t *testing.T) {
 		awaitAnswer(t, replica, "/readyz", http.StatusServiceUnavailable, "database")
 	}
 	sandbox.NewHub(t, "CLAWGUEST_HUB_DATABASE="+address.URL("postgres")).Launch().Wait().Want(1, "must lead to the primary")
+	// Given both servers, a hub passes over the standby.
+	sandbox.StartReplicas(t, standby.URL("postgres")+","+primary.Dir, 1)[0].Kill()
 	restartAll()
 	address.MoveTo(primary)
 	awaitWhole(primary)

@@ -32,9 +32,11 @@ func Register(server grpc.ServiceRegistrar, r *receiver.Receiver) {
 // ServerOptions suit a server that is there for guests: many quiet streams, each
 // with small messages.
 func ServerOptions() []grpc.ServerOption {
-	const bufferBytes, windowBytes = 4 << 10, 64 << 10
+	const bufferBytes, windowBytes, headerBytes = 4 << 10, 64 << 10, 64 << 10
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(wire.MaxDeliveryBytes),
+		// The default lets a stream send 16 MiB of headers before its token is checked.
+		grpc.MaxHeaderListSize(headerBytes),
 		grpc.ReadBufferSize(bufferBytes),
 		grpc.WriteBufferSize(bufferBytes),
 		// Fixed windows spare a ping for every message, by which gRPC would size them. They
