@@ -84,7 +84,7 @@ var receiverSteps = []sqlstore.Step{{From: 0, To: 1, SQL: `
 }, {From: 2, To: 3, SQL: `
 	ALTER TABLE clawguest_guests ADD labels TEXT COLLATE "C" NOT NULL DEFAULT '';
 	UPDATE clawguest_guests SET labels = '?' WHERE id IN (SELECT guest FROM clawguest_labels);
-	CREATE INDEX clawguest_guests_grouped ON clawguest_guests (tier, status, class, reason, since DESC, id, words, labels);
+	CREATE INDEX clawguest_guests_grouped ON clawguest_guests (tier, status, class, reason, since, id DESC, words, labels);
 	CREATE INDEX clawguest_failures_by_cause ON clawguest_failures (class, reason, at);
 	CREATE INDEX clawguest_failures_by_cause_and_guest ON clawguest_failures (class, reason, guest, at);`,
 }}

@@ -90,10 +90,11 @@ const (
 	CREATE INDEX clawguest_labels_by_guest ON clawguest_labels (guest);`
 
 	// These let a search, and the history, be counted from ranges of an index. labelsColumn explains the new column.
+	// The first is read backwards. With since DESC, new guests would enter at its start, and leave its pages half empty.
 	countingIndexes = `
 	ALTER TABLE clawguest_guests ADD labels TEXT NOT NULL DEFAULT '';
 	UPDATE clawguest_guests SET labels = '?' WHERE id IN (SELECT guest FROM clawguest_labels);
-	CREATE INDEX clawguest_guests_grouped ON clawguest_guests (tier, status, class, reason, since DESC, id, words, labels);
+	CREATE INDEX clawguest_guests_grouped ON clawguest_guests (tier, status, class, reason, since, id DESC, words, labels);
 	CREATE INDEX clawguest_failures_by_cause ON clawguest_failures (class, reason, at);
 	CREATE INDEX clawguest_failures_by_cause_and_guest ON clawguest_failures (class, reason, guest, at);`
 )
