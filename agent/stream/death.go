@@ -13,6 +13,19 @@ import (
 // justEnded is how soon after the end of a turn a kill of the agent is taken for the wrapper's own.
 const justEnded = 250 * time.Millisecond
 
+// deathPatience is the longest that the verdict on a turn that broke off waits for the supervisor, once the agent has ended.
+const deathPatience = 5 * time.Second
+
+// awaitsDeath reports whether a turn has broken off, and the supervisor has yet to say whether the agent died. On a
+// busy machine that takes longer than verdictDelay. The caller does not hold mu.
+func (a *Agent) awaitsDeath(now time.Time) bool {
+	a.mu.Lock()
+	t := a.tracker.threads.brokenOff
+	waits := t != nil && t.AwaitsVerdict() && now.Sub(t.endedAt) < deathPatience
+	a.mu.Unlock()
+	return waits && a.editor.endedAgent != nil && a.editor.endedAgent() != nil
+}
+
 func (ts *Threads) openTurns() (open []*Turn) {
 	for id := range ts.byID {
 		if t := ts.Open(id); t != nil {

@@ -38,10 +38,10 @@ func readerText(failure *report.Failure) string {
 // Editor returns what adds the run's failure to the agent's stdout, or nil unless that was asked for.
 // endedAgent returns the agent's own process beneath a wrapper if that has ended, and otherwise nil.
 func (a *Agent) Editor(endedAgent func() *finder.Process) stdio.Editor {
+	a.editor.agent, a.editor.endedAgent = a, endedAgent // A verdict that waits for a death needs this too.
 	if !a.options.FinalEvent {
 		return nil
 	}
-	a.editor.agent, a.editor.endedAgent = a, endedAgent
 	return &a.editor
 }
 

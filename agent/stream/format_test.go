@@ -69,6 +69,8 @@ func (d *toyDecoder) Apply() {
 		t.FinishTool(turns.ToolFinished{ID: "c", Result: turns.ToolFailed})
 	case d.step == "refused":
 		t.Fail(turns.ModelError{Status: 401})
+	case d.step == "broke":
+		t.BreakOff(turns.ModelError{})
 	case d.step == "done":
 		t.Replied = true
 		t.Complete()

@@ -59,12 +59,16 @@ func (a *Agent) Watch(ctx context.Context) {
 // check reports what is due, and sets nextCheck.
 func (w *watcher) check(now time.Time) {
 	w.findOwnProcess()
+	awaitsDeath := w.awaitsDeath(now)
 	w.mu.Lock()
 	k := w.tracker
 	if !w.nextCheck.IsZero() && now.Sub(w.nextCheck) > maxSleep {
 		k.judge.Paused(now.Sub(w.checkedAt), now)
 	}
-	w.checkedAt, w.nextCheck = now, k.Advance(now, w.stallLimit())
+	w.checkedAt, w.nextCheck = now, now.Add(minSleep)
+	if !awaitsDeath {
+		w.nextCheck = k.Advance(now, w.stallLimit())
+	}
 	waiting := k.Waiting()
 	w.mu.Unlock()
 

@@ -8,6 +8,7 @@ import (
 	"github.com/clawguest/clawguest/agent/command"
 	"github.com/clawguest/clawguest/agent/stream"
 	"github.com/clawguest/clawguest/report"
+	"github.com/clawguest/clawguest/wrapper/finder"
 )
 
 // watched returns a one-shot toy agent that reads stdin, with a stall of a minute, and the fold of its reports.
@@ -37,5 +38,27 @@ func TestAPauseOfTheSandboxIsNoStall(t *testing.T) {
 	}
 	if failure := status().Failure; failure == nil || failure.Class != report.TurnStalled {
 		t.Errorf("a pause and 65 s of silence give %+v", failure)
+	}
+}
+
+func TestATurnThatBrokeOffWaitsLongerOnlyIfItsAgentHasEnded(t *testing.T) {
+	for _, ended := range []*finder.Process{nil, {}} {
+		a, status := watched(t)
+		a.Editor(func() *finder.Process { return ended })
+		check, before := a.Checker(), time.Now()
+		a.Stdout([]byte(toy("begin", "a") + "\n" + toy("broke", "a") + "\n"))
+		after := time.Now()
+		if ended == nil {
+			check(after.Add(time.Second))
+		} else {
+			check(before.Add(4 * time.Second))
+			if failure := status().Failure; failure != nil {
+				t.Errorf("while the agent's end is being judged, the failure is %+v", failure)
+			}
+			check(after.Add(5 * time.Second))
+		}
+		if failure := status().Failure; failure == nil || failure.Class != report.ModelError {
+			t.Errorf("with an agent that has ended (%t), the failure is %+v", ended != nil, failure)
+		}
 	}
 }
