@@ -232,6 +232,14 @@ func TestWhichTurnsClearAFailure(t *testing.T) {
 	})
 }
 
+// The recording ends with a late abort, which would dismiss any error before it.
+func TestAnOverflowThatWasCompactedAwayIsNoFailure(t *testing.T) {
+	tp := load(t, "2026.7.35", "compacted")
+	tp.cues = slices.DeleteFunc(tp.cues, func(c cue) bool { return isAbort(&c.event) })
+	tp.idle = tp.end()
+	expectScenario(t, "2026.7.35", tp.name, tp.said(replay(limits{}, tp)))
+}
+
 func TestALostEndStillGetsItsVerdict(t *testing.T) {
 	eachRecordedRelease(t, func(t *testing.T, release string) {
 		for _, name := range []string{"healthy", "timeout-keep-alives", "http-401"} {
