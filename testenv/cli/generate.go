@@ -142,7 +142,7 @@ func (p Plan) Scenario(form Form) Scenario {
 func prepareSteps(a *Agent) {
 	forbid(a)
 	subAgent(model.Read("/missing"), model.Exec("echo part"), model.Text(model.DefaultText))(a)
-	loop := fiveTimes(model.Exec("ls /nowhere"))
+	loop := fiveTimes(failingCommand)
 	a.Model.On("[sub-loop]", loop[0], loop[1:]...)
 }
 

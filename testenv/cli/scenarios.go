@@ -108,6 +108,10 @@ var (
 
 func script(replies ...model.Reply) []model.Reply { return replies }
 
+// failingCommand fails in the same way each time. For Codex it prints nothing, since on a busy machine
+// the older release now and then loses the output of so short a command, which makes it another result.
+var failingCommand = model.ByAgent(model.Exec("ls /nowhere"), model.Exec("ls /nowhere 2>/dev/null"))
+
 func fiveTimes(reply model.Reply) []model.Reply {
 	return append(slices.Repeat(script(reply), 5), model.Text("I give up."))
 }
@@ -197,6 +201,6 @@ func limitsAndLoops() []Scenario {
 		{Name: "malformed-calls", Want: "tool_error_loop/malformed", Only: codexForms, Script: fiveTimes(model.Call("exec_command", object{}))},
 		{Name: "malformed-input", Want: "tool_error_loop/malformed", Only: claudeForms, Script: fiveTimes(model.Call("Bash", object{}))},
 		{Name: "unknown-tool", Want: "tool_error_loop/malformed", Script: fiveTimes(model.Call("no_such_tool", object{}))},
-		{Name: "failing-calls", Want: "tool_error_loop/", Script: fiveTimes(model.Exec("ls /nowhere"))},
+		{Name: "failing-calls", Want: "tool_error_loop/", Script: fiveTimes(failingCommand)},
 	}
 }

@@ -46,7 +46,7 @@ func subAgents() []Scenario {
 		},
 		{
 			Name: "looping-sub-agent", Passing: "tool_error_loop/", Only: subAgentForms, MoreEndings: ownEnding,
-			Script: delegates, Prepare: subAgent(fiveTimes(model.Exec("ls /nowhere"))...),
+			Script: delegates, Prepare: subAgent(fiveTimes(failingCommand)...),
 		},
 		{
 			Name: "unpaid-sub-agent", Want: "model_auth/billing", Only: subAgentForms, MoreEndings: followUp,
@@ -136,7 +136,7 @@ func endings() []Scenario {
 		{Name: "plain-directories", Script: fourRounds(func(n int) []model.Reply {
 			return script(model.Exec(fmt.Sprintf("mkdir a%d; git -C a%[1]d status", n)), model.Exec(fmt.Sprintf("mkdir b%d; git -C b%[1]d status", n)))
 		})},
-		{Name: "loop-then-progress", Passing: "tool_error_loop/", Script: append(slices.Repeat(script(model.Exec("ls /nowhere")), 5), work(1), done)},
+		{Name: "loop-then-progress", Passing: "tool_error_loop/", Script: append(slices.Repeat(script(failingCommand), 5), work(1), done)},
 		{
 			Name: "compactions", Only: codexForms, Warning: "context_thrashing",
 			// The older release compacts only after every second of these.
