@@ -52,6 +52,10 @@ type eventData struct {
 // been sent. announced is the key from the last call. The key is empty while no incident is open.
 func nextEvent(announced string, doc report.Document, incident receiver.Incident) (eventType, key string) {
 	key = fmt.Sprint(incident.ID, " ", incident.Alerts)
+	if incident.ID == "" && doc.Failure != nil {
+		// An earlier release has queued this change, and each of its failures is news.
+		key = fmt.Sprintf("%s %s %q %q", doc.Incarnation, doc.Status, doc.Failure.Class, doc.Failure.Subject)
+	}
 	switch {
 	case doc.Failure != nil && key != announced:
 		return failed, key

@@ -70,7 +70,7 @@ func (p *plan) finishIfDecided(c *record.Command) {
 	if c.RunIsOver {
 		return
 	}
-	switch verdict := outcome.Judge(c.Action, c.Before, p.sendersStatus(), record.HasExited(p.essential)); verdict.State {
+	switch verdict := p.judge(c); verdict.State {
 	case outcome.UnderWay:
 		c.ProvenAt = time.Time{}
 	case outcome.OnTrial:
@@ -84,7 +84,8 @@ func (p *plan) finishIfDecided(c *record.Command) {
 
 // askAboutRestarts asks for a heartbeat when a restarted agent's trial is over. Silence would not prove that it lives.
 func (e *edit) askAboutRestarts() {
-	if e.heartbeat == nil && slices.ContainsFunc(e.next.Commands, func(c record.Command) bool { return c.AwaitsProof(e.next.Runner, e.now) }) {
+	isDue := func(c record.Command) bool { return !c.ProvenAt.IsZero() && c.AwaitsProof(e.next.Runner, e.now) }
+	if e.heartbeat == nil && slices.ContainsFunc(e.next.Commands, isDue) {
 		e.wanted = cmp.Or(e.wanted, e.next.Runner)
 	}
 }
@@ -92,10 +93,14 @@ func (e *edit) askAboutRestarts() {
 // finishProvenRestarts is called with a heartbeat that has no backlog behind it.
 func (p *plan) finishProvenRestarts() {
 	for i := range p.next.Commands {
-		if c := &p.next.Commands[i]; c.AwaitsProof(p.delivery.Runner, p.now) {
+		if c := &p.next.Commands[i]; c.AwaitsProof(p.delivery.Runner, p.now) && p.judge(c).State == outcome.OnTrial {
 			p.finish(c, record.Done, outcome.Restarted)
 		}
 	}
+}
+
+func (p *plan) judge(c *record.Command) outcome.Verdict {
+	return outcome.Judge(c.Action, c.Before, p.sendersStatus(), record.HasExited(p.essential))
 }
 
 // sendersStatus returns the status that the sender's reports have led to so far.

@@ -79,9 +79,10 @@ func (c Command) Deadline(now time.Time) time.Time {
 	}
 }
 
-// AwaitsProof reports whether a runner's next heartbeat decides the command, by showing that the restarted agent has lasted.
+// AwaitsProof reports whether a runner's next heartbeat may decide the command, by showing that a restarted agent has lasted.
+// It does not need ProvenAt to be set, since a replica of an earlier release drops that field when it writes.
 func (c Command) AwaitsProof(runner string, now time.Time) bool {
-	return c.Run == runner && c.IsOpen() && !c.RunIsOver && !c.ProvenAt.IsZero() && !now.Before(c.ProvenAt)
+	return c.Run == runner && c.IsOpen() && c.Accepted && !c.RunIsOver && !now.Before(c.ProvenAt)
 }
 
 // AwaitsHandOver reports whether a runner's receipts should carry the command.
