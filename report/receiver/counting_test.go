@@ -132,3 +132,19 @@ func TestASearchCountsBeyondItsPageAndByLabelsOfAnyLength(t *testing.T) {
 		}
 	})
 }
+
+func TestLabelsOfVersion4AreStillFound(t *testing.T) {
+	db, labelled := sqliteDatabase(t), started
+	labelled.Labels = map[string]string{"team": "payments"}
+	r := open(t, db, receiver.Options{})
+	deliver(t, r, "c1", batch(0, labelled, ready))
+	deliver(t, r, "c2", batch(0, started, ready))
+	testutil.Must(t, r.Close())
+	_, err := db.Exec(`DROP INDEX clawguest_guests_grouped; DROP INDEX clawguest_failures_by_cause; DROP INDEX clawguest_failures_by_cause_and_guest;
+		ALTER TABLE clawguest_guests DROP labels; DELETE FROM clawguest_schema WHERE version > 4`)
+	testutil.Must(t, err)
+	fleet, err := open(t, db, receiver.Options{}).FleetWithLabels(t.Context(), labelled.Labels, receiver.Query{})
+	if err != nil || fleet.Matched != 1 || fleet.Guests[0].Guest.ID != "c1" {
+		t.Errorf("%d guests have the label: %v", fleet.Matched, err)
+	}
+}
