@@ -33,12 +33,24 @@ const memoryFreshFor = 4 * time.Second
 func (r *reporter) emit(reports ...report.Report) {
 	for i := range reports {
 		r.postMortems.Examine(&reports[i])
-		if failure := reports[i].Failure; failure != nil && len(r.postMortems.SealTo) > 0 {
-			reports[i].Failure = new(*failure)
-			reports[i].Failure.Remedy = catalog.ForSealedRun(failure.Remedy)
+		if failure := reports[i].Failure; failure != nil {
+			reports[i].Failure = new(r.fitRemedy(*failure))
 		}
 	}
 	r.recorder.Emit(reports...)
+}
+
+// fitRemedy takes out of a failure's remedy the advice that this run cannot use.
+func (r *reporter) fitRemedy(failure report.Failure) report.Failure {
+	if len(r.postMortems.SealTo) > 0 {
+		failure.Remedy = catalog.ForSealedRun.Apply(failure.Remedy)
+	}
+	if failure.Class == report.TurnStalled {
+		if run := r.recorder.Journal.Document().Run; run != nil && run.AgentKind == report.AgentKindStream {
+			failure.Remedy = catalog.ForStalledStream.Apply(failure.Remedy)
+		}
+	}
+	return failure
 }
 
 func (r *reporter) report(noticed report.Report) {

@@ -38,10 +38,7 @@ func Public(failure report.Failure) (public Cause, known bool) {
 		}
 		return facts.fill(sentence)
 	}
-	remedy := fill(cause.Remedy, info.Remedy)
-	if strings.Contains(failure.Remedy, sealedAdvice) {
-		remedy = ForSealedRun(remedy)
-	}
+	remedy := rewordLike(failure.Remedy, fill(cause.Remedy, info.Remedy))
 	return Cause{
 		ID: cause.ID, Class: info.Class, Reason: cause.Reason,
 		Sentence: fill(cause.Sentence, info.Summary), Remedy: remedy, Guidance: fill(cause.Guidance, ""),

@@ -39,15 +39,34 @@ func remedies(agent string, list []remedy) Remedies {
 	return versions
 }
 
-// A remedy that points to the sealed post-mortem says how to get one, unless the run seals them already.
-const (
-	unsealedAdvice = "With --seal-to, the post-mortem"
-	sealedAdvice   = "The sealed post-mortem"
+// Rewording replaces advice that does not fit some runs. It maps each such phrase to its replacement.
+type Rewording map[string]string
+
+var (
+	// ForSealedRun is for a run that has --seal-to already.
+	ForSealedRun = Rewording{"With --seal-to, the post-mortem": "The sealed post-mortem"}
+	// ForStalledStream is for a stream's agent in a turn, which cannot be restarted while its reader waits.
+	ForStalledStream = Rewording{"Restart the agent": "Stop the run and start a new one", "restart the agent": "stop the run and start a new one"}
 )
 
-// ForSealedRun rewords a remedy for a run that has --seal-to.
-func ForSealedRun(remedy string) string {
-	return strings.Replace(remedy, unsealedAdvice, sealedAdvice, 1)
+// Apply rewords a remedy.
+func (r Rewording) Apply(remedy string) string {
+	for phrase, replacement := range r {
+		remedy = strings.ReplaceAll(remedy, phrase, replacement)
+	}
+	return remedy
+}
+
+// rewordLike applies to remedy the rewordings that a guest has applied to its own.
+func rewordLike(guests, remedy string) string {
+	for _, rewording := range []Rewording{ForSealedRun, ForStalledStream} {
+		for _, replacement := range rewording {
+			if strings.Contains(guests, replacement) {
+				remedy = rewording.Apply(remedy)
+			}
+		}
+	}
+	return remedy
 }
 
 // OfferWithdrawal adds `clawguest withdraw` to the remedy of a gate's failure that a mistyped name would give.

@@ -1,6 +1,7 @@
 package receiver_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -321,8 +322,10 @@ func TestARestartIsJudgedByTheNewAgent(t *testing.T) {
 		s.die(catalog.AgentKilledAtStop, report.ProcessRestarting)
 		s.comeUp()
 		began := time.Now()
-		testutil.Must(s.t, s.r.AwaitCommand(s.t.Context(), "c1", "runner")) // This one was for the command itself.
-		testutil.Must(s.t, s.r.AwaitCommand(s.t.Context(), "c1", "runner"))
+		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+		defer cancel()
+		testutil.Must(s.t, s.r.AwaitCommand(ctx, "c1", "runner")) // This one was for the command itself.
+		testutil.Must(s.t, s.r.AwaitCommand(ctx, "c1", "runner"))
 		if waited := time.Since(began); waited < time.Second || waited > 2*time.Second {
 			s.t.Errorf("the hub asked for a heartbeat after %s", waited)
 		}
@@ -388,7 +391,7 @@ func TestASealedPostMortemSaysWhichFailureItIsOf(t *testing.T) {
 		s.comeUp()
 		s.die(catalog.AgentKilled, report.ProcessStopped)
 
-		const name = "c1-20000101T000000Z-crashed-3-postmortem.age"
+		const name = "c1-20000101T000000Z-crashed-seq3-postmortem.age"
 		sealed, err := s.r.SealedPostMortem(s.t.Context(), "c1", "")
 		if err != nil || sealed.Name != name || string(sealed.File) != "sealed" {
 			s.t.Errorf("the post-mortem is %+v, %v", sealed, err)

@@ -55,6 +55,6 @@ func describeSealed(id string, sandbox *record.Sandbox, reports []report.Report)
 			class = failure.Class
 		}
 	}
-	sealed.Name = fmt.Sprintf("%s-%s-%s-%d-postmortem.age", id, at.UTC().Format("20060102T150405Z"), class, sealed.Seq)
+	sealed.Name = fmt.Sprintf("%s-%s-%s-seq%d-postmortem.age", id, at.UTC().Format("20060102T150405Z"), class, sealed.Seq)
 	return sealed
 }

@@ -140,3 +140,15 @@ func TestAMistypedCheckSaysHowToWithdrawIt(t *testing.T) {
 	s.Do("withdraw", "tool gti").Want(0)
 	s.Expect(sandbox.Is(report.StatusIdle, ""))
 }
+
+func TestAStalledStreamIsNotToldToRestart(t *testing.T) {
+	t.Parallel()
+	hub, next := hubWithWebhook(t)
+	s := guestOf(t, hub, "grpc", "c1")
+	s.Start("run", "--kind", "stream", "--stall-after", "1s", "--", "sh", "-c",
+		`echo '{"type":"thread.started","thread_id":"t"}'; echo '{"type":"turn.started"}'; exec sleep 1000`)
+	remedies := s.Await(sandbox.Has(report.TurnStalled)).Failure.Remedy + next()
+	if strings.Contains(remedies, "estart the agent") || strings.Count(remedies, "top the run and start a new one") != 3 {
+		t.Errorf("the guest and the webhook say %s", remedies)
+	}
+}
