@@ -160,7 +160,12 @@ func TestExamplesPrintWhatThePagesShow(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := sandbox.New(t)
 			s.DropRoot()
-			newReader(t, s).follow("docs/" + name)
+			r := newReader(t, s)
+			if strings.HasPrefix(name, "tutorial/") {
+				// A reader is slower than the stand-in agent's start.
+				r.before["kill -9"] = func() { r.must("until grep -qsx sleep /proc/$(cat agent.pid)/comm; do sleep 0.05; done") }
+			}
+			r.follow("docs/" + name)
 		})
 	}
 }

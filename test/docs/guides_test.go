@@ -58,7 +58,7 @@ func TestTheGuideForCI(t *testing.T) {
 	r.before["exit 3"] = func() { r.must(`grep '"subtype":"success"' claude.jsonl && grep turn.completed codex.jsonl`) }
 	r.before["clawguest doctor"] = func() {
 		token := newReader(t, hub.Home).must("{ " + block(t, guide, "sh", "--fleet") + "} 2>/dev/null")
-		r.must(fmt.Sprintf("export CLAWGUEST_HUB=%s CLAWGUEST_ID=ci-1234 CLAWGUEST_HUB_TOKEN=%s", hub.URL(), token))
+		r.must(fmt.Sprintf("export CLAWGUEST_DELIVER_TIMEOUT=1m CLAWGUEST_HUB=%s CLAWGUEST_ID=ci-1234 CLAWGUEST_HUB_TOKEN=%s", hub.URL(), token))
 	}
 	r.before["--detach"] = func() {
 		hub.Await(t, "ci-1234", func(doc report.Document) bool {
