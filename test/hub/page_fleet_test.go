@@ -190,6 +190,7 @@ func showsTurns(b *browser, _ map[string]*scriptedGuest) {
 	b.sees(".facts", "Claude Code 2.1.0")
 	b.sees("#retry:disabled", "Retry")
 	b.sees("#retry-note", "stdin")
+	b.lacks("#remedy", "--fallback")
 }
 
 func acknowledgesAndForgets(b *browser, guests map[string]*scriptedGuest) {
