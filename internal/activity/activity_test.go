@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -222,5 +224,25 @@ func TestKeepAlivesAreBytesAndNoData(t *testing.T) {
 				return nil
 			})
 		})
+	}
+}
+
+func TestWhatAnAgentSendsItselfIsNoTraffic(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.root = r.start(`exec python3 -c '
+import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname())
+server.accept()[0].detach()
+client.send(b"x" * 200)
+open("sent", "w")
+time.sleep(1000)'`)
+	testenv.Eventually(t, func() error {
+		_, err := os.Stat(filepath.Join(r.dir, "sent"))
+		return err
+	})
+	if sample, _ := r.sample(); sample.SocketsHidden || sample.Traffic != (activity.Traffic{}) {
+		t.Errorf("the sample is %+v", sample)
 	}
 }

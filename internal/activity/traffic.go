@@ -25,8 +25,10 @@ type connection struct {
 // measureTraffic follows the agent's outgoing connections.
 func (r *round) measureTraffic() {
 	r.traffic, r.connections = Traffic{DataAt: r.last.traffic.DataAt, BytesAt: r.last.traffic.BytesAt}, map[string]connection{}
-	for name, socket := range r.socketsOf(r.agent) {
-		if !socket.Outgoing || socket.Unix {
+	own := r.socketsOf(r.agent)
+	for name, socket := range own {
+		// An agent that is a server and its client in one sends itself heartbeats, whatever its turn does.
+		if _, toItself := own[socket.Peer]; !socket.Outgoing || socket.Unix || toItself {
 			continue
 		}
 		before := r.last.connections[name]
