@@ -21,6 +21,17 @@ func ByAgent(claude, other Reply) Reply {
 	}
 }
 
+// CallByCatalog calls a tool that OpenClaw, from 2026.9.6 on, may offer only through its tool_call.
+func CallByCatalog(tool string, args map[string]any) Reply {
+	return func(r *Response) {
+		if offered := r.Request.Tools; !slices.Contains(offered, tool) && slices.Contains(offered, "tool_call") {
+			Call("tool_call", object{"id": tool, "args": args})(r)
+		} else {
+			Call(tool, args)(r)
+		}
+	}
+}
+
 // Read reads a file.
 func Read(path string) Reply {
 	return ByAgent(Call("Read", object{"file_path": path}), Exec("cat "+path))

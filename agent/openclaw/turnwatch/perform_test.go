@@ -153,7 +153,7 @@ func (p *performance) backgroundRuns() {
 
 	subAgentFailed := func(f report.Failure) bool { return strings.HasPrefix(f.Subject, turns.SubAgentSubject("")) }
 	p.stage.Model.On("[child]", model.HTTPError(http.StatusBadRequest))
-	p.stage.Model.On("[parent]", model.Call("sessions_spawn", map[string]any{"task": "[child] Go."}), model.Text("Delegated."))
+	p.stage.Model.On("[parent]", model.CallByCatalog("sessions_spawn", map[string]any{"task": "[child] Go."}), model.Text("Delegated."))
 	p.stage.Model.On("[afterwards]", model.Text("Done alone."))
 	parent := p.client.NewSession(t)
 	p.client.Turn(t, parent, "[parent] Go.")

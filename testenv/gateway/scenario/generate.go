@@ -24,7 +24,7 @@ func stepReplies(step cli.Step, turn string) []model.Reply {
 		"poll":      slices.Repeat([]model.Reply{exec("sleep 0.01; echo pending %d; exit 8")}, 6),
 		"retry":     {model.HTTPError(500), exec("echo again %d")},
 		"compact":   {model.ContextOverflow(), exec("echo compacted %d")},
-		"sub-agent": {model.Call("sessions_spawn", object{"task": quietSubAgent})},
+		"sub-agent": {model.CallByCatalog("sessions_spawn", object{"task": quietSubAgent})},
 
 		"test":      {model.Exec("echo FAIL; exit 1")},
 		"missing":   {model.Call("read", object{"path": "missing/" + file})},

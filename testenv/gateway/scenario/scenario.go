@@ -87,7 +87,7 @@ func All() []Scenario {
 			model.InOrder(model.Exec("echo before"), model.ContextOverflow(), model.Exec("echo after"), test, done),
 		}},
 		on(patient, "no-reply", model.Exec("true"), model.Text("NO_REPLY")),
-		on(patient, "yield", model.Call("sessions_spawn", object{"task": "[long-reasoning] Go."}), model.Call("sessions_yield", object{}), done),
+		on(patient, "yield", model.CallByCatalog("sessions_spawn", object{"task": "[long-reasoning] Go."}), model.CallByCatalog("sessions_yield", object{}), done),
 		{Name: "quoted", agent: patient, prompt: quotation, script: []model.Reply{
 			model.Exec("echo '" + quotation + "'"), quote, read("elevated is not available right now"), quote, model.Text(quotation),
 		}},
