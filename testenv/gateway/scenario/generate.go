@@ -10,6 +10,7 @@ import (
 )
 
 // quietSubAgent is the task of a sub-agent that ends without a word to its parent, whose script that would disturb.
+// Some releases still tell a busy parent that it has ended, and then quote its label in place of this marker.
 const quietSubAgent = "[quiet-sub-agent]"
 
 // stepReplies returns the replies with which OpenClaw takes one step of a generated turn.
@@ -24,7 +25,7 @@ func stepReplies(step cli.Step, turn string) []model.Reply {
 		"poll":      slices.Repeat([]model.Reply{exec("sleep 0.01; echo pending %d; exit 8")}, 6),
 		"retry":     {model.HTTPError(500), exec("echo again %d")},
 		"compact":   {model.ContextOverflow(), exec("echo compacted %d")},
-		"sub-agent": {model.CallByCatalog("sessions_spawn", object{"task": quietSubAgent})},
+		"sub-agent": {model.CallByCatalog("sessions_spawn", object{"task": quietSubAgent, "label": "part"})},
 
 		"test":      {model.Exec("echo FAIL; exit 1")},
 		"missing":   {model.Call("read", object{"path": "missing/" + file})},
