@@ -55,7 +55,7 @@ func TestGeneratedTurnsOnEachRelease(t *testing.T) {
 		var scenarios []scenario.Scenario
 		for range *turnsEach {
 			seed++
-			healthy, faulty := scenario.Generate(seed)
+			healthy, faulty := scenario.Generate(seed, version)
 			scenarios = append(scenarios, healthy, faulty)
 		}
 		t.Run(version, func(t *testing.T) { perform(t, gateway.Find(t, version), true, scenarios) })

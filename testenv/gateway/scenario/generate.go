@@ -42,8 +42,14 @@ var injectable = []string{
 }
 
 // Generate returns the messy but healthy turn of a seed, and the same turn with a fault at a random place.
-func Generate(seed uint64) (healthy, faulty Scenario) {
+// A step that would end the turn on that release becomes a plain command.
+func Generate(seed uint64, version string) (healthy, faulty Scenario) {
 	steps, random := cli.Healthy(seed).Steps, rand.New(rand.NewPCG(seed, 1))
+	for i, step := range steps {
+		if step.Kind == "compact" && !getsPastOverflow(version) || step.Kind == "retry" && version == "2026.9.4" {
+			steps[i].Kind = "command"
+		}
+	}
 	generated := func(steps []cli.Step, like string) Scenario {
 		name := fmt.Sprint("generated-", seed, "-", like)
 		var replies []model.Reply
@@ -54,7 +60,6 @@ func Generate(seed uint64) (healthy, faulty Scenario) {
 		return Scenario{
 			Name: name, Like: like,
 			agent: patient, api: model.Chat, prompt: "Go.", script: []model.Reply{model.InOrder(replies...)},
-			compacts: slices.ContainsFunc(steps, func(step cli.Step) bool { return step.Kind == "compact" }),
 		}
 	}
 	// The command before the fault keeps the slips that precede it out of a loop's count.

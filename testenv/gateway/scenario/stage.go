@@ -188,11 +188,14 @@ func (s *Stage) Play(t testing.TB, client *gateway.Client, take *Take) {
 	take.Idle = time.Now()
 }
 
-// Fits reports whether a scenario can happen on a release. From 2026.8 on a session has no lock
-// file, and 2026.5.20 abandons a turn that it has compacted.
+// Fits reports whether a scenario can happen on a release. From 2026.8 on a session has no lock file.
 func (s Scenario) Fits(version string) bool {
-	return (!s.locked || beforeAugust(version)) && (!s.compacts || version != "2026.5.20")
+	return (!s.locked || beforeAugust(version)) && (!s.compacts || getsPastOverflow(version))
 }
+
+// getsPastOverflow reports whether a release goes on after an overflow in a session as short as a test's.
+// 2026.5.20 abandons a turn that it has compacted, and from 2026.8 on OpenClaw gives such a session up.
+func getsPastOverflow(version string) bool { return version != "2026.5.20" && beforeAugust(version) }
 
 // beforeAugust reports whether a release is older than 2026.8.
 func beforeAugust(version string) bool {
