@@ -44,7 +44,7 @@ func (p *Policy) withoutPolicy(config *openclawconfig.Config, s *state) (*json5.
 	source := config.Source.Clone()
 	for _, e := range slices.Backward(record.Edits) {
 		if slices.Equal(e.At, entryPath()) {
-			// A log that eb40546 stored has the plugin's whole entry as one edit.
+			// A log from the first release has the plugin's whole entry as one edit.
 			undoEntry(source, e.Made)
 		} else {
 			e.undo(source)

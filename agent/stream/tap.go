@@ -2,14 +2,12 @@ package stream
 
 import (
 	"context"
-	"encoding/json"
 	"log"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/sleep"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/internal/stdio"
 	"github.com/clawguest/clawguest/report"
 	"github.com/clawguest/clawguest/report/catalog"
@@ -155,8 +153,7 @@ const (
 
 func (a *Agent) saveLogOffset(offset int64) {
 	a.savedOffset = offset
-	data, _ := json.Marshal(logRecord{logRecordVersion, offset})
-	if err := atomicfile.Write(filepath.Join(a.host.StateDir, logRecordFile), append(data, '\n'), 0o600); err != nil {
+	if err := statefile.Save(filepath.Join(a.host.StateDir, logRecordFile), logRecord{logRecordVersion, offset}); err != nil {
 		log.Printf("cannot save %s: %v", logRecordFile, err)
 	}
 }
@@ -170,10 +167,9 @@ func (a *Agent) Inherit(before report.Document, adopted bool) {
 		}
 		return
 	}
-	var record logRecord
-	data, err := os.ReadFile(filepath.Join(a.host.StateDir, logRecordFile))
+	record, _ := statefile.Load[logRecord](filepath.Join(a.host.StateDir, logRecordFile), logRecordVersion) // An error gives version 0.
 	wasStream := before.Run != nil && before.Run.AgentKind == report.AgentKindStream
-	if !wasStream || err != nil || json.Unmarshal(data, &record) != nil || record.Version != logRecordVersion || record.LogOffset < 0 {
+	if !wasStream || record.Version != logRecordVersion || record.LogOffset < 0 {
 		return
 	}
 	a.mu.Lock()

@@ -162,7 +162,7 @@ func TestTheStoreKeepsItsFormat(t *testing.T) {
 	store.MarkRetried(report.Failure{Subject: "session 2", At: epoch})
 	got, err := os.ReadFile(path)
 	testenv.Must(t, err)
-	if want := strings.Replace(saved, `000"]`, `000","clawguest-retry-session-2-1767225600000"]`, 1); string(got) != want {
+	if want := strings.Replace(saved, `000"]`, `000","clawguest-retry-session-2-1767225600000"]`, 1); string(got) != strings.TrimSpace(want) {
 		t.Errorf("the file holds %s, want %s", got, want)
 	}
 }

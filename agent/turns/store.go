@@ -6,19 +6,15 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/capped"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/report"
 )
 
@@ -69,12 +65,12 @@ func OpenStore(dir string) *Store {
 	s := &Store{}
 	if dir != "" {
 		s.path = filepath.Join(dir, storeFile)
-		err := s.read()
-		if err == nil {
-			return s
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		var err error
+		if s.record, err = statefile.Load[record](s.path, storeVersion); err != nil {
 			log.Printf("cannot read %s, so it starts afresh: %v", storeFile, err)
+		}
+		if s.record.Salt != "" {
+			return s
 		}
 	}
 	s.record = record{Version: storeVersion, Salt: rand.Text()}
@@ -82,32 +78,11 @@ func OpenStore(dir string) *Store {
 	return s
 }
 
-func (s *Store) read() error {
-	data, err := os.ReadFile(s.path)
-	if err != nil {
-		return err
-	}
-	err = json.Unmarshal(data, &s.record)
-	switch {
-	case err != nil:
-		return err
-	case s.record.Version != storeVersion:
-		return fmt.Errorf("its version is %d, not %d", s.record.Version, storeVersion)
-	case s.record.Salt == "":
-		return errors.New("it has no salt")
-	default:
-		return nil
-	}
-}
-
 func (s *Store) write() {
 	if s.path == "" {
 		return
 	}
-	data, err := json.Marshal(s.record)
-	if err == nil {
-		err = atomicfile.Write(s.path, append(data, '\n'), 0o600)
-	}
+	err := statefile.Save(s.path, s.record)
 	if err != nil && !s.writeFailed {
 		log.Printf("cannot save %s: %v", storeFile, err)
 	}

@@ -1,14 +1,13 @@
 package postmortem
 
 import (
-	"encoding/json"
 	"log"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/bounded"
+	"github.com/clawguest/clawguest/internal/statefile"
 )
 
 const (
@@ -19,28 +18,16 @@ const (
 )
 
 // load reads a stored value. It returns the zero value for a file that is missing, damaged or of another version.
-func load[T any](dir, name string) (stored T) {
-	data, _ := os.ReadFile(filepath.Join(dir, name))
-	var header struct{ V int }
-	var decoded T
-	if json.Unmarshal(data, &header) != nil || header.V != formatVersion || json.Unmarshal(data, &decoded) != nil {
-		return stored
-	}
-	return decoded
+func load[T any](dir, name string) T {
+	stored, _ := statefile.Load[T](filepath.Join(dir, name), formatVersion)
+	return stored
 }
 
 // save stores a value. It only logs an error, since a running guest answers from memory.
 func save(dir, name string, value any) {
-	path := filepath.Join(dir, name)
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = atomicfile.Write(path, data, 0o600)
-	}
-	if err != nil {
+	if err := statefile.Save(filepath.Join(dir, name), value); err != nil {
 		log.Printf("cannot save for a post-mortem: %v", err)
-		return
 	}
-	atomicfile.GiveToFolderOwner(path)
 }
 
 // readTail returns the end of what a regular file holds after the offset from.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/clawguest/clawguest/internal/atomicfile"
 	"github.com/clawguest/clawguest/internal/cgroup"
 	"github.com/clawguest/clawguest/internal/jsonscan"
+	"github.com/clawguest/clawguest/internal/statefile"
 	"github.com/clawguest/clawguest/policy"
 	"github.com/clawguest/clawguest/report/catalog"
 )
@@ -48,20 +48,16 @@ type record struct {
 }
 
 func readRecord(path string) (r record, found bool) {
-	data, err := os.ReadFile(path)
-	if err != nil || json.Unmarshal(data, &r) != nil || r.Version != formatVersion {
-		return record{}, false
-	}
-	return r, true
+	r, _ = statefile.Load[record](path, formatVersion)
+	return r, r.Version == formatVersion
 }
 
 func (r record) write(path string) error {
 	r.Version = formatVersion
-	data, _ := json.Marshal(r)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, append(data, '\n'), 0o600)
+	return statefile.Save(path, r)
 }
 
 // WriteNote leaves the text that the hooks give the model, and deletes the files of old sessions.

@@ -44,8 +44,7 @@ func (c *Client) Wait(t testing.TB, session string) {
 }
 
 type sessionRow struct {
-	Key          string
-	HasActiveRun bool
+	Key string
 }
 
 // sessionsSince returns a recent session list that was asked for after a time. Turns that
