@@ -17,7 +17,7 @@ import (
 	"github.com/clawguest/clawguest/testenv/model"
 )
 
-// TestScenariosOnEachRelease plays every scenario on each release, and prints the table for docs/explanation/turns.md.
+// TestScenariosOnEachRelease plays every scenario on each release, and prints how many were judged right and how soon.
 func TestScenariosOnEachRelease(t *testing.T) {
 	table := "| Release | Scenarios judged right | From a failed call to its warning: median, longest |\n|---|---|---|\n"
 	for _, version := range gateway.Versions(gateway.Compat()...) {

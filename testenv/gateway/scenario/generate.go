@@ -64,5 +64,7 @@ func Generate(seed uint64, version string) (healthy, faulty Scenario) {
 	}
 	// The command before the fault keeps the slips that precede it out of a loop's count.
 	before := append(slices.Clone(steps[:1+random.IntN(len(steps))]), cli.Step{Kind: "command", Number: 100})
+	// The notice of a sub-agent's end may begin another turn, which would meet the fault again.
+	before = slices.DeleteFunc(before, func(step cli.Step) bool { return step.Kind == "sub-agent" })
 	return generated(steps, "healthy"), generated(before, injectable[random.IntN(len(injectable))])
 }
