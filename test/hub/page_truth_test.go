@@ -49,10 +49,23 @@ func (s scene) exit(t *testing.T, guest *sandbox.Sandbox, code string) {
 }
 
 func (s scene) restartFails(t *testing.T, b *browser) {
-	guest, _ := running(t, s.hub, "restarted", "--linger", "10m", "--sidecar", "bridge=sleep 1000")
+	// The first agent lasts until the file go appears, and the next exits at once.
+	const script = `[ -e go ] && exit 3; trap 'echo stopping >state' TERM; echo started >state; until [ -e go ]; do sleep 0.05; done`
+	guest := guestOf(t, s.hub, "grpc", "restarted")
+	guest.Start("run", "--stop-timeout", "10m", "--linger", "10m", "--sidecar", "bridge=sleep 1000", "--", "sh", "-c", script)
+	guest.AwaitFile("state", "started")
+	s.hub.Await(t, "restarted", sandbox.Running)
 	b.open("restarted")
-	guest.Write("agent", "#!/bin/sh\nexit 3\n")
 	b.confirm("#restart")
+	guest.AwaitFile("state", "stopping")
+	b.sees("#commands", "Restart under way")
+	func() {
+		// The hub is paused for the new agent's whole life, which on a busy machine could outlast its trial.
+		s.hub.Process.Signal(unix.SIGSTOP)
+		defer s.hub.Process.Signal(unix.SIGCONT)
+		guest.Write("go", "")
+		guest.Await(sandbox.Has(report.Exited))
+	}()
 	b.sees("#commands", "Restart failed", "code 3")
 	b.lacks("#commands", "done")
 
