@@ -403,3 +403,21 @@ func TestASealedPostMortemSaysWhichFailureItIsOf(t *testing.T) {
 		}
 	})
 }
+
+func TestTheDeathOfASecondRunIsAnAlertHoweverItIsDelivered(t *testing.T) {
+	for name, together := range map[string]bool{"report by report": false, "with its agent's start": true} {
+		inStory(t, name, func(s *story) {
+			s.die(catalog.AgentExited, report.ProcessStopped)
+			s.send(ended, started)
+			s.expect("exited")
+			death := catalog.AgentExited.Raise(catalog.Facts{Subject: report.Agent})
+			death.Process, death.At = agentIs(report.ProcessStopped, 0).Process, time.Now().Add(time.Second)
+			if together {
+				deliver(s.t, s.r, "c1", batch(s.seq, ready, death))
+			} else {
+				s.send(ready, death)
+			}
+			s.expect("exited")
+		})
+	}
+}

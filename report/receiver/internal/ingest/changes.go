@@ -43,7 +43,9 @@ func (p *plan) changes() (docs []report.Document) {
 		case doc.Failure != nil:
 			keep = !sameFailure(doc.Failure, carried) && !raisedTogether(doc.Failure, p.steps[i+1])
 		default:
-			keep = doc.Terminal || last.Class != "" && p.steps[i+1].Failure != nil && doc.Status != report.StatusIdle
+			// A new run's start may have been announced since the last failure, and that was no recovery.
+			recovers := last.Class != "" || p.before.Incident.Open && doc.Ready()
+			keep = doc.Terminal || recovers && p.steps[i+1].Failure != nil && doc.Status != report.StatusIdle
 		}
 		if keep && record.HeadlineOf(doc) != last {
 			docs, last = append(docs, doc), record.HeadlineOf(doc)
