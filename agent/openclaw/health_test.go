@@ -19,6 +19,7 @@ func TestLivenessStartUpAndChannelsAreThreeQuestions(t *testing.T) {
 			fmt.Fprint(w, startup.Load())
 		case r.URL.Path == "/readyz" && failing.Load() == "hangs":
 			<-r.Context().Done()
+			panic(http.ErrAbortHandler) // A return would answer 200, which a client that is still closing its TLS connection can read.
 		case r.URL.Path == "/readyz" && failing.Load() != "[]":
 			w.WriteHeader(http.StatusServiceUnavailable)
 			fmt.Fprintf(w, `{"failing": %s}`, failing.Load())
