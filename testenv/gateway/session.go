@@ -36,7 +36,7 @@ func (c *Client) Abort(t testing.TB, session string) {
 func (c *Client) Wait(t testing.TB, session string) {
 	t.Helper()
 	for began := time.Now(); time.Since(began) < testenv.Patience; time.Sleep(time.Second) {
-		if slices.Contains(c.sessionsSince(t, began), sessionRow{Key: session}) {
+		if slices.Contains(c.sessionsSince(t, began), sessionRow{Key: session, HasActiveRun: false}) {
 			return
 		}
 	}
@@ -44,7 +44,8 @@ func (c *Client) Wait(t testing.TB, session string) {
 }
 
 type sessionRow struct {
-	Key string
+	Key          string
+	HasActiveRun bool
 }
 
 // sessionsSince returns a recent session list that was asked for after a time. Turns that
