@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import http from "node:http";
 import net from "node:net";
-import { noteCall, noteCallEnded } from "../../../policy/plugin/calls.js";
+import { recordCall, recordCallEnded } from "../../../policy/plugin/calls.js";
 import { closeFeed, openFeed } from "../../../policy/plugin/feed.js";
 
 const [CALLS, CHUNKS] = [500, 200];
@@ -19,10 +19,10 @@ async function timeCall(n, watched) {
   const guest = watched ? net.connect(`\0${openFeed()}`) : undefined;
   if (guest) await once(guest, "data");
   const began = performance.now();
-  if (watched) noteCall(context, {});
+  if (watched) recordCall(context, {});
   const headers = { traceparent: `00-${"1".repeat(32)}-${context.trace.spanId}-01` };
   await (await fetch(`http://127.0.0.1:${provider.address().port}`, { headers })).text();
-  if (watched) noteCallEnded(context);
+  if (watched) recordCallEnded(context);
   const took = performance.now() - began;
   guest?.destroy();
   if (watched) closeFeed();
