@@ -4,14 +4,20 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/clawguest/clawguest/testenv/cli"
 	"github.com/clawguest/clawguest/testenv/model"
 )
 
-// quietSubAgent is the task of a sub-agent that ends without a word to its parent, whose script that would disturb.
-// Some releases still tell a busy parent that it has ended, and then quote its label in place of this marker.
+// quietSubAgent marks the task of a sub-agent that ends without a word to its parent, whose script that would disturb.
 const quietSubAgent = "[quiet-sub-agent]"
+
+// spawnQuietSubAgent keeps the marker out of the parent's turn, where it would choose the sub-agent's script. Some releases
+// quote a sub-agent's task to its parent unless it has a label, and 2026.9.6 always quotes the first 96 characters.
+func spawnQuietSubAgent() model.Reply {
+	return model.CallByCatalog("sessions_spawn", object{"task": strings.Repeat("Do a part. ", 20) + quietSubAgent, "label": "part"})
+}
 
 // stepReplies returns the replies with which OpenClaw takes one step of a generated turn.
 func stepReplies(step cli.Step, turn string) []model.Reply {
@@ -25,7 +31,7 @@ func stepReplies(step cli.Step, turn string) []model.Reply {
 		"poll":      slices.Repeat([]model.Reply{exec("sleep 0.01; echo pending %d; exit 8")}, 6),
 		"retry":     {model.HTTPError(500), exec("echo again %d")},
 		"compact":   {model.ContextOverflow(), exec("echo compacted %d")},
-		"sub-agent": {model.CallByCatalog("sessions_spawn", object{"task": quietSubAgent, "label": "part"})},
+		"sub-agent": {spawnQuietSubAgent()},
 
 		"test":      {model.Exec("echo FAIL; exit 1")},
 		"missing":   {model.Call("read", object{"path": "missing/" + file})},
