@@ -110,8 +110,9 @@ func TestGuardSparesAServerWhileSharedMemoryFills(t *testing.T) {
 }
 
 func TestGuardSparesAFixedHeapThatFits(t *testing.T) {
-	for _, mebibytes := range []int{472, 490} {
-		steps := []string{fmt.Sprint("hold=", mebibytes), "sleep=100", "exit=0"}
+	// The last maps a little more once its heap is full, as a runtime does for a thread's stack.
+	for _, heap := range [][]string{{"hold=472"}, {"hold=490"}, {"hold=486", "map=4"}} {
+		steps := slices.Concat(heap, []string{"sleep=100", "exit=0"})
 		for name, args := range map[string][]string{
 			"the agent":                   slices.Concat([]string{"--", sandbox.Victim(t)}, steps),
 			"an agent that would restart": slices.Concat([]string{"--restart", "on-failure", "--", sandbox.Victim(t)}, steps),
@@ -120,7 +121,7 @@ func TestGuardSparesAFixedHeapThatFits(t *testing.T) {
 			s := guarded(t, 512<<20)
 			result := s.Start(append([]string{"run"}, args...)...).Wait()
 			if kills := cgroup.GuardKills(s.StateDir); result.Code != 0 || kills > 0 {
-				t.Errorf("%s, with %d MiB, exits %d after %d kills:\n%s", name, mebibytes, result.Code, kills, result.Stderr)
+				t.Errorf("%s, with %v, exits %d after %d kills:\n%s", name, heap, result.Code, kills, result.Stderr)
 			}
 		}
 	}

@@ -7,6 +7,7 @@
 //	print=FILE   copy the file to stdout
 //	sleep=MS     wait that long
 //	hold=MIB     take that much memory, and keep it
+//	map=MIB      map that much memory, and never touch it
 //	hog          take memory until killed
 //	grow=RATE:MIB  take that much at RATE MiB a second, and keep the pace reached in the file "rate"
 //	creep        take 10 MiB a second until killed, or less on a slow machine
@@ -73,6 +74,8 @@ func take(step, argument string) {
 		time.Sleep(time.Duration(number) * time.Millisecond)
 	case "hold":
 		hold(number)
+	case "map":
+		mapPrivate(number)
 	case "hog":
 		for {
 			hold(8)
@@ -141,9 +144,14 @@ func take(step, argument string) {
 	}
 }
 
-func hold(mebibytes int) {
+func mapPrivate(mebibytes int) []byte {
 	block, err := syscall.Mmap(-1, 0, mebibytes*mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	must(err)
+	return block
+}
+
+func hold(mebibytes int) {
+	block := mapPrivate(mebibytes)
 	touch(block)
 	held = append(held, block)
 }
@@ -192,8 +200,7 @@ func grow(rate, mebibytes int) {
 	file, err := os.Create("rate")
 	must(err)
 	// Small pages, taken one fault at a time, come at well under 1 GiB a second.
-	block, err := syscall.Mmap(-1, 0, mebibytes*mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	must(err)
+	block := mapPrivate(mebibytes)
 	_ = syscall.Madvise(block, syscall.MADV_HUGEPAGE) // a kernel without them is only slower
 	began := time.Now()
 	for taken := 1; taken <= mebibytes; taken++ {

@@ -36,9 +36,11 @@ type runner struct {
 	mapped int64
 }
 
-// fillsHeapWithin reports whether the process is only filling a heap that it mapped earlier, and whose rest fits in room.
+// fillsHeapWithin reports whether room holds the rest of the process's heap, and all that it has mapped since it was paused.
+// A leak soon maps more than that. A process with a fixed heap maps only a little, as for a thread's stack.
 func (r *runner) fillsHeapWithin(room int64) bool {
-	if r.MappedBytes() > r.mapped+mebibyte {
+	room -= max(r.MappedBytes()-r.mapped, 0)
+	if room < 0 {
 		return false
 	}
 	untouched, known := r.UntouchedHeapBytes()
