@@ -178,6 +178,7 @@ func (f *fakes) reachedGroup(syscall.Signal) bool {
 
 func (*fakes) ignores(proc.ID, syscall.Signal) bool { return false }
 func (*fakes) groupStopSignal() syscall.Signal      { return 0 }
+func (*fakes) unhandledInGroup(syscall.Signal) bool { return false }
 func (*fakes) close()                               {}
 
 func (*fakes) treeIn(proc.Table, *child) proc.Table { return nil }

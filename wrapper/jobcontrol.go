@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clawguest/clawguest/internal/proc"
 	"github.com/clawguest/clawguest/wrapper/signals"
 )
 
@@ -29,20 +30,26 @@ type suspension struct {
 	askedAt time.Time
 }
 
-func (s *suspension) ask() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.askedAt = time.Now()
-}
-
-// followSuspension suspends the guest if job control has suspended the agent, so that the shell takes the terminal
-// back. by is the signal that stopped a child, or 0. If anything else stops the agent, the guest keeps running to report that.
-func (s *Supervisor) followSuspension(by syscall.Signal) {
+// followStop suspends the guest if it was job control that stopped that child.
+// If anything else stops the agent, the guest keeps running to report that.
+func (s *Supervisor) followStop(pid int, by syscall.Signal) {
 	s.suspension.mu.Lock()
 	defer s.suspension.mu.Unlock()
 	if time.Since(s.suspension.askedAt) > suspendPatience && (by != syscall.SIGTSTP || !hasTerminal()) {
 		return
 	}
+	// The stop can overtake the guest's own Ctrl-Z, and is then left to [Supervisor.Signal].
+	if s.processes.unhandledInGroup(syscall.SIGTSTP) {
+		return
+	}
+	// It can also come second, when the job has been suspended and continued already.
+	if stat, _ := proc.Look(pid); stat.Stopped {
+		s.suspendWithAgent()
+	}
+}
+
+// suspendWithAgent suspends the guest, so that the shell takes the terminal back, unless the agent still runs. The caller holds the lock.
+func (s *Supervisor) suspendWithAgent() {
 	if agent := s.agent.Load(); agent != nil && !s.Isolate {
 		if stat, _ := s.processes.stat(agent.ID); !stat.Stopped {
 			return

@@ -25,8 +25,11 @@ const (
 // Signal handles a signal that the guest has got. It returns false if there is no agent to pass it to, and none is coming.
 func (s *Supervisor) Signal(signal syscall.Signal) (handled bool) {
 	if signal == syscall.SIGTSTP {
-		s.suspension.ask()
-		defer s.followSuspension(0)
+		// The guest must not be suspended until it has dealt with this signal, or it would pass it on after fg.
+		s.suspension.mu.Lock()
+		defer s.suspension.mu.Unlock()
+		s.suspension.askedAt = time.Now()
+		defer s.suspendWithAgent()
 	}
 	if signal == syscall.SIGTERM {
 		s.gotSIGTERM.Store(true)

@@ -44,6 +44,8 @@ type processes interface {
 	// group. groupStopSignal returns the one that has just asked that group to stop, or 0.
 	reachedGroup(syscall.Signal) bool
 	groupStopSignal() syscall.Signal
+	// unhandledInGroup reports whether the group has just been sent a signal that the guest has yet to handle.
+	unhandledInGroup(syscall.Signal) bool
 	// tree returns the child, if it is alive, and all its descendants.
 	tree(*child) proc.Table
 	// treeIn is tree for a table that has been read already.
@@ -112,6 +114,10 @@ func (o *osProcesses) signalGroup(id proc.ID, signal syscall.Signal) {
 
 func (o *osProcesses) reachedGroup(signal syscall.Signal) bool {
 	return o.witness.Load().Reached(signal)
+}
+
+func (o *osProcesses) unhandledInGroup(signal syscall.Signal) bool {
+	return o.witness.Load().Holds(signal)
 }
 
 func (o *osProcesses) groupStopSignal() syscall.Signal { return o.witness.Load().StopSignal() }

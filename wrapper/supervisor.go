@@ -132,7 +132,7 @@ func New(options Options) *Supervisor {
 	showStateDir(options.StateDir)
 	memguard.ResumePaused(options.StateDir)
 	s := newSupervisor(options, &osProcesses{reaper: parent, records: options.Records, environ: options.Environ}, clock{sleep.For})
-	parent.OnStop(func(signal syscall.Signal) { go s.followSuspension(signal) })
+	parent.OnStop(func(pid int, by syscall.Signal) { go s.followStop(pid, by) })
 	return s
 }
 

@@ -177,6 +177,22 @@ func TestCtrlZSuspendsTheJobIfItSuspendsTheAgent(t *testing.T) {
 	})
 }
 
+// The guest hears of Ctrl-Z twice, by the signal and by the agent's stop, and in either order.
+func TestOneCtrlZSuspendsTheJobOnce(t *testing.T) {
+	s, typed := interactiveShell(t)
+	for round := range 40 {
+		up, suspended, status := fmt.Sprint("up-", round), fmt.Sprint("suspended-", round), fmt.Sprint("status-", round)
+		typed(`"$CLAWGUEST" run -- sh -c ': >` + up + `; read -r line'; : >` + suspended + "; fg; echo $? >" + status + "\n")
+		s.AwaitFile(up, "")
+		typed(ctrlZ)
+		s.AwaitFile(suspended, "")
+		typed("for the agent\n")
+		if code := s.AwaitFile(status, "\n"); code != "0\n" {
+			t.Fatalf("in round %d, fg gives %s", round, code)
+		}
+	}
+}
+
 func TestACommandThatMakesAProcessGroupKeepsTheTerminal(t *testing.T) {
 	s, typed := interactiveShell(t)
 	typed(`"$CLAWGUEST" run -- timeout 1000 sh -c ': >up; read -r line; echo "$line" >got'` + "\n")

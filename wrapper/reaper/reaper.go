@@ -27,7 +27,7 @@ type Reaper struct {
 	waiting map[int]chan<- syscall.WaitStatus
 	oom     oomBias
 	// stopped, if set, is told of each signal that stops a child.
-	stopped func(syscall.Signal)
+	stopped func(pid int, by syscall.Signal)
 	// InheritedChildren says that this process had children before it became a supervisor, as after `tee log & exec clawguest`.
 	InheritedChildren bool
 }
@@ -66,13 +66,13 @@ func (r *Reaper) reap() {
 			delete(r.waiting, pid)
 			ended <- status
 		case waited && r.stopped != nil:
-			r.stopped(status.StopSignal())
+			r.stopped(pid, status.StopSignal())
 		}
 	}
 }
 
-// OnStop sets a function to call with each signal that stops a child. The function must not block.
-func (r *Reaper) OnStop(stopped func(syscall.Signal)) {
+// OnStop sets a function to call with each child that stops, and the signal that stopped it. The function must not block.
+func (r *Reaper) OnStop(stopped func(pid int, by syscall.Signal)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stopped = stopped

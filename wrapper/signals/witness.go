@@ -166,6 +166,17 @@ func (w *Witness) Reached(received syscall.Signal) bool {
 	return time.Since(at) < recent
 }
 
+// Holds reports whether the group has just been sent a signal about which [Witness.Reached] has not been asked.
+func (w *Witness) Holds(sent syscall.Signal) bool {
+	if w == nil {
+		return false
+	}
+	w.catchUp()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.seen[sent]) < recent
+}
+
 // StopSignal returns the signal that has just asked the group to stop, or 0. It may end the agent before the guest handles it.
 func (w *Witness) StopSignal() syscall.Signal {
 	if w == nil {
