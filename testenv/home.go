@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -25,8 +26,19 @@ func ScratchHome(t testing.TB) string {
 		// A process shows no tag in the middle of an exec or an exit, or once it has
 		// overwritten its environment as Chromium's helpers do, so one may still be writing.
 		Eventually(t, func() error { return errors.Join(killTagged(dir), os.RemoveAll(dir)) })
+		removeLinks(dir)
 	})
 	return dir
+}
+
+// removeLinks removes the links to state folders in the home that killed guests have left.
+func removeLinks(home string) {
+	links, _ := filepath.Glob("/dev/shm/clawguest-*")
+	for _, link := range links {
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, home+"/") {
+			_ = os.Remove(link) // One that stays does no harm.
+		}
+	}
 }
 
 // killTagged kills the home's processes, and returns an error if there were any.

@@ -79,7 +79,9 @@ func (f Folder) tryID(s settings.Settings, id string) *idClaim {
 // its process, so only the link tells a run with another state folder that the id's last guest
 // died. It returns false if that guest's agent lives on.
 func (c *idClaim) link(s settings.Settings, f Folder, scope string) bool {
-	path := filepath.Join(linkFolder, fmt.Sprintf("clawguest-%.16x", sha256.Sum256([]byte(scope+" "+c.id))))
+	// Each user has a link of their own, since one that another has left cannot be replaced.
+	name := sha256.Sum256(fmt.Appendf(nil, "%d %s %s", os.Geteuid(), scope, c.id))
+	path := filepath.Join(linkFolder, fmt.Sprintf("clawguest-%.16x", name))
 	if last := readOwnLink(path); last != "" && last != f && journal.StoredID(string(last)) == c.id {
 		if last.HasProcesses() {
 			return false

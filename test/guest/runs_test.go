@@ -182,6 +182,25 @@ func TestRunsWithAStateFolderEachShareNoID(t *testing.T) {
 	})
 }
 
+func TestAnAgentKeepsItsIDAfterAnotherUsersRunHasDied(t *testing.T) {
+	testenv.NeedRoot(t, "to run as two users")
+	root, user := sandbox.New(t), parallel(t)
+	hub := sandbox.StartHub(t)
+	loseGuest := func(s *sandbox.Sandbox) (agent int) {
+		hub.Enrol(s, "grpc", "c1")
+		guest := s.Start("run", "--", "sleep", "1000")
+		agent = sandbox.AgentPID(s.Await(sandbox.Running))
+		guest.Signal(syscall.SIGKILL).Wait()
+		return agent
+	}
+	root.Kill(loseGuest(root), syscall.SIGKILL)
+	loseGuest(user)
+
+	beside := with(user, "CLAWGUEST_STATE_DIR="+user.Path("other"))
+	beside.Do("run", "--", "true").Want(0)
+	equal(t, "the id", beside.Status().ID, "c1~2")
+}
+
 func TestRunsShareAReadOnlyHome(t *testing.T) {
 	s := named(parallel(t), "c1")
 	s.Shell("mkdir -m 500 locked").Wait().Want(0)
