@@ -30,8 +30,9 @@ func TestOOMPressureSaysWhereTheMemoryWent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := limited(t, cgroups.Limits{Memory: 256 << 20})
 			s.MountWorkspace("size=200m,mode=777")
-			// The first reading may come only after the first step, so a second step follows it.
-			steps := []string{c.step + "56", "await=more", c.step + "10"}
+			// The first reading may come only after the first step, so a second step follows it. Where a
+			// reading falls in the middle of a step, the gauge can overlook a sixteenth of the limit, so that step is larger.
+			steps := []string{c.step + "56", "await=more", c.step + "18"}
 			s.Start("run", "--", sandbox.Victim(t), "hold=160", "touch=held", "await=go", "worker="+strings.Join(steps, ","))
 			s.AwaitFile("held", "")
 			if c.outside {
