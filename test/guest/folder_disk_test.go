@@ -39,7 +39,8 @@ func TestRootGatesBesideAUsersRun(t *testing.T) {
 	s.Await(sandbox.Running)
 	asRoot.Setenv("SUDO_UID=65534") // as sudo sets it, without which git refuses the checkout
 	asRoot.Do("gate", "--agent", "--repo", "acme/api").Want(0)
-	equal(t, "root's files", asRoot.Shell("find .clawguest -user root").Wait().Want(0).Stdout, "")
+	// One find fails if the guest renames a file meanwhile.
+	equal(t, "root's files", asRoot.Shell("until find .clawguest -user root; do :; done").Wait().Want(0).Stdout, "")
 	testenv.Must(t, os.RemoveAll(dir))
 	s.Await(sandbox.Has(report.WorkspaceIncomplete))
 }

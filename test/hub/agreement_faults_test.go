@@ -76,10 +76,11 @@ func TestAReadOnlyFolderUnderARun(t *testing.T) {
 	s := guestOf(t, hub, "grpc", "c1")
 	s.DropRoot()
 	agent := runAgent(s)
-	s.Shell("chmod -R a-w .clawguest").Wait().Want(0)
+	// One chmod fails if the guest renames a file meanwhile.
+	s.Shell("until chmod -R a-w .clawguest; do :; done").Wait().Want(0)
 	s.Do("gate").Want(0)
 	agree(t, hub, s, sandbox.Running)
-	s.Shell("chmod -R u+w .clawguest").Wait().Want(0)
+	s.Shell("until chmod -R u+w .clawguest; do :; done").Wait().Want(0)
 	s.Kill(agent, syscall.SIGKILL)
 	agree(t, hub, s, killed)
 }
