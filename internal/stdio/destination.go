@@ -21,12 +21,27 @@ func newDestination(file *os.File) destination { return destination{file, fileTy
 // writeSome writes the start of p. It fails with EAGAIN where a pipe or a socket would block.
 func (d destination) writeSome(p []byte) (n int, err error) {
 	if d.kind == os.ModeNamedPipe {
-		room := d.room()
-		if room == 0 {
-			return 0, unix.EAGAIN
-		}
-		p = wholeLines(p, room)
+		return d.writeLines(p)
 	}
+	return d.write(p)
+}
+
+// writeLines writes the start of p to a pipe, in pieces that another process that writes there cannot split.
+func (d destination) writeLines(p []byte) (written int, err error) {
+	room := d.room()
+	if room == 0 {
+		return 0, unix.EAGAIN
+	}
+	for room > 0 && written < len(p) && err == nil {
+		var n int
+		n, err = d.write(firstPiece(p[written:], room))
+		// A piece may take up all of its last page in the pipe.
+		written, room = written+n, room-(n+atomicBytes-1)/atomicBytes*atomicBytes
+	}
+	return written, err
+}
+
+func (d destination) write(p []byte) (n int, err error) {
 	err = control(d.File, func(fd int) (err error) {
 		if d.kind == os.ModeSocket {
 			n, err = unix.SendmsgN(fd, p, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
@@ -55,16 +70,20 @@ func (d destination) capacity() int {
 	return size
 }
 
-// wholeLines returns at most limit bytes from the start of p. It cuts at the end of a line
-// if it can, so that another process that writes to the same pipe does not split one.
-func wholeLines(p []byte, limit int) []byte {
-	if len(p) <= limit {
+// firstPiece returns the whole lines at the start of p that a pipe takes in one piece.
+// If the first line is too long for that, it returns up to limit bytes of that line.
+func firstPiece(p []byte, limit int) []byte {
+	if len(p) <= atomicBytes {
 		return p
 	}
-	if end := bytes.LastIndexByte(p[:limit], '\n'); end >= 0 {
+	if end := bytes.LastIndexByte(p[:atomicBytes], '\n'); end >= 0 {
 		return p[:end+1]
 	}
-	return p[:limit]
+	p = p[:min(len(p), limit)]
+	if end := bytes.IndexByte(p, '\n'); end >= 0 {
+		return p[:end+1]
+	}
+	return p
 }
 
 // readerGone reports whether the other end of a pipe or a socket has been closed.

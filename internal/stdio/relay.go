@@ -295,12 +295,13 @@ func (r *relay) begin() {
 func (r *relay) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	left := unread(r.source)
+	// A pipe is read in one piece, since a piece that ends within a line lets another writer split that line.
+	left, piece := unread(r.source), maxQueued
 	if r.terminal != nil {
-		left += terminalQueue
+		left, piece = left+terminalQueue, atomicBytes*4
 	}
 	for left = min(left, maxQueued-r.queued()-r.held()); left > 0; {
-		n := r.take(make([]byte, min(left, atomicBytes*4)))
+		n := r.take(make([]byte, min(left, piece)))
 		if n == 0 {
 			break
 		}
