@@ -1,6 +1,6 @@
 // Victim is a process for tests to supervise and for the kernel to kill. It takes
-// its arguments as steps, and then waits for ever. It needs no shell or C library,
-// so it also runs in the test VM.
+// its arguments as steps, and then waits for ever. It needs no C library, and
+// only fork and script need a shell, so it also runs in the test VM.
 //
 //	await=FILE   wait for the file to exist, and remove it
 //	touch=FILE   create the file
@@ -15,7 +15,7 @@
 //	fill=FILE:MIB  add that much to the file, at 50 MiB a second
 //	release      give back all that was taken
 //	cache=MIB    fill the page cache through a file in the working folder
-//	fork         start processes until the pids limit refuses one
+//	fork         start processes until the pids limit refuses one, and take no further step
 //	tool=A,B     run a victim with those steps as the kernel's first choice, and wait for it
 //	command=A,B  run a victim with those steps in a process group of its own, and wait for it
 //	worker=A,B   start a victim with those steps, and go on
@@ -98,8 +98,8 @@ func take(step, argument string) {
 	case "cache":
 		fillCache(number)
 	case "fork":
-		for exec.Command("sleep", "86400").Start() == nil { //nolint:revive // the condition does the work
-		}
+		// Go aborts if it needs a thread at the limit, so a shell takes this process's place. Only its subshell ends there.
+		must(syscall.Exec("/bin/sh", []string{"sh", "-c", "(while :; do sleep 86400 & done); exec sleep 86400"}, os.Environ()))
 	case "prefer":
 		must(os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0))
 	case "tool":
