@@ -84,9 +84,10 @@ func (n *Node) boot(t testing.TB, disk string) {
 	defer theirs.Close()
 	// Without tsc=reliable a busy host makes the kernel fall back to a clock that is very slow to read.
 	// With norandmaps, QEMU can reuse its translation of a program each time that is started.
-	qemu := vm.QEMU(t, nodeFile(t, "vmlinuz"), "loglevel=4 tsc=reliable norandmaps init_on_alloc=0 ipv6.disable=1 nvme_core.io_timeout=600 root=/dev/nvme0n1 rw rootwait init=/init",
+	qemu := vm.QEMU(t, nodeFile(t, "vmlinuz"), "loglevel=4 tsc=reliable norandmaps init_on_alloc=0 ipv6.disable=1 root=/dev/nvme0n1 rw rootwait init=/init",
 		// The kernel patches its scheduler as CPU limits come and go, and a second emulated processor can then run stale code and panic.
-		"-smp", "1", "-cpu", "Westmere", "-m", "6144",
+		// Unless there is room for a second, QEMU before 8.1 leaves out memory barriers, and its disk can then miss commands for good.
+		"-smp", "1,maxcpus=2", "-cpu", "Westmere", "-m", "6144",
 		"-drive", "file="+disk+",if=none,id=disk,format=raw,cache=unsafe", "-device", "nvme,drive=disk,serial=disk",
 		"-chardev", "socket,id=agent,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent")
 	command := exec.Command(qemu[0], qemu[1:]...)
