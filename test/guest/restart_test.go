@@ -50,10 +50,10 @@ func TestADueRestartShowsItsCause(t *testing.T) {
 func TestSidecars(t *testing.T) {
 	s := parallel(t)
 	s.Setenv("MARK=kept")
-	bridge := s.Write("claw-bridge", "#!/bin/sh\necho \"$1|$MARK|$PWD|$(cat /proc/$$/comm)\" >seen\nwhile :; do sleep 1; done\n")
+	bridge := s.Write("own-bridge", "#!/bin/sh\necho \"$1|$MARK|$PWD|$(cat /proc/$$/comm)\" >seen\nwhile :; do sleep 1; done\n")
 	run := s.Start("run", "--restart-limit", "1", "--restart-delay", "1ms",
 		"--sidecar", "bridge="+bridge+" 'a $b'", "--sidecar", "once=true", "--", "sleep", "1000")
-	equal(t, "what the sidecar saw", s.AwaitFile("seen", "\n"), "a $b|kept|"+s.Dir+"|claw-bridge\n")
+	equal(t, "what the sidecar saw", s.AwaitFile("seen", "\n"), "a $b|kept|"+s.Dir+"|own-bridge\n")
 	s.Await(sandbox.Warns("sidecar_done"))
 
 	s.Kill(sandbox.ProcessOf(s.Await(sandbox.Runs("bridge", 0)), "bridge").PID, syscall.SIGKILL)
