@@ -193,11 +193,11 @@ func TestTheNextGuestResumesAPausedCommand(t *testing.T) {
 	})
 }
 
-// The command grows slowly, since the guard is slow to scan so many processes on a busy machine.
+// The command nears the limit slowly, since beside so many processes a busy machine can make the guard late.
 func TestGuardCountsTheKernelsMemory(t *testing.T) {
-	const children = 500
-	s := guarded(t, 256<<20)
-	s.Start("run", "--", "sh", "-c", "for i in $(seq "+strconv.Itoa(children)+"); do sleep 1000 & done; "+sandbox.Victim(t)+" hold=64 creep; touch ended; wait")
+	const children = 1500
+	s := guarded(t, 1<<30)
+	s.Start("run", "--", "sh", "-c", "for i in $(seq "+strconv.Itoa(children)+"); do sleep 1000 & done; "+sandbox.Victim(t)+" hold=512 creep; touch ended; wait")
 	s.AwaitFile("ended", "")
 	if kernel, guard := s.Group.OOMKills(), cgroup.GuardKills(s.StateDir); kernel != 0 || guard != 1 {
 		t.Errorf("the kernel made %d kills, and the guard %d:\n%s", kernel, guard, s.Read(".clawguest/guest.log"))
