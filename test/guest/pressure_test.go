@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/clawguest/clawguest/internal/cgroup"
@@ -28,24 +27,21 @@ func TestOOMPressureSaysWhereTheMemoryWent(t *testing.T) {
 		"shared memory": {step: "share="},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := limited(t, cgroups.Limits{Memory: 256 << 20})
+			// Each step passes the threshold by itself, and leaves 56 MiB for the programs, which take up to 25 in the VM.
+			s := limited(t, cgroups.Limits{Memory: 384 << 20})
 			s.MountWorkspace("size=200m,mode=777")
-			// The first reading may come only after the first step, so a second step follows it. Where a
-			// reading falls in the middle of a step, the gauge can overlook a sixteenth of the limit, so that step is larger.
-			steps := []string{c.step + "56", "await=more", c.step + "18"}
-			s.Start("run", "--", sandbox.Victim(t), "hold=160", "touch=held", "await=go", "worker="+strings.Join(steps, ","))
-			s.AwaitFile("held", "")
+			step, pressed := c.step+"128", sandbox.Is(report.StatusDegraded, report.MemoryPressure)
+			s.Start("run", "--", sandbox.Victim(t), "hold=200", "command=hold=128,await=end,exit=0", "await=go", "worker="+step)
+			// A first shortage and its end show that the guest has measured the agent, whose own growth would otherwise be blamed.
+			awaitJournal(s, pressed)
+			s.Write("end", "")
+			awaitJournal(s, sandbox.Running)
 			if c.outside {
-				s.Launch(s.Group.Enter(s.Exec(sandbox.Victim(t), steps...)))
+				s.Launch(s.Group.Enter(s.Exec(sandbox.Victim(t), step)))
 			} else {
 				s.Write("go", "")
 			}
-			doc := awaitJournal(s, sandbox.Is(report.StatusDegraded, report.MemoryPressure))
-			if doc.Failure.Reason != "" {
-				equal(t, "the first reason", doc.Failure.Reason, c.reason)
-			}
-			s.Write("more", "")
-			awaitJournal(s, func(doc report.Document) bool { return doc.Failure != nil && doc.Failure.Reason == c.reason })
+			equal(t, "the reason", awaitJournal(s, pressed).Failure.Reason, c.reason)
 		})
 	}
 }
