@@ -56,6 +56,11 @@ func TestLayouts(t *testing.T) {
 			},
 			measures{memory: Memory{4096, 30, 70}, cpus: 2, kills: 2},
 		},
+		"memory grows between two reads": {
+			"0::/\n", v2Mount,
+			map[string]string{"memory.max": "1000\n", "memory.peak": "800\n", "memory.current": "900\n", "memory.events": "oom_kill 1\n"},
+			measures{memory: Memory{1000, 900, 900}, kills: 1},
+		},
 		"no cgroup at all": {},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -45,17 +45,20 @@ func (g *Group) Memory() (Memory, bool) {
 		return Memory{}, false
 	}
 	memory := Memory{Limit: limit}
-	memory.Peak, _ = number(read(dir, g.memoryFiles().peak))
 	stat := read(dir, "memory.stat")
-	if !g.memory.v1 {
+	if g.memory.v1 {
+		// This one also knows of limits above the mount.
+		if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
+			memory.Limit = above
+		}
+		memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), kernelAllowance(dir, memory.Limit))
+	} else {
 		memory.Used = usedOnV2(read(dir, "memory.current"), stat)
-		return memory, true
 	}
-	// This one also knows of limits above the mount.
-	if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
-		memory.Limit = above
+	// The files are read one after another, so the two figures may be of different moments.
+	if peak, _ := number(read(dir, g.memoryFiles().peak)); peak > 0 {
+		memory.Peak = max(peak, memory.Used)
 	}
-	memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), kernelAllowance(dir, memory.Limit))
 	return memory, true
 }
 
