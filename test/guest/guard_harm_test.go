@@ -207,11 +207,14 @@ func TestGuardCountsTheKernelsMemory(t *testing.T) {
 
 // The VM's kernel, like any before 6.15, seldom tells the exit status of an agent beneath a wrapper.
 func TestOOMOfACommandDoesNotExplainACleanExitBeneathAWrapper(t *testing.T) {
-	s := guarded(t, guardedLimit)
-	s.Write("begin", `{"type":"system","subtype":"init","session_id":"s","claude_code_version":"2.1.358"}`+"\n")
-	s.Write("end", `{"type":"result","subtype":"success","is_error":false,"session_id":"s"}`+"\n")
-	s.Start("run", "--kind", "stream", "--", sandbox.Victim(t),
-		"as=claude,print=begin,hold=98,sleep=1200,command=creep,print=end,exit=0", "sleep=300", "exit=0").Wait().Want(0)
+	files := sandbox.New(t)
+	files.DropRoot()
+	begin := files.Write("begin", `{"type":"system","subtype":"init","session_id":"s","claude_code_version":"2.1.358"}`+"\n")
+	end := files.Write("end", `{"type":"result","subtype":"success","is_error":false,"session_id":"s"}`+"\n")
+	ended := func(doc report.Document) bool { return doc.Run != nil && doc.Run.ExitCode != nil }
+	s, doc := untilTheGuardWins(t, ended, "--kind", "stream", "--", sandbox.Victim(t),
+		"as=claude,print="+begin+",hold=98,sleep=1200,command=creep,print="+end+",exit=0", "sleep=300", "exit=0")
+	equal(t, "the exit code", *doc.Run.ExitCode, 0)
 	if raised := s.Raised(); slices.Contains(raised, report.OOMKilled) || !slices.Contains(raised, report.ToolOOMKilled) {
 		t.Errorf("the failures are %v", raised)
 	}
