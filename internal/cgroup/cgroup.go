@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -20,6 +21,8 @@ type Group struct {
 	// root is where the file system is mounted. membership and mounts are this process's, as /proc gave them.
 	root, membership, mounts string
 	kills                    killCounter
+	// kernelMost is the latest [kernelAllowance]. Every reader uses the same one, so that their readings agree.
+	kernelMost atomic.Int64
 	// vmBytes is the machine's memory if the sandbox is a VM, and otherwise 0.
 	vmBytes int64
 	gVisor  bool

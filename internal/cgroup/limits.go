@@ -51,7 +51,8 @@ func (g *Group) Memory() (Memory, bool) {
 		if above, ok := keyed(stat, "hierarchical_memory_limit"); ok && above < unlimited && (limit == 0 || above < limit) {
 			memory.Limit = above
 		}
-		memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), kernelAllowance(dir, memory.Limit))
+		g.kernelMost.Store(kernelAllowance(dir, memory.Limit))
+		memory.Used = usedOnV1(stat, read(dir, kernelUsageFile), g.kernelMost.Load())
 	} else {
 		memory.Used = usedOnV2(read(dir, "memory.current"), stat)
 	}

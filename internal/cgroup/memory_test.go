@@ -82,15 +82,15 @@ func TestTheMeterAndTheGroupAgreeOnV1(t *testing.T) {
 	} {
 		write(t, root, name, content)
 	}
-	meter := Under(root).Meter()
+	group := Under(root)
+	meter := group.Meter()
 	defer meter.Close()
 	if used := meter.Refresh().Used; used != 600 || meter.Used() != used {
 		t.Errorf("the group counts %d and the meter %d, want 600", used, meter.Used())
 	}
 	// Each process has page tables and a stack, which the kernel cannot reclaim.
 	write(t, root, "sys/fs/cgroup/memory/cgroup.procs", "5\n")
-	meter.Members()
-	if used := meter.Refresh().Used; used != 1200 || meter.Used() != used {
+	if used := group.Usable().Used; used != 1200 || meter.Used() != used {
 		t.Errorf("with a process, the group counts %d and the meter %d, want 1200", used, meter.Used())
 	}
 }

@@ -21,8 +21,6 @@ type Meter struct {
 	// usage is memory.current on v2, and the kernel's own use on v1. stat is memory.stat, or else /proc/meminfo.
 	// Each is a descriptor, or -1 if the file is not open.
 	usage, stat int
-	// kernelMost is the result of [kernelAllowance] when the members were last listed.
-	kernelMost int64
 	// neighboursPath is the cgroup.procs of this process's own cgroup.
 	neighboursPath string
 
@@ -55,7 +53,7 @@ func (m *Meter) Refresh() Memory {
 	m.dir, _ = m.group.limited()
 	usage := "memory.current"
 	if m.group.memory.v1 {
-		usage, m.kernelMost = kernelUsageFile, kernelAllowance(m.dir, m.limit)
+		usage = kernelUsageFile
 	}
 	m.usage = open(filepath.Join(m.dir, usage))
 	m.stat = open(filepath.Join(m.dir, "memory.stat"))
@@ -75,7 +73,7 @@ func (m *Meter) Used() int64 {
 	}
 	usage, stat := reread(m.usage, m.usageBuffer[:]), reread(m.stat, m.statBuffer[:])
 	if m.group.memory.v1 {
-		return usedOnV1(stat, usage, m.kernelMost)
+		return usedOnV1(stat, usage, m.group.kernelMost.Load())
 	}
 	// Cache that comes or goes between the two reads would pass for used memory, so the lesser of two readings counts.
 	first := usedOnV2(usage, stat)
@@ -107,7 +105,7 @@ func (m *Meter) Members() []int {
 		return proc.PIDs()
 	}
 	if m.group.memory.v1 {
-		m.kernelMost = kernelAllowance(m.dir, m.limit)
+		m.group.kernelMost.Store(kernelAllowance(m.dir, m.limit))
 	}
 	return listed(m.dir, "cgroup.procs")
 }
