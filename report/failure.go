@@ -42,7 +42,7 @@ type Evidence struct {
 	LimitBytes int64 `json:"limit_bytes,omitempty"`
 	UsedBytes  int64 `json:"used_bytes,omitempty"`
 	PeakBytes  int64 `json:"peak_bytes,omitempty"`
-	// TreeBytes is the resident size of the agent and its descendants.
+	// TreeBytes is the resident size of the agent and its descendants, up to UsedBytes.
 	TreeBytes  int64  `json:"tree_bytes,omitempty"`
 	FreeBytes  *int64 `json:"free_bytes,omitempty"`
 	FreeInodes *int64 `json:"free_inodes,omitempty"`

@@ -19,15 +19,16 @@ import (
 	"github.com/clawguest/clawguest/testenv"
 )
 
-// recorder is an agent with no processes, which keeps its reports.
+// recorder is an agent that keeps its reports.
 type recorder struct {
+	tree  proc.Table
 	ended atomic.Bool
 	mu    sync.Mutex
 	kinds []report.Kind
 }
 
 func (*recorder) Processes() []proc.ID { return []proc.ID{{PID: 1 << 30}} }
-func (*recorder) Tree() proc.Table     { return nil }
+func (a *recorder) Tree() proc.Table   { return a.tree }
 func (*recorder) Ready() bool          { return true }
 
 func (a *recorder) Report(r report.Report) bool {
@@ -81,6 +82,17 @@ func TestMemoryPressureIsReportedAtOnceAndClearedLater(t *testing.T) {
 		sleep.For(ctx, 2*interval)
 		want("with the next agent", report.KindFailure, report.KindRecovered)
 	})
+}
+
+func TestTheAgentHoldsNoMoreThanIsInUse(t *testing.T) {
+	gauge := newMemoryGauge(Options{Cgroup: cgroup.Under(t.TempDir()), Outsiders: func(proc.Table) proc.Table { return nil }})
+	gauge.memory = cgroup.Memory{Limit: 100, Used: 90}
+	for each, want := range map[int64]int64{30: 60, 80: 90} {
+		agent := &recorder{tree: proc.Table{{ResidentBytes: each}, {ResidentBytes: each}}}
+		if got := gauge.check(agent, false).Evidence.TreeBytes; got != want {
+			t.Errorf("two processes of %d bytes hold %d, want %d", each, got, want)
+		}
+	}
 }
 
 func TestWhatTheMemoryWentTo(t *testing.T) {

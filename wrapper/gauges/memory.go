@@ -93,6 +93,8 @@ func (m *memoryGauge) check(agent Agent, raised bool) *report.Failure {
 		for _, p := range agent.Tree() {
 			evidence.TreeBytes += p.ResidentBytes
 		}
+		// A page that processes share is in the size of each.
+		evidence.TreeBytes = min(evidence.TreeBytes, memory.Used)
 	}
 	m.raisedID = cause.ID
 	return new(cause.Failure(catalog.Facts{Evidence: evidence}))
