@@ -128,14 +128,14 @@ func TestARunningToolIsNoStall(t *testing.T) {
 	s := player(t)
 	s.Write("call", s.Read("begin")+`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{}}]}}`+"\n")
 	s.Write("result", `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a"}]}}`+"\n")
-	// The tool never sleeps, since on a busy machine one sleep can last from one sample to the next.
-	s.Start("run", "--stall-after", "50ms", "--", "sh", "-c", "cat call; until [ -e go ]; do :; done; rm go; cat result; "+awaitGo+"; cat end; exec sleep 1000")
+	// On a busy machine only two samples in a row show that the tool works, so it never sleeps, and the limit spans four.
+	s.Start("run", "--stall-after", "1s", "--", "sh", "-c", "mkfifo reply; cat call; until [ -e go ]; do :; done; cat result; read -r _ <reply; cat end; exec sleep 1000")
 	s.Await(inTurn)
-	time.Sleep(300 * time.Millisecond)
+	time.Sleep(2 * time.Second)
 	s.ExpectRaised()
 	s.Write("go", "")
 	s.Await(sandbox.Is(report.StatusDegraded, report.TurnStalled))
-	s.Write("go", "")
+	s.Shell("echo >reply").Wait().Want(0)
 	s.Await(sandbox.Running)
 }
 
