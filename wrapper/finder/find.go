@@ -43,7 +43,12 @@ func Find(root proc.ID, tree proc.Table, matches func(argv []string) bool, wrapp
 	for i := range found {
 		// An agent gives each of its tools a process group, and a launcher does not.
 		launched := func(p proc.Stat) bool {
-			return p.Group == found[i].Group && p.Started-found[i].Started < launcherWindow && isAgent(p)
+			if p.Group != found[i].Group || p.Started-found[i].Started >= launcherWindow || !isAgent(p) {
+				return false
+			}
+			// The command line is newer than the table, and a tool may have left the group in between.
+			now, err := proc.Look(p.PID)
+			return err == nil && now.Group == p.Group
 		}
 		for next := tree.Children(found[i]).Filter(launched); len(next) > 0; next = tree.Children(found[i]).Filter(launched) {
 			found[i] = next[0]
